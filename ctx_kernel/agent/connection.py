@@ -29,7 +29,7 @@ class Connection:
         self.server, self._settings = server, settings
         self._described: dict[str, dict[str, Any]] = {}
         self._asked_as: dict[str, str] = {}  # by the server's name for a model, the user's
-        self._learned_windows: dict[str, int] = {}
+        self._learned: dict[str, dict[str, Any]] = {}  # by the server's name
 
     @property
     def destination(self) -> str:
@@ -51,7 +51,9 @@ class Connection:
         overrides = self._settings.model_profiles.get(model, {})
         profile = catalog.profile_of(model, self._described[model], overrides)
         self._asked_as.setdefault(profile.model, model)
-        window = min(profile.window, self._learned_windows.get(profile.model, profile.window))
+        learned = self._learned.get(profile.model, {})
+        window = min(profile.window, learned.get("window", profile.window))
+        profile = replace(profile, **{k: v for k, v in learned.items() if k not in overrides})
         if window < SMALLEST_BUDGET:
             raise CtxError(
                 f"{model} has a window of {window:,} tokens, and the agent needs "
@@ -66,8 +68,9 @@ class Connection:
         alone = self.server.embedded or (is_default and "claude" not in main.model)
         return main if alone else self.profile(wanted)
 
-    def learn_window(self, profile: Profile, window: int) -> Profile:
-        self._learned_windows[profile.model] = window
+    def learn(self, profile: Profile, **shown: Any) -> Profile:
+        """Correct a profile by what the server has shown. The user's settings still win."""
+        self._learned.setdefault(profile.model, {}).update(shown)
         return self.profile(self._asked_as[profile.model])
 
     def ask(
@@ -121,11 +124,10 @@ class Connector:
             self._embedded[1].stop()
             self._embedded = None
 
-    def _connection(self, key: str = "", embedded_at: str = "") -> Connection:
+    def _connection(self, key: str = "") -> Connection:
         from ctx_kernel.model.client import Server  # with the SDK, which takes seconds to import
 
-        provider = "anthropic" if embedded_at else self._settings.provider
-        return Connection(Server(provider, key, embedded_at), self._settings)
+        return Connection(Server(self._settings.provider, key), self._settings)
 
     def _hosted_connection(self, model: str, user: User) -> Connection | None:
         """None if the user would rather have the embedded model."""
@@ -166,6 +168,8 @@ class Connector:
         path = local.model_file(self._settings.local_model, may_download)
         user.tell(f"Starting {path.name} on this machine…")
         child = local.LocalServer(path, self._settings.local_window)
-        connection = self._connection(child.key, embedded_at=child.url)
+        from ctx_kernel.model.embedded import EmbeddedServer
+
+        connection = Connection(EmbeddedServer(child), self._settings)
         self._embedded = (wanted, child, connection)
         return connection

@@ -118,7 +118,7 @@ class Window:
         if overflow.tokens and overflow.tokens > session.size():
             session.record(session.meter.measure(view, overflow.tokens, view.server_cleared))
         if overflow.window and overflow.window < view.profile.window:
-            session.record(self.connection.learn_window(view.profile, overflow.window))
+            session.record(self.connection.learn(view.profile, window=overflow.window))
             self.user.tell(f"The model's window turns out to be {overflow.window:,} tokens.")
             if session.size() <= session.sizes.threshold:
                 return  # it was the room asked for the reply that did not fit

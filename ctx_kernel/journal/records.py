@@ -34,6 +34,7 @@ class Profile(Record):
     caches: bool = False
     clears: bool = False
     defers_tools: bool = False
+    calls_tools: bool = True  # False: it works through code blocks
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,10 @@ class ImageRejected(CtxError):
     pass
 
 
+class ToolsUnsupported(CtxError):
+    """The server takes no request that offers tools."""
+
+
 class Overflow(CtxError):
     def __init__(self, message: str, tokens: int | None = None, window: int | None = None) -> None:
         super().__init__(message)
