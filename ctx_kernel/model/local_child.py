@@ -4,6 +4,9 @@ import json
 import os
 import sys
 
+# The server reports progress, and notices that a request was dropped, only between batches.
+_BATCH_TOKENS = 64
+
 
 def serve() -> None:
     import xllamacpp
@@ -15,7 +18,11 @@ def serve() -> None:
     params.model.path = options["model"]
     params.n_ctx = options["window"]
     params.n_parallel = 1
+    params.n_batch = params.n_ubatch = _BATCH_TOKENS
     params.api_keys = [options["key"]]
+    params.enable_reasoning = 0  # minutes for each reply, on a processor
+    params.default_template_kwargs = {"enable_thinking": "false"}
+    params.sampling.temp = 0.2
     server = xllamacpp.Server(params)
     print(server.listening_address, file=reply, flush=True)
     sys.stdin.read()
