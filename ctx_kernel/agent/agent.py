@@ -6,7 +6,7 @@ from ctx_kernel.agent import opening
 from ctx_kernel.agent.approval import Approval, require_consent
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection, Connector
-from ctx_kernel.agent.faculty import Faculty
+from ctx_kernel.agent.faculty import Faculty, registry_of
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.memory.faculties import Learning, Recalling
 from ctx_kernel.agent.notes import NoteTaker
@@ -45,7 +45,7 @@ class Agent:
     def begin(self, session: Session, kernel: Kernel, user: User, request: Request) -> Turn:
         """Everything up to the first request."""
         connection, profile = self.connect(session, user, request)
-        bench = self.bench(session, kernel, user)
+        bench = self.bench(session, kernel, user, profile.calls_tools)
         opening.configure(bench, profile)
         window = self._window(bench, connection)
         turn = Turn(bench, window, self.approval(request), self.faculties, len(session.records))
@@ -55,7 +55,7 @@ class Agent:
     def window(self, session: Session, kernel: Kernel, user: User) -> Window:
         """For work on the window between turns."""
         connection, profile = self.connect(session, user, Request(""))
-        bench = self.bench(session, kernel, user)
+        bench = self.bench(session, kernel, user, profile.calls_tools)
         opening.configure(bench, profile)
         return self._window(bench, connection)
 
@@ -67,9 +67,10 @@ class Agent:
             session.secrets.add(key)
         return connection, profile
 
-    def bench(self, session: Session, kernel: Kernel, user: User) -> Workbench:
-        further = [tool for faculty in self.faculties for tool in faculty.tools(user)]
-        tools = Registry([*core.TOOLS, *window.TOOLS, *further])
+    def bench(
+        self, session: Session, kernel: Kernel, user: User, calls_tools: bool = True
+    ) -> Workbench:
+        tools = registry_of(self.faculties, user, calls_tools)
         return Workbench(session, kernel, user, tools, self._settings, self._project)
 
     def approval(self, request: Request) -> Approval:

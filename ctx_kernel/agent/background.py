@@ -2,8 +2,13 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+
+from ctx_kernel.model.side_jobs import IN_SIDE_JOB, Postponed
+
+_POLL_SECONDS = 0.25
 
 
 class Worker:
@@ -17,7 +22,7 @@ class Worker:
     def submit(self, name: str, job: Callable[[], None]) -> Future[None]:
         def reported() -> None:
             try:
-                job()
+                _finish(job)
             except Exception as error:
                 reason = str(error).partition("\n")[0] or repr(error)
                 self.news.put(f"{name} failed in the background, and will be tried again. {reason}")
@@ -29,7 +34,18 @@ class Worker:
         return done
 
     def _work(self) -> None:
+        IN_SIDE_JOB.set(True)
         while True:
             job, done = self._jobs.get()
             job()
             done.set_result(None)
+
+
+def _finish(job: Callable[[], None]) -> None:
+    """A job that was postponed makes its request anew, since the session has moved on."""
+    while True:
+        try:
+            return job()
+        except Postponed as postponed:
+            while not postponed.until():
+                time.sleep(_POLL_SECONDS)

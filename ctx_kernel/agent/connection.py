@@ -81,6 +81,7 @@ class Connection:
         listener: Listener | None = None,
         attempts: int = ATTEMPTS,
     ) -> Reply:
+        self.server.admit()
         sent = session.record_sent(source, body, time.time())
 
         def bill(usage: dict[str, Any]) -> None:

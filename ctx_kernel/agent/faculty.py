@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from ctx_kernel.agent.code_blocks import READERS
 from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.tools.registry import Tool
+from ctx_kernel.agent.tools import core, window
+from ctx_kernel.agent.tools.registry import Registry, Tool
 
 if TYPE_CHECKING:
     from ctx_kernel.agent.loop import Turn
@@ -29,3 +31,14 @@ class Faculty:
 
     def close(self) -> None:
         pass
+
+
+def registry_of(
+    faculties: list[Faculty], user: User, calls_tools: bool, with_functions: bool = True
+) -> Registry:
+    """`with_functions`: the kernel is the one where the notebook's functions are defined."""
+    if not calls_tools:
+        return Registry(tool for tool in core.TOOLS if tool.name in ("python", *READERS))
+    further = (tool for faculty in faculties for tool in faculty.tools(user))
+    usable = [tool for tool in further if with_functions or tool.effect != "changes kernel"]
+    return Registry([*core.TOOLS, *window.TOOLS, *usable])

@@ -41,7 +41,7 @@ class Turn:
                 self.steps += 1
                 for faculty in self.faculties:
                     faculty.before_step(self)
-                calls = replies.next_calls(self.bench, self.window, self.start)
+                calls = replies.next_calls(self.bench, self.window, self.approval, self.start)
                 if calls is None:
                     break
                 self._answer_all(calls)

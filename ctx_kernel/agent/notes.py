@@ -41,7 +41,8 @@ class NoteTaker:
         with session.lock:
             view, records = session.view, session.records
         side = connection.side_profile(view.profile)
-        system = prompt("notes").format(words=min(400, notes.section_tokens(view) // 2))
+        section_tokens = min(notes.section_tokens(view), side.max_output // len(notes.SECTIONS))
+        system = prompt("notes").format(words=min(400, section_tokens // 2))
         so_far = f"<notes>\n{view.notes.text or 'None yet.'}\n</notes>\n"
         reply_tokens = min(session.sizes.summary + 200, side.window // 4)
         room = min(_MOST_INPUT_TOKENS, (side.window - reply_tokens) * 4 // 5)

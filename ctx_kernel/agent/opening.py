@@ -4,7 +4,6 @@ import time
 from itertools import groupby
 
 from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import Workbench
 from ctx_kernel.context import clear, persist, variables
@@ -15,17 +14,12 @@ from ctx_kernel.journal import records as r
 _CALL_TOKENS = 40
 _PLAN = (
     "For this turn the user wants a proposal, and nothing will run. Put the whole code in one "
-    "python call, which becomes a new cell for them, then say briefly what it will do."
+    "python {}, which becomes a new cell for them, then say briefly what it will do."
 )
 
 
 def configure(bench: Workbench, profile: r.Profile) -> None:
-    session, tools = bench.session, bench.tools
-    instructions = r.Instructed(prompt("system"), tools.definitions(), tools.lasting())
-    if profile != session.view.profile:
-        session.record(profile)
-    if instructions != session.view.instructions:
-        session.record(instructions)
+    bench.session.configure(profile, bench.tools.definitions(), bench.tools.lasting())
 
 
 def open_turn(turn: Turn, cell: str, text: str) -> None:
@@ -36,18 +30,21 @@ def open_turn(turn: Turn, cell: str, text: str) -> None:
             f"This prompt is about {tokens:,} tokens, and the limit is "
             f"{session.sizes.longest_prompt:,}. Put the bulk in a variable or a file instead."
         )
-    remarks = [f"This is turn-{view.turn + 1}, on {time.strftime('%Y-%m-%d')}."]
+    remarks = []
+    if view.profile.calls_tools:  # only tools take a turn's id
+        remarks.append(f"This is turn-{view.turn + 1}, on {time.strftime('%Y-%m-%d')}.")
     if view.outcome != "answered":
         remarks.append("The last turn ended early. Do not take it up again unless asked.")
     if earlier := view.turn_of_cell.get(cell):
         remarks.append(f"It re-runs the cell of turn-{earlier}; where they differ, this one holds.")
     if turn.approval.mode == "plan":
-        remarks.append(_PLAN)
+        remarks.append(_PLAN.format("call" if view.profile.calls_tools else "block"))
 
     start_turn(bench, cell)
     for faculty in turn.faculties:
         faculty.before_prompt(turn, text)
-    session.record(r.Told("turn", notice(" ".join(remarks))))
+    if remarks:
+        session.record(r.Told("turn", notice(" ".join(remarks))))
     session.record(r.Prompted(text))
 
 
@@ -82,7 +79,7 @@ def _show_cells(session: Session) -> None:
     left_out = runs[: -len(shown)]
 
     intro = f"New in the user's notebook: {_ranges([run.id for run in runs])}."
-    session.record(r.Told("cells", notice(intro)))
+    session.record(r.Told("new cells", notice(intro)))
     if left_out:
         session.record(_listing(session, left_out))
     ids = {run: f"cell_{view.turn}_{run}" for run in shown}

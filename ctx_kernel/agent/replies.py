@@ -1,15 +1,20 @@
-"""Get the model's next reply, and decide by its stop reason what becomes of it."""
+"""Get the model's next reply, and decide what becomes of it: a step, an answer, or another try."""
 
+from dataclasses import replace
+
+from ctx_kernel.agent import checks, code_blocks
+from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import Workbench
 from ctx_kernel.agent.window import Window
-from ctx_kernel.context.items import calls_in, notice, text_of
+from ctx_kernel.context.items import calls_in, notice, text_blocks, text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking
+from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
 from ctx_kernel.model.reply import Listener, Reply
 from ctx_kernel.settings import SMALLEST_BUDGET
 
+_COMPLETE = ("end_turn", "stop_sequence", "tool_use", "pause_turn")
 _REPAIRS = 4
 _NUDGES_PER_TURN = 3
 _NUDGES = {
@@ -30,52 +35,108 @@ _NUDGES = {
 
 
 class _Shown(Listener):
-    def __init__(self, user: User) -> None:
-        self._user = user
+    def __init__(self, user: User, stops_after_code: bool) -> None:
+        self._user, self._stops_after_code = user, stops_after_code
+        self._has_retried = False
 
     def text(self, delta: str) -> None:
         self._user.stream(delta)
 
+    def reading(self, done: int, tokens: int) -> None:
+        self._user.show_status(f"Reading… {done:,} of {tokens:,} tokens")
+
     def retrying(self, reason: str, seconds: float) -> None:
         self._user.end_stream(keep=False)
-        self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
+        if self._has_retried:  # if it fails for good, the error gives the last reason
+            self._user.show_status(f"That failed too. Waiting {seconds:.0f} s…")
+        else:
+            self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
+        self._has_retried = True
+
+    def has_enough(self, text: str) -> bool:
+        block = code_blocks.first_in(text) if self._stops_after_code else None
+        return bool(block and block.after)
 
 
-def next_calls(bench: Workbench, window: Window, turn_start: int) -> list[r.Block] | None:
+def next_calls(
+    bench: Workbench, window: Window, approval: Approval, turn_start: int
+) -> list[r.Block] | None:
     """The calls to run before asking again (maybe none), or None once the model has answered."""
-    session = bench.session
     reply = _ask(bench, window)
-    reason, blocks = reply.stop_reason, reply.blocks
-    calls, text = calls_in(blocks), text_of(blocks)
-    bench.user.end_stream(keep=reason not in ("refusal", "schema_enforcement_failed"))
+    turn = bench.session.records[turn_start:]
+    calls, text = calls_in(reply.blocks), text_of(reply.blocks)
+    if reply.stop_reason not in _COMPLETE or not (calls or text):
+        _nudge(bench, reply, turn)
+        return []
+    # Some compatible servers end a reply that has calls with `end_turn`.
+    if calls or reply.stop_reason == "pause_turn":
+        return _keep(bench, reply)
+    if approval.proposed:  # nothing runs under a plan, so nothing can be checked
+        _keep(bench, reply)
+        return None
 
-    if reason in ("end_turn", "stop_sequence", "tool_use", "pause_turn"):
-        if calls or text:
-            thinking = (reply.usage.get("output_tokens_details") or {}).get("thinking_tokens")
-            session.record(r.Replied(blocks, thinking or 0))
-            # Some compatible servers end a reply that has calls with `end_turn`.
-            return calls if calls or reason == "pause_turn" else None
-        reason = "empty"
+    flaw, block = checks.flaw_in(bench.session, text, turn), code_blocks.first_in(text)
+    if flaw and (block or checks.returns_in(turn)) and window.may_lack_tools():
+        window.use_code_blocks("The model does not call tools")
+    if block and not bench.session.view.profile.calls_tools:
+        return _keep(bench, replace(reply, blocks=block.as_reply()), redraw=True)
+    if not flaw:
+        _keep(bench, reply)
+    elif len(checks.returns_in(turn)) < checks.MOST_RETURNS and approval.mode != "plan":
+        _send_back(bench, reply, flaw)
+        return []
+    else:
+        _keep(bench, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True)
+    return None
 
-    session.record(r.Discarded(blocks, reason))
+
+def _keep(bench: Workbench, reply: Reply, redraw: bool = False) -> list[r.Block]:
+    """`redraw`: its words are no longer those that were streamed."""
+    if redraw:
+        bench.user.end_stream(keep=False)
+        bench.user.stream(text_of(reply.blocks))
+    bench.user.end_stream()
+    thinking = (reply.usage.get("output_tokens_details") or {}).get("thinking_tokens")
+    bench.session.record(r.Replied(reply.blocks, thinking or 0))
+    return calls_in(reply.blocks)
+
+
+def _with_warning(reply: Reply, flaw: checks.Flaw) -> list[r.Block]:
+    return [*reply.blocks, *text_blocks(f"\n{flaw.warning}")]
+
+
+def _send_back(bench: Workbench, reply: Reply, flaw: checks.Flaw) -> None:
+    bench.user.end_stream(keep=False)
+    bench.session.record(r.Discarded(reply.blocks, flaw.kind))
+    bench.session.record(r.Told("nudge", notice(flaw.for_model)))
+    bench.user.tell(f"Sent an answer back, because {flaw.for_user}.")
+
+
+def _nudge(bench: Workbench, reply: Reply, turn: list[r.Record]) -> None:
+    """For a reply that is refused, cut short or empty."""
+    session, text = bench.session, text_of(reply.blocks)
+    reason = "empty" if reply.stop_reason in _COMPLETE else reply.stop_reason
+    bench.user.end_stream(keep=reason == "max_tokens")
+    session.record(r.Discarded(reply.blocks, reason))
     if reason == "refusal":
-        turn = session.view.turn
+        number = session.view.turn
         category = reply.stop_details.get("category") or "no reason given"
         explanation = reply.stop_details.get("explanation") or ""
         raise CtxError(
             f"The model declined to answer ({category}). {explanation}\nAsk in other words. If "
-            f"that is declined too, drop this turn with `%compact --snip {turn} {turn}`."
+            f"that is declined too, drop this turn with `%compact --snip {number} {number}`."
         )
     for_user, for_model = _NUDGES[reason]
-    if sum(isinstance(x, r.Discarded) for x in session.records[turn_start:]) > _NUDGES_PER_TURN:
+    if sum(isinstance(x, r.Discarded) and x.reason in _NUDGES for x in turn) >= _NUDGES_PER_TURN:
         raise CtxError(
             f"{for_user} That keeps happening. Ask for less at a time, or use another model."
         )
-    if reason == "max_tokens" and text:
-        session.record(r.Replied([block for block in blocks if block["type"] == "text"]))
+    # The rest of a step's code could not be joined to its start.
+    cut_in_code = not session.view.profile.calls_tools and code_blocks.first_in(text)
+    if reason == "max_tokens" and text and not cut_in_code:
+        session.record(r.Replied([block for block in reply.blocks if block["type"] == "text"]))
     session.record(r.Told("nudge", notice(for_model)))
     bench.user.tell(f"{for_user} Asking it to go on.")
-    return []
 
 
 def _ask(bench: Workbench, window: Window) -> Reply:
@@ -84,16 +145,15 @@ def _ask(bench: Workbench, window: Window) -> Reply:
     while True:
         window.make_room()
         bench.user.show_status("Thinking…")
+        listener = _Shown(bench.user, stops_after_code=not session.view.profile.calls_tools)
         try:
-            reply = window.connection.ask(
-                session, session.request(), session.source, _Shown(bench.user)
-            )
+            reply = window.connection.ask(session, session.request(), session.source, listener)
             if reply.stop_reason == "model_context_window_exceeded":
                 session.record(r.Discarded(reply.blocks, reply.stop_reason))
                 filled = reply.context_tokens + reply.usage["output_tokens"]
                 real = filled if filled >= SMALLEST_BUDGET else None
                 raise Overflow("The window filled while the model was replying.", window=real)
-        except (Overflow, StaleThinking, ImageRejected) as failure:
+        except (Overflow, StaleThinking, ImageRejected, ToolsUnsupported) as failure:
             bench.user.end_stream(keep=False)
             if (repairs := repairs + 1) > _REPAIRS:
                 raise

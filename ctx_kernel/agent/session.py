@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.source import bound_names, definitions
 from ctx_kernel.context import persist
 from ctx_kernel.context.items import notice, text_blocks
@@ -67,6 +68,17 @@ class Session:
                 if isinstance(record, r.Undone) or self.view.position != len(self.records):
                     self.view = View.of(self.records)
             return len(self.records) - 1
+
+    def configure(self, profile: r.Profile, tools: list[r.Block], lasting: list[str]) -> None:
+        """Set what every request starts from. A model that calls no tools is offered none."""
+        if profile.calls_tools:
+            instructions = r.Instructed(prompt("system"), tools, lasting)
+        else:
+            instructions = r.Instructed(prompt("system_code_blocks"), [], [])
+        if profile != self.view.profile:
+            self.record(profile)
+        if instructions != self.view.instructions:
+            self.record(instructions)
 
     def brief(self, topic: str, text: str, known: bool = False) -> None:
         """Tell the model how something stands, if that has changed."""

@@ -13,7 +13,7 @@ _INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp
 def bound_names(source: str) -> list[str]:
     """Names that it assigns, or assigns into, as with `table["x"] = …`."""
     names: list[str] = []
-    for node in _top_level(_parsed(source)):
+    for node in _top_level(parsed(source)):
         if isinstance(node, _SCOPES):
             names.append(node.name)
         elif isinstance(node, ast.alias):
@@ -29,7 +29,7 @@ def bound_names(source: str) -> list[str]:
 def definitions(source: str) -> list[str]:
     """Its imports, and the first lines of its functions and classes."""
     lines = []
-    for node in _top_level(_parsed(source)):
+    for node in _top_level(parsed(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             lines.append(ast.unparse(node))
         elif isinstance(node, _SCOPES):
@@ -38,7 +38,9 @@ def definitions(source: str) -> list[str]:
     return lines
 
 
-def _parsed(source: str) -> ast.Module:
+def parsed(source: str) -> ast.Module:
+    """Empty if it is not Python, magics aside."""
+
     def without_magic(line: re.Match[str]) -> str:
         return line[1] if line[0].endswith((" ", "\t")) else f"{line[1]}{line[2] or ''}None"
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.prompts import prompt
@@ -11,6 +12,7 @@ from ctx_kernel.context.items import notice, text_blocks, text_of
 from ctx_kernel.context.request import Body, plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking
+from ctx_kernel.model.reply import Listener
 
 _SHORTENINGS = 3
 _SYSTEM = (
@@ -18,27 +20,48 @@ _SYSTEM = (
 )
 
 
-def summarise(session: Session, connection: Connection, focus: str, reuse_cache: bool) -> str:
-    view = session.view
-    task = prompt("summary").format(words=min(2000, session.sizes.summary // 2))
-    if focus:
-        task += f"\n\nThe user asks you to keep this in particular: {focus}"
+class _Refused(CtxError):
+    pass
+
+
+def summarise(
+    session: Session, connection: Connection, focus: str, reuse_cache: bool, listener: Listener
+) -> str:
+    view, profile = session.view, session.view.profile
+    # A small model loses its way in the full outline, and a classifier may object to its wording.
+    is_short = not profile.calls_tools
+
+    def task() -> str:
+        words = min(2000, session.sizes.summary // 2, profile.max_output // 4)
+        text = prompt("summary_short" if is_short else "summary").format(words=words)
+        return f"{text}\n\nThe user asks you to keep this in particular: {focus}" if focus else text
 
     def ask(body: Body) -> str:
-        reply = connection.ask(session, body, "compact")
-        finished = reply.stop_reason in ("end_turn", "stop_sequence")
-        return summary.summary_in(text_of(reply.blocks)) if finished else ""
+        reply = connection.ask(session, body, "compact", listener)
+        text = text_of(reply.blocks)
+        if reply.stop_reason == "refusal":
+            raise _Refused("The model declined to write a summary. Use `%compact --snip`.")
+        if reply.stop_reason not in ("end_turn", "stop_sequence"):
+            return ""
+        return summary.summary_in(text) or (text.strip() if is_short else "")
 
-    if reuse_cache and view.profile.caches and policy.cache_is_warm(view, time.time()):
-        try:
-            if text := ask(_continued(session.request(), task)):
-                return text
-        except (Overflow, StaleThinking, ImageRejected):
-            pass  # a plain transcript has none of these troubles, and no tools to be tempted by
-
-    if text := _from_transcript(session, task, ask):
-        return text
-    raise CtxError("The model did not write a complete summary. Try again.")
+    # A local server keeps its cache unasked, and for as long as it runs.
+    is_cached = policy.cache_is_warm(view, time.time()) if profile.caches else is_short
+    text = ""
+    try:
+        if reuse_cache and is_cached:
+            # A plain transcript has none of these troubles, and no tools to be tempted by.
+            with suppress(Overflow, StaleThinking, ImageRejected):
+                text = ask(_continued(session.request(), task()))
+        text = text or _from_transcript(session, task(), ask)
+    except _Refused:
+        if is_short:
+            raise
+        is_short = True
+        text = _from_transcript(session, task(), ask)
+    if not text:
+        raise CtxError("The model did not write a complete summary. Try again.")
+    return text
 
 
 def _from_transcript(session: Session, task: str, ask: Callable[[Body], str]) -> str:

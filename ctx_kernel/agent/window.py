@@ -12,8 +12,8 @@ from ctx_kernel.context import clear, notes, policy, summary, wording
 from ctx_kernel.context.items import Round
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from ctx_kernel.model.failures import ImageRejected, Overflow
-from ctx_kernel.model.reply import Reply
+from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
+from ctx_kernel.model.reply import Listener, Reply
 
 
 @dataclass
@@ -30,6 +30,19 @@ class Breaker:
         """That ends a row of failures. Once it is open, only the user closes it."""
         if not self.open:
             self.failures = 0
+
+
+class _Summarising(Listener):
+    def __init__(self, user: User) -> None:
+        self._user, self._words = user, 0
+
+    def reading(self, done: int, tokens: int) -> None:
+        self._user.show_status(f"Summarising… read {done:,} of {tokens:,} tokens")
+
+    def text(self, delta: str) -> None:
+        before, self._words = self._words, self._words + delta.count(" ")
+        if before // 25 != self._words // 25:
+            self._user.show_status(f"Summarising… {self._words} words")
 
 
 def rewrite(session: Session, user: User, change: r.Rewrite) -> str:
@@ -89,6 +102,8 @@ class Window:
         """Answer a rejected request, or raise the failure if nothing here can."""
         if isinstance(failure, Overflow):
             return self._recover(failure)
+        if isinstance(failure, ToolsUnsupported) and self.may_lack_tools(by_refusal=True):
+            return self.use_code_blocks("The server takes no tools")
         view = self.session.view
         change: r.Rewrite | None = None
         if isinstance(failure, ImageRejected):
@@ -97,19 +112,36 @@ class Window:
             new = [block for x in view.results() if x.call in unread for block in x.content]
             if files := _image_files(new) or _image_files(list(view.content())):
                 change = r.ImagesDropped(files)
-        elif any(isinstance(i, Round) and i.thinks for i in view.items):
+        elif isinstance(failure, StaleThinking) and any(
+            isinstance(item, Round) and item.thinks for item in view.items
+        ):
             change = r.ThinkingDropped()
         if change is None:
             raise failure
         rewrite(self.session, self.user, change)
         return None
 
+    def may_lack_tools(self, by_refusal: bool = False) -> bool:
+        """It is offered tools, and nothing has shown that it calls them."""
+        profile = self.session.view.profile
+        if not profile.calls_tools or self.connection.is_set(profile, "calls_tools"):
+            return False
+        return by_refusal or not (profile.base_model or self.connection.has_called(profile))
+
+    def use_code_blocks(self, reason: str) -> None:
+        session = self.session
+        session.configure(self.connection.learn(session.view.profile, calls_tools=False), [], [])
+        self.user.tell(
+            f"{reason}, so it works through code blocks from here on. To decide that yourself, "
+            "set calls_tools in model_profiles."
+        )
+
     def from_notes(self) -> r.Compacted | None:
         return notes.compaction(self.session.view, self.session.meter, self._live())
 
     def from_summary(self, focus: str = "", reuse_cache: bool = True) -> r.Compacted:
         self.user.show_status("Summarising…")
-        text = summarise(self.session, self.connection, focus, reuse_cache)
+        text = summarise(self.session, self.connection, focus, reuse_cache, _Summarising(self.user))
         return summary.compaction(self.session.view, self.session.meter, text, self._live())
 
     def _recover(self, overflow: Overflow) -> None:
@@ -136,7 +168,9 @@ class Window:
         if clearing.calls and self._took(clearing, limit):
             return
         if self._took(self.from_notes(), limit) or (
-            self.note_taker.wait() and self._took(self.from_notes(), limit)
+            not self.connection.server.embedded  # there, notes wait for the turn to end
+            and self.note_taker.wait()
+            and self._took(self.from_notes(), limit)
         ):
             breaker.succeeded()
             return

@@ -44,7 +44,8 @@ def is_left_to_server(view: View) -> bool:
     """It may not begin just after many results came at once, as the user's cells do."""
     recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, Round))
     at_once = max([len(unread(view)), *(len(item.results) for item in recent)])
-    return view.profile.clears and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
+    by_server = view.profile.clears and view.profile.calls_tools
+    return by_server and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
 
 
 def frontiers(view: View) -> list[str]:

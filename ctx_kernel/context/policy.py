@@ -31,7 +31,7 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     if not is_heavy:
         if not cache_is_warm(view, now):
             batch = sizes.clear_batch // 10
-        elif not view.profile.clears:
+        elif not (view.profile.clears and view.profile.calls_tools):
             batch = sizes.clear_batch
         elif hidden and len(stale) < len(pending):
             batch = sizes.server_batch * 3 // 4  # go first: it would also take what is unread

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from ctx_kernel.context import clear
+from ctx_kernel.context import clear, code_blocks
 from ctx_kernel.context.items import Item, Result, Round, Said, text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.view import View
@@ -24,9 +24,10 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
         "model": profile.model,
         "max_tokens": min(profile.max_output, _LONGEST_REPLY, room),
         "system": text_blocks(view.instructions.system),
-        "tools": _tools(view),
         "messages": _messages(view, load_image),
     }
+    if profile.calls_tools:
+        body["tools"] = _tools(view)
     if profile.thinks:
         body["thinking"] = {"type": "adaptive"}
     if clear.is_left_to_server(view):
@@ -77,10 +78,14 @@ def _messages(view: View, load_image: ImageLoader) -> list[Body]:
 
     messages: list[Body] = []
     for item in view.items:
-        new = _if_all_text(item) or _as_messages(item, sendable)
-        if messages and messages[-1]["role"] == new[0]["role"]:
-            new = [new[0] | {"content": messages.pop()["content"] + new[0]["content"]}, *new[1:]]
-        messages += new
+        if view.profile.calls_tools:
+            new = _if_all_text(item) or _as_messages(item, sendable)
+        else:
+            new = [{"role": role, "content": sendable(x)} for role, x in code_blocks.parts(item)]
+        for message in new:
+            if messages and messages[-1]["role"] == message["role"]:
+                message = message | {"content": messages.pop()["content"] + message["content"]}
+            messages.append(message)
     return messages
 
 

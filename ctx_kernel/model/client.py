@@ -9,6 +9,7 @@ from urllib.parse import quote
 import anthropic
 from pydantic import RootModel
 
+from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
 from ctx_kernel.model import failures, providers
@@ -23,13 +24,10 @@ _COMPLETE = {
 
 
 class Server:
-    def __init__(self, provider: str, api_key: str = "", embedded_at: str = "") -> None:
-        self._provider, self.embedded = provider, bool(embedded_at)
-        options: dict[str, Any] = {"api_key": api_key} if api_key else {}
-        if embedded_at:
-            # A proxy from the environment must not come between us and our own child process.
-            direct = anthropic.DefaultHttpxClient(trust_env=False)
-            options |= {"base_url": embedded_at, "http_client": direct}
+    def __init__(self, provider: str, api_key: str = "", **options: Any) -> None:
+        self._provider, self.embedded = provider, False
+        if api_key:
+            options["api_key"] = api_key
         sdk = providers.client_for(provider, **options)
         self.has_credentials = provider != "anthropic" or bool(
             sdk.api_key or sdk.auth_token or sdk.credentials
@@ -55,6 +53,9 @@ class Server:
         found = dict.fromkeys(["thinks", "caches", "clears", "defers_tools"], False)
         vision = (self._get("/props").get("modalities") or {}).get("vision", False)
         return found | {"model": entry["id"], "window": window, "vision": vision}
+
+    def admit(self) -> None:
+        """Called before a request is recorded as sent. Raises `Postponed` if it has to wait."""
 
     def ask(
         self,
@@ -97,6 +98,9 @@ class Server:
                     message = stream.current_message_snapshot
                     if event.type == "text":
                         listener.text(event.text)
+                        if listener.has_enough(event.snapshot):
+                            # Usage is final only at the end of a stream, so none is passed on.
+                            return Reply(text_blocks(event.snapshot), "end_turn", {})
                     elif event.type == "content_block_stop" and event.content_block.type == "text":
                         listener.text("")
         except anthropic.AnthropicError as error:

@@ -4,8 +4,11 @@ import json
 import os
 import sys
 
+import psutil
+
 # The server reports progress, and notices that a request was dropped, only between batches.
-_BATCH_TOKENS = 64
+_BATCH_TOKENS = 32
+_CACHE_MIB = 4096
 
 
 def serve() -> None:
@@ -19,6 +22,10 @@ def serve() -> None:
     params.n_ctx = options["window"]
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
+    # With none, the slot's state is put by in memory whenever another conversation takes it.
+    params.slot_prompt_similarity = 0
+    params.cache_ram_mib = _CACHE_MIB
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.api_keys = [options["key"]]
     params.enable_reasoning = 0  # minutes for each reply, on a processor
     params.default_template_kwargs = {"enable_thinking": "false"}
@@ -27,6 +34,14 @@ def serve() -> None:
     print(server.listening_address, file=reply, flush=True)
     sys.stdin.read()
     os._exit(0)  # without waiting for a reply that is under way
+
+
+def _threads() -> int:
+    """They wait for each other by spinning, so one too many makes it ten times as slow."""
+    process = psutil.Process()
+    allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else sys.maxsize
+    cores = min(psutil.cpu_count(logical=False) or 1, allowed)
+    return cores - 1 if cores > 4 else cores
 
 
 if __name__ == "__main__":

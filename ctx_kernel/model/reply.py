@@ -28,5 +28,12 @@ class Listener:
     def text(self, delta: str) -> None:
         """An empty delta marks a pause, as before a long call."""
 
+    def reading(self, done: int, tokens: int) -> None:
+        """How far a slow server has read the request."""
+
+    def has_enough(self, text: str) -> bool:
+        """Whether the reply should be stopped, given its text so far. Asked from any thread."""
+        return False
+
     def retrying(self, reason: str, seconds: float) -> None:
         """The text so far is void."""

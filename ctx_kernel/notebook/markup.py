@@ -41,12 +41,6 @@ def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
     return {"text/plain": text, "text/html": _no_tex(f'<div style="margin-top: 6px">{html}</div>')}
 
 
-def words(text: str) -> list[str]:
-    """The stretches of plain words in Markdown: no code, and no addresses of links."""
-    inline = (child for token in _markdown().parse(text) for child in token.children or [])
-    return [token.content for token in inline if token.type == "text"]
-
-
 def remark(line: str) -> Bundle:
     return _line(line, _QUIET)
 

@@ -81,5 +81,5 @@ class _BuiltIn(Faculty):
         return [*self._tools, web.SEARCH] if self._settings.web_search else self._tools
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        text = "tool_search can also load web_search." if self._settings.web_search else ""
+        text = "tool_search can also load web_search." if "web_search" in turn.bench.tools else ""
         turn.bench.session.brief("web search", text)

@@ -13,6 +13,7 @@ from ctx_kernel.agent.memory.wording import Note
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.journal.records import Remembered
+from ctx_kernel.model.side_jobs import Postponed
 from memdir import MemoryDir, MemoryDirError
 from memdir.ledger import Ledger
 
@@ -29,7 +30,10 @@ class Recalling(Faculty):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         store, user = tools.store_of(turn.bench), turn.bench.user
         try:
-            recall.brief_index(turn.bench.session, store)
+            if "memory_read" in turn.bench.tools:
+                recall.brief_index(turn.bench.session, store)
+            else:
+                turn.bench.session.brief("index", "")
             problems = [f"A memory was skipped. {why}" for why in store.skipped().values()]
             if notes := recall.recall(_side_model(turn), store, prompt):
                 user.tell(_recalled(notes))
@@ -44,7 +48,7 @@ class Recalling(Faculty):
 class Learning(Faculty):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._has_dreamt = False  # one that fails is not paid for again at every turn
+        self._dream_failed = False  # then it is not paid for again at every turn
 
     def tools(self, user: User) -> list[Tool]:
         return tools.WRITING
@@ -60,20 +64,23 @@ class Learning(Faculty):
         extraction = Extraction(side, store, bench.cwd, shares_guesses=mode == "shared")
 
         def learn() -> None:
-            _count(store, bench.session.life, recalled)
-            if mode != "off":
-                for line in extraction.run(end):
-                    self._worker.news.put(line)
+            for line in extraction.run(end):
+                self._worker.news.put(line)
 
         def dream() -> None:
-            if mode != "off" and not self._has_dreamt and Ledger(store).consolidation_due():
-                self._has_dreamt = True
+            if self._dream_failed or not Ledger(store).consolidation_due():
+                return
+            try:
                 for line in Consolidation(side, store).if_due():
                     self._worker.news.put(line)
-                self._has_dreamt = False
+            except Exception as error:
+                self._dream_failed = not isinstance(error, Postponed)
+                raise
 
-        self._worker.submit("Updating memory", learn)
-        self._worker.submit("Consolidating memory", dream)
+        self._worker.submit("Updating memory", lambda: _count(store, bench.session.life, recalled))
+        if mode != "off":
+            self._worker.submit("Updating memory", learn)
+            self._worker.submit("Consolidating memory", dream)
 
 
 def _side_model(turn: Turn) -> SideModel:

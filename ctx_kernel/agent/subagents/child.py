@@ -10,7 +10,7 @@ from ctx_kernel.agent import opening
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.faculty import Faculty
+from ctx_kernel.agent.faculty import Faculty, registry_of
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.prompts import prompt
@@ -76,7 +76,9 @@ class Child(Faculty):
             else Relayed(self.cancelled, bench.user, task.id)
         )
         self._faculties = [each for each in parent.faculties if each.joins_subagents]
-        self._tools = self._inherited_tools()
+        self._tools = registry_of(
+            self._faculties, self._user, parent.profile.calls_tools, shares_kernel(task)
+        )
         self.metadata: dict[str, Any] = {}  # for its display
         self._diff = ""
 
@@ -144,12 +146,6 @@ class Child(Faculty):
             for line in report.latest_results(self.session):
                 turn.bench.user.tell(line)
         self.update(steps=turn.steps, cost_usd=self.cost_usd)
-
-    def _inherited_tools(self) -> Registry:
-        further = [tool for faculty in self._faculties for tool in faculty.tools(self._user)]
-        if not shares_kernel(self.task):  # where the notebook's functions are not defined
-            further = [tool for tool in further if tool.effect != "changes kernel"]
-        return Registry([*core.TOOLS, *window.TOOLS, *further])
 
     def _work(self) -> None:
         parent, task, user = self.parent, self.task, self._user

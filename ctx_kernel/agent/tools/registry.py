@@ -144,6 +144,9 @@ class Registry:
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools
+
     def definitions(self) -> list[Block]:
         return [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}

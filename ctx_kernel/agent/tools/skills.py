@@ -44,8 +44,9 @@ class Instructions(Faculty):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         bench, session = turn.bench, turn.bench.session
         guides = "\n\n".join(self._guides(bench))
-        session.brief("AGENTS.md", fitted(session, guides, 5, "read_file has the rest."))
-        skills = self._skills(bench).values()
+        rest = "read_file has the rest." if "read_file" in bench.tools else "The file has the rest."
+        session.brief("AGENTS.md", fitted(session, guides, 5, rest))
+        skills = list(self._skills(bench).values()) if "skill" in bench.tools else []
         # With less and less of each description, until all the names fit.
         for width in (1024, 250, 80, 1):
             lines = [f"- {skill.name}: {shorten(skill.description, width)}" for skill in skills]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ctx_kernel.agent import evidence
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.subagents import report
 from ctx_kernel.agent.subagents.child import Child
@@ -106,7 +107,7 @@ class AgentCell:
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
         session, shelf = self._session, self._replays.shelf
         answer, own = session.mask(answer), {step.run for step in done if step.run}
-        rests_on, untraced = answers.trace(session, answer)
+        rests_on, untraced = evidence.trace(session, answer)
         recording = Recording(
             id=self._id,
             ask=self._ask,

@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from ctx_kernel.notebook.replay.answers import CITATION
+from ctx_kernel.agent.evidence import CITATION
 from ctx_kernel.notebook.replay.recording import Recording, Step
 
 _OUR_LINE = re.compile(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 
+from ctx_kernel.agent import evidence
 from ctx_kernel.agent.agent import Request
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.subagents import repeat
@@ -82,7 +83,7 @@ class Replayer:
         runs = entry.runs or self._replays.shelf.counterparts(recording)
         answer = answers.renumbered(recording.answer, runs)
         # Its figures cannot be looked for in outputs that this session never had.
-        untraced = answers.trace(session, answer)[1] if entry.turn else []
+        untraced = evidence.trace(session, answer)[1] if entry.turn else []
         bundle = answers.shown(session, answer, untraced, self._replays.cell_id_of)
         self._user.show_answer(bundle, recording.as_metadata())
         turn = [f"turn {entry.turn}"] * bool(entry.turn)

@@ -50,15 +50,15 @@ class Figure:
         )
 
 
-def figures_in(words: str) -> Iterator[Figure]:
-    """Those with enough significant digits that a match means something."""
+def figures_in(words: str, short_too: bool = False) -> Iterator[Figure]:
+    """By default, those with enough significant digits that a match means something."""
     for found in _WORDS.finditer(words):
         if not found["digits"] or (value := _value(found["digits"])) is None:
             continue
         if value.as_tuple().exponent == 0:
             value = value.normalize()  # 125,000 is given to the nearest thousand
         _, digits, exponent = value.as_tuple()
-        if len(digits) >= _FEWEST_DIGITS:
+        if short_too or len(digits) >= _FEWEST_DIGITS:
             half = Decimal("0.500001").scaleb(int(exponent))
             low, high = float(value - half), float(value + half)
             # Unscaled too: a table may be in millions, or in percent, already.

@@ -1,0 +1,74 @@
+"""Find the Python in a reply, and make a call of it for a model that calls no tools."""
+
+import ast
+import json
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from ctx_kernel.agent.source import parsed
+from ctx_kernel.context.items import text_blocks
+from ctx_kernel.journal.records import Block
+
+_PYTHON = re.compile(r"\{?(?:i?python3?|py3?)\b", re.IGNORECASE)
+_DOES_SOMETHING = (ast.Call, ast.Import, ast.ImportFrom)
+# Left in the text by a server that does not parse this model's calls.
+_UNPARSED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
+# Previews and summaries name these tools, so a block that holds only such a call is taken as one.
+READERS = {"read_output": ("id", "offset", "limit"), "search_history": ("query",)}
+
+
+@dataclass(frozen=True)
+class CodeBlock:
+    before: str
+    code: str
+    after: str
+
+    def as_reply(self) -> list[Block]:
+        """What follows the block is left out: it can only be a guess at its output."""
+        name, given = _reader_call(self.code) or ("python", {"code": self.code})
+        call = {"type": "tool_use", "id": f"block_{uuid.uuid4().hex}", "name": name, "input": given}
+        return [*text_blocks(self.before), call] if self.before else [call]
+
+
+def first_in(text: str) -> CodeBlock | None:
+    if "```" in text or "~~~" in text:
+        lines = re.split(r"\r\n?|\n", text)
+        for token in markdown().parse(text):
+            if token.type == "fence" and _is_python(token.info.strip(), token.content):
+                before, after = lines[: token.map[0]], lines[token.map[1] :]
+                code = token.content.strip("\n")
+                return CodeBlock("\n".join(before).strip(), code, "\n".join(after).strip())
+    if found := _UNPARSED_CALL.search(text):
+        with suppress(ValueError, KeyError, TypeError):
+            code = str(json.loads(found[1], strict=False)["arguments"]["code"])
+            return CodeBlock(text[: found.start()].strip(), code, text[found.end() :].strip())
+    return None
+
+
+@cache
+def markdown() -> Any:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("js-default").disable("image")
+
+
+def _is_python(language: str, code: str) -> bool:
+    if language:
+        return bool(_PYTHON.match(language) and code.strip())
+    return any(isinstance(node, _DOES_SOMETHING) for node in ast.walk(parsed(code)))
+
+
+def _reader_call(code: str) -> tuple[str, dict[str, Any]] | None:
+    match parsed(code).body:
+        case [ast.Expr(ast.Call(ast.Name("print"), [ast.Call() as call]))] | [
+            ast.Expr(ast.Call() as call)
+        ] if isinstance(call.func, ast.Name) and call.func.id in READERS:
+            given = dict(zip(READERS[call.func.id], call.args, strict=False))
+            given |= {str(each.arg): each.value for each in call.keywords}
+            with suppress(ValueError):
+                return call.func.id, {key: ast.literal_eval(node) for key, node in given.items()}
+    return None

@@ -1,0 +1,50 @@
+"""The conversation for a model that calls no tools: its steps as code blocks, the rest as text.
+
+The journal holds calls and results for every model, so a session can change from one kind of
+model to the other.
+"""
+
+from collections.abc import Iterator
+
+from ctx_kernel.context.items import Item, Result, Said, text_blocks
+from ctx_kernel.journal.records import Block
+
+# A small model follows what it read last far better than its system prompt.
+_AFTER_OUTPUT = "If this settles it, answer the user now, with no code, in the form that they asked."
+_AFTER_ERROR = "Reply with corrected code, in one block."
+
+
+def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
+    """Each with its role."""
+    if isinstance(item, Said):
+        if item.topic != "new cells":  # it only leads up to the staged calls
+            yield "user", item.content
+        return
+    if not item.staged:
+        yield "assistant", text_blocks("\n".join(filter(None, map(_as_text, item.blocks))))
+    for result in item.results:
+        yield "user", result.content if item.staged else result.content + _next_move(result)
+
+
+def fenced(code: str) -> str:
+    fence = "```"
+    while fence in code:
+        fence += "`"
+    return f"{fence}python\n{code}\n{fence}"
+
+
+def _as_text(block: Block) -> str:
+    match block:
+        case {"type": "text", "text": text}:
+            return str(text)
+        case {"type": "tool_use", "name": "python", "input": {"code": code}}:
+            return fenced(str(code))
+        case {"type": "tool_use", "name": name, "input": given}:
+            return fenced(f"{name}({', '.join(f'{key}={x!r}' for key, x in given.items())})")
+    return ""
+
+
+def _next_move(result: Result) -> list[Block]:
+    if result.cleared or not result.runs:
+        return []
+    return text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)
