@@ -130,9 +130,9 @@ class Kernel:
         self.cells[cell.id or cell.request] = cell
         return cell
 
-    def finish(self, cell, answers=(), until=None, reply_within=PATIENCE):
+    def finish(self, cell, answers=(), until=None, reply_within=PATIENCE, within=PATIENCE):
         """Collect its outputs until it ends, or until the text `until` shows."""
-        answers, deadline = list(answers), time.monotonic() + PATIENCE
+        answers, deadline = list(answers), time.monotonic() + within
         while not (until and until in "\n".join([cell.text, *cell.questions])):
             assert time.monotonic() < deadline and self.process.is_alive(), cell.text
             if self.client.stdin_channel.msg_ready():
