@@ -8,7 +8,8 @@ import nbformat
 import pytest
 
 from tests.conftest import REPOSITORY
-from tests.standin import call, python, say
+from tests.standin import StandIn, call, python, say
+from tests.standin.flavours import Gateway, Ollama
 
 
 @pytest.fixture
@@ -55,6 +56,25 @@ def test_doctor_says_what_is_missing_and_how_to_mend_it(cli, environment, api):
     del environment["ANTHROPIC_API_KEY"]
     assert "Set ANTHROPIC_API_KEY" in cli("doctor", fails=True)
     assert api.requests == []
+
+
+@pytest.mark.parametrize(
+    ("flavour", "findings"),
+    [
+        (
+            Gateway({"team-opus": "claude-opus-5-6"}),
+            ["team-opus is not recognised", "price of team-opus", "also takes notes"],
+        ),
+        (Ollama(tools=False), ["only 4,096 tokens", "OLLAMA_CONTEXT_LENGTH", "cannot call tools"]),
+    ],
+    ids=["gateway", "ollama"],
+)
+def test_doctor_names_what_a_server_lacks(cli, environment, flavour, findings):
+    with StandIn(4096, flavour) as server:
+        environment["ANTHROPIC_BASE_URL"] = server.url
+        report = cli("doctor")
+    assert [finding for finding in findings if finding not in report] == []
+    assert server.requests == []
 
 
 def test_clean_asks_and_spares_a_session_in_use(cli, start, sent, project):

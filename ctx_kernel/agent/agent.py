@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from ctx_kernel.agent import opening
 from ctx_kernel.agent.approval import Approval, require_consent
 from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.connection import Connection, Connector
+from ctx_kernel.agent.connection import Connection
+from ctx_kernel.agent.connector import Connector
 from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.memory.faculties import Learning, Recalling
@@ -14,6 +15,7 @@ from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import core, window
 from ctx_kernel.agent.tools.registry import Registry, Workbench
+from ctx_kernel.agent.warnings import ModelWarnings
 from ctx_kernel.agent.window import Breaker, Window
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Profile
@@ -40,7 +42,7 @@ class Agent:
         self._notes: NoteTaker | None = None
         self._approval = Approval(settings.approval)
         self.breaker = Breaker()
-        self.faculties: list[Faculty] = [Recalling(), Learning(worker)]
+        self.faculties: list[Faculty] = [Recalling(), Learning(worker), ModelWarnings()]
 
     def begin(self, session: Session, kernel: Kernel, user: User, request: Request) -> Turn:
         """Everything up to the first request."""
@@ -60,7 +62,8 @@ class Agent:
         return self._window(bench, connection)
 
     def connect(self, session: Session, user: User, request: Request) -> tuple[Connection, Profile]:
-        connection, profile = self._connector.connect(request.model or self._settings.model, user)
+        model = request.model or self._settings.model
+        connection, profile = self._connector.connect(model, user, session.view.profile)
         if self._settings.approval != "auto":
             require_consent(self._project.root, connection.destination, user, assumed=request.yes)
         if key := self._connector.typed_key:

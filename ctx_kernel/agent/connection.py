@@ -1,77 +1,113 @@
-"""Reach a model: choose the server, learn its profile, and put each request on the bill."""
+"""One server's models: what is known of each, and requests to them, each put on the bill.
 
-import os
+A profile starts from what the server tells. Replies and refusals correct it, and the user's
+`model_profiles` win over both.
+"""
+
+import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ctx_kernel.agent.protocols import User, agrees
+from ctx_kernel.agent import limits
 from ctx_kernel.agent.session import Session
+from ctx_kernel.context.items import Round
 from ctx_kernel.context.request import Body
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import Billed, Profile, Source
-from ctx_kernel.model import catalog, local
-from ctx_kernel.model.failures import Unauthorized
+from ctx_kernel.journal.records import Billed, Profile, Source, ThinkingDropped
+from ctx_kernel.model import catalog
+from ctx_kernel.model.failures import ExtraUnsupported, ModelUnavailable, Transient, Unauthorized
 from ctx_kernel.model.reply import ATTEMPTS, Listener, Reply
-from ctx_kernel.settings import LOCAL, SMALLEST_BUDGET, CtxKernel
+from ctx_kernel.settings import SMALLEST_BUDGET, CtxKernel
 
 if TYPE_CHECKING:
     from ctx_kernel.model.client import Server
 
-NO_MODEL = (
-    "There is no model to ask. Set ANTHROPIC_API_KEY before starting Jupyter, or run "
-    '%config CtxKernel.model = "local" for one on this machine.'
-)
+_ROOMY_WINDOW = 16_384
+_MOST_NAMES = 10
+_LARGER_WINDOW = {
+    "ollama": "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or give the model a larger num_ctx.",
+    "llama.cpp": "Start the server with --ctx-size 32768.",
+    "vllm": "Start the server with --max-model-len 32768.",
+}
 
 
 class Connection:
     def __init__(self, server: "Server", settings: CtxKernel) -> None:
         self.server, self._settings = server, settings
-        self._described: dict[str, dict[str, Any]] = {}
+        self.key_refused = False  # by the latest request
+        self._described: dict[str, dict[str, Any]] = {}  # by the user's name for a model
         self._asked_as: dict[str, str] = {}  # by the server's name for a model, the user's
         self._learned: dict[str, dict[str, Any]] = {}  # by the server's name
+        self._unavailable: set[str] = set()  # side models, by the server's name
+        self._warnings: dict[str, bool] = {}  # whether each has been passed on
+        self._warnings_lock = threading.Lock()
 
     @property
     def destination(self) -> str:
-        return "a model on this machine" if self.server.embedded else self.server.url
+        return "a model on this machine" if self.server.embedded else self.server.destination
 
     def needs_key(self, model: str) -> bool:
         """Someone's own server may take requests without one."""
-        if self.server.has_credentials or self.server.is_anthropic:
-            return not self.server.has_credentials
-        try:
-            self.profile(model)
-        except Unauthorized:
+        if self.server.is_anthropic and not self.server.has_credentials:
             return True
-        return False
+        try:
+            self._description(model)
+        except Unauthorized:
+            self.key_refused = True
+        return self.key_refused and self.server.takes_key
+
+    def refresh(self, model: str) -> None:
+        """A server may have been starting up, or been restarted with another model or window."""
+        old = self._described.get(model)
+        if old is None or old.get("server") in ("anthropic", "litellm"):
+            return
+        with suppress(Transient, Unauthorized):  # the request that follows will report it
+            if (new := self.server.describe(model)) and new != old:
+                self._described[model] = new
+                self._learned.pop(old.get("model", model), None)
 
     def profile(self, model: str) -> Profile:
-        if model not in self._described:
-            self._described[model] = self.server.describe(model)
-        overrides = self._settings.model_profiles.get(model, {})
-        profile = catalog.profile_of(model, self._described[model], overrides)
-        self._asked_as.setdefault(profile.model, model)
-        learned = self._learned.get(profile.model, {})
-        window = min(profile.window, learned.get("window", profile.window))
-        profile = replace(profile, **{k: v for k, v in learned.items() if k not in overrides})
+        described = self._description(model)
+        name = described.get("model", model)
+        self._asked_as.setdefault(name, model)
+        learned = dict(self._learned.get(name, {}))
+        window = learned.pop("window", None)
+        profile = catalog.profile_of(model, described | learned, self._overrides(name, model))
+        window = min(profile.window, window or profile.window)
         if window < SMALLEST_BUDGET:
+            cure = _LARGER_WINDOW.get(described.get("server", ""), "Give the server a larger one.")
             raise CtxError(
-                f"{model} has a window of {window:,} tokens, and the agent needs "
-                f"{SMALLEST_BUDGET:,}. Give the server a larger one, or choose another model."
+                f"{name} has a window of {window:,} tokens, and the agent needs "
+                f"{SMALLEST_BUDGET:,}. {cure} Or choose another model."
             )
         return replace(profile, window=window, budget=min(window, self._settings.budget_tokens))
 
     def side_profile(self, main: Profile) -> Profile:
-        """A server that has no Claude has no Haiku either, so the main model does both jobs."""
+        """Where the side model is not to be had, the main model does both jobs."""
         wanted = self._settings.side_model
         is_default = wanted == CtxKernel.side_model.default_value
-        alone = self.server.embedded or (is_default and "claude" not in main.model)
-        return main if alone else self.profile(wanted)
+        if self.server.embedded or (is_default and not main.base_model):
+            return main
+        with suppress(ModelUnavailable):
+            side = self.profile(wanted)
+            if side.model != main.model and side.model not in self._unavailable:
+                return side
+        if wanted not in (main.model, main.base_model):
+            self._warn(self.no_side_model(main))
+        return main
 
     def learn(self, profile: Profile, **shown: Any) -> Profile:
         """Correct a profile by what the server has shown. The user's settings still win."""
         self._learned.setdefault(profile.model, {}).update(shown)
         return self.profile(self._asked_as[profile.model])
+
+    def recognise(self, profile: Profile, claude: str) -> Profile:
+        """Take a model for this Claude, unless its server or its name has told us better."""
+        described = self._description(self._asked_as[profile.model])
+        is_open = profile.base_model in ("", catalog.SOME_CLAUDE) and "base_model" not in described
+        return self.learn(profile, base_model=claude) if claude and is_open else profile
 
     def ask(
         self,
@@ -81,95 +117,163 @@ class Connection:
         listener: Listener | None = None,
         attempts: int = ATTEMPTS,
     ) -> Reply:
+        main = session.view.profile
+        try:
+            reply = self._billed_reply(session, body, source, listener or Listener(), attempts)
+        except ExtraUnsupported as refusal:
+            if (plainer := _without(body, refusal.ability)) == body:
+                raise
+            session.record(self.learn(main, **{refusal.ability: False}))
+            return self.ask(session, plainer, source, listener, attempts)
+        except ModelUnavailable as refusal:
+            if body["model"] == main.model:
+                raise ModelUnavailable(f"{refusal} {self.alternatives(main)}".strip()) from refusal
+            self._unavailable.add(body["model"])
+            self._warn(self.no_side_model(main))
+            body = {key: value for key, value in body.items() if key != "thinking"}
+            body |= {"model": main.model, "max_tokens": min(body["max_tokens"], main.max_output)}
+            return self.ask(session, body, source, listener, attempts)
+        return self._after_step(session, reply) if source == session.source else reply
+
+    def shortcomings(self, profile: Profile) -> list[str]:
+        """What makes this model cost more, or work worse, than it need. Each gives its cure."""
+        if self.server.embedded:
+            return []
+        name, found = profile.model, []
+        asked_as = self._asked_as[name]
+
+        def setting(entry: str) -> str:
+            return f'%config CtxKernel.model_profiles = {{"{name}": {{{entry}}}}}'
+
+        described = self._description(asked_as)
+        is_identified = "base_model" in described | self._overrides(name, asked_as)
+        if not (profile.base_model or is_identified or profile.caches):
+            found.append(
+                f"{name} is not recognised, so it gets no prompt cache. If it is Claude, a long "
+                "session costs several times as much. Say which model it is: "
+                + setting('"base_model": "claude-…"')
+            )
+        if self._prices(name, 0) is None:
+            found.append(
+                f"The price of {name} is unknown, so max_cost_usd caps a turn at about "
+                f"{limits.token_cap(self._settings):,.0f} tokens instead. Give its dollars per "
+                "million tokens: " + setting('"prices": [input, output, cache_write, cache_read]')
+            )
+        cure = _LARGER_WINDOW.get(described.get("server", ""))
+        if cure and profile.window < _ROOMY_WINDOW:
+            found.append(
+                f"{name} has a window of only {profile.window:,} tokens, so it will keep little "
+                f"of the notebook in view. {cure}"
+            )
+        return found
+
+    def alternatives(self, profile: Profile) -> str:
+        """A sentence, if the server lists its models and this one is not among them."""
+        described = self._described.get(self._asked_as.get(profile.model, ""), {})
+        if not (names := described.get("alternatives")):
+            return ""
+        more = ", …" if len(names) > _MOST_NAMES else "."
+        return f"The server lists {', '.join(names[:_MOST_NAMES])}{more}"
+
+    def no_side_model(self, main: Profile) -> str:
+        return (
+            f"The server does not offer {self._settings.side_model}, so {main.model} also takes "
+            "notes and updates memory, which can cost more. Name a cheaper model with "
+            '%config CtxKernel.side_model = "…".'
+        )
+
+    def new_warnings(self) -> list[str]:
+        with self._warnings_lock:
+            new = [warning for warning, passed_on in self._warnings.items() if not passed_on]
+            self._warnings = dict.fromkeys(self._warnings, True)
+        return new
+
+    def _warn(self, warning: str) -> None:
+        with self._warnings_lock:
+            self._warnings.setdefault(warning, False)
+
+    def _description(self, model: str) -> dict[str, Any]:
+        if model not in self._described:
+            self._described[model] = self.server.describe(model)
+        return self._described[model]
+
+    def _overrides(self, name: str, asked_as: str) -> dict[str, Any]:
+        """The user may know a model by either name."""
+        profiles = self._settings.model_profiles
+        return profiles.get(name, {}) | profiles.get(asked_as, {})
+
+    def _after_step(self, session: Session, reply: Reply) -> Reply:
+        """A reply may show that an alias is Claude. Only after one is a warning worth giving."""
+        before = session.view.profile
+        if before.model not in self._asked_as:  # the journal's, from another connection
+            return reply
+        profile = self.recognise(before, _claude_behind(reply))
+        for shortcoming in self.shortcomings(profile):
+            self._warn(shortcoming)
+        if profile.base_model == before.base_model:
+            return reply
+        session.record(profile)
+        # Tools and images are now sent in another form, which voids all the thinking so far.
+        if any(isinstance(item, Round) and item.thinks for item in session.view.items):
+            session.record(ThinkingDropped())
+        blocks = [block for block in reply.blocks if "thinking" not in block["type"]]
+        usage = {k: v for k, v in reply.usage.items() if k != "output_tokens_details"}
+        return replace(reply, blocks=blocks, usage=usage)
+
+    def _billed_reply(
+        self, session: Session, body: Body, source: Source, listener: Listener, attempts: int
+    ) -> Reply:
         sent = session.record_sent(source, body, time.time())
+        usages: list[dict[str, Any]] = []
+        answered_by = ""
+        try:
+            reply = self.server.ask(body, source, listener, usages.append, attempts)
+            self.key_refused, answered_by = False, catalog.claude_in(reply.model)
+        except Unauthorized as refusal:
+            self.key_refused = True
+            if not self.server.takes_key:
+                raise
+            raise Unauthorized(f"{refusal} Or run the cell again to paste a key.") from refusal
+        finally:
+            for usage in usages:
+                session.record(self._billed(sent, body["model"], answered_by, usage))
+        return reply
 
-        def bill(usage: dict[str, Any]) -> None:
-            session.record(self._billed(sent, body["model"], usage))
-
-        return self.server.ask(body, source, listener or Listener(), bill, attempts)
-
-    def _billed(self, sent: int, model: str, usage: dict[str, Any]) -> Billed:
+    def _billed(self, sent: int, model: str, answered_by: str, usage: dict[str, Any]) -> Billed:
         fresh, read, written, output = (
             usage.get(f"{kind}_tokens") or 0
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")
         )
-        overrides = self._settings.model_profiles.get(self._asked_as.get(model, model), {})
-        prices = catalog.prices_of(model, fresh + read + written, overrides)
-        if self.server.embedded:
-            prices = catalog.FREE
+        prices = self._prices(model, fresh + read + written, answered_by)
         cost = prices.cost(fresh, output, written, read) if prices else None
         searches = (usage.get("server_tool_use") or {}).get("web_search_requests") or 0
         cost = cost and cost + searches * catalog.WEB_SEARCH_USD
         return Billed(sent, fresh, read, written, output, cost)
 
+    def _prices(self, name: str, tokens: int, answered_by: str = "") -> catalog.Prices | None:
+        if self.server.embedded:
+            return catalog.FREE
+        asked_as = self._asked_as.get(name, name)
+        described, overrides = self._described.get(asked_as, {}), self._overrides(name, asked_as)
+        known = described | self._learned.get(name, {}) | overrides
+        claude = catalog.claude_in(known.get("base_model", name))
+        # Behind an alias there may be a pool of models, so each reply is priced as it says.
+        if "base_model" not in described | overrides and answered_by not in (
+            "",
+            catalog.SOME_CLAUDE,
+        ):
+            claude = answered_by
+        return catalog.prices_of(claude, tokens, described, overrides)
 
-class Connector:
-    """Keeps the connections for as long as the kernel lives."""
 
-    def __init__(self, settings: CtxKernel) -> None:
-        self._settings = settings
-        self._hosted: tuple[object, Connection] | None = None
-        self._embedded: tuple[tuple[str, int], local.LocalServer, Connection] | None = None
-        self._chose_local = False
-        self.typed_key = ""
+def _claude_behind(reply: Reply) -> str:
+    return catalog.claude_in(reply.model) or (
+        catalog.SOME_CLAUDE if reply.looks_like_claude else ""
+    )
 
-    def connect(self, model: str, user: User) -> tuple[Connection, Profile]:
-        if model != LOCAL and (hosted := self._hosted_connection(model, user)):
-            return hosted, hosted.profile(model)
-        embedded = self._embedded_connection(user)
-        return embedded, embedded.profile(LOCAL)
 
-    def close(self) -> None:
-        if self._embedded:
-            self._embedded[1].stop()
-            self._embedded = None
-
-    def _connection(self, key: str = "") -> Connection:
-        from ctx_kernel.model.client import Server  # with the SDK, which takes seconds to import
-
-        return Connection(Server(self._settings.provider, key), self._settings)
-
-    def _hosted_connection(self, model: str, user: User) -> Connection | None:
-        """None if the user would rather have the embedded model."""
-        told = {name: value for name, value in os.environ.items() if name.startswith("ANTHROPIC_")}
-        wanted = (self._settings.provider, told)
-        if self._hosted and self._hosted[0] == wanted:
-            return self._hosted[1]
-        connection = self._connection()
-        if connection.needs_key(model):
-            if self._chose_local:
-                return None
-            if not user.can_answer:
-                raise CtxError(NO_MODEL)
-            question = (
-                "No API key is set. Paste one (it is not saved), or press Enter for a local model: "
-            )
-            self.typed_key = user.ask(question, secret=True).strip()
-            if not self.typed_key:
-                self._embedded_connection(user)
-                self._chose_local = True
-                return None
-            if not (self.typed_key.isascii() and self.typed_key.isprintable()):
-                raise CtxError("That is not an API key. Run the cell again and paste it anew.")
-            connection = self._connection(self.typed_key)
-        connection.profile(model)  # a bad key fails here, before it is remembered
-        self._hosted = (wanted, connection)
-        return connection
-
-    def _embedded_connection(self, user: User) -> Connection:
-        wanted = (self._settings.local_model, self._settings.local_window)
-        if self._embedded and self._embedded[0] == wanted and self._embedded[1].running:
-            return self._embedded[2]
-        self.close()
-
-        def may_download(question: str) -> bool:
-            return user.can_answer and agrees(user, question)
-
-        path = local.model_file(self._settings.local_model, may_download)
-        user.tell(f"Starting {path.name} on this machine…")
-        child = local.LocalServer(path, self._settings.local_window)
-        from ctx_kernel.model.embedded import EmbeddedServer
-
-        connection = Connection(EmbeddedServer(child), self._settings)
-        self._embedded = (wanted, child, connection)
-        return connection
+def _without(body: Body, ability: str) -> Body:
+    if ability == "clears":
+        return {key: value for key, value in body.items() if key != "context_management"}
+    thinking = body.get("thinking", {})
+    return body | {"thinking": {"type": thinking["type"]}} if "display" in thinking else body

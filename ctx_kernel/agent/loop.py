@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ctx_kernel.agent import replies
+from ctx_kernel.agent import limits, replies
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.tools.calls import attempt
@@ -64,11 +64,8 @@ class Turn:
         return Bill.of(self.bench.session.records[self.start :])
 
     def _check_limits(self) -> None:
-        cure = "Ask it to go on, or raise the limit with %config CtxKernel."
-        if self.steps >= self.bench.settings.max_steps:
-            raise CtxError(f"Stopped after {self.steps} steps. {cure}max_steps.")
-        if (bill := self.bill).cost_usd > self.bench.settings.max_cost_usd:
-            raise CtxError(f"Stopped after spending {bill.cost}. {cure}max_cost_usd.")
+        limits.check_steps(self.steps, self.bench.settings)
+        limits.check_cost(self.bench.session.records[self.start :], self.bench.settings)
 
     def _answer_all(self, calls: list[r.Block]) -> None:
         session = self.bench.session

@@ -31,14 +31,18 @@ _NUDGES = {
 
 class _Shown(Listener):
     def __init__(self, user: User) -> None:
-        self._user = user
+        self._user, self._has_retried = user, False
 
     def text(self, delta: str) -> None:
         self._user.stream(delta)
 
     def retrying(self, reason: str, seconds: float) -> None:
         self._user.end_stream(keep=False)
-        self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
+        if self._has_retried:  # if it fails for good, the error gives the last reason
+            self._user.show_status(f"That failed too. Waiting {seconds:.0f} s…")
+        else:
+            self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
+        self._has_retried = True
 
 
 def next_calls(bench: Workbench, window: Window, turn_start: int) -> list[r.Block] | None:

@@ -10,6 +10,7 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from traitlets.config import Application
 
 from ctx_kernel.cli.findings import Check, Missing, report
+from ctx_kernel.cli.model_checks import ModelChecks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.project import Project
 from ctx_kernel.model import local, vocabulary
@@ -23,7 +24,7 @@ def examine(fetch_vocabulary: bool, live: bool) -> bool:
         "Kernel": _kernel,
         "JupyterLab": _jupyterlab,
         "Project": lambda: _project(project, settings),
-        "Model": lambda: _model(settings),
+        **ModelChecks(settings).checks(),
         "Embedded model": lambda: _embedded(settings),
         "Token counts": lambda: _vocabulary(fetch_vocabulary),
     }
@@ -75,21 +76,6 @@ def _project(project: Project, settings: CtxKernel) -> str:
             f"{project.root} is read-only, so sessions cannot be kept. Make it writable."
         )
     return f"{project.root}, with approval {settings.approval!r}."
-
-
-def _model(settings: CtxKernel) -> str:
-    from ctx_kernel.agent.connection import NO_MODEL, Connection
-    from ctx_kernel.model.client import Server
-
-    if settings.model == LOCAL:
-        return "the embedded one."
-    connection = Connection(Server(settings.provider), settings)
-    if connection.needs_key(settings.model):
-        raise CtxError(NO_MODEL)
-    profile = connection.profile(settings.model)
-    return (
-        f"{profile.model} at {connection.destination}, with a window of {profile.window:,} tokens."
-    )
 
 
 def _embedded(settings: CtxKernel) -> str:

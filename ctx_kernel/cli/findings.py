@@ -13,11 +13,17 @@ class Missing(CtxError):
     """The agent works without it."""
 
 
+class Skipped(Exception):
+    """The check does not apply, so it gets no line."""
+
+
 def report(checks: dict[str, Check]) -> bool:
     healthy = True
     for name, check in checks.items():
         try:
             verdict, colour, finding = "ok", "green", check()
+        except Skipped:
+            continue
         except Missing as missing:
             verdict, colour, finding = "note", "yellow", str(missing)
         except CtxError as problem:

@@ -29,6 +29,8 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
     }
     if profile.thinks:
         body["thinking"] = {"type": "adaptive"}
+        if profile.progress_updates:
+            body["thinking"]["display"] = "updates"
     if clear.is_left_to_server(view):
         body["context_management"] = clear.server_settings(view)
     if profile.caches:
@@ -44,7 +46,7 @@ def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> 
         "system": system,
         "messages": [{"role": "user", "content": text}],
     }
-    if profile.thinks and "haiku" in profile.model:
+    if profile.thinks and "haiku" in profile.base_model:
         body["thinking"] = {"type": "disabled"}
     return body
 

@@ -35,6 +35,8 @@ class Profile(Record):
     clears: bool = False
     defers_tools: bool = False
     calls_tools: bool = True  # False: it works through code blocks
+    progress_updates: bool = False  # its words between calls come as thinking, if asked for
+    base_model: str = ""  # the Claude model behind the name, if any
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What is known of each model: from its server first, then a table, then the user's word."""
+"""What is known of each model: a table, corrected by its server, and then by the user."""
 
 import re
 from dataclasses import dataclass, fields, replace
@@ -21,74 +21,106 @@ class Prices:
         cached = written * self.cache_write + read * self.cache_read
         return (fresh * self.input + output * self.output + cached) / 1e6
 
+    def times(self, factor: float) -> "Prices":
+        return Prices(*(getattr(self, field.name) * factor for field in fields(self)))
+
 
 FREE = Prices(0, 0, 0, 0)
 _PRICES = {
     "claude-fable-5-2": Prices(8, 40, 10, 0.20),
     "claude-fable-5-1": Prices(10, 50, 12.50, 0.25),
+    "claude-fable-5": Prices(10, 50, 12.50, 1),
+    "claude-mythos-5-2": Prices(8, 40, 10, 0.20),  # assumed: each Mythos so far costs as its Fable
+    "claude-mythos-5-1": Prices(10, 50, 12.50, 0.25),
+    "claude-mythos-5": Prices(10, 50, 12.50, 1),
     "claude-opus-5-6": Prices(4, 20, 5, 0.20),
     "claude-opus-5-5": Prices(4, 20, 5, 0.20),
     "claude-opus-5": Prices(5, 25, 6.25, 0.50),
     "claude-opus-4-8": Prices(5, 25, 6.25, 0.50),
     "claude-opus-4-7": Prices(5, 25, 6.25, 0.50),
     "claude-opus-4-6": Prices(5, 25, 6.25, 0.50),
+    "claude-opus-4-5": Prices(5, 25, 6.25, 0.50),
     "claude-sonnet-5-6": Prices(2, 10, 2.50, 0.10),
     "claude-sonnet-5-5": Prices(2, 10, 2.50, 0.10),
     "claude-sonnet-5": Prices(2, 10, 2.50, 0.20),
     "claude-sonnet-4-6": Prices(3, 15, 3.75, 0.30),
+    "claude-sonnet-4-5": Prices(3, 15, 3.75, 0.30),
     "claude-haiku-5-5": Prices(0.10, 0.50, 0.125, 0.01),
     "claude-haiku-4-5": Prices(1, 5, 1.25, 0.10),
 }
 _ABOVE_100K = {"claude-haiku-5-5": Prices(0.50, 2.50, 0.625, 0.05)}
 WEB_SEARCH_USD = 0.01
+SOME_CLAUDE = "claude"  # the `base_model` of a Claude whose version is not known
 _UNKNOWN_WINDOW = 32_768
 
+# As in us.anthropic.claude-haiku-4-5-20251001-v1:0, or anthropic/claude-sonnet-5.5.
+_CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<version>\d{1,2}(?!\d)(?:[-.]\d{1,2}(?!\d))?)")
+_KINDS = {f.name: f.type for f in fields(Profile) if f.name not in ("model", "budget")}
 
-def prices_of(model: str, context_tokens: int, overrides: dict[str, Any]) -> Prices | None:
-    if "prices" in overrides:
-        return Prices(*overrides["prices"])
-    name = _family(model)
-    return (_ABOVE_100K.get(name) if context_tokens > 100_000 else None) or _PRICES.get(name)
+
+def claude_in(name: str) -> str:
+    """The Claude model that a name points to, without a prefix or a date. Empty if none."""
+    if found := _CLAUDE.search(name.lower()):
+        return found[0].replace(".", "-")
+    return SOME_CLAUDE if "claude" in name.lower() else ""
+
+
+def is_current(claude: str) -> bool:
+    """Of the generation that began with Fable 5, and with 5.5 in the other lines."""
+    return _version(claude) >= ((5,) if re.search("fable|mythos", claude) else (5, 5))
 
 
 def profile_of(model: str, reported: dict[str, Any], overrides: dict[str, Any]) -> Profile:
-    """`reported` holds the fields of `Profile` that the server told us."""
-    name = _family(model)
-    profile = Profile(model, _UNKNOWN_WINDOW, max_output=8192)
-    if name.startswith("claude-"):
-        older = name == "claude-haiku-4-5"
+    """`reported` is what the server told us; see `discovery`."""
+    _check(model, overrides)
+    known = reported | overrides
+    served_as = reported.get("model", model)
+    claude = claude_in(known.get("base_model", served_as))
+    profile = Profile(served_as, _UNKNOWN_WINDOW, max_output=8192)
+    if claude:
+        adaptive = _version(claude) >= (4, 6)
         profile = Profile(
-            model,
-            window=1_000_000 if name in _PRICES and not older else 200_000,
-            max_output=64_000 if older else 128_000,
+            served_as,
+            window=1_000_000 if adaptive and claude in _PRICES else 200_000,
+            max_output=128_000 if adaptive else 64_000,
             vision=True,
-            thinks=not older,
+            thinks=adaptive,
             caches=True,
             clears=True,
-            defers_tools=not older,
+            defers_tools=adaptive,
+            progress_updates=is_current(claude) and "haiku" not in claude,
         )
-    _check(model, overrides)
-    corrections = {key: value for key, value in overrides.items() if key != "prices"}
-    return replace(profile, **reported | corrections)
+    corrections = {key: value for key, value in known.items() if key in _KINDS}
+    return replace(replace(profile, **corrections), base_model=claude)
 
 
-def _family(model: str) -> str:
-    """The name without a gateway's prefix or a snapshot's date."""
-    found = re.search(r"claude-[a-z]+(?:-\d{1,2}(?!\d))+", model)
-    return found[0] if found else model
+def prices_of(
+    claude: str, context_tokens: int, reported: dict[str, Any], overrides: dict[str, Any]
+) -> Prices | None:
+    if "prices" in overrides:
+        return Prices(*overrides["prices"])
+    upper_tier = _ABOVE_100K.get(claude) if context_tokens > 100_000 else None
+    prices = upper_tier or reported.get("prices") or _PRICES.get(claude)
+    return prices.times(reported.get("price_factor", 1)) if prices else None
+
+
+def _version(claude: str) -> tuple[int, ...]:
+    found = _CLAUDE.search(claude)
+    return tuple(map(int, found["version"].split("-"))) if found else ()
 
 
 def _check(model: str, overrides: dict[str, Any]) -> None:
-    kinds = {f.name: f.type for f in fields(Profile) if f.name not in ("model", "budget")}
     for key, value in overrides.items():
         if key == "prices":
             valid = isinstance(value, list | tuple) and len(value) == len(fields(Prices))
             valid = valid and all(isinstance(price, int | float) for price in value)
         else:
-            valid = type(value) is kinds.get(key)
+            valid = type(value) is _KINDS.get(key)
         if not valid:
+            switches = ", ".join(name for name, kind in _KINDS.items() if kind is bool)
             raise CtxError(
-                f"model_profiles[{model!r}] cannot have {key!r}: {value!r}. It takes window and "
-                "max_output (whole numbers); vision, thinks, caches, clears and defers_tools "
-                "(True or False); and prices ([input, output, cache write, cache read])."
+                f"model_profiles[{model!r}] cannot have {key!r}: {value!r}. It takes base_model "
+                "(the Claude model behind an alias); window and max_output (whole numbers); "
+                f"{switches} (True or False); and prices ([input, output, cache write, cache "
+                "read])."
             )

@@ -4,18 +4,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
 
 import anthropic
 from pydantic import RootModel
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
-from ctx_kernel.model import failures, providers
+from ctx_kernel.model import discovery, failures, providers
 from ctx_kernel.model.reply import ATTEMPTS, Listener, Reply
 
 _LONGEST_WAIT = 60.0
-_NO_KEY = "no-key"  # the SDK insists on one, and a local server may not
+_SHORTEST_KEY = 8  # a shorter one is a placeholder, such as "ollama"
+_UPDATES_BETA = "thinking-display-updates-2026-08-18"
 _COMPLETE = {
     "end_turn", "tool_use", "stop_sequence", "max_tokens", "model_context_window_exceeded",
     "refusal", "schema_enforcement_failed", "pause_turn",
@@ -24,37 +24,23 @@ _COMPLETE = {
 
 class Server:
     def __init__(self, provider: str, api_key: str = "", embedded_at: str = "") -> None:
-        self._provider, self.embedded = provider, bool(embedded_at)
+        self.embedded = bool(embedded_at)
         options: dict[str, Any] = {"api_key": api_key} if api_key else {}
         if embedded_at:
             # A proxy from the environment must not come between us and our own child process.
             direct = anthropic.DefaultHttpxClient(trust_env=False)
             options |= {"base_url": embedded_at, "http_client": direct}
-        sdk = providers.client_for(provider, **options)
-        self.has_credentials = provider != "anthropic" or bool(
-            sdk.api_key or sdk.auth_token or sdk.credentials
-        )
-        self._sdk = sdk if self.has_credentials else sdk.with_options(api_key=_NO_KEY)
-        self._cure = providers.CURES[provider]
-        self.url = str(sdk.base_url.copy_with(userinfo=b"")).rstrip("/")
-        self.is_anthropic = sdk.base_url.host == "api.anthropic.com"
+        self._provider = providers.start(provider, options)
+        self._sdk = self._provider.sdk
+        self.has_credentials = self._provider.has_credentials
+        self.takes_key = self._provider.takes_key
+        self.url = providers.url_of(self._sdk)
+        self.destination = self._provider.destination
+        self.is_anthropic = self._sdk.base_url.host == "api.anthropic.com"
 
     def describe(self, model: str) -> dict[str, Any]:
-        """The fields of a profile that the server can tell, `model` too if it has just one."""
-        if self._provider != "anthropic":  # the clouds have no Models API
-            return {"model": providers.model_id(self._provider, model)}
-        if info := self._get(f"/v1/models/{quote(model)}"):
-            return _from_models_api(info)
-        served = self._get("/v1/models").get("data") or []
-        only = served[0] if len(served) == 1 else None
-        entry = next((entry for entry in served if entry.get("id") == model), only) or {}
-        window = (entry.get("meta") or {}).get("n_ctx") or entry.get("max_model_len")
-        if not window:
-            return {"model": entry["id"]} if entry else {}
-        # llama.cpp or vLLM, whatever name the model goes by. They ignore these features.
-        found = dict.fromkeys(["thinks", "caches", "clears", "defers_tools"], False)
-        vision = (self._get("/props").get("modalities") or {}).get("vision", False)
-        return found | {"model": entry["id"], "window": window, "vision": vision}
+        """What the server can tell of a model; see `discovery`."""
+        return self._provider.describe(model) or discovery.describe(model, self.url, self._get)
 
     def ask(
         self,
@@ -82,11 +68,14 @@ class Server:
         bill: Callable[[dict[str, Any]], None],
     ) -> Reply:
         headers: dict[str, str] = {"x-ctx-source": source}
-        if "context_management" in body:
-            headers["anthropic-beta"] = "context-management-2025-06-27"
+        if betas := _betas(body):
+            headers["anthropic-beta"] = ",".join(betas)
+        sdk = self._provider.client_for(body["model"])
+        url = providers.url_of(sdk)
         message = stream = None
+        after_update = False  # then the next words start a paragraph
         try:
-            with self._sdk.beta.messages.stream(
+            with sdk.beta.messages.stream(
                 model=body["model"],
                 max_tokens=body["max_tokens"],
                 messages=[],
@@ -95,45 +84,83 @@ class Server:
             ) as stream:
                 for event in stream:
                     message = stream.current_message_snapshot
-                    if event.type == "text":
-                        listener.text(event.text)
-                    elif event.type == "content_block_stop" and event.content_block.type == "text":
-                        listener.text("")
+                    if (words := _words(event, _UPDATES_BETA in betas)) is None:
+                        continue
+                    listener.text(f"\n\n{words}" if words and after_update else words)
+                    after_update = not words and message.content[-1].type == "thinking"
         except anthropic.AnthropicError as error:
-            raise self._explained(error) from error
+            raise self._explained(error, sdk) from error
         except CtxError:
             raise
         except Exception as error:  # of any kind, from a cloud's sign-in or a garbled stream
             if stream is None:
-                raise CtxError(f"Nothing could be sent: {error}\n{self._cure}") from error
-            raise failures.Transient(f"The reply from {self.url} was garbled.") from error
+                cure = self._provider.cures.credentials
+                raise CtxError(f"Nothing could be sent: {error}\n{cure}") from error
+            raise failures.Transient(f"The reply from {url} was garbled.") from error
         finally:
             if message:  # a reply that was cut or interrupted is paid for too
                 bill(message.usage.to_dict())
-        if not message or message.stop_reason not in _COMPLETE:
-            raise failures.Transient(f"The reply from {self.url} was cut short.\nTry again.")
-        return _reply(message.to_dict(mode="json", warnings=False))
+        if not (stream and message) or message.stop_reason not in _COMPLETE:
+            raise failures.Transient(f"The reply from {url} was cut short.\nTry again.")
+        # LiteLLM puts the alias in the reply, and the real name in a header.
+        model = stream.response.headers.get("x-litellm-model-name") or message.model or ""
+        return _reply(message.to_dict(mode="json", warnings=False), model)
 
-    def _get(self, path: str) -> dict[str, Any]:
+    def _get(
+        self, path: str, body: dict[str, Any] | None = None, seconds: float = 10
+    ) -> dict[str, Any]:
+        """A page of JSON, or nothing if the server has none. With a body, it is a POST."""
+        sdk = self._sdk.with_options(timeout=seconds)
         try:
-            found = self._sdk.with_options(timeout=10).get(path, cast_to=object)
+            if body is None:
+                found = sdk.get(path, cast_to=object)
+            else:
+                found = sdk.post(path, body=body, cast_to=object)
         except anthropic.AnthropicError as error:
-            if isinstance(error, anthropic.APIStatusError) and error.status_code != 401:
+            failure = self._explained(error, sdk)
+            answered = isinstance(error, anthropic.APIStatusError)
+            if answered and not isinstance(failure, failures.Unauthorized):
                 return {}
-            raise self._explained(error) from error
+            raise failure from error
+        except ValueError:  # it claimed to be JSON
+            return {}
         return found if isinstance(found, dict) else {}
 
-    def _explained(self, error: anthropic.AnthropicError) -> CtxError:
+    def _explained(self, error: anthropic.AnthropicError, sdk: anthropic.Anthropic) -> CtxError:
+        cures = self._provider.cures
         if isinstance(error, anthropic.APIStatusError):
-            message = error.api_message or error.message[:500]
-            if error.status_code in (401, 403):
-                refused = failures.Unauthorized if error.status_code == 401 else CtxError
-                return refused(f"{self.url} refused the request: {message}\n{self._cure}")
-            return failures.from_status(error.status_code, error.type, message, error.error_code)
+            status = error.status_code
+            message = failures.message_in(error.body, status)
+            key = getattr(sdk, "api_key", None) or ""
+            if len(key) >= _SHORTEST_KEY:  # some servers quote it, and an error is saved
+                message = message.replace(key, "[the key]")
+            return failures.from_status(status, error.type, message, error.error_code, cures)
         if isinstance(error, anthropic.APIConnectionError):
-            cure = "Check your network and ANTHROPIC_BASE_URL."
-            return failures.Transient(f"The connection to {self.url} failed.\n{cure}")
-        return CtxError(f"The Anthropic SDK failed: {error}\n{self._cure}")
+            url = providers.url_of(sdk)
+            return failures.Transient(f"The connection to {url} failed.\n{cures.address}")
+        return CtxError(f"The Anthropic SDK failed: {error}\n{cures.credentials}")
+
+
+def _betas(body: dict[str, Any]) -> list[str]:
+    wanted = {
+        "context-management-2025-06-27": "context_management" in body,
+        _UPDATES_BETA: body.get("thinking", {}).get("display") == "updates",
+    }
+    return [beta for beta, is_wanted in wanted.items() if is_wanted]
+
+
+def _words(event: Any, with_updates: bool) -> str | None:
+    """What an event adds for the user to read. Empty at the end of a passage."""
+    if event.type == "text":
+        return str(event.text)
+    # When updates are asked for, they are the only thinking that has any text.
+    if with_updates and event.type == "thinking":
+        return event.thinking or None
+    if event.type == "content_block_stop":
+        block = event.content_block
+        if block.type == "text" or (with_updates and block.type == "thinking" and block.thinking):
+            return ""
+    return None
 
 
 def _as_extra(body: dict[str, Any]) -> dict[str, Any]:
@@ -142,7 +169,7 @@ def _as_extra(body: dict[str, Any]) -> dict[str, Any]:
     return rest | {"messages": RootModel[Any](body["messages"])}
 
 
-def _reply(message: dict[str, Any]) -> Reply:
+def _reply(message: dict[str, Any], model: str) -> Reply:
     edits = (message.get("context_management") or {}).get("applied_edits") or []
     blocks = [
         {"type": "text", "text": block["text"]} if block["type"] == "text" else block
@@ -155,24 +182,8 @@ def _reply(message: dict[str, Any]) -> Reply:
         message["usage"],
         message.get("stop_details") or {},
         sum(edit.get("cleared_tool_uses", 0) for edit in edits),
+        model,
     )
-
-
-def _from_models_api(info: dict[str, Any]) -> dict[str, Any]:
-    def supported(*path: str) -> bool | None:
-        node = info.get("capabilities") or {}
-        for key in path:
-            node = node.get(key) or {}
-        return node.get("supported")
-
-    found = {
-        "window": info.get("max_input_tokens"),
-        "max_output": info.get("max_tokens"),
-        "vision": supported("image_input"),
-        "thinks": supported("thinking", "types", "adaptive"),
-        "clears": supported("context_management", "clear_tool_uses_20250919"),
-    }
-    return {name: value for name, value in found.items() if value is not None}
 
 
 def _wait_asked_for(cause: BaseException | None, otherwise: float) -> float:

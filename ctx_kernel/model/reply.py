@@ -15,11 +15,17 @@ class Reply:
     usage: dict[str, Any]
     stop_details: dict[str, Any] = field(default_factory=dict)
     server_cleared: int = 0
+    model: str = ""  # what answered, by the server's word
 
     @property
     def context_tokens(self) -> int:
         kinds = ("input", "cache_read_input", "cache_creation_input")
         return sum(self.usage.get(f"{kind}_tokens") or 0 for kind in kinds)
+
+    @property
+    def looks_like_claude(self) -> bool:
+        """Imitations of the API do not split cache writes by how long they last."""
+        return "ephemeral_5m_input_tokens" in (self.usage.get("cache_creation") or {})
 
 
 class Listener:

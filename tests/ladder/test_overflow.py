@@ -70,6 +70,7 @@ def test_an_overflow_that_nothing_cures_ends_in_one_plain_error(desk):
 @pytest.mark.parametrize("tokens", [1500, 60])
 def test_silent_truncation_is_noticed(open_desk, tokens):
     desk = open_desk(4096, "ollama")
+    desk.api.advertised_window = 32_768
     while desk.ask("Go on.", talk(tokens)).tokens < 4096:
         assert not desk.told("Warning")
     for _ in range(2):

@@ -41,8 +41,9 @@ def _split(block, cut):
             deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
             return {**block, "text": ""}, deltas
         case "thinking":
-            delta = {"type": "signature_delta", "signature": block["signature"]}
-            return {**block, "signature": ""}, [delta]
+            deltas = [{"type": "thinking_delta", "thinking": x} for x in _pieces(block["thinking"])]
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
+            return {**block, "thinking": "", "signature": ""}, deltas
         case "tool_use":
             whole = json.dumps(block["input"])
             # Three short of the end is inside the last value, if that is a string.

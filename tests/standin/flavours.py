@@ -5,11 +5,31 @@ from .cache import BreakpointCache, NoCache, SlotCache
 from .script import Fault, Rejected, invalid, not_found
 
 
+def _foreign_error(code, kind, message, **extra):
+    body = {"error": {"code": code, "message": message, "type": kind, **extra}}
+    return Fault("status", message, code, body)
+
+
 class Anthropic:
     runs_claude = True  # thinks, checks signatures, refuses prefill and applies context edits
     defers_tools = True
     rules = rules.ALL
     cache = BreakpointCache
+    bad_key = Fault.status(401, "authentication_error", "invalid x-api-key")
+
+    def passed_on(self, headers):
+        """The request's headers, as the model's own server gets them."""
+        return headers
+
+    def reply_headers(self, name):
+        return {}
+
+    def reply_name(self, name):
+        return name
+
+    def look_up(self, path, body, window):
+        """Answer a POST that is not a message."""
+        raise Rejected(not_found(path))
 
     def model(self, name):
         if name not in models.CLAUDE:
@@ -31,11 +51,43 @@ class Anthropic:
         return _listing(listed) | _details(listed)
 
 
-class LiteLLM(Anthropic):
-    """A gateway to Claude, where any other name is an alias for Sonnet."""
+class Gateway(Anthropic):
+    """It lists its names for Claude models, and tells nothing else about them."""
+
+    def __init__(self, aliases=None, names_replies=False, drops_betas=False):
+        self.aliases = aliases or {name: name for name in models.CLAUDE}
+        self._names_replies, self._drops_betas = names_replies, drops_betas
 
     def model(self, name):
-        return models.CLAUDE.get(name, models.CLAUDE["claude-sonnet-5-6"])
+        return super().model(self.aliases.get(name, f"{name} (no such alias)"))
+
+    def passed_on(self, headers):
+        return headers | {"anthropic-beta": ""} if self._drops_betas else headers
+
+    def reply_name(self, name):
+        return self.aliases[name] if self._names_replies else name
+
+    def pages(self, window):
+        return _listing([_openai_model(name) for name in self.aliases])
+
+
+class LiteLLM(Gateway):
+    """As version 1.108 with no database. `model_info`: whether the key may read that page."""
+
+    bad_key = _foreign_error(400, "no_db_connection", "No connected db.")
+
+    def __init__(self, aliases=None, model_info=True):
+        super().__init__(aliases)
+        self._model_info = model_info
+
+    def model(self, name):
+        if name not in self.aliases:
+            message = f"anthropic_messages: Invalid model name passed in model={name}."
+            raise Rejected(invalid(message))
+        return super().model(name)
+
+    def reply_headers(self, name):
+        return {"x-litellm-model-name": f"anthropic/{self.aliases[name]}"}
 
     def overflow(self, tokens, window):
         upstream = super().overflow(tokens, window).text
@@ -43,8 +95,18 @@ class LiteLLM(Anthropic):
         return _foreign_error(400, "invalid_request_error", message)
 
     def pages(self, window):
-        listed = [_openai_model(name) for name in models.CLAUDE]
-        return _listing(listed) | _details(listed)
+        limits = {"max_input_tokens": window, "max_output_tokens": 64_000}
+        listed = [_openai_model(name, mode="chat", **limits) for name in self.aliases]
+        deployments = [
+            {
+                "model_name": alias,
+                "litellm_params": {"model": f"anthropic/{name}"},
+                "model_info": {"supports_vision": True, "supports_function_calling": True} | limits,
+            }
+            for alias, name in self.aliases.items()
+        ]
+        info = {"/v1/model/info": {"data": deployments}} if self._model_info else {}
+        return _listing(listed) | _details(listed) | info
 
 
 class Local(Anthropic):
@@ -54,6 +116,9 @@ class Local(Anthropic):
     defers_tools = False
     rules = rules.PAIRING
     cache = NoCache
+
+    def __init__(self, tools=True, parameters=30_000_000_000):
+        self.tools, self.parameters = tools, parameters
 
     def model(self, name):
         return models.LOCAL
@@ -79,9 +144,10 @@ class Llama(Local):
         props = {
             "default_generation_settings": {"n_ctx": window},
             "modalities": {"vision": False},
-            "chat_template_caps": {"supports_tools": True},
+            "chat_template_caps": {"supports_tools": self.tools, "supports_tool_calls": self.tools},
         }
-        model = _openai_model("local-model", meta={"n_ctx": window, "n_ctx_train": 4 * window})
+        meta = {"n_ctx": window, "n_ctx_train": 4 * window, "n_params": self.parameters}
+        model = _openai_model("local-model", meta=meta)
         return _listing([model]) | {"/props": props}
 
 
@@ -89,6 +155,12 @@ class VLLM(Local):
     defers_tools = True
 
     def admit(self, prompt, window):
+        if prompt.tools and not self.tools:
+            message = (
+                '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to '
+                "be set"
+            )
+            raise Rejected(Fault.status(400, "BadRequestError", message))
         output = prompt.body["max_tokens"]
         if prompt.tokens + output <= window:
             return prompt.tokens
@@ -106,26 +178,54 @@ class VLLM(Local):
 
 
 class Ollama(Local):
+    """As version 0.24. It tells its window only for a model that it has loaded."""
+
+    def __init__(self, names=("local-model:latest",), **abilities):
+        super().__init__(**abilities)
+        self._names, self._loaded = names, set()
+
+    def model(self, name):
+        self._loaded.add(self._tagged(name))
+        return models.LOCAL
+
     def admit(self, prompt, window):
+        if prompt.tools and not self.tools:
+            name = f"registry.ollama.ai/library/{self._tagged(prompt.body['model'])}"
+            raise Rejected(invalid(f"{name} does not support tools"))
         return min(prompt.tokens, window)
 
     def pages(self, window):
-        listed = [_openai_model("local-model")]
-        return _listing(listed) | _details(listed)
+        listed = [_openai_model(name) for name in self._names]
+        untagged = [_openai_model(name.removesuffix(":latest")) for name in self._names]
+        loaded = [{"name": name, "context_length": window} for name in self._loaded]
+        own = {"/api/version": {"version": "0.24.0"}, "/api/ps": {"models": loaded}}
+        return _listing(listed) | _details(listed + untagged) | own
+
+    def look_up(self, path, body, window):
+        name = self._tagged(body["model"])
+        if path == "/api/generate":
+            self._loaded.add(name)
+            return {"model": name, "response": "", "done": True, "done_reason": "load"}
+        facts = {"general.architecture": "llama", "llama.context_length": 4 * window}
+        return {
+            "capabilities": ["completion", "tools"] if self.tools else ["completion"],
+            "model_info": facts | {"general.parameter_count": self.parameters},
+        }
+
+    def _tagged(self, name):
+        tagged = name if ":" in name else f"{name}:latest"
+        if tagged not in self._names:
+            raise Rejected(not_found(f"model '{name}' not found"))
+        return tagged
 
 
 FLAVOURS = {
-    "anthropic": Anthropic(),
-    "litellm": LiteLLM(),
-    "llama": Llama(),
-    "vllm": VLLM(),
-    "ollama": Ollama(),
+    "anthropic": Anthropic,
+    "litellm": LiteLLM,
+    "llama": Llama,
+    "vllm": VLLM,
+    "ollama": Ollama,
 }
-
-
-def _foreign_error(code, kind, message, **extra):
-    body = {"error": {"code": code, "message": message, "type": kind, **extra}}
-    return Fault("status", message, code, body)
 
 
 def _openai_model(name, **extra):

@@ -11,6 +11,7 @@ class Reply:
     stop_details: dict | None = None
     delay: float = 0.0  # seconds between text deltas
     cut_input: bool = False  # the last call's JSON stops short
+    update: str = ""  # a progress update: thinking that is empty unless the request asks for it
 
     @property
     def stop(self):
@@ -44,7 +45,7 @@ class Fault:
     kind: str
     text: str = ""
     code: int = 200
-    body: dict | None = None
+    body: dict | str | None = None  # a text is sent as HTML
     headers: dict = field(default_factory=dict)
 
     @classmethod
@@ -54,6 +55,12 @@ class Fault:
             error["details"] = {"error_code": error_code}
         body = {"type": "error", "error": error, "request_id": "req_standin"}
         return cls("status", message, code, body, headers or {})
+
+    @classmethod
+    def web_page(cls, code):
+        """What a proxy answers when the server behind it is down."""
+        page = f"<html><head><title>{code}</title></head><body><h1>Sorry</h1></body></html>"
+        return cls("status", page, code, page, {"content-type": "text/html", "retry-after": "0"})
 
     @classmethod
     def overloaded(cls):

@@ -29,7 +29,7 @@ class StandIn:
         self.defaults = {}  # source: what to answer when its queue is empty
         self.requests = []
         self.violations = []
-        self._flavour = FLAVOURS[flavour]
+        self._flavour = FLAVOURS[flavour]() if isinstance(flavour, str) else flavour
         self._keep_bodies = keep_bodies
         self._queues = defaultdict(deque)
         self._cache = self._flavour.cache()
@@ -70,6 +70,11 @@ class StandIn:
             raise Rejected(not_found(path.replace("/v1/models/", "model: ")))
         return pages[path]
 
+    def look_up(self, path, raw, headers):
+        self._authenticate(headers)
+        window = self.advertised_window or self.window
+        return self._flavour.look_up(path, json.loads(raw), window)
+
     def count_tokens(self, raw, headers):
         with self._noting_failures():
             self._authenticate(headers)
@@ -82,7 +87,7 @@ class StandIn:
             }
 
     def answer(self, raw, headers):
-        """The message, the scripted item behind it, and whether to stream it."""
+        """The message, the scripted item behind it, whether to stream it, and extra headers."""
         request = Request(headers.get("x-ctx-source", "agent"), None, headers)
         try:
             with self._noting_failures():
@@ -93,7 +98,8 @@ class StandIn:
                 self._authenticate(headers)
                 message, item = self._complete(request)
             request.status = 200
-            return message, item, request.body.get("stream", False)
+            extra = self._flavour.reply_headers(request.body["model"])
+            return message, item, request.body.get("stream", False), extra
         except Rejected as rejected:
             request.status = rejected.fault.code
             raise
@@ -119,7 +125,7 @@ class StandIn:
             "type": "message",
             "id": self._new_id("msg"),
             "role": "assistant",
-            "model": request.body["model"],
+            "model": self._flavour.reply_name(request.body["model"]),
             "content": content,
             "stop_reason": reply.stop,
             "stop_sequence": None,
@@ -137,10 +143,11 @@ class StandIn:
 
     def _authenticate(self, headers):
         if self.key != headers.get("x-api-key", headers.get("authorization", "")[len("Bearer ") :]):
-            raise Rejected(Fault.status(401, "authentication_error", "invalid x-api-key"))
+            raise Rejected(self._flavour.bad_key)
 
     def _check(self, body, headers):
         flavour = self._flavour
+        headers = flavour.passed_on(headers)
         prompt = Prompt.parse(body, headers, flavour.model(body["model"]), flavour.defers_tools)
         for rule in flavour.rules:
             rule(prompt)
@@ -169,7 +176,10 @@ class StandIn:
         ]
         if not chain or prompt.thinking["type"] == "disabled":
             return blocks
-        return chain.sign([self._new_id("think") for _ in range(reply.thinking)]) + blocks
+        texts = [""] * reply.thinking
+        if reply.update:
+            texts.append(reply.update if prompt.thinking.get("display") == "updates" else "")
+        return chain.sign({self._new_id("think"): text for text in texts}) + blocks
 
     def _usage(self, prompt, admitted, content):
         with self._lock:

@@ -8,9 +8,10 @@ from .prompt import THINKING
 from .rules.parameters import BINDING_BETA
 from .script import Violation
 
-# The hash of the prefix, the block's id, the previous block's id, and its place in its run.
+# The hash of the prefix, the block's id, the previous block's id, its place in its run, and
+# the length of its text.
 _SIGNATURE = re.compile(
-    r"(?P<prefix>\w+)\.(?P<id>\w+)\.(?P<previous>\w*)\.(?P<place>\d+)of(?P<run>\d+)"
+    r"(?P<prefix>\w+)\.(?P<id>\w+)\.(?P<previous>\w*)\.(?P<place>\d+)of(?P<run>\d+)\.(?P<length>\d+)"
 )
 
 
@@ -41,10 +42,17 @@ class Chain:
                 messages[int(path.split(".")[1])]["content"].append(block)
         return replace(self._prompt, messages=messages)
 
-    def sign(self, ids):
-        prefix, links = self._hash.hexdigest(), [self._previous, *ids]
-        signatures = [f"{prefix}.{id}.{links[n]}.{n + 1}of{len(ids)}" for n, id in enumerate(ids)]
-        return [{"type": "thinking", "thinking": "", "signature": s} for s in signatures]
+    def sign(self, texts):
+        """`texts` has each block's text, by its id."""
+        prefix, links = self._hash.hexdigest(), [self._previous, *texts]
+        return [
+            {
+                "type": "thinking",
+                "thinking": text,
+                "signature": f"{prefix}.{id}.{links[n]}.{n + 1}of{len(texts)}.{len(text)}",
+            }
+            for n, (id, text) in enumerate(texts.items())
+        ]
 
     def _check(self, path, signed):
         # The oldest blocks may be left out, so the first one sent need only open its run.
@@ -61,7 +69,7 @@ class Chain:
 
 def _read(path, block):
     signed = _SIGNATURE.fullmatch(block.get("signature", ""))
-    if not signed or block["thinking"]:
+    if not signed or len(block["thinking"]) != int(signed["length"]):
         raise Violation(f"{path}: Invalid `signature` in `thinking` block")
     return signed
 

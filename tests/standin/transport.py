@@ -6,7 +6,7 @@ import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from . import events
 from .script import Fault, Rejected, not_found
@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         self._route()
 
     def _route(self):
-        api, path = self.server.api, urlsplit(self.path).path
+        api, path = self.server.api, unquote(urlsplit(self.path).path)
         headers = {name.lower(): value for name, value in self.headers.items()}
         length = int(headers.get("content-length", 0))
         raw = self.rfile.read(length)
@@ -68,16 +68,19 @@ class Handler(BaseHTTPRequestHandler):
                 case "POST", "/v1/messages/count_tokens":
                     self._send_json(api.count_tokens(raw, headers))
                 case "POST", "/v1/messages":
-                    message, item, streamed = api.answer(raw, headers)
-                    (self._stream if streamed else self._send_whole)(message, item)
+                    message, item, streamed, extra = api.answer(raw, headers)
+                    (self._stream if streamed else self._send_whole)(message, item, extra)
+                case "POST", "/api/show" | "/api/generate":
+                    self._send_json(api.look_up(path, raw, headers))
                 case _:
                     raise Rejected(not_found(path))
         except Rejected as rejected:
             fault = rejected.fault
             self._send_json(fault.body, fault.code, fault.headers)
 
-    def _stream(self, message, item):
-        self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+    def _stream(self, message, item, headers):
+        framing = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        self._begin(200, framing | headers)
         if isinstance(item, Fault):
             self._stream_fault(message, item.kind)
             return
@@ -100,7 +103,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self._send_chunk(b"")
 
-    def _send_whole(self, message, item):
+    def _send_whole(self, message, item, headers):
         match item:
             case Fault(kind="midstream"):
                 raise Rejected(Fault.overloaded())
@@ -115,7 +118,7 @@ class Handler(BaseHTTPRequestHandler):
                 if item.cut_input:
                     message["content"][-1]["input"] = {}
                 self.server.stopping.wait(item.delay)
-                self._send_json(message)
+                self._send_json(message, headers=headers)
 
     def _hang_up(self, wait):
         # The client sends nothing while it waits, so a readable socket means that it has left.
@@ -130,7 +133,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
 
     def _send_json(self, value, code=200, headers=None):
-        data = json.dumps(value).encode()
+        data = (value if isinstance(value, str) else json.dumps(value)).encode()
         sizing = {"content-type": "application/json", "content-length": len(data)}
         self._begin(code, sizing | (headers or {}))
         self.wfile.write(data)

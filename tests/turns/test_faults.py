@@ -51,6 +51,13 @@ def test_a_final_failure_is_one_plain_message(kernel, api, sent, replies, messag
     assert sent(kernel).status == 200
 
 
+def test_a_web_page_is_not_printed_and_a_reason_is_not_repeated(kernel, api):
+    api.script(*[Fault.web_page(503)] * 5)
+    cell = kernel.run("%agent Go.", fails=True)
+    assert "<" not in cell.text and "503 Service Unavailable" in cell.error
+    assert cell.text.count("503 Service Unavailable") == 2  # at the first retry, and at the end
+
+
 @pytest.mark.parametrize(
     "reply",
     [

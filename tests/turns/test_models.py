@@ -13,7 +13,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.model import vocabulary
 from tests import tiny_model
 from tests.kernels import wait_until
-from tests.standin import StandIn, call, python, say
+from tests.standin import Fault, StandIn, call, python, say
 
 
 def test_the_default_is_sonnet_with_caching_and_the_flag_overrides_it(kernel, api, sent):
@@ -65,6 +65,31 @@ def test_with_no_key_it_asks_for_one_and_keeps_it_nowhere(environment, start, ap
     assert api.key not in kernel.run("%agent Hello.", answers=[api.key]).text
     assert kernel.run("%agent Hello!", answers=[]).questions == []
     assert "Hello again." in stored()
+
+
+def test_a_refused_key_brings_the_box_back(environment, start, api, stored):
+    environment["ANTHROPIC_API_KEY"] = "expired-key"
+    api.defaults["agent"] = say("Hello.")
+    kernel = start()
+    assert "ANTHROPIC_API_KEY" in kernel.run("%agent One.", fails=True).error
+    assert "paste" in kernel.run("%agent Two.", answers=["wrong"], fails=True).error
+    assert "refused the key" in kernel.run("%agent Three.", answers=[api.key]).questions[0]
+    api.script(Fault.status(401, "authentication_error", f"{api.key} has been revoked"))
+    error = kernel.run("%agent Four.", answers=[], fails=True).error
+    assert "run the cell again" in error and api.key not in error
+    kernel.run("%agent Five.", answers=[""])  # the same key again
+    api.key = "the-next-key"
+    kernel.run("%agent Six.", answers=[], fails=True)
+    assert "Hello." in kernel.run("%agent Seven.", answers=[api.key]).text
+    assert kernel.run("%agent Eight.", answers=[]).questions == []
+    assert api.key not in stored()
+
+
+def test_the_words_between_calls_are_shown(kernel, api):
+    api.script(python("6 * 7", "Now.", update="I will multiply."), say("It is 42."))
+    shown = kernel.run("%agent Compute.").text
+    assert "I will multiply.\n\nNow." in shown
+    assert shown.index("I will multiply.") < shown.index("6 * 7")
 
 
 def test_a_missing_or_broken_local_model_says_what_to_set(start, project):

@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ctx_kernel.agent import opening
+from ctx_kernel.agent import limits, opening
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
@@ -41,7 +41,8 @@ class Parent:
     children: list["Child"] = field(default_factory=list)
 
     @property
-    def spent_usd(self) -> float:
+    def shared_records(self) -> list[r.Record]:
+        """Those that count against the cap."""
         records = self.bench.session.records
         own = []
         for record in records[self.turn_start :] if self.turn_start is not None else ():
@@ -49,7 +50,7 @@ class Parent:
                 break
             if isinstance(record, r.Billed) and not getattr(records[record.sent], "task", ""):
                 own.append(record)
-        return Bill.of(own).cost_usd + sum(child.cost_usd for child in self.children)
+        return [*own, *(record for child in self.children for record in child.session.records)]
 
 
 class _NoNotes(NoteTaker):
@@ -134,11 +135,7 @@ class Child(Faculty):
         if self.cancelled.is_set() or self.session.erased:
             self.cancelled.set()
             raise KeyboardInterrupt
-        if (spent := self.parent.spent_usd) > turn.bench.settings.max_cost_usd:
-            raise CtxError(
-                f"Stopped after spending ${spent:.2f}, with the turn that launched it and that "
-                "turn's other agents. Raise the limit with %config CtxKernel.max_cost_usd."
-            )
+        limits.check_cost(self.parent.shared_records, turn.bench.settings, shared=True)
         if not shares_kernel(self.task):  # else its outputs are in the cell already
             turn.bench.kernel.variables()  # raises if the kernel is lost
             for line in report.latest_results(self.session):

@@ -41,14 +41,13 @@ def test_the_models_api_can_overstate_the_window(api, client, send):
 def test_each_server_words_overflow_its_own_way(api, send, error):
     api.window = 1000
     with pytest.raises(anthropic.BadRequestError, match=error):
-        send([user(text(LONG))], model="anything")
+        send([user(text(LONG))])
 
 
 @flavour("llama", "vllm", "litellm", "ollama")
-def test_every_flavour_checks_pairs_and_none_lists_limits(client, send):
+def test_every_flavour_checks_pairs(client, send):
     with pytest.raises(anthropic.BadRequestError, match="without `tool_result`"):
-        send(**answered(text()))
-    assert {model.max_input_tokens for model in client.models.list()} == {None}
+        send(**answered(text()), model=client.models.list().data[0].id)
 
 
 @flavour("llama")
@@ -81,4 +80,4 @@ def test_vllm_counts_max_tokens_against_the_window(api, client, send):
 @flavour("ollama")
 def test_ollama_truncates_in_silence(api, send):
     api.window = 1000
-    assert send([user(text(LONG))]).usage.input_tokens == 1000
+    assert send([user(text(LONG))], model="local-model").usage.input_tokens == 1000

@@ -6,6 +6,7 @@ from ..script import Violation
 
 EDITING_BETA = "context-management-2025-06-27"
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
+UPDATES_BETA = "thinking-display-updates-2026-08-18"
 PARAMETERS = {
     *("model", "messages", "system", "tools", "tool_choice", "max_tokens", "stream", "thinking"),
     *("output_config", "stop_sequences", "cache_control", "context_management", "diagnostics"),
@@ -66,6 +67,11 @@ def block_binding_needs_its_beta(prompt):
         raise Violation(f"thinking.{kind}.block_binding: Extra inputs are not permitted")
 
 
+def progress_updates_need_their_beta(prompt):
+    if prompt.thinking.get("display") == "updates" and UPDATES_BETA not in prompt.betas:
+        raise Violation("thinking.adaptive.display: Input should be 'summarized' or 'omitted'")
+
+
 def context_management_needs_its_beta(prompt):
     if prompt.body.get("context_management") and EDITING_BETA not in prompt.betas:
         raise Violation("context_management: Extra inputs are not permitted")
@@ -105,6 +111,7 @@ RULES = (
     thinking_type_suits_the_model,
     top_efforts_need_thinking,
     block_binding_needs_its_beta,
+    progress_updates_need_their_beta,
     context_management_needs_its_beta,
     edits_are_ones_the_stand_in_applies,
     at_most_four_breakpoints,
