@@ -76,11 +76,8 @@ def _served(settings: CtxKernel, model: str) -> Iterator[Callable[..., Message]]
         direct = anthropic.DefaultHttpxClient(trust_env=False)
         client = anthropic.Anthropic(base_url=server.url, api_key=server.key, http_client=direct)
     else:
-        client = providers.client_for(settings.provider).with_options(max_retries=4)
-        keyless = settings.provider == "anthropic" and not (
-            client.api_key or client.auth_token or client.credentials
-        )
-        client = client.with_options(api_key="no-key") if keyless else client
+        client = providers.start(settings.provider, {}).client_for(model)
+        client = client.with_options(max_retries=4)
     # Claude refuses a temperature, and needs room to think.
     options = {"max_tokens": 8192}
     if server or "claude" not in model:

@@ -102,7 +102,7 @@ class Window:
         """Answer a rejected request, or raise the failure if nothing here can."""
         if isinstance(failure, Overflow):
             return self._recover(failure)
-        if isinstance(failure, ToolsUnsupported) and self.may_lack_tools(by_refusal=True):
+        if isinstance(failure, ToolsUnsupported) and self.may_lack_tools(refused=True):
             return self.use_code_blocks("The server takes no tools")
         view = self.session.view
         change: r.Rewrite | None = None
@@ -121,12 +121,8 @@ class Window:
         rewrite(self.session, self.user, change)
         return None
 
-    def may_lack_tools(self, by_refusal: bool = False) -> bool:
-        """It is offered tools, and nothing has shown that it calls them."""
-        profile = self.session.view.profile
-        if not profile.calls_tools or self.connection.is_set(profile, "calls_tools"):
-            return False
-        return by_refusal or not (profile.base_model or self.connection.has_called(profile))
+    def may_lack_tools(self, refused: bool = False) -> bool:
+        return self.connection.may_lack_tools(self.session.view.profile, refused)
 
     def use_code_blocks(self, reason: str) -> None:
         session = self.session

@@ -10,7 +10,9 @@ from ctx_kernel.context.items import Item, Result, Said, text_blocks
 from ctx_kernel.journal.records import Block
 
 # A small model follows what it read last far better than its system prompt.
-_AFTER_OUTPUT = "If this settles it, answer the user now, with no code, in the form that they asked."
+_AFTER_OUTPUT = (
+    "If this settles it, answer the user now, with no code, in the form that they asked."
+)
 _AFTER_ERROR = "Reply with corrected code, in one block."
 
 

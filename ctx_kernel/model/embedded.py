@@ -30,6 +30,8 @@ _LONGEST_REPLY = 1024  # a small model can ramble for as long as it is allowed
 
 
 class EmbeddedServer(Server):
+    embedded = True
+
     def __init__(self, child: LocalServer) -> None:
         self._thread = threading.local()
         # A proxy from the environment must not come between us and our own child process.
@@ -38,7 +40,6 @@ class EmbeddedServer(Server):
         super().__init__(
             "anthropic", child.key, base_url=child.url, http_client=http, timeout=patient
         )
-        self.embedded = True
         self._urgent: set[object] = set()  # the requests that the user is waiting for
         self._last_used = time.monotonic()
 

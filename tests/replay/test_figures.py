@@ -1,8 +1,8 @@
 import pytest
+from ctx_kernel.notebook.replay.figures import figures_in, numbers_in
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctx_kernel.notebook.replay.figures import figures_in, numbers_in
 from ctx_kernel.notebook.replay.results import steady
 from tests.standin import python, say
 
