@@ -29,7 +29,7 @@ class Attempt:
     model: str = ""
     replies: int = 0
     code_runs: int = 0
-    unchecked: bool = False  # the cell said so, outside the answer
+    unchecked: bool = False
     tokens_read: int = 0  # not from the cache
     tokens_written: int = 0
     compactions: list[str] = field(default_factory=list)  # their methods, in this turn
@@ -78,7 +78,7 @@ class Notebook:
             model=next((x.model for x in reversed(records) if isinstance(x, r.Profile)), ""),
             replies=len(replied),
             code_runs=sum(isinstance(x, r.Ran) and x.origin == "agent" for x in turn),
-            unchecked=cell.text.lower().count("unchecked") > answer.lower().count("unchecked"),
+            unchecked="This answer is unchecked" in answer,
             tokens_read=sum(x.input_tokens + x.cache_write_tokens for x in bills),
             tokens_written=sum(x.output_tokens for x in bills),
             compactions=[x.method for x in turn if isinstance(x, r.Compacted)],
