@@ -1,5 +1,7 @@
 """Every setting. Later sources win: the project, the environment, IPython's config, `%config`."""
 
+import ast
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -58,7 +60,7 @@ class CtxKernel(Configurable):
         32_768, min=SMALLEST_BUDGET, help="The embedded model's window, at most."
     ).tag(config=True)
     model_profiles: "Dict[str, dict[str, Any]]" = Dict(
-        help="Corrections to what is known of a model, by its name."
+        Dict(), help="Corrections to what is known of a model, by its name."
     ).tag(config=True)
     memory_learning = CaselessStrEnum(
         ["private", "shared", "off"],
@@ -96,11 +98,14 @@ class CtxKernel(Configurable):
         values = {}
         for name, trait in self.traits(config=True).items():
             variable = f"CTX_KERNEL_{name.upper()}"
-            if text := os.environ.get(variable, "").strip():
-                try:
-                    values[name] = self._checked(name, trait.from_string(text))
-                except (TraitError, ValueError) as error:
-                    raise CtxError(f"{variable} is {text!r}. Correct it: {error}") from None
+            if not (text := os.environ.get(variable, "").strip()):
+                continue
+            try:
+                is_dict = isinstance(trait, Dict)
+                value = _dictionary(variable, text) if is_dict else trait.from_string(text)
+                values[name] = self._checked(name, value)
+            except (TraitError, ValueError) as error:
+                raise CtxError(f"{variable} is {text!r}. Correct it: {error}") from None
         return values
 
     def _from_project(self, path: Path) -> tuple[dict[str, object], list[str]]:
@@ -128,3 +133,21 @@ class CtxKernel(Configurable):
 
     def _checked(self, name: str, value: object) -> object:
         return getattr(type(self)(**{name: value}), name)
+
+
+def _dictionary(variable: str, text: str) -> dict[str, Any]:
+    """From JSON or a Python literal. An error does not quote the text, which may hold a key."""
+    cure = 'Write it as a JSON object, such as {"name": {"key": "value"}}.'
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        try:
+            value = ast.literal_eval(text)
+        except (SyntaxError, TypeError, ValueError):
+            raise CtxError(
+                f"{variable} is neither JSON nor a Python literal "
+                f"(at character {error.pos + 1}: {error.msg}). {cure}"
+            ) from None
+    if not isinstance(value, dict) or not all(isinstance(key, str) for key in value):
+        raise CtxError(f"{variable} must give its entries by name. {cure}")
+    return value

@@ -60,3 +60,35 @@ def test_a_bad_variable_is_named(monkeypatch):
     monkeypatch.setenv("CTX_KERNEL_APPROVAL", "sometimes")
     with pytest.raises(CtxError, match=r"CTX_KERNEL_APPROVAL.*'ask', 'auto', 'plan'"):
         CtxKernel().refresh()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"m": {"clears": false, "prices": null}}',
+        "{'m': {'clears': False, 'prices': None},}",
+        ' {\n  "m": {"clears": false, "prices": null}\n}\n',
+    ],
+)
+@pytest.mark.parametrize("name", ["model_profiles", "mcp_servers"])
+def test_a_dictionary_is_json_or_a_python_literal(monkeypatch, name, text):
+    monkeypatch.setenv(f"CTX_KERNEL_{name.upper()}", text)
+    settings = CtxKernel()
+    settings.refresh()
+    assert getattr(settings, name) == {"m": {"clears": False, "prices": None}}
+
+
+@pytest.mark.parametrize(
+    "text", ['{"a": "hush"', "{a: hush}", '["hush"]', "{1: 'hush'}", "{[]: 'hush'}", "a=hush"]
+)
+def test_a_bad_dictionary_is_explained_and_not_quoted(monkeypatch, text):
+    monkeypatch.setenv("CTX_KERNEL_MCP_SERVERS", text)
+    with pytest.raises(CtxError, match=r"CTX_KERNEL_MCP_SERVERS .* a JSON object") as raised:
+        CtxKernel().refresh()
+    assert "hush" not in str(raised.value)
+
+
+def test_a_profile_must_be_a_dictionary_too(monkeypatch):
+    monkeypatch.setenv("CTX_KERNEL_MODEL_PROFILES", '{"clears": false}')
+    with pytest.raises(CtxError, match=r"CTX_KERNEL_MODEL_PROFILES.*dict"):
+        CtxKernel().refresh()
