@@ -1,7 +1,9 @@
 """Shell commands."""
 
 import psutil
+import pytest
 
+from ctx_kernel.agent.tools.tether import windows_command_line
 from tests.kernels import wait_until
 from tests.standin import call
 from tests.subagents.helpers import all_end
@@ -36,6 +38,26 @@ def test_long_output_is_masked_stored_and_can_be_erased(kernel, use, stored):
     assert "54320\n54321" in found and "\n52000\n" in page
     kernel.run("%context forget run-1")
     assert "52000" not in stored() and "seq 100000" not in stored()
+
+
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        (["cmd", "/c", 'git commit -m "a b" & dir'], 'cmd /s /c "git commit -m "a b" & dir"'),
+        (
+            [r"C:\My Windows\CMD.EXE", "/C", r'"C:\a b\x.exe" "c\"'],
+            r'"C:\My Windows\CMD.EXE" /s /c ""C:\a b\x.exe" "c\""',
+        ),
+        (
+            [r"C:\a b\npx.CMD", "-y", "a&b", '{"k": 1}', "c d\\", ""],
+            r'cmd.exe /s /c ""C:\a b\npx.CMD" -y "a&b" "{""k"": 1}" "c d\\" """',
+        ),
+        (["python.exe", "-c", 'print("a b")'], r'python.exe -c "print(\"a b\")"'),
+    ],
+)
+def test_on_windows_cmd_gets_quotes_that_it_reads(command, line, monkeypatch):
+    monkeypatch.delenv("COMSPEC", raising=False)
+    assert windows_command_line(*command) == line
 
 
 def test_no_process_outlives_an_interrupt_or_the_kernel(kernel, api, project):

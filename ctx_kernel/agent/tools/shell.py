@@ -18,7 +18,12 @@ from ctx_kernel.journal.transcript import transcript
 
 _MOST_MB = 100
 _SHOWN_BYTES = 4000
-_SHELL = ["cmd", "/c"] if sys.platform == "win32" else [shutil.which("bash") or "sh", "-c"]
+if sys.platform == "win32":
+    _SHELL = [os.environ.get("COMSPEC", "cmd.exe"), "/c"]
+    _COMMAND = {"pattern": r"^[^\x00\r\n]*$", "description": "One line: cmd runs no more."}
+else:
+    _SHELL = [shutil.which("bash") or "sh", "-c"]
+    _COMMAND = {"pattern": r"^[^\x00]*$"}
 
 
 def shell(bench: Workbench, command: str) -> Execution:
@@ -77,7 +82,7 @@ TOOLS = [
         f"Run a {Path(_SHELL[0]).name} command in a terminal shell, such as git, pip or make. It "
         "has no stdin and keeps no state, and what it starts in the background ends with it.",
         shell,
-        required={"command": TEXT | {"pattern": r"^[^\x00]*$"}},
+        required={"command": TEXT | _COMMAND},
         effect="acts outside",
         preview=lambda bench, command: Preview(command, "bash"),
     )
