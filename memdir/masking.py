@@ -6,6 +6,7 @@ evidence: the punctuation of an identifier, a checksum, or a word before them th
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from memdir.secrets import MASK, environment_secrets, mask_secrets
 
@@ -17,20 +18,47 @@ _EMAIL = (
     r"(?<![A-Za-z\d]\.)(?!git@)"  # a git remote is no address, nor is the user in a URL
     r"[A-Za-zÀ-ž\d_][A-Za-zÀ-ž\d_.%+'-]{0,63}@(?!\dx\.)(?:[\w-]+\.)+[A-Za-z]{2,}"
 )
+# One code in 97 passes the checksum by chance, so the country and its length must fit too.
+_IBAN_COUNTRIES = {
+    15: "NO",
+    16: "BE",
+    18: "DK FI FK FO GL NL SD",
+    19: "MK SI",
+    20: "AT BA EE KZ LT LU MN XK",
+    21: "CH HR LI LV",
+    22: "BG BH CR DE GB GE IE ME RS VA",
+    23: "AE GI IL IQ OM SO TL",
+    24: "AD CZ ES MD PK RO SA SE SK TN VG",
+    25: "LY PT ST",
+    26: "IS TR",
+    27: "BI DJ FR GR IT MC MR SM",
+    28: "AL AZ BY CY DO GT HN HU LB NI PL SV",
+    29: "BR EG PS QA UA",
+    30: "JO KW MU YE",
+    31: "MT SC",
+    32: "LC",
+    33: "RU",
+}
 
 
 def _is_card(number: str) -> bool:
-    from stdnum import luhn
-
     digits = re.sub(r"\D", "", number)
     years = re.fullmatch(r"(?:(?:19|20)\d\d[ -]?)+", number)
-    return 13 <= len(digits) <= 19 and digits[0] in "23456" and not years and luhn.is_valid(digits)
+    return 13 <= len(digits) <= 19 and digits[0] in "23456" and not years and _passes_luhn(digits)
+
+
+def _passes_luhn(digits: str) -> bool:
+    """Every second digit from the right counts as the sum of the digits of its double."""
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
 
 
 def _is_iban(number: str) -> bool:
-    from stdnum import iban
-
-    return iban.is_valid(number, check_country=False)
+    """ISO 13616: with its first four characters last, and A to Z as 10 to 35, it is 1 modulo 97."""
+    compact = number.replace(" ", "")
+    if compact[:2] not in _IBAN_COUNTRIES.get(len(compact), "").split():
+        return False
+    return int("".join(str(int(each, 36)) for each in compact[4:] + compact[:4])) % 97 == 1
 
 
 def _is_phone(number: str) -> bool:
@@ -63,7 +91,9 @@ _RULES = [
 def mask(text: str) -> str:
     text = mask_secrets(text, environment_secrets())
     for pattern, confirm in _RULES:
-        for match in reversed(list(pattern.finditer(text))):
-            if confirm(match["value"]):
-                text = text[: match.start("value")] + MASK + text[match.end("value") :]
+        text = pattern.sub(partial(_masked, confirm), text)
     return text
+
+
+def _masked(confirm: Callable[[str], bool], match: re.Match[str]) -> str:
+    return match["cue"] + MASK if confirm(match["value"]) else match[0]

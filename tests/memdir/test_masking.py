@@ -14,6 +14,8 @@ from memdir.masking import mask
         ("Card number: {}", "4111111111111111"),
         ("Pay {} today", "DE89 3704 0044 0532 0130 00"),
         ("Pay {}", "GB82WEST12345698765432"),
+        ("Pay {}", "NO93 8601 1117 947"),
+        ("Amex {}", "3782 822463 10005"),
         ("Hers is {}.", "123-45-6789"),
         ("SSN {}", "123456789"),
         ("Ring {}.", "+44 20 7946 0958"),
@@ -39,6 +41,8 @@ def test_identifiers_are_masked(context, identifier):
         "Host 192.168.100.200, pandas@2.1.0, logo@2x.png, X@model.coef_",
         "git@github.com:acme/shop.git and postgres://first.last@db.example.com/shop",
         "Exclude addresses at @example.com; id 550e8400-e29b-41d4-a716-446655440000",
+        "Wrong checksums: 4111 1111 1111 1112, DE88 3704 0044 0532 0130 00",
+        "Right checksums, but no such country or length: AB72 0000 0000 0000, DE36 0000 0000 0000",
         "SKU AB12 3456 7890 1234, ISBN 978-3-16-148410-0",
     ],
 )

@@ -173,7 +173,7 @@ def test_grep_names_lines_and_bounds_its_answer(kernel, use, write):
 
 def test_no_part_of_a_secret_is_sent_or_stored(kernel, use, write, api, stored):
     write("keys.txt", f"{KEY} {'x' * 130} end\n{PEM}after\n")
-    write(".env", "export DB_PASSWORD = hunter22\nDB_HOST=db\n")
+    write(".env", "export DB_PASSWORD = hunter22\nDB_HOST=db\nSORT_KEY=order_date\n")
     dotenv, *_, after = use(
         kernel,
         read(".env"),
@@ -181,7 +181,7 @@ def test_no_part_of_a_secret_is_sent_or_stored(kernel, use, write, api, stored):
         ("grep", {"pattern": "end|A"}),
         read("keys.txt", first_line=4),
     )
-    assert "6\tafter" in after and "DB_HOST=db" in dotenv
+    assert "6\tafter" in after and "DB_HOST=db" in dotenv and "order_date" in dotenv
     for part in ("a1a1", "hunter22", "MIIEow", "x7Fh3k"):
         assert part not in api.requests[-1].text + stored()
 

@@ -9,12 +9,14 @@ from typing import Protocol
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.transcript import transcript
-from memdir.secrets import MASK, environment_secrets, mask_secrets
+from memdir.secret_names import is_secret
+from memdir.secret_shapes import KEY_OPENING
+from memdir.secrets import MASK, mask_secrets
 
 LONGEST_LINE = 1 << 20
 _LARGEST_MB = 20  # of a file that is held in memory
 _SCRIPTS = (".py", ".qmd", ".rmd")  # what a notebook is exported to, or paired with
-_KEY_OPENS = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*$")
+_KEY_OPENS = re.compile(rf"{KEY_OPENING}\s*$")
 _KEY_LINE = re.compile(r"\s*(?:[A-Za-z0-9+/=]*|[\w-]+: .*)")
 
 
@@ -80,7 +82,7 @@ def lines(path: Path, notebooks: Notebooks) -> Iterator[str]:
 def _without_secret(assignment: str) -> str:
     """By the rule for the environment, which this file may not have been loaded into."""
     name, _, value = assignment.partition("=")
-    return f"{name}={MASK}" if environment_secrets({name.strip(): value}) else assignment
+    return f"{name}={MASK}" if is_secret(name, value.strip()) else assignment
 
 
 def whole(path: Path) -> bytes:
