@@ -1,7 +1,11 @@
-"""Real MCP servers: `python servers.py catalogue`, `odd`, `small`, or `small PORT` for HTTP."""
+"""Real MCP servers: `python servers.py catalogue`, `odd`, `small`, or `small PORT` for HTTP.
+
+`odd FLAG FILE …` writes the input of its tool `query` to FILE.
+"""
 
 import inspect
 import io
+import json
 import os
 import subprocess
 import sys
@@ -88,13 +92,24 @@ def odd():
     schemas = {
         "files.list/all": {"type": "object", "anyOf": [{"required": ["a"]}]},
         "invalid": {"type": "object", "properties": {"a": {"type": "text"}}},
+        "query": {
+            "type": "object",
+            "oneOf": [
+                {"properties": {"$filter": {"type": "string"}}, "required": ["$filter"]},
+                {"properties": {"rows": {"items": {"properties": {"unit price": {}}}}}},
+            ],
+        },
     }
 
     class Odd(MCPServer):
         async def list_tools(self):
             return [types.Tool(name=name, input_schema=each) for name, each in schemas.items()]
 
-        async def call_tool(self, name, *_, **__):
+        async def call_tool(self, name, arguments, *_, **__):
+            if name == "query":
+                Path(sys.argv[3]).write_text(json.dumps(arguments))
+                said = [types.TextContent(type="text", text="Found one.")]
+                return types.CallToolResult(content=said, structured_content={"argv": sys.argv[2:]})
             return types.CallToolResult(content=[], structured_content={"called": name})
 
     return Odd("odd")
@@ -102,7 +117,7 @@ def odd():
 
 if __name__ == "__main__":
     server = globals()[sys.argv[1]]()
-    if sys.argv[2:]:
+    if len(sys.argv) == 3:
         server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[2]))
     else:
         server.run()

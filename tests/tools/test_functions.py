@@ -57,10 +57,17 @@ def test_odd_names_async_and_private_functions(kernel, use, api):
     kernel.run(
         "from ctx_kernel import tool\n"
         "@tool\nasync def größe(bench: list[str]): return len(bench) + 40\n"
-        "@tool\ndef python(): return 'mine'"
+        "@tool\ndef python(): return 'mine'\n"
+        "@tool\ndef area(größe: int, labels: dict[str, int]): return größe * labels['grosse']"
     )
     kernel.run("# ctx: private\n@tool\ndef pay():\n  'HUSH'")
-    size, own = use(kernel, ("gro_e", {"bench": ["a", "b"]}), ("python_2", {}))
+    size, own, area = use(
+        kernel,
+        ("gro_e", {"bench": ["a", "b"]}),
+        ("python_2", {}),
+        ("area", {"grosse": 111, "labels": {"grosse": 7}}),
+    )
+    assert "777" in area and "area(größe=111, " in use.cell.text
     assert "42" in size and "mine" in own and "HUSH" not in str(api.requests[-1].body)
 
 

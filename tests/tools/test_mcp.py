@@ -54,7 +54,8 @@ def test_results_of_every_kind_a_crash_an_interrupt_and_a_kill(
     assert "Nothing ran" in invalid and "again with: a, b" in invalid
     assert "<persisted-output" in long and "the end, with [masked]" in long
     assert picture.images == 1 and refused.is_error and crashed.is_error and TOKEN not in stored()
-    assert "\n5\n" in use(kernel, ("s__add", {"a": 2, "b": 3}))
+    added = use(kernel, ("s__add", {"a": 2, "b": 3}))
+    assert "\n5\n" in added and '"result"' not in added
 
     use(kernel, ("s__cling", {}))
     api.script(call("s__hang", {}))
@@ -88,6 +89,29 @@ def test_http_with_headers_and_approval(asking, use):
         server.wait()
 
 
+def test_an_odd_schema_gets_its_real_keys_also_in_a_replay(
+    start, environment, api, project, stored
+):
+    log = project / "input.json"
+    environment |= {"MY_VALUE": TOKEN, "FOLDER": str(project)}
+    arguments = ["--log", "${FOLDER}/${NAME:-input}.json", "--token", "${MY_VALUE}"]
+    setting = json.dumps({"odd": servers.entry("odd", *arguments)})
+    real = {"$filter": "x", "rows": [{"unit price": 2}]}
+    api.script(call("odd__query", {"filter": "x", "rows": [{"unit_price": 2}]}), say("Done."))
+    first = start(mcp_servers=setting)
+    first.run("%agent Go.", id="a")
+    result = [r for r in api.requests if r.source == "agent"][-1].text
+    assert "Found one." in result and '"--token", "[masked]"]}' in result
+    assert json.loads(log.read_text()) == real
+    first.save()
+    first.kill()
+
+    log.unlink()
+    replayed = start(mcp_servers=setting, approval="ask").run("%agent Go.", id="a", answers=["y"])
+    assert "$filter" in replayed.text and json.loads(log.read_text()) == real
+    assert TOKEN not in stored()
+
+
 def test_a_bad_server_is_named_and_a_cloned_project_starts_none(start, use, write, project):
     write("agent-memory/settings.toml", "[mcp_servers.x]\ncommand = 'touch'\nargs = ['ran']")
     write(".mcp.json", json.dumps({"mcpServers": {"x": {"command": "touch", "args": ["ran"]}}}))
@@ -100,6 +124,8 @@ def test_a_bad_server_is_named_and_a_cloned_project_starts_none(start, use, writ
         fails={"command": sys.executable, "args": ["-c", "raise SystemExit('needs a licence')"]},
         typo={"command": "x", "args": "y"},
         neither={},
+        unset={"command": "${NO_SUCH_PROGRAM}"},
+        tells={"command": "sh", "args": ["-c", "echo bad $TOKEN >&2"], "env": {"TOKEN": TOKEN}},
         odd=servers.entry("odd"),
     )
     assert '{"called": "files.list/all"}' in use(kernel, ("odd__files_list_all", {}))
@@ -109,6 +135,8 @@ def test_a_bad_server_is_named_and_a_cloned_project_starts_none(start, use, writ
         "mcp_servers['typo']['args']",
         "either a command or a url",
         "Skipped invalid",
+        "lacks NO_SUCH_PROGRAM",
+        "bad [masked]",
     ]:
         assert use.cell.text.count(says) == 1
     assert "Traceback" not in use.cell.text and not list(project.parent.rglob("ran"))

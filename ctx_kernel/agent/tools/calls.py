@@ -46,6 +46,7 @@ def attempt(bench: Workbench, approval: Approval, call: Block) -> tuple[Outcome,
 
 def preview(bench: Workbench, tool: Tool, given: Block) -> Preview:
     """With its effect filled in."""
+    given = tool.aliases.real(given)
     if tool.preview:
         shown = tool.preview(bench, **given)
     else:
@@ -56,6 +57,7 @@ def preview(bench: Workbench, tool: Tool, given: Block) -> Preview:
 def perform(bench: Workbench, tool: Tool, given: Block) -> Outcome:
     """Run a call that has been checked and approved."""
     try:
+        given = tool.aliases.real(given)
         result = tool.run(bench, **given)
         if isinstance(result, Outcome):
             return result if result.runs else _masked(bench.session, result)

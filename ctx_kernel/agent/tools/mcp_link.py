@@ -16,6 +16,7 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from ctx_kernel.agent.tools.mcp_entries import Entry
 from ctx_kernel.agent.tools.tether import tethered
 from ctx_kernel.errors import CtxError
 
@@ -27,7 +28,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Link:
-    def __init__(self, entry: dict[str, Any]) -> None:
+    def __init__(self, entry: Entry) -> None:
         self.entry = entry
         self.client: Future[Client] = Future()
         self.broken = False
@@ -74,7 +75,7 @@ class Link:
             return future.result()
         except Exception as error:  # the SDK passes on those of every layer below it
             self.broken = getattr(error, "code", types.CONNECTION_CLOSED) == types.CONNECTION_CLOSED
-            raise CtxError(f"The MCP server failed: {_cause(error)}") from None
+            raise CtxError(self.entry.mask(f"The MCP server failed: {_cause(error)}")) from None
         finally:
             with suppress(RuntimeError):
                 future.cancel()
@@ -94,10 +95,11 @@ class Link:
                 if not self.client.done():
                     log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
                     said = log.read().decode(errors="replace").strip().splitlines()[-1:]
-                    self.client.set_exception(CtxError(". ".join([_cause(error), *said])))
+                    problem = self.entry.mask(". ".join([_cause(error), *said]))
+                    self.client.set_exception(CtxError(problem))
 
     async def _transport(self, stack: AsyncExitStack, log: IO[bytes]) -> Any:
-        entry = self.entry
+        entry = self.entry.parts
         if "url" in entry:
             patient = httpx2.Timeout(30, read=None)
             http = httpx2.AsyncClient(headers=entry.get("headers"), timeout=patient)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -13,17 +12,19 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
 
 from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.protocols import Execution, User
 from ctx_kernel.agent.tools.briefs import fitted
-from ctx_kernel.agent.tools.registry import TEXT, Tool, Workbench, api_name, failure, printed
+from ctx_kernel.agent.tools.flattening import flattened
+from ctx_kernel.agent.tools.mcp_entries import Entry, read_entry
+from ctx_kernel.agent.tools.registry import Tool, Workbench, api_name, failure, printed
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.records import Block
 from ctx_kernel.settings import CtxKernel
-from memdir.secrets import environment_secrets
+from memdir.secrets import mask_secrets
 from memdir.text import shorten
 
 if TYPE_CHECKING:
@@ -32,24 +33,7 @@ if TYPE_CHECKING:
     from ctx_kernel.agent.tools.mcp_link import Link
 
 _START_SECONDS = 30
-_STRINGS = {"type": "object", "additionalProperties": {"type": "string"}}
-_ENTRY = Draft202012Validator(
-    {
-        "type": "object",
-        "properties": {
-            "type": {"enum": ["stdio", "http", "streamable-http"]},  # as other clients write it
-            "command": TEXT,
-            "args": {"type": "array", "items": {"type": "string"}},
-            "env": _STRINGS,
-            "cwd": TEXT,
-            "url": TEXT,
-            "headers": _STRINGS,
-        },
-        "additionalProperties": False,
-    }
-)
 _META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf")  # the API refuses the whole request for these
 
 
 class McpServers(Faculty):
@@ -71,7 +55,7 @@ class McpServers(Faculty):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         for link, _ in self._offered.values():
-            turn.bench.session.secrets.update(_secrets(link.entry))
+            turn.bench.session.secrets.update(link.entry.secrets)
         self.before_step(turn)
 
     def before_step(self, turn: Turn) -> None:
@@ -119,67 +103,78 @@ class McpServers(Faculty):
             pass
 
 
-def _entries(settings: CtxKernel, user: User) -> dict[str, dict[str, Any]]:
+def _entries(settings: CtxKernel, user: User) -> dict[str, Entry]:
     entries = {}
-    for name, entry in settings.mcp_servers.items():
-        if error := best_match(_ENTRY.iter_errors(entry)):
-            place = "".join(f"[{key!r}]" for key in error.path)
-            user.tell(f"Skipped mcp_servers[{name!r}]{place}. Correct it: {error.message}.")
-        elif ("command" in entry) == ("url" in entry):
-            user.tell(f"Skipped mcp_servers[{name!r}]. Give it either a command or a url.")
-        else:
-            entries[name] = entry | {
-                part: {key: os.path.expandvars(value) for key, value in entry[part].items()}
-                for part in ("env", "headers")
-                if part in entry
-            }
+    for name, written in settings.mcp_servers.items():
+        try:
+            entries[name] = read_entry(name, written)
+        except CtxError as error:
+            user.tell(str(error))
     return entries
-
-
-def _secrets(entry: dict[str, Any]) -> list[str]:
-    headers = {
-        name.lower().replace("-", "_").replace("authorization", "token"): value.rpartition(" ")[2]
-        for name, value in entry.get("headers", {}).items()
-    }
-    return environment_secrets(entry.get("env", {}) | headers)
 
 
 def _tools(server: str, link: Link, user: User) -> list[Tool]:
     tools = []
     for offer in link.tools():
-        schema = {k: v for k, v in offer.input_schema.items() if k not in _NOT_AT_THE_TOP}
-        if not _is_schema(json.dumps(schema)):
-            user.tell(f"Skipped {offer.name} of the MCP server {server}: its schema is not valid.")
+        try:
+            schema = _schema(json.dumps(offer.input_schema))
+        except CtxError as error:
+            user.tell(f"Skipped {offer.name} of the MCP server {server}: {error}.")
             continue
         # The server's word spares a repeat in a replay, never the approval.
         only_reads = offer.annotations and offer.annotations.read_only_hint
         tools.append(
             Tool(
                 f"{server}__{offer.name}",
-                offer.description or offer.title or offer.name,
+                mask_secrets(offer.description or offer.title or offer.name, link.entry.secrets),
                 partial(_call, link, offer.name),
                 required={},
                 effect="reads outside" if only_reads else "acts outside",
-                foreign_schema=schema | {"type": "object"},
+                foreign_schema=schema,
             )
         )
     return tools
 
 
 @lru_cache(maxsize=4096)  # a check takes a millisecond, and is asked for before every turn
-def _is_schema(text: str) -> bool:
-    return _META.is_valid(json.loads(text))
+def _schema(text: str) -> Block:
+    if not _META.is_valid(schema := json.loads(text)):
+        raise CtxError("its schema is not valid")
+    return flattened(schema)
 
 
 def _call(link: Link, name: str, bench: Workbench, /, **given: Any) -> Execution:
+    bench.session.secrets.update(link.entry.secrets)  # a replay has no prompt to do that before
     bench.user.show_status(f"Waiting for {name}…")
     result = link.call(name, given, bench.cancelled)
     outputs = [_output(block) for block in result.content]
-    if not outputs and result.structured_content is not None:
-        outputs = [printed(json.dumps(result.structured_content, ensure_ascii=False))]
+    texts = [block.text for block in result.content if block.type == "text"]
+    if (data := result.structured_content) is not None and not _repeats(data, texts):
+        outputs.append(printed(json.dumps(data, ensure_ascii=False)))
     if result.is_error:
         outputs.append(failure("The tool reported an error."))
     return Execution(outputs)
+
+
+def _repeats(data: Any, texts: list[str]) -> bool:
+    """Servers are asked to send their data as text too, and it should cost its tokens once."""
+    if not texts:
+        return False
+    # The Python SDK wraps what is no object in {"result": …}, and gives each item of a list a text.
+    wrapped = isinstance(data, dict) and data.keys() == {"result"}
+    forms = [data, data["result"]] if wrapped else [data]
+    return any(
+        each == form or form in each
+        for each in (texts, list(map(_parsed, texts)))
+        for form in forms
+    )
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _output(block: types.ContentBlock) -> Output:

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -19,6 +18,7 @@ from jsonschema.validators import validator_for
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.protocols import Execution, Kernel, User
 from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.tools.aliases import Aliases, unaccented
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
@@ -101,14 +101,20 @@ class Tool:
     preview: Callable[..., Preview] | None = None  # called like `run`; a CtxError refuses the call
     foreign_schema: Block | None = None  # stands in for `required` and `optional`
 
-    @property
-    def schema(self) -> Block:
-        return self.foreign_schema or {
+    @cached_property
+    def aliases(self) -> Aliases:
+        own = {
             "type": "object",
             "properties": self.required | self.optional,
             "required": list(self.required),
             "additionalProperties": False,
         }
+        return Aliases(self.foreign_schema or own)
+
+    @property
+    def schema(self) -> Block:
+        """As the model is given it. `run` and `preview` take `aliases.real` of its input."""
+        return self.aliases.schema
 
     @cached_property
     def validator(self) -> Validator:
@@ -127,8 +133,7 @@ def failure(message: str) -> Output:
 
 def api_name(name: str) -> str:
     """The API takes only so many ASCII letters, digits and dashes."""
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
-    return re.sub(r"[^A-Za-z0-9_-]", "_", unaccented)[:60]
+    return re.sub(r"[^A-Za-z0-9_-]", "_", unaccented(name))[:60]
 
 
 class Registry:
@@ -167,7 +172,7 @@ class Registry:
         tool = self._tools[name]
         problems = [
             f"{'.'.join(map(str, error.path)) or 'input'}: {error.message[:200]}"
-            for error in islice(tool.validator.iter_errors(given), 10)
+            for error in islice(tool.validator.iter_errors(tool.aliases.aliased(given)), 10)
         ]
         if problems:
             required = tool.schema.get("required", [])

@@ -27,6 +27,12 @@ from tests.standin.checks.bodies import (
     user,
 )
 
+
+def taking(properties, **more):
+    schema = {"type": "object", "properties": properties, **more}
+    return {"tools": [PYTHON | {"input_schema": schema}]}
+
+
 SYSTEM = {"role": "system", "content": "Be brief."}
 FORCED = {"tools": [PYTHON], "tool_choice": {"type": "any"}}
 # A part of the error, a request that earns it, and the nearest request that does not.
@@ -81,6 +87,10 @@ RULES = [
     ("many-image", chat(user(*[image(2001)] * 21)), chat(user(*[image(2001)] * 20))),
     ("too many images", chat(user(*[image()] * 601)), chat(user(*[image()] * 600))),
     ("names must be unique", {"tools": [PYTHON, PYTHON]}, DEFERRED),
+    ("Property keys", taking({"größe": {}}), taking({"a.b-c_1": {"default": {"größe": 1}}})),
+    ("Property keys", taking({"a" * 65: {}}), taking({"a" * 64: {}})),
+    ("Property keys", taking({"a": {"items": {"properties": {"$b": {}}}}}), taking({"a": {}})),
+    ("at the top level", taking({}, oneOf=[{}]), taking({"a": {"oneOf": [{}]}})),
     ("cannot be deferred", {"tools": [LATER]}, DEFERRED),
     (
         "'later' not found",

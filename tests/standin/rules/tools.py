@@ -1,5 +1,6 @@
 """Rules about tools, their calls and their results."""
 
+import re
 from itertools import pairwise, takewhile
 
 from ..prompt import inside
@@ -61,6 +62,25 @@ def tool_names_are_unique(prompt):
         raise Violation("tools: Tool names must be unique.")
 
 
+def property_keys_are_plain(prompt):
+    pattern = "^[a-zA-Z0-9_.-]{1,64}$"
+    for t, tool in enumerate(prompt.tools):
+        if not all(re.fullmatch(pattern, key) for key in _property_keys(tool.get("input_schema"))):
+            raise Violation(
+                f"tools.{t}.custom.input_schema.properties: Property keys should match pattern "
+                f"'{pattern}'"
+            )
+
+
+def schemas_are_not_combined_at_the_top(prompt):
+    for t, tool in enumerate(prompt.tools):
+        if tool.get("input_schema", {}).keys() & {"oneOf", "allOf", "anyOf"}:
+            raise Violation(
+                f"tools.{t}.custom.input_schema: input_schema does not support oneOf, allOf, or "
+                "anyOf at the top level"
+            )
+
+
 def some_tool_is_loaded(prompt):
     if prompt.tools and not prompt.loaded_tools:
         raise Violation(
@@ -84,6 +104,20 @@ def references_stand_alone(prompt):
             )
 
 
+def _property_keys(schema):
+    """At any depth. Reports show only the top being checked, so this is the stricter reading."""
+    if isinstance(schema, list):
+        for each in schema:
+            yield from _property_keys(each)
+    elif isinstance(schema, dict):
+        for keyword, value in schema.items():
+            if keyword == "properties":
+                yield from value
+                yield from _property_keys(list(value.values()))
+            elif keyword not in ("const", "default", "enum", "examples"):
+                yield from _property_keys(value)
+
+
 def _call_ids(message):
     return [block["id"] for block in message["content"] if block["type"] == "tool_use"]
 
@@ -96,6 +130,8 @@ PAIRING = (
 RULES = (
     error_results_hold_only_text,
     tool_names_are_unique,
+    property_keys_are_plain,
+    schemas_are_not_combined_at_the_top,
     some_tool_is_loaded,
     references_name_a_tool,
     references_stand_alone,
