@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from tests.kernels import Kernel
+from tests.ladder.desk import Desk
 from tests.standin import StandIn, say
 
 REPOSITORY = Path(__file__).parent.parent
@@ -40,6 +42,18 @@ def api():
         quiet_side_jobs(api)
         yield api
     assert api.violations == []
+
+
+@pytest.fixture
+def seat(tmp_path):
+    """Seat an analyst at a server of this flavour. Keywords are settings."""
+
+    def seat(flavour, window=200_000, **settings):
+        quiet_side_jobs(api := exits.enter_context(StandIn(window, flavour)))
+        return exits.enter_context(Desk(api, tmp_path, **settings))
+
+    with ExitStack() as exits:
+        yield seat
 
 
 @pytest.fixture

@@ -10,9 +10,7 @@ from ctx_kernel.context.items import Item, Result, Said, text_blocks
 from ctx_kernel.journal.records import Block
 
 # A small model follows what it read last far better than its system prompt.
-_AFTER_OUTPUT = (
-    "If this settles it, answer in the format that the user asked for, with no code."
-)
+_AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
 _AFTER_ERROR = "Reply with corrected code, in one block."
 
 

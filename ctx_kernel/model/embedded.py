@@ -26,6 +26,7 @@ from ctx_kernel.model.side_jobs import IN_SIDE_JOB, Postponed
 
 _PAUSE_SECONDS = 10.0  # longer than the gaps within a turn, or between the cells of a Run All
 _POLL_SECONDS = 0.25
+_PROGRESS_SECONDS = 1.0
 _LONGEST_REPLY = 1024  # a small model can ramble for as long as it is allowed
 
 
@@ -139,12 +140,12 @@ class _Progress:
     def __init__(self, sdk: anthropic.Anthropic, body: dict[str, Any], listener: Listener) -> None:
         self._sdk, self._body, self._listener = sdk, body, listener
         self._total = self._shown = 0
-        self._due = time.monotonic() + 1
+        self._due = time.monotonic() + _PROGRESS_SECONDS
 
     def report(self) -> None:
         if time.monotonic() < self._due:
             return
-        self._due = time.monotonic() + 1
+        self._due = time.monotonic() + _PROGRESS_SECONDS
         with suppress(anthropic.APIError, LookupError):  # the request itself will tell of trouble
             self._total = self._total or self._count()
             [slot] = self._sdk.get("/slots", cast_to=list[Any])

@@ -1,8 +1,8 @@
 import pytest
-from ctx_kernel.notebook.replay.figures import figures_in, numbers_in
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctx_kernel.agent.figures import figures_in, numbers_in
 from ctx_kernel.notebook.replay.results import steady
 from tests.standin import python, say
 
@@ -83,16 +83,14 @@ def test_what_counts_as_a_difference(template, is_noise):
 
 def test_an_answer_links_its_runs_and_marks_what_came_from_nowhere(api, kernel):
     kernel.run("print('<b>\"x', 0.12496)", id="share")
-    api.script(
-        python("print(1_253_000)  # not 77.7"),
-        say("**1.25M** (`run-2`), 12.5% (run-1), 4,321 wanted, 77.7 and `999` in 2009 (run-9)."),
-    )
+    answer = "**1.25M** (`run-2`), 12.5% (run-1), 4,321 wanted, 77.7 and `999` in 2009 (run-9)."
+    api.script(python("print(1_253_000)  # not 77.7"), *[say(answer)] * 3)
     cell = kernel.run("%agent Is it 4321?", id="ask")
     assert "Found in no output and no prompt: 77.7\n" in cell.text
     assert 'no prompt">77.7</span>' in cell.html and 'this id">run-9</span>' in cell.html
     assert '<a href="#cell-id=ask" title="1253000">run-2</a>' in cell.html
     assert '<a href="#cell-id=share" title="&lt;b&gt;&quot;x 0.12496">run-1</a>' in cell.html
-    assert [request.source for request in api.requests] == ["agent", "agent"]
+    assert [request.source for request in api.requests] == ["agent"] * 4
 
 
 def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):

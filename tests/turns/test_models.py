@@ -141,7 +141,8 @@ def test_the_embedded_models_own_call_runs_in_the_kernel(environment, start, api
         api.script(python(f"print({sum_})"), say(f"The answer is {eval(sum_)}."))
         kernel.run(f"%agent Compute {sum_}.")
     kernel.run('%config CtxKernel.model = "local"')
-    kernel.run('%config CtxKernel.model_profiles = {"local": {"max_output": 64}}')
+    profiles = {"local": {"max_output": 64, "calls_tools": True}}
+    kernel.run(f"%config CtxKernel.model_profiles = {profiles}")
     for turn, factor in enumerate(range(23, 43), 4):  # it manages about every other time
         cell = kernel.finish(kernel.send(f"%agent Compute 17*{factor}."))
         printed = [output.text for output in cell.outputs if output.output_type == "stream"]

@@ -1,6 +1,5 @@
 """Gateways and self-hosted servers: what is learned of a model, and what is done without it."""
 
-from contextlib import ExitStack
 from typing import get_args
 
 import pytest
@@ -11,25 +10,11 @@ from ctx_kernel.journal.records import Billed
 from ctx_kernel.model import catalog, failures
 from ctx_kernel.model.client import Server
 from ctx_kernel.model.reply import Listener
-from tests.conftest import quiet_side_jobs
-from tests.ladder.desk import Desk
 from tests.standin import StandIn, python, say
 from tests.standin.flavours import VLLM, Gateway, LiteLLM, Llama, Local, Ollama
 
 TEAM = {"team-opus": "claude-opus-5-6", "team-sonnet": "claude-sonnet-5-6"}
 DONE = say("Done.")
-
-
-@pytest.fixture
-def seat(tmp_path):
-    """Seat an analyst at a server of this flavour. Keywords are settings."""
-
-    def seat(flavour, window=200_000, **settings):
-        quiet_side_jobs(api := exits.enter_context(StandIn(window, flavour)))
-        return exits.enter_context(Desk(api, tmp_path, **settings))
-
-    with ExitStack() as exits:
-        yield seat
 
 
 def spent(desk):

@@ -65,7 +65,7 @@ def _picked(
     side: SideModel, shortlist: list[Memory], prompt: str, variables: str
 ) -> list[Memory] | None:
     """None if the side model is slow or fails: the user is waiting."""
-    if side.connection.server.embedded:  # it serves one request at a time, and none quickly
+    if side.connection.server.embedded or side.is_small:  # it would be slow, and pick poorly
         return None
     answer: Future[list[str] | None] = Future()
 

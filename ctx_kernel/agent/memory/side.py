@@ -39,6 +39,10 @@ class SideModel:
     def _profile(self) -> Profile:
         return self.connection.side_profile(self.main)
 
+    @property
+    def is_small(self) -> bool:
+        return not self.main.calls_tools and self._profile == self.main
+
     def room(self, job: Job) -> int:
         """The tokens that the job's material may take."""
         free = (self._profile.window - self._reply_tokens(job)) * 4 // 5

@@ -1,0 +1,61 @@
+"""Code that never ran, and figures that no run showed, are sent back."""
+
+import pytest
+
+from tests.standin import python, say
+from tests.standin.flavours import Anthropic, Llama
+
+CODE = say("```python\nprint(df.fare.mean())\n```")
+
+
+def test_an_invented_figure_is_sent_back_and_never_shown(api, kernel):
+    api.script(say("The mean is 41.25."), python("print(34.65)"), say("The mean is 34.65."))
+    cell = kernel.run("%agent What is the mean?")
+    assert "No run showed 41.25" in api.requests[1].text
+    assert "41.25" not in cell.text and "unchecked" not in cell.text
+    assert "Sent an answer back" in cell.text and "The mean is 34.65." in cell.text
+
+
+def test_after_two_returns_it_is_called_unchecked_in_every_replay_too(api, start):
+    kernel = start()
+    api.script(*[say("The mean is 41.25.")] * 3)
+    cell = kernel.run("%agent What is the mean?", id="ask")
+    assert len(api.requests) == 3 and cell.text.count("The mean is 41.25.") == 1
+    assert "<strong>This answer is unchecked:</strong>" in cell.html
+    kernel.save()
+    copy = kernel.notebook.with_name("copy.ipynb")
+    copy.write_bytes(kernel.notebook.read_bytes())
+    replayed = start(copy.name).run("%agent What is the mean?", id="ask")
+    assert "This answer is unchecked" in replayed.text and len(api.requests) == 3
+
+
+def test_figures_from_the_kernel_the_prompt_and_memory_need_no_run(api, kernel):
+    kernel.run("rows = [0] * (1300 + 38)")
+    kernel.run("%memory add The rate on rows is 19.25 percent.")
+    api.script(say("Its 1,338 rows pass 1,001, at a rate of 19.25%."))
+    cell = kernel.run("%agent Are there over 1001 rows, and at what rate?")
+    assert "Sent an answer back" not in cell.text and "Found in no output" not in cell.text
+
+
+@pytest.mark.parametrize("guess", ["There are 42.", "`@count[4242]`", "```\n4242\n```"])
+def test_a_small_model_that_ran_nothing_may_not_even_guess_briefly(seat, guess):
+    desk = seat(Llama(parameters=3e9))
+    last = desk.ask("How many?", say(guess), say("```python\nprint(7)\n```"), say("There are 7."))
+    assert len(desk.told("Sent an answer back")) == 1 and "42" not in last.text
+
+
+@pytest.mark.parametrize(
+    ("prompt", "script", "returns"),
+    [
+        ("What is the mean fare?", [CODE, python("print(34.65)"), say("34.65.")], 1),
+        ("Show me the code for the mean fare.", [CODE], 0),
+        ("Montre-moi la ligne à écrire.", [CODE, CODE], 1),
+        ("Why did it fail?", [say("Write\n```python\ndf.fare\n```\nin lower case.")], 0),
+    ],
+)
+def test_a_capable_model_shows_code_only_when_it_means_to(seat, prompt, script, returns):
+    desk = seat(Anthropic())
+    last = desk.ask(prompt, *script)
+    assert len(desk.sent("agent")) == len(script) and "tools" in last.body
+    assert len(desk.told("its code never ran")) == returns
+    assert "unchecked" not in str(desk.session.request())

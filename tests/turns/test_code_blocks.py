@@ -1,0 +1,139 @@
+"""A model that calls no tools, or a server that takes none, works through code blocks."""
+
+import pytest
+
+from ctx_kernel.agent import code_blocks
+from ctx_kernel.journal import records as r
+from tests.conftest import quiet_side_jobs
+from tests.standin import StandIn, python, say
+from tests.standin.flavours import VLLM, Llama, Ollama
+
+
+def block(code, after=""):
+    return say(f"```python\n{code}\n```{after}")
+
+
+def runs_of(desk):
+    return [run.gist for run in desk.session.view.runs.values() if run.origin == "agent"]
+
+
+@pytest.fixture
+def api():
+    with StandIn(32_000, Llama(parameters=3e9)) as api:
+        quiet_side_jobs(api)
+        yield api
+    assert api.violations == []
+
+
+def test_a_block_is_approved_run_and_replayed_like_any_step(api, start):
+    kernel = start(approval="ask")
+    kernel.run("price = 1200", id="setup")
+    guess = "\nOutput: 9999.5"
+    api.script(block("print(cost)"), block("total = price * 3\nprint(total)", guess), say("3600."))
+    cell = kernel.run("%agent Three of them?", id="ask", answers=["y", "y", "y"])
+    assert cell.questions[1].startswith("Run this?") and kernel.value("total") == "3600"
+    assert cell.text.count("price * 3") == 1 and "9999.5" not in cell.text
+    first, after_error, last = (x for x in api.requests if x.source == "agent")
+    assert "tools" not in first.body and "price = 1200" in first.text and first.tokens < 300
+    assert after_error.text.endswith("corrected code, in one block.")
+    assert last.text.startswith(first.text) and "9999.5" not in last.text
+    assert {x["type"] for message in last.seen for x in message["content"]} == {"text"}
+
+    kernel.save()
+    kernel.kill()
+    again = start(approval="ask")
+    again.run("price = 1200", id="setup")
+    assert "Replayed" in again.run("%agent Three of them?", id="ask").text
+    assert again.value("total") == "3600" and len(api.requests) == 3
+
+
+def test_a_declined_or_planned_block_does_not_run(api, start):
+    kernel = start(approval="ask")
+    api.script(block("a = 1"), say("As you wish."), block("b = 2"), block("b = 2"))
+    kernel.run("%agent Set a.", answers=["y", "n"])
+    planned = kernel.run("%agent --plan Set b.")
+    assert planned.reply["payload"][0]["text"] == "b = 2"
+    assert kernel.value("{'a', 'b'} & set(globals())") == "set()"
+
+
+def test_a_small_model_is_told_of_nothing_that_needs_a_tool(api, start, project):
+    skill = project / ".agents/skills/audit/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("Audit the books.")
+    (project / "AGENTS.md").write_text("Amounts are in cents.")
+    kernel = start(web_search=True)
+    kernel.run("%memory add Refunds are negative.")
+    kernel.run("import ctx_kernel\n@ctx_kernel.tool\ndef double(n: int): return 2 * n")
+    api.script(say("They are."))
+    kernel.run("%agent Are refunds negative?")
+    text = api.requests[-1].text
+    assert "in cents" in text and "Refunds are negative" in text
+    assert not [word for word in ("skill", "tool_search", "memory_read") if word in text]
+
+
+@pytest.mark.parametrize(
+    "flavour",
+    [Llama(parameters=3e9), Llama(tools=False), Ollama(tools=False), VLLM(tools=False)],
+    ids=["small", "template", "capabilities", "refusal"],
+)
+def test_the_server_shows_that_tools_will_not_do(seat, flavour):
+    desk = seat(flavour)
+    assert "tools" not in desk.ask("Sum?", block("print(1234)"), say("1234.")).body
+    assert runs_of(desk) == ["1234"]
+
+
+@pytest.mark.parametrize("first", [[], [say("It is 77.7.")]], ids=["a fence", "a guess"])
+def test_a_model_that_ignores_its_tools_is_found_out(seat, first):
+    desk = seat(VLLM())
+    desk.ask("Sum?", *first, block("print(1234)", "\nSo it is 55.5."), say("1234."))
+    assert "tools" in desk.sent("agent")[0].body and runs_of(desk) == ["1234"]
+    assert "tools" not in desk.ask("Again?", say("Yes.")).body
+    assert len(desk.told("works through code blocks")) == 1
+
+
+def test_a_model_that_has_called_a_tool_keeps_them(seat):
+    desk = seat(VLLM())
+    desk.ask("Sum?", python("print(1234)"), say("1234."))
+    last = desk.ask("Mean?", block("print(617)"), python("print(617)"), say("617."))
+    assert "tools" in last.body and runs_of(desk) == ["1234", "617"]
+
+
+@pytest.mark.parametrize("calls_tools", [True, False])
+def test_a_profile_decides(seat, calls_tools):
+    flavour = Llama(parameters=3e9) if calls_tools else Llama()
+    desk = seat(flavour, model_profiles={"local-model": {"calls_tools": calls_tools}})
+    assert ("tools" in desk.ask("Hello.", say("Hello.")).body) == calls_tools
+
+
+def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
+    desk = seat(Llama(parameters=3e9), window=4096)
+    desk.api.defaults["notes"] = say("Not notes.")
+    desk.api.defaults["compact"] = say("- Tables were printed.")
+    for number in range(14):
+        desk.ask(f"Table {number}.", block(f"print(table(25, {number}))"), say("Done. " * 120))
+    methods = {x.method for x in desk.session.records if isinstance(x, r.Compacted)}
+    assert methods == {"summary"}
+    assert desk.sent("compact")[0].usage["cache_read_input_tokens"] > 1000
+    last = desk.ask("The first?", block('print(read_output("run-1"))'), say("There."))
+    assert "0-24,store 3" in last.text and "Tables were printed" in last.text
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("Sure:\r\n```Python\r\nx = 1\r\n```\r\n", "x = 1"),
+        ("1. Run:\n   ```py\n   if x:\n       y()\n   ```", "if x:\n    y()"),
+        ("```\nprint(df.age.mean())\n```", "print(df.age.mean())"),
+        ("```python\nprint(1)", "print(1)"),
+        ("````python\nprint('''\n```\n''')\n````", "print('''\n```\n''')"),
+        ("```text\nprint(1)\n```\n~~~python3\nb()\n~~~", "b()"),
+        ('<tool_call>{"name": "python", "arguments": {"code": "f()"}}</tool_call>', "f()"),
+        ("```\n@mean[34.65]\n```", None),
+        ("```\n34.65\n```", None),
+        ("```sql\nSELECT max(a) FROM b\n```", None),
+        ("Use `print(1)`.", None),
+    ],
+)
+def test_what_counts_as_a_step(reply, code):
+    found = code_blocks.first_in(reply)
+    assert (found and found.code) == code

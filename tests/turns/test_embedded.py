@@ -1,0 +1,59 @@
+"""The real embedded server: the user's requests come first, and keep their cache."""
+
+import pytest
+
+from ctx_kernel.agent.background import Worker
+from ctx_kernel.model import embedded
+from ctx_kernel.model.local import LocalServer
+from ctx_kernel.model.reply import Listener
+from tests import tiny_model
+from tests.kernels import PATIENCE, wait_until
+
+
+@pytest.fixture(scope="module")
+def server():
+    child = LocalServer(tiny_model.cached(), 4096)
+    yield embedded.EmbeddedServer(child)
+    child.stop()
+
+
+def request(word, times):
+    message = {"role": "user", "content": f"{word} " * times}
+    return {"model": "local", "max_tokens": 2, "messages": [message]}
+
+
+def test_it_is_small_and_its_replies_are_bounded(server):
+    found = server.describe("local")
+    assert (found["calls_tools"], found["max_output"]) == (False, 1024)
+    assert found["model"] == tiny_model.cached().stem
+
+
+def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):
+    monkeypatch.setattr(embedded, "_PAUSE_SECONDS", 0.3)
+    events, read = [], []
+
+    class Watching(Listener):
+        def reading(self, done, tokens):
+            read.append((done, tokens))
+
+    def ask(body, source="agent"):
+        server.admit()
+        events.append(f"{source} starts")
+        reply = server.ask(body, source, Watching(), lambda usage: None)
+        events.append(f"{source} ends")
+        return reply.usage
+
+    ask(request("apple", 100))
+    side_job = Worker().submit("Notes", lambda: ask(request("pear", 600), "notes"))
+    wait_until(lambda: "notes starts" in events)
+    assert ask(request("apple", 105))["cache_read_input_tokens"] > 100
+    side_job.result(PATIENCE)
+    assert events[2:] == [
+        "notes starts", "agent starts", "agent ends", "notes starts", "notes ends"
+    ]  # fmt: skip
+    assert ask(request("apple", 110))["cache_read_input_tokens"] > 105
+
+    monkeypatch.setattr(embedded, "_PROGRESS_SECONDS", 0)
+    read.clear()
+    usage = ask(request("plum", 400))
+    assert read and read == sorted(read) and read[-1][1] == usage["input_tokens"]
