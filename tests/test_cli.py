@@ -7,7 +7,7 @@ import sys
 import nbformat
 import pytest
 
-from tests.conftest import REPOSITORY
+from tests.conftest import REPOSITORY, quiet_side_jobs
 from tests.standin import StandIn, call, python, say
 from tests.standin.flavours import Gateway, Ollama
 
@@ -131,6 +131,19 @@ def test_doctor_live_passes_or_fails_each_ability(cli, api):
     api.defaults["agent"] = say("I cannot tell.")
     found = verdicts(cli("doctor", "--live", fails=True))
     assert [found[name] for name in abilities] == ["FAIL", "FAIL", "ok", "FAIL", "ok", "FAIL"]
+
+
+def test_doctor_live_does_not_fail_a_model_for_having_no_tools(cli, environment):
+    with StandIn(32_768, Ollama(tools=False)) as server:
+        quiet_side_jobs(server)
+        server.defaults["agent"] = lambda asked: say(re.search(r"word is \w{8}", asked.text)[0])
+        environment["ANTHROPIC_BASE_URL"] = server.url
+        found = verdicts(cli("doctor", "--live"))
+    assert [found[name] for name in ("Tools", "Deferred tools", "Compaction")] == [
+        "note",
+        "note",
+        "ok",
+    ]
 
 
 def test_run_reports_a_kernel_that_cannot_start(cli, environment, example, tmp_path):

@@ -64,6 +64,10 @@ class Conversation:
         }
 
     def _tools(self) -> str:
+        self._agent.window(self._session, _NoKernel(), _Silent())  # connects
+        if not self._session.view.profile.calls_tools:
+            self._expect(self._word, f"The code word is {self._word}. Repeat it.")
+        self._needs("calls_tools")
         filler = "nothing to see on this line\n" * 400
         self._show(printed(f"{filler}The code word is {self._word}\n{filler}"))
         self._expect(self._word, "Find the code word in that output with search_history.")
@@ -84,6 +88,7 @@ class Conversation:
         return f"{share:.0%} of the input was read from it."
 
     def _deferred_tools(self) -> str:
+        self._needs("calls_tools")
         self._ask("Load the scratchpad with tool_search, and note the code word in it.")
         if not self._session.view.scratchpad:
             raise CtxError("The model did not load and call the tool.")

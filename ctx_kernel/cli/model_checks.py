@@ -34,9 +34,9 @@ class ModelChecks:
             raise CtxError(NO_MODEL)
         profile = connection.profile(settings.model)
         if listed := connection.alternatives(profile):
-            raise CtxError(
-                f"{profile.model} is not among the models at {connection.destination}. {listed} "
-                "Choose one with CTX_KERNEL_MODEL."
+            raise Missing(  # not a failure: a gateway may serve more than it lists
+                f"{profile.model} is not listed at {connection.destination}. {listed} Choose one "
+                "with CTX_KERNEL_MODEL, or see whether it works all the same with --live."
             )
         self._found = connection, profile
         behind = "" if profile.base_model in profile.model else f" ({profile.base_model})"

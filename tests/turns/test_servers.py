@@ -127,18 +127,18 @@ def test_ollama_has_its_own_window_and_costs_nothing(seat, name):
     ("abilities", "calls_tools"),
     [({}, True), ({"tools": False}, False), ({"parameters": 8_000_000_000}, False)],
 )
-def test_a_server_tells_whether_its_model_can_call_tools(kind, abilities, calls_tools):
-    with StandIn(flavour=kind(**abilities)) as api:
-        described = Server("anthropic", api.key, api.url).describe("local-model")
-    assert described["calls_tools"] is calls_tools
+def test_a_server_tells_whether_its_model_can_call_tools(seat, kind, abilities, calls_tools):
+    seat(kind(**abilities))
+    assert Server("anthropic").describe("local-model")["calls_tools"] is calls_tools
 
 
 @pytest.mark.parametrize("flavour", [VLLM(tools=False), Ollama(tools=False)])
-def test_a_refusal_of_tools_is_known_as_such(flavour):
+def test_a_refusal_of_tools_is_known_as_such(seat, flavour):
     body = {"model": "local-model", "max_tokens": 9, "messages": [{"role": "user", "content": "?"}]}
     body["tools"] = [{"name": "python", "input_schema": {"type": "object"}}]
-    with StandIn(flavour=flavour) as api, pytest.raises(failures.ToolsUnsupported):
-        Server("anthropic", api.key, api.url).ask(body, "agent", Listener(), print)
+    seat(flavour)
+    with pytest.raises(failures.ToolsUnsupported):
+        Server("anthropic").ask(body, "agent", Listener(), print)
 
 
 @pytest.mark.parametrize(
