@@ -28,10 +28,11 @@ class CodeBlock:
     after: str
 
     def as_reply(self) -> list[Block]:
-        """What follows the block is left out: it can only be a guess at its output."""
+        """What follows the block can only be a guess at its output, as can a figure before it."""
         name, given = _reader_call(self.code) or ("python", {"code": self.code})
         call = {"type": "tool_use", "id": f"block_{uuid.uuid4().hex}", "name": name, "input": given}
-        return [*text_blocks(self.before), call] if self.before else [call]
+        explains = self.before and not re.search(r"\d", self.before)
+        return [*text_blocks(self.before), call] if explains else [call]
 
 
 def first_in(text: str) -> CodeBlock | None:

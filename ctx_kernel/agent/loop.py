@@ -77,7 +77,9 @@ class Turn:
                 outcome, correction = attempt(self.bench, self.approval, call)
             repeats = self._count(call, outcome)
             content = outcome.content
-            if repeats >= _WARN_AT_REPEAT and content[0]["type"] == "text":
+            # A small model's every try takes long, and it seldom gets out of a rut by itself.
+            warn_at = _WARN_AT_REPEAT if session.view.profile.calls_tools else 2
+            if repeats >= warn_at and content[0]["type"] == "text":
                 warning = f"This call has given this same result {repeats} times. Change course."
                 content = content + text_blocks(notice(warning))
             session.record(r.Answered(call["id"], content, outcome.is_error, outcome.runs))

@@ -135,6 +135,8 @@ class Session:
         excerpt = self.store.excerpt(run.id, run.output_start)
         source = excerpt.source if with_source else ""
         limit = self.sizes.inline_chars
+        if run.failed and run.origin == "agent" and not self.view.profile.calls_tools:
+            return persist.last_words(title, excerpt.tail)
         return persist.present(run, title, source, excerpt.head, excerpt.tail, limit)
 
     def pin(self, run: r.Ran) -> None:

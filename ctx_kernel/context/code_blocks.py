@@ -10,14 +10,20 @@ from ctx_kernel.context.items import Item, Result, Said, text_blocks
 from ctx_kernel.journal.records import Block
 
 # A small model follows what it read last far better than its system prompt.
+_AFTER_PROMPT = (
+    "(The variables are loaded: do not reload or overwrite them. For any number, first reply "
+    "with only a short ```python block that prints it.)"
+)
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
-_AFTER_ERROR = "Reply with corrected code, in one block."
+_AFTER_ERROR = "Reply with only the whole corrected code, in one block."
 
 
 def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
     """Each with its role."""
     if isinstance(item, Said):
-        if item.topic != "new cells":  # it only leads up to the staged calls
+        if item.topic == "prompt":
+            yield "user", item.content + text_blocks(_AFTER_PROMPT)
+        elif item.topic != "new cells":  # it only leads up to the staged calls
             yield "user", item.content
         return
     if not item.staged:

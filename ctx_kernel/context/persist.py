@@ -8,6 +8,7 @@ from ctx_kernel.journal.records import Block, Ran
 MOST_IMAGES = 6
 _OWN_OUTPUT_CHARS = 4000  # the model chose what to print, and can print the part that it needs
 _GIST_CHARS = 80
+_ERROR_CHARS = 600
 _TABLE_ROW = re.compile(r".+(?:,|\t|\||;| {2,}).+")
 _ORIGINS = {
     "user": "a cell that the user ran",
@@ -45,6 +46,12 @@ def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int)
             "read_output shows those that its page names."
         )
     return text_blocks("\n".join(parts)) + run.images[:MOST_IMAGES]
+
+
+def last_words(title: str, tail: str) -> list[Block]:
+    """For a small model, which reads a traceback slowly and is distracted by its frames."""
+    error = tail.strip().rpartition("\n\n")[2]
+    return text_blocks(f"{title} failed:\n{error[-_ERROR_CHARS:]}")
 
 
 def gist(source: str, head: str, error: str, size: int, images: int) -> str:

@@ -29,13 +29,14 @@ def test_a_block_is_approved_run_and_replayed_like_any_step(api, start):
     kernel = start(approval="ask")
     kernel.run("price = 1200", id="setup")
     guess = "\nOutput: 9999.5"
-    api.script(block("print(cost)"), block("total = price * 3\nprint(total)", guess), say("3600."))
+    api.script(say("It is 88.\n```python\nprint(cost)\n```"), block("total = price * 3\nprint(total)", guess), say("3600."))
     cell = kernel.run("%agent Three of them?", id="ask", answers=["y", "y", "y"])
     assert cell.questions[1].startswith("Run this?") and kernel.value("total") == "3600"
     assert cell.text.count("price * 3") == 1 and "9999.5" not in cell.text
+    assert "It is 88" not in cell.text
     first, after_error, last = (x for x in api.requests if x.source == "agent")
     assert "tools" not in first.body and "price = 1200" in first.text and first.tokens < 300
-    assert after_error.text.endswith("corrected code, in one block.")
+    assert "failed:\nNameError: name 'cost'" in after_error.text
     assert last.text.startswith(first.text) and "9999.5" not in last.text
     assert {x["type"] for message in last.seen for x in message["content"]} == {"text"}
 
