@@ -17,12 +17,12 @@ def tool(function: _Function) -> _Function:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    from ctx_kernel.notebook import extension
+    from ctx_kernel.frontend import extension
 
     extension.load(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    from ctx_kernel.notebook import extension
+    from ctx_kernel.frontend import extension
 
     extension.unload(shell)

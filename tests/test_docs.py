@@ -6,8 +6,8 @@ import click
 import pytest
 
 from ctx_kernel.cli.main import main
-from ctx_kernel.notebook.commands import agent, compact, context
-from ctx_kernel.notebook.memory.commands import memory
+from ctx_kernel.frontend.commands import agent, compact, context
+from ctx_kernel.frontend.memory.commands import memory
 from ctx_kernel.settings import CtxKernel
 from tests.conftest import REPOSITORY
 

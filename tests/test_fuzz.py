@@ -14,13 +14,13 @@ from ctx_kernel.context import notes, summary
 from ctx_kernel.context.request import build_request
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
+from ctx_kernel.frontend.arguments import split_options
+from ctx_kernel.frontend.commands.agent import OPTIONS
+from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.transcript import transcript
-from ctx_kernel.notebook.arguments import split_options
-from ctx_kernel.notebook.commands.agent import OPTIONS
-from ctx_kernel.notebook.literal import keep_prompts_literal
-from ctx_kernel.notebook.replay import recording
+from ctx_kernel.replay import recording
 from memdir import MemoryDir
 from memdir.check import check
 
@@ -98,9 +98,9 @@ def test_a_journal_cut_anywhere_keeps_its_whole_records_and_goes_on(length):
     with tempfile.TemporaryDirectory() as folder:
         Journal(path := Path(folder, "journal.jsonl"), fail).replace_all(RECORDS)
         path.write_bytes(kept := path.read_bytes()[:length])
-        Journal(path, fail).append(r.Jotted("next"))
+        Journal(path, fail).append(r.ScratchpadEntry("next"))
         whole = max(0, kept.count(b"\n") - 1)
-        assert Journal(path, fail).records == [*RECORDS[:whole], r.Jotted("next")]
+        assert Journal(path, fail).records == [*RECORDS[:whole], r.ScratchpadEntry("next")]
 
 
 @settings(fuzzed, max_examples=100)
@@ -121,7 +121,7 @@ def test_an_index_and_front_matter(index, front_matter):
 
 
 _STEP = recording.Step("python", {"code": "1"})
-_GROUND = recording.Ground("run-1", "cell", "source", recording.Result())
+_GROUND = recording.Dependency("run-1", "cell", "source", recording.Result())
 
 
 @fuzzed

@@ -7,13 +7,13 @@ from ctx_kernel.agent.approval import Approval, require_consent
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.connector import Connector
-from ctx_kernel.agent.faculty import Faculty, registry_of
 from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.memory.faculties import Learning, Recalling
+from ctx_kernel.agent.memory.plugins import Learning, Recalling
 from ctx_kernel.agent.notes import NoteTaker
+from ctx_kernel.agent.plugin import Plugin, registry_of
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import Workbench
+from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.warnings import ModelWarnings
 from ctx_kernel.agent.window import Breaker, Window
 from ctx_kernel.journal.project import Project
@@ -41,24 +41,24 @@ class Agent:
         self._notes: NoteTaker | None = None
         self._approval = Approval(settings.approval)
         self.breaker = Breaker()
-        self.faculties: list[Faculty] = [Recalling(), Learning(worker), ModelWarnings()]
+        self.plugins: list[Plugin] = [Recalling(), Learning(worker), ModelWarnings()]
 
     def begin(self, session: Session, kernel: Kernel, user: User, request: Request) -> Turn:
         """Everything up to the first request."""
         connection, profile = self.connect(session, user, request)
-        bench = self.bench(session, kernel, user, profile.calls_tools)
-        opening.configure(bench, profile)
-        window = self._window(bench, connection)
-        turn = Turn(bench, window, self.approval(request), self.faculties, len(session.records))
+        context = self.context(session, kernel, user, profile.calls_tools)
+        opening.configure(context, profile)
+        window = self._window(context, connection)
+        turn = Turn(context, window, self.approval(request), self.plugins, len(session.records))
         opening.open_turn(turn, request.cell, request.prompt)
         return turn
 
     def window(self, session: Session, kernel: Kernel, user: User) -> Window:
         """For work on the window between turns."""
         connection, profile = self.connect(session, user, Request(""))
-        bench = self.bench(session, kernel, user, profile.calls_tools)
-        opening.configure(bench, profile)
-        return self._window(bench, connection)
+        context = self.context(session, kernel, user, profile.calls_tools)
+        opening.configure(context, profile)
+        return self._window(context, connection)
 
     def connect(self, session: Session, user: User, request: Request) -> tuple[Connection, Profile]:
         model = request.model or self._settings.model
@@ -69,11 +69,11 @@ class Agent:
             session.secrets.add(key)
         return connection, profile
 
-    def bench(
+    def context(
         self, session: Session, kernel: Kernel, user: User, calls_tools: bool = True
-    ) -> Workbench:
-        tools = registry_of(self.faculties, user, calls_tools)
-        return Workbench(session, kernel, user, tools, self._settings, self._project)
+    ) -> ToolContext:
+        tools = registry_of(self.plugins, user, calls_tools)
+        return ToolContext(session, kernel, user, tools, self._settings, self._project)
 
     def approval(self, request: Request) -> Approval:
         mode = "plan" if request.plan else "auto" if request.yes else self._settings.approval
@@ -81,12 +81,12 @@ class Agent:
         return self._approval
 
     def close(self) -> None:
-        for faculty in self.faculties:
-            faculty.close()
+        for plugin in self.plugins:
+            plugin.close()
         self._connector.close()
 
-    def _window(self, bench: Workbench, connection: Connection) -> Window:
-        session = bench.session
+    def _window(self, context: ToolContext, connection: Connection) -> Window:
+        session = context.session
         if self._notes is None or self._notes.session is not session:
             self._notes = NoteTaker(session, self._worker)
-        return Window(session, connection, bench.kernel, bench.user, self._notes, self.breaker)
+        return Window(session, connection, context.kernel, context.user, self._notes, self.breaker)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.agent import limits
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context.items import Round, calls_in
+from ctx_kernel.context.items import AssistantMessage, calls_in
 from ctx_kernel.context.request import Body
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Billed, Profile, Source, ThinkingDropped
@@ -223,7 +223,7 @@ class Connection:
             return reply
         session.record(profile)
         # Tools and images are now sent in another form, which voids all the thinking so far.
-        if any(isinstance(item, Round) and item.thinks for item in session.view.items):
+        if any(isinstance(item, AssistantMessage) and item.thinks for item in session.view.items):
             session.record(ThinkingDropped())
         blocks = [block for block in reply.blocks if "thinking" not in block["type"]]
         usage = {k: v for k, v in reply.usage.items() if k != "output_tokens_details"}

@@ -60,9 +60,11 @@ def _other_texts(session: Session) -> Iterator[str]:
     long = {run.id for run in session.view.runs.values() if run.length > _SCANNED_CHARS}
     for record in session.records:
         match record:
-            case r.Prompted() | r.Told(topic="memory") | r.Briefed(topic="index" | "AGENTS.md"):
+            case (
+                r.Prompted() | r.Notice(topic="memory") | r.StateNotice(topic="index" | "AGENTS.md")
+            ):
                 yield record.text
-            case r.VariablesTold():
+            case r.VariablesNotice():
                 yield from filter(None, record.changes.values())
             case r.Answered() if long.intersection(record.runs):
                 yield text_of(record.content)

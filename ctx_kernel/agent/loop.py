@@ -7,9 +7,9 @@ from typing import Literal
 
 from ctx_kernel.agent import limits, replies
 from ctx_kernel.agent.approval import Approval
-from ctx_kernel.agent.faculty import Faculty
+from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.tools.calls import attempt
-from ctx_kernel.agent.tools.registry import Outcome, Workbench
+from ctx_kernel.agent.tools.registry import Outcome, ToolContext
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.items import notice, text_blocks
@@ -21,27 +21,27 @@ _WARN_AT_REPEAT, _STOP_AT_REPEAT = 3, 5
 
 @dataclass
 class Turn:
-    bench: Workbench
+    context: ToolContext
     window: Window
     approval: Approval
-    faculties: list[Faculty]
+    plugins: list[Plugin]
     start: int  # the position of its first record
     steps: int = 0
     _repeats: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.bench = replace(self.bench, connection=self.window.connection)
+        self.context = replace(self.context, connection=self.window.connection)
 
     def run(self) -> None:
-        session = self.bench.session
+        session = self.context.session
         outcome: Literal["answered", "failed", "interrupted"] = "failed"
         try:
             while True:
                 self._check_limits()
                 self.steps += 1
-                for faculty in self.faculties:
-                    faculty.before_step(self)
-                calls = replies.next_calls(self.bench, self.window, self.approval, self.start)
+                for plugin in self.plugins:
+                    plugin.before_step(self)
+                calls = replies.next_calls(self.context, self.window, self.approval, self.start)
                 if calls is None:
                     break
                 self._answer_all(calls)
@@ -56,25 +56,25 @@ class Turn:
                 session.journal.save(sync=True)
         self.window.compact_if_full()  # now, while the cache is warm
         self.window.take_notes(turn_ended=True)
-        for faculty in self.faculties:
-            faculty.after_answer(self)
+        for plugin in self.plugins:
+            plugin.after_answer(self)
 
     @property
     def bill(self) -> Bill:
-        return Bill.of(self.bench.session.records[self.start :])
+        return Bill.of(self.context.session.records[self.start :])
 
     def _check_limits(self) -> None:
-        limits.check_steps(self.steps, self.bench.settings)
-        limits.check_cost(self.bench.session.records[self.start :], self.bench.settings)
+        limits.check_steps(self.steps, self.context.settings)
+        limits.check_cost(self.context.session.records[self.start :], self.context.settings)
 
     def _answer_all(self, calls: list[r.Block]) -> None:
-        session = self.bench.session
+        session = self.context.session
         correction = ""
         for call in calls:
             if correction:
                 outcome = Outcome.error("Not run: the user corrected an earlier step.")
             else:
-                outcome, correction = attempt(self.bench, self.approval, call)
+                outcome, correction = attempt(self.context, self.approval, call)
             repeats = self._count(call, outcome)
             content = outcome.content
             # A small model's every try takes long, and it seldom gets out of a rut by itself.

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import Workbench
+from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.context import clear, persist, variables
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
@@ -18,12 +18,12 @@ _PLAN = (
 )
 
 
-def configure(bench: Workbench, profile: r.Profile) -> None:
-    bench.session.configure(profile, bench.tools.definitions(), bench.tools.lasting())
+def configure(context: ToolContext, profile: r.Profile) -> None:
+    context.session.configure(profile, context.tools.definitions(), context.tools.lasting())
 
 
 def open_turn(turn: Turn, cell: str, text: str) -> None:
-    bench, session = turn.bench, turn.bench.session
+    context, session = turn.context, turn.context.session
     view, text = session.view, session.mask(text)
     if (tokens := session.meter.text(view, text)) > session.sizes.longest_prompt:
         raise CtxError(
@@ -40,23 +40,23 @@ def open_turn(turn: Turn, cell: str, text: str) -> None:
     if turn.approval.mode == "plan":
         remarks.append(_PLAN.format("call" if view.profile.calls_tools else "block"))
 
-    start_turn(bench, cell)
-    for faculty in turn.faculties:
-        faculty.before_prompt(turn, text)
+    start_turn(context, cell)
+    for plugin in turn.plugins:
+        plugin.before_prompt(turn, text)
     if remarks:
-        session.record(r.Told("turn", notice(" ".join(remarks))))
+        session.record(r.Notice("turn", notice(" ".join(remarks))))
     session.record(r.Prompted(text))
 
 
-def start_turn(bench: Workbench, cell: str) -> None:
-    session = bench.session
-    restarted = session.view.turn > 0 and session.view.life != session.life
-    session.record(r.TurnStarted(cell, session.life, time.time()))
+def start_turn(context: ToolContext, cell: str) -> None:
+    session = context.session
+    restarted = session.view.turn > 0 and session.view.kernel_id != session.kernel_id
+    session.record(r.TurnStarted(cell, session.kernel_id, time.time()))
     if restarted:
         gone = "The kernel was restarted. Earlier variables and imports are gone, unless run again."
-        session.record(r.Told("restart", notice(gone)))
+        session.record(r.Notice("restart", notice(gone)))
     _show_cells(session)
-    live = session.masked(bench.kernel.variables())
+    live = session.masked(context.kernel.variables())
     if news := variables.news(session.view, session.meter, live):
         session.record(news)
 
@@ -79,7 +79,7 @@ def _show_cells(session: Session) -> None:
     left_out = runs[: -len(shown)]
 
     intro = f"New in the user's notebook: {_ranges([run.id for run in runs])}."
-    session.record(r.Told("new cells", notice(intro)))
+    session.record(r.Notice("new cells", notice(intro)))
     if left_out:
         session.record(_listing(session, left_out))
     ids = {run: f"cell_{view.turn}_{run}" for run in shown}
@@ -105,13 +105,13 @@ def _presented(session: Session, run: r.Ran) -> list[r.Block]:
     return session.present(run, f"{persist.heading(run)} replaces {earlier}")
 
 
-def _listing(session: Session, runs: list[r.Ran]) -> r.Told:
+def _listing(session: Session, runs: list[r.Ran]) -> r.Notice:
     lines = "\n".join(f"{run.id}: {run.gist}" for run in reversed(runs))
     shown = session.meter.cut(session.view, lines + "\n", session.sizes.backlog // 10)
     shown = shown.rpartition("\n")[0]
     names = [run.id for run in runs]
     text = f"There is no room to show {_ranges(names)}; read_output has them.\n{shown}"
-    return r.Told("cells", notice(text), names[len(names) - len(shown.splitlines()) :])
+    return r.Notice("cells", notice(text), names[len(names) - len(shown.splitlines()) :])
 
 
 def _ranges(runs: list[str]) -> str:

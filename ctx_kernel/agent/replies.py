@@ -5,7 +5,7 @@ from dataclasses import replace
 from ctx_kernel.agent import checks, code_blocks
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.tools.registry import Workbench
+from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.items import calls_in, notice, text_blocks, text_of
 from ctx_kernel.errors import CtxError
@@ -59,45 +59,45 @@ class _Shown(Listener):
 
 
 def next_calls(
-    bench: Workbench, window: Window, approval: Approval, turn_start: int
+    context: ToolContext, window: Window, approval: Approval, turn_start: int
 ) -> list[r.Block] | None:
     """The calls to run before asking again (maybe none), or None once the model has answered."""
-    reply = _ask(bench, window)
-    turn = bench.session.records[turn_start:]
+    reply = _ask(context, window)
+    turn = context.session.records[turn_start:]
     calls, text = calls_in(reply.blocks), text_of(reply.blocks)
     if reply.stop_reason not in _COMPLETE or not (calls or text):
-        _nudge(bench, reply, turn)
+        _nudge(context, reply, turn)
         return []
     # Some compatible servers end a reply that has calls with `end_turn`.
     if calls or reply.stop_reason == "pause_turn":
-        return _keep(bench, reply)
+        return _keep(context, reply)
     if approval.proposed:  # nothing runs under a plan, so nothing can be checked
-        _keep(bench, reply)
+        _keep(context, reply)
         return None
 
-    flaw, block = checks.flaw_in(bench.session, text, turn), code_blocks.first_in(text)
+    flaw, block = checks.flaw_in(context.session, text, turn), code_blocks.first_in(text)
     if flaw and (block or checks.returns_in(turn)) and window.may_lack_tools():
         window.use_code_blocks("The model does not call tools")
-    if block and not bench.session.view.profile.calls_tools:
-        return _keep(bench, replace(reply, blocks=block.as_reply()), redraw=True)
+    if block and not context.session.view.profile.calls_tools:
+        return _keep(context, replace(reply, blocks=block.as_reply()), redraw=True)
     if not flaw:
-        _keep(bench, reply)
+        _keep(context, reply)
     elif len(checks.returns_in(turn)) < checks.MOST_RETURNS and approval.mode != "plan":
-        _send_back(bench, reply, flaw)
+        _send_back(context, reply, flaw)
         return []
     else:
-        _keep(bench, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True)
+        _keep(context, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True)
     return None
 
 
-def _keep(bench: Workbench, reply: Reply, redraw: bool = False) -> list[r.Block]:
+def _keep(context: ToolContext, reply: Reply, redraw: bool = False) -> list[r.Block]:
     """`redraw`: its words are no longer those that were streamed."""
     if redraw:
-        bench.user.end_stream(keep=False)
-        bench.user.stream(text_of(reply.blocks))
-    bench.user.end_stream()
+        context.user.end_stream(keep=False)
+        context.user.stream(text_of(reply.blocks))
+    context.user.end_stream()
     thinking = (reply.usage.get("output_tokens_details") or {}).get("thinking_tokens")
-    bench.session.record(r.Replied(reply.blocks, thinking or 0))
+    context.session.record(r.Replied(reply.blocks, thinking or 0))
     return calls_in(reply.blocks)
 
 
@@ -105,18 +105,18 @@ def _with_warning(reply: Reply, flaw: checks.Flaw) -> list[r.Block]:
     return [*reply.blocks, *text_blocks(f"\n{flaw.warning}")]
 
 
-def _send_back(bench: Workbench, reply: Reply, flaw: checks.Flaw) -> None:
-    bench.user.end_stream(keep=False)
-    bench.session.record(r.Discarded(reply.blocks, flaw.kind))
-    bench.session.record(r.Told("nudge", notice(flaw.for_model)))
-    bench.user.tell(f"Sent an answer back, because {flaw.for_user}.")
+def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
+    context.user.end_stream(keep=False)
+    context.session.record(r.Discarded(reply.blocks, flaw.kind))
+    context.session.record(r.Notice("nudge", notice(flaw.for_model)))
+    context.user.tell(f"Sent an answer back, because {flaw.for_user}.")
 
 
-def _nudge(bench: Workbench, reply: Reply, turn: list[r.Record]) -> None:
+def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
     """For a reply that is refused, cut short or empty."""
-    session, text = bench.session, text_of(reply.blocks)
+    session, text = context.session, text_of(reply.blocks)
     reason = "empty" if reply.stop_reason in _COMPLETE else reply.stop_reason
-    bench.user.end_stream(keep=reason == "max_tokens")
+    context.user.end_stream(keep=reason == "max_tokens")
     session.record(r.Discarded(reply.blocks, reason))
     if reason == "refusal":
         number = session.view.turn
@@ -135,17 +135,17 @@ def _nudge(bench: Workbench, reply: Reply, turn: list[r.Record]) -> None:
     cut_in_code = not session.view.profile.calls_tools and code_blocks.first_in(text)
     if reason == "max_tokens" and text and not cut_in_code:
         session.record(r.Replied([block for block in reply.blocks if block["type"] == "text"]))
-    session.record(r.Told("nudge", notice(for_model)))
-    bench.user.tell(f"{for_user} Asking it to go on.")
+    session.record(r.Notice("nudge", notice(for_model)))
+    context.user.tell(f"{for_user} Asking it to go on.")
 
 
-def _ask(bench: Workbench, window: Window) -> Reply:
+def _ask(context: ToolContext, window: Window) -> Reply:
     """A request that the server turns down is repaired and sent again."""
-    session, repairs = bench.session, 0
+    session, repairs = context.session, 0
     while True:
         window.make_room()
-        bench.user.show_status("Thinking…")
-        listener = _Shown(bench.user, stops_after_code=not session.view.profile.calls_tools)
+        context.user.show_status("Thinking…")
+        listener = _Shown(context.user, stops_after_code=not session.view.profile.calls_tools)
         try:
             reply = window.connection.ask(session, session.request(), session.source, listener)
             if reply.stop_reason == "model_context_window_exceeded":
@@ -154,7 +154,7 @@ def _ask(bench: Workbench, window: Window) -> Reply:
                 real = filled if filled >= SMALLEST_BUDGET else None
                 raise Overflow("The window filled while the model was replying.", window=real)
         except (Overflow, StaleThinking, ImageRejected, ToolsUnsupported) as failure:
-            bench.user.end_stream(keep=False)
+            context.user.end_stream(keep=False)
             if (repairs := repairs + 1) > _REPAIRS:
                 raise
             window.repair(failure)

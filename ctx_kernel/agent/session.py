@@ -29,11 +29,11 @@ class Session:
     def __init__(
         self,
         folder: SessionFolder,
-        life: str,
+        kernel_id: str,
         meter: Meter,
         on_disk_error: Callable[[OSError], None],
     ) -> None:
-        self.folder, self.life, self.meter = folder, life, meter
+        self.folder, self.kernel_id, self.meter = folder, kernel_id, meter
         self.on_disk_error = on_disk_error
         self.journal = Journal(folder.journal, on_disk_error)
         self.store = OutputStore(folder.outputs, on_disk_error)
@@ -72,9 +72,9 @@ class Session:
     def configure(self, profile: r.Profile, tools: list[r.Block], lasting: list[str]) -> None:
         """Set what every request starts from. A model that calls no tools is offered none."""
         if profile.calls_tools:
-            instructions = r.Instructed(prompt("system"), tools, lasting)
+            instructions = r.SystemPrompt(prompt("system"), tools, lasting)
         else:
-            instructions = r.Instructed(prompt("system_code_blocks"), [], [])
+            instructions = r.SystemPrompt(prompt("system_code_blocks"), [], [])
         if profile != self.view.profile:
             self.record(profile)
         if instructions != self.view.instructions:
@@ -83,8 +83,8 @@ class Session:
     def brief(self, topic: str, text: str, known: bool = False) -> None:
         """Tell the model how something stands, if that has changed."""
         text = text and notice(self.mask(text))
-        if text != self.view.briefs.get(topic, r.Briefed(topic, "")).text:
-            self.record(r.Briefed(topic, text, known))
+        if text != self.view.briefs.get(topic, r.StateNotice(topic, "")).text:
+            self.record(r.StateNotice(topic, text, known))
 
     def mask(self, text: str, also: Iterable[str] = ()) -> str:
         self.secrets.update(environment_secrets())
@@ -105,7 +105,7 @@ class Session:
             id=run,
             origin=origin,
             cell=cell,
-            life=self.life,
+            kernel_id=self.kernel_id,
             source_digest=source_digest,
             output_digest=written.digest,
             output_start=start,
@@ -181,7 +181,7 @@ class Session:
 
     def of_task(self, name: str) -> "Session":
         """A sub-agent's session as it is on disk, for reading."""
-        return Session(self.folder.task(name), self.life, self.meter, self.on_disk_error)
+        return Session(self.folder.task(name), self.kernel_id, self.meter, self.on_disk_error)
 
     def save_file(self, name: str, text: str) -> None:
         path = self.folder.path / name

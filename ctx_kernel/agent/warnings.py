@@ -1,15 +1,15 @@
 """Pass on what the connection has found wrong, at the first pause in a turn."""
 
-from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.plugin import Plugin
 
 
-class ModelWarnings(Faculty):
+class ModelWarnings(Plugin):
     joins_subagents = True
 
     def before_step(self, turn: Turn) -> None:
         for warning in turn.window.connection.new_warnings():
-            turn.bench.user.tell(f"Warning: {warning}")
+            turn.context.user.tell(f"Warning: {warning}")
 
     def after_answer(self, turn: Turn) -> None:
         self.before_step(turn)

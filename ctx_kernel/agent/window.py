@@ -9,7 +9,7 @@ from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.summary import summarise
 from ctx_kernel.context import clear, notes, policy, summary, wording
-from ctx_kernel.context.items import Round
+from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
@@ -69,7 +69,7 @@ class Window:
             rewrite(session, self.user, clearing)
         self.compact_if_full()
         if reminder := clear.reminder(session.view):
-            session.record(r.Told("cleared", reminder))
+            session.record(r.Notice("cleared", reminder))
 
     def compact_if_full(self) -> None:
         if self.session.size() > (threshold := self.session.sizes.threshold):
@@ -113,7 +113,7 @@ class Window:
             if files := _image_files(new) or _image_files(list(view.content())):
                 change = r.ImagesDropped(files)
         elif isinstance(failure, StaleThinking) and any(
-            isinstance(item, Round) and item.thinks for item in view.items
+            isinstance(item, AssistantMessage) and item.thinks for item in view.items
         ):
             change = r.ThinkingDropped()
         if change is None:

@@ -15,16 +15,16 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from ctx_kernel.cli.saving import check_writable, save
 from ctx_kernel.errors import CtxError
+from ctx_kernel.frontend.arguments import split_options
+from ctx_kernel.frontend.commands.agent import OPTIONS
+from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
-from ctx_kernel.notebook.arguments import split_options
-from ctx_kernel.notebook.commands.agent import OPTIONS
-from ctx_kernel.notebook.literal import keep_prompts_literal
-from ctx_kernel.notebook.replay import plain
-from ctx_kernel.notebook.replay.recording import Recording, ask_of, parse, recordings_in
 from ctx_kernel.notebook.saved import SavedCell, cells_of, read_notebook
+from ctx_kernel.replay import plain
+from ctx_kernel.replay.recording import Recording, ask_of, parse, recordings_in
 
 _ASKS = re.compile(r"(\s*)get_ipython\(\)\.run_(?:cell|line)_magic\('agent', (.*)\)\n")
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b", re.MULTILINE)

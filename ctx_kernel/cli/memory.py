@@ -12,10 +12,10 @@ from ctx_kernel.agent.memory.store import explained, store_for
 from ctx_kernel.agent.session import Session
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.context.tokens import Meter
+from ctx_kernel.frontend.memory.commands import Desk, memory
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
-from ctx_kernel.notebook.markup import printable
-from ctx_kernel.notebook.memory.commands import Desk, memory
+from ctx_kernel.markup import printable
 from ctx_kernel.settings import CtxKernel
 from memdir import Memory
 

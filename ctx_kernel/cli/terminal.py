@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ctx_kernel.notebook.markup import printable
+from ctx_kernel.markup import printable
 
 
 class TerminalUser:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import Said, text_of
+from ctx_kernel.context.items import UserMessage, text_of
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Block
@@ -36,7 +36,7 @@ def _pieces(view: View, meter: Meter) -> Iterator[Piece]:
     yield Piece("system and tools", "system prompt and tools", meter.instructions(view))
     hidden = {result.call for result in clear.cleared_by_server(view)}
     for item in view.items:
-        if isinstance(item, Said):
+        if isinstance(item, UserMessage):
             kind = "memory" if item.topic in _MEMORY_TOPICS else "conversation"
             yield from split(
                 "outputs" if item.pin else kind, f"turn-{item.turn} {item.topic}", item.content

@@ -5,7 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ctx_kernel.context.items import Result, Round, Said, notice, text_blocks, text_of
+from ctx_kernel.context.items import (
+    AssistantMessage,
+    Result,
+    UserMessage,
+    notice,
+    text_blocks,
+    text_of,
+)
 from ctx_kernel.context.sizes import Sizes
 
 if TYPE_CHECKING:
@@ -31,7 +38,7 @@ def server_settings(view: View) -> dict[str, Any]:
 def clearable(view: View) -> list[Result]:
     """The results that may go stale, oldest first, as the server counts them."""
     lasting = set(view.instructions.lasting_tools)
-    rounds = [item for item in view.items if isinstance(item, Round)]
+    rounds = [item for item in view.items if isinstance(item, AssistantMessage)]
     return [x for each in rounds for x in each.results if x.has_bulk and x.tool not in lasting]
 
 
@@ -42,7 +49,7 @@ def cleared_by_server(view: View) -> list[Result]:
 
 def is_left_to_server(view: View) -> bool:
     """It may not begin just after many results came at once, as the user's cells do."""
-    recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, Round))
+    recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, AssistantMessage))
     at_once = max([len(unread(view)), *(len(item.results) for item in recent)])
     by_server = view.profile.clears and view.profile.calls_tools
     return by_server and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
@@ -58,11 +65,15 @@ def frontiers(view: View) -> list[str]:
 def reminder(view: View) -> str:
     """The server's placeholder names no run, so the next prompt brings word of which it took."""
     last = view.items[-1] if view.server_cleared else None
-    if not (isinstance(last, Said) and last.topic == "prompt"):
+    if not (isinstance(last, UserMessage) and last.topic == "prompt"):
         return ""
     runs = [x.runs[0] for x in cleared_by_server(view) if len(x.runs) == 1 and x.tool == "python"]
     text = runs and notice(f"Your cleared runs are {runs[0]} to {runs[-1]}. read_output has them.")
-    told = (text_of(x.content) for x in view.items if isinstance(x, Said) and x.topic == "cleared")
+    told = (
+        text_of(x.content)
+        for x in view.items
+        if isinstance(x, UserMessage) and x.topic == "cleared"
+    )
     return text if text and text not in told else ""
 
 
@@ -70,7 +81,7 @@ def unread(view: View) -> set[str]:
     """The calls whose results no reply has followed yet."""
     calls: set[str] = set()
     for item in reversed(view.items):
-        if isinstance(item, Round):
+        if isinstance(item, AssistantMessage):
             calls |= {result.call for result in item.results}
             if not item.staged:
                 break

@@ -6,7 +6,7 @@ model to the other.
 
 from collections.abc import Iterator
 
-from ctx_kernel.context.items import Item, Result, Said, text_blocks
+from ctx_kernel.context.items import Item, Result, UserMessage, text_blocks
 from ctx_kernel.journal.records import Block
 
 # A small model follows what it read last far better than its system prompt.
@@ -20,7 +20,7 @@ _AFTER_ERROR = "Reply with only the whole corrected code, in one block."
 
 def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
     """Each with its role."""
-    if isinstance(item, Said):
+    if isinstance(item, UserMessage):
         if item.topic == "prompt":
             yield "user", item.content + text_blocks(_AFTER_PROMPT)
         elif item.topic != "new cells":  # it only leads up to the staged calls

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from ctx_kernel.context.items import Said
+from ctx_kernel.context.items import UserMessage
 from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
 
 
 def rounds_as_text(view: View) -> Iterator[str]:
     for item in view.swept().items:
-        if isinstance(item, Said):
+        if isinstance(item, UserMessage):
             yield _part("user" if item.topic == "prompt" else "notice", item.content)
         else:
             reply = "" if item.staged else _part("agent", item.blocks)
@@ -24,7 +24,7 @@ def record_as_text(record: r.Record, result_chars: int) -> str:
             return _part("agent", record.blocks)
         case r.Answered():
             return _part("result", record.content, result_chars)
-        case r.Told(topic="restart"):
+        case r.Notice(topic="restart"):
             return f"{record.text}\n"
     return ""
 

@@ -12,7 +12,7 @@ _SERVER_SKIPS_BYTES = 46  # it leaves results that are no longer than its own pl
 
 
 @dataclass(frozen=True, eq=False)
-class Said:
+class UserMessage:
     """Content on the user's side: their prompt, or something that we tell the model."""
 
     position: int
@@ -42,7 +42,7 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class AssistantMessage:
     """One assistant message with the results of its calls."""
 
     position: int
@@ -56,12 +56,12 @@ class Round:
     def thinks(self) -> bool:
         return any("thinking" in block["type"] for block in self.blocks)
 
-    def without_thinking(self) -> "Round":
+    def without_thinking(self) -> "AssistantMessage":
         blocks = [block for block in self.blocks if "thinking" not in block["type"]]
         return replace(self, blocks=blocks, thinking_tokens=0)
 
 
-Item = Said | Round
+Item = UserMessage | AssistantMessage
 
 
 def text_blocks(text: str) -> list[Block]:

@@ -3,7 +3,7 @@
 import re
 
 from ctx_kernel.context import restore
-from ctx_kernel.context.items import Round
+from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -27,7 +27,7 @@ def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
     if not since:
         return meter.size(view) >= sizes.scaled(10_000, floor=2500)
     new = view.since(since)
-    calls = sum(len(item.results) for item in new if isinstance(item, Round))
+    calls = sum(len(item.results) for item in new if isinstance(item, AssistantMessage))
     return (turn_ended or calls >= 3) and meter.items(view, new) >= sizes.scaled(5000, floor=1000)
 
 
@@ -66,7 +66,7 @@ def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | No
         return None
 
     def messages() -> int:
-        rounds = [item for item in items[start:] if isinstance(item, Round)]
+        rounds = [item for item in items[start:] if isinstance(item, AssistantMessage)]
         return 2 * len(rounds) - (bool(rounds) and not rounds[-1].results)
 
     while start and (tokens < sizes.shortest_tail or messages() < _FEWEST_TAIL_MESSAGES):

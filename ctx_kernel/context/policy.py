@@ -1,7 +1,7 @@
 """When to clear, and whether a compaction is worth having."""
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import Result, Round
+from ctx_kernel.context.items import AssistantMessage, Result
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -73,7 +73,7 @@ def looks_truncated(view: View, meter: Meter, reported: int, server_cleared: int
     if reported >= least or server_cleared != view.server_cleared:
         return False
     # Many servers leave out the thinking of earlier turns, and that is no loss.
-    thinkers = [item for item in view.items if isinstance(item, Round) and item.thinks]
+    thinkers = [item for item in view.items if isinstance(item, AssistantMessage) and item.thinks]
     without = [item.without_thinking() for item in thinkers]
     return reported < least - meter.items(view, thinkers) + meter.items(view, without)
 

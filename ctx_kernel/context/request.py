@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ctx_kernel.context import clear, code_blocks
-from ctx_kernel.context.items import Item, Result, Round, Said, text_blocks
+from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage, text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Block, Profile
@@ -94,13 +94,13 @@ def _messages(view: View, load_image: ImageLoader) -> list[Body]:
 @lru_cache(maxsize=4096)
 def _if_all_text(item: Item) -> list[Body] | None:
     """Such an item is always sent alike. Making it anew was most of the work of a step."""
-    parts = item.results if isinstance(item, Round) else [item]
+    parts = item.results if isinstance(item, AssistantMessage) else [item]
     is_text = all(block["type"] == "text" for part in parts for block in part.content)
     return _as_messages(item, list) if is_text else None
 
 
 def _as_messages(item: Item, sendable: Callable[[list[Block]], list[Block]]) -> list[Body]:
-    if isinstance(item, Said):
+    if isinstance(item, UserMessage):
         return [{"role": "user", "content": sendable(item.content)}]
 
     def tool_result(result: Result) -> Block:

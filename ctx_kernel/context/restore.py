@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from ctx_kernel.context import variables
-from ctx_kernel.context.items import Item, Said, notice
+from ctx_kernel.context.items import Item, UserMessage, notice
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -32,8 +32,13 @@ def compacted(
     live: dict[str, str],
 ) -> Compacted:
     sizes = Sizes(view.profile.budget)
-    in_tail = sum(isinstance(item, Said) and item.topic == "prompt" for item in tail)
-    defined = (line for run in view.runs.values() if run.life == view.life for line in run.defines)
+    in_tail = sum(isinstance(item, UserMessage) and item.topic == "prompt" for item in tail)
+    defined = (
+        line
+        for run in view.runs.values()
+        if run.kernel_id == view.kernel_id
+        for line in run.defines
+    )
     sections = {
         "Live in the kernel": variables.listing(view, meter, live),
         "Imported or defined": newest(view, meter, dict.fromkeys(defined), sizes.share(2)),

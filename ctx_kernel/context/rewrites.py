@@ -10,7 +10,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import Item, Result, Round, Said, calls_in, notice, text_blocks
+from ctx_kernel.context.items import (
+    AssistantMessage,
+    Item,
+    Result,
+    UserMessage,
+    calls_in,
+    notice,
+    text_blocks,
+)
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.journal import records as r
 
@@ -47,7 +55,7 @@ def rewrite(view: View, change: r.Rewrite) -> None:
 
 
 def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
-    if isinstance(item, Said):
+    if isinstance(item, UserMessage):
         spent = item.topic == "cleared" or (item.pin and item.pin not in view.pins)
         return None if spent else item
 
@@ -61,11 +69,16 @@ def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
 
 def _rebriefed(view: View, items: list[Item]) -> list[Item]:
     """The latest on each topic goes to the front, in place of all that was said on it."""
-    rest = [item for item in items if not (isinstance(item, Said) and item.topic in view.briefs)]
+    rest = [
+        item for item in items if not (isinstance(item, UserMessage) and item.topic in view.briefs)
+    ]
     position = rest[0].position if rest else view.position
     texts = {topic: brief.text for topic, brief in view.briefs.items() if brief.text}
     briefs = _within(texts, Sizes(view.profile.budget).brief_bytes).items()
-    return [*(Said(position, view.turn, topic, text_blocks(text)) for topic, text in briefs), *rest]
+    return [
+        *(UserMessage(position, view.turn, topic, text_blocks(text)) for topic, text in briefs),
+        *rest,
+    ]
 
 
 def _within(texts: dict[str, str], room: int) -> dict[str, str]:
@@ -80,7 +93,7 @@ def _within(texts: dict[str, str], room: int) -> dict[str, str]:
 
 
 def _without_images(item: Item, files: list[str]) -> Item:
-    if isinstance(item, Said):
+    if isinstance(item, UserMessage):
         return replace(item, content=_kept(item.content, files))
     results = [replace(result, content=_kept(result.content, files)) for result in item.results]
     return replace(item, results=results)
@@ -100,7 +113,9 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "
         f"search_history and read_output (turn-{snip.first_turn}, …) still reach them."
     )
-    going = (item for item in view.items if isinstance(item, Round) and item.turn in turns)
+    going = (
+        item for item in view.items if isinstance(item, AssistantMessage) and item.turn in turns
+    )
     jotted = [x for item in going for x in calls_in(item.blocks) if x["name"] == "scratchpad"]
     said = {" ".join(str(call["input"].get("fact")).split()) for call in jotted}
     if facts := [fact for fact in view.scratchpad if fact in said]:
@@ -108,10 +123,10 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
     items: list[Item] = []
     marked = False
     for item in view.items:
-        if item.turn not in turns or (isinstance(item, Said) and item.topic in lasting):
+        if item.turn not in turns or (isinstance(item, UserMessage) and item.topic in lasting):
             items.append(item)
         elif not marked:
-            items.append(Said(item.position, item.turn, "snip", text_blocks(notice(marker))))
+            items.append(UserMessage(item.position, item.turn, "snip", text_blocks(notice(marker))))
             marked = True
     return items
 
@@ -121,7 +136,7 @@ def _compacted(view: View, compaction: r.Compacted) -> list[Item]:
     if compaction.method == "summary":
         text = compaction.text.partition("<summary>")[2].partition("</summary>")[0]
         view.summary = r.Noted(text.strip(), compaction.keep_from)
-    head = Said(compaction.keep_from - 1, view.turn, "summary", text_blocks(compaction.text))
+    head = UserMessage(compaction.keep_from - 1, view.turn, "summary", text_blocks(compaction.text))
     pins = [
         replace(head, topic="pin", content=content, pin=run) for run, content in view.pins.items()
     ]
@@ -129,6 +144,6 @@ def _compacted(view: View, compaction: r.Compacted) -> list[Item]:
         item
         for item in view.items
         if item.position >= compaction.keep_from
-        and not (isinstance(item, Said) and item.topic in _STATE)
+        and not (isinstance(item, UserMessage) and item.topic in _STATE)
     ]
     return [head, *pins, *tail]

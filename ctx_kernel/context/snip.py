@@ -1,6 +1,6 @@
 """Rung 2: drop a range of turns, with no summary."""
 
-from ctx_kernel.context.items import Round
+from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Snipped
@@ -13,7 +13,7 @@ def snip(view: View, first: int, last: int, *, by_agent: bool) -> Snipped:
         {
             item.turn
             for item in view.items
-            if isinstance(item, Round) or (item.topic == "prompt" and not by_agent)
+            if isinstance(item, AssistantMessage) or (item.topic == "prompt" and not by_agent)
         }
     )
     newest = view.turn - by_agent

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import Item, Result, Said
+from ctx_kernel.context.items import Item, Result, UserMessage
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Block, Measured
 
@@ -72,7 +72,7 @@ class Meter:
         return sum(counted), sum(exact)
 
     def _weigh(self, item: Item | Result) -> tuple[int, int]:
-        if isinstance(item, Said | Result):
+        if isinstance(item, UserMessage | Result):
             return self._blocks(item.content)
         counted, exact = self._blocks(item.blocks + [b for x in item.results for b in x.content])
         if not item.thinking_tokens:  # a local server sends its thinking as text, and no count

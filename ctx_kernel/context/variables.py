@@ -4,10 +4,10 @@ from ctx_kernel.context.items import notice
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import VariablesTold
+from ctx_kernel.journal.records import VariablesNotice
 
 
-def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesTold | None:
+def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | None:
     known = view.variables or {}
     changed = {name: about for name, about in live.items() if known.get(name) != about}
     gone = sorted(known.keys() - live.keys())
@@ -22,13 +22,16 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesTold | None
         text = "\n".join(parts)
     else:
         return None
-    return VariablesTold(notice(text), {**changed, **dict.fromkeys(gone)})
+    return VariablesNotice(notice(text), {**changed, **dict.fromkeys(gone)})
 
 
 def listing(view: View, meter: Meter, variables: dict[str, str]) -> str:
     """With less and less detail until it fits; names are the last to go."""
     made_by = {
-        name: run.id for run in view.runs.values() if run.life == view.life for name in run.binds
+        name: run.id
+        for run in view.runs.values()
+        if run.kernel_id == view.kernel_id
+        for name in run.binds
     }
 
     def line(name: str, width: int) -> str:

@@ -6,7 +6,14 @@ from copy import copy
 from dataclasses import replace
 
 from ctx_kernel.context import rewrites
-from ctx_kernel.context.items import Item, Result, Round, Said, calls_in, text_blocks
+from ctx_kernel.context.items import (
+    AssistantMessage,
+    Item,
+    Result,
+    UserMessage,
+    calls_in,
+    text_blocks,
+)
 from ctx_kernel.journal import records as r
 
 SCRATCHPAD_FACTS = 50
@@ -22,10 +29,10 @@ class View:
         self.position = 0
         self.items: list[Item] = []
         self.profile = r.Profile("", 200_000, 0)
-        self.instructions = r.Instructed("", [], [])
+        self.instructions = r.SystemPrompt("", [], [])
 
         self.turn = 0
-        self.life = ""
+        self.kernel_id = ""
         self.outcome = "answered"  # of the latest turn; empty until it has one
         self.turn_of_cell: dict[str, int] = {}
         self.prompts: list[tuple[int, str]] = []
@@ -33,7 +40,7 @@ class View:
         self.loaded_tools: set[str] = set()
         self.unreferenced_tools: set[str] = set()  # loaded by a result that has left the view
         self.pins: dict[str, list[r.Block]] = {}
-        self.briefs: dict[str, r.Briefed] = {}
+        self.briefs: dict[str, r.StateNotice] = {}
         self.notes = r.Noted("", 0)
         self.summary = r.Noted("", 0)  # the last that a model wrote
         self.scratchpad: list[str] = []
@@ -77,12 +84,17 @@ class View:
         return self.items[bisect_left(self.items, position, key=lambda item: item.position) :]
 
     def results(self) -> Iterator[Result]:
-        return (result for item in self.items if isinstance(item, Round) for result in item.results)
+        return (
+            result
+            for item in self.items
+            if isinstance(item, AssistantMessage)
+            for result in item.results
+        )
 
     def content(self) -> Iterator[r.Block]:
         """Every block on the user's side."""
         for item in self.items:
-            for part in item.results if isinstance(item, Round) else [item]:
+            for part in item.results if isinstance(item, AssistantMessage) else [item]:
                 yield from part.content
 
     def apply(self, record: r.Record) -> None:
@@ -92,7 +104,7 @@ class View:
                 # Any field may change how the history is sent, or what the server clears of it.
                 self.profile = record
                 rewrites.rewrite(self, r.ThinkingDropped())
-            case r.Instructed():
+            case r.SystemPrompt():
                 before = self.instructions.system, self.tools_in_prompt()
                 self.instructions = record
                 if before != (record.system, self.tools_in_prompt()):
@@ -100,21 +112,21 @@ class View:
             case r.TurnStarted():
                 self.turn += 1
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn
-                if record.life != self.life:
-                    self.life, self.variables = record.life, None
+                if record.kernel_id != self.kernel_id:
+                    self.kernel_id, self.variables = record.kernel_id, None
             case r.TurnEnded():
                 self.outcome = record.outcome
             case r.Prompted():
                 self.prompts.append((self.turn, record.text))
                 self.unshown = []
                 self._say("prompt", text_blocks(record.text))
-            case r.Told():
+            case r.Notice():
                 self._say(record.topic, text_blocks(record.text))
-            case r.Briefed():
+            case r.StateNotice():
                 self.briefs[record.topic] = record
                 if record.text and not record.known:
                     self._say(record.topic, text_blocks(record.text))
-            case r.VariablesTold():
+            case r.VariablesNotice():
                 known = (self.variables or {}) | record.changes
                 self.variables = {name: about for name, about in known.items() if about}
                 self._say("variables", text_blocks(record.text))
@@ -129,7 +141,9 @@ class View:
                     self.outdated[self.latest_run.pop(cell)] = "its cell was deleted"
             case r.Pinned():
                 self.pins[record.run] = record.content
-                self.items.append(Said(self.position, self.turn, "pin", record.content, record.run))
+                self.items.append(
+                    UserMessage(self.position, self.turn, "pin", record.content, record.run)
+                )
             case r.Unpinned():
                 self.pins.pop(record.run, None)
             case r.Sent(source="agent" | "subagent", task=""):
@@ -139,7 +153,7 @@ class View:
                 self.ratio, self.server_cleared = record.ratio, record.server_cleared
             case r.Noted():
                 self.notes = record
-            case r.Jotted():
+            case r.ScratchpadEntry():
                 others = [fact for fact in self.scratchpad if fact != record.fact]
                 self.scratchpad = [*others, record.fact][-SCRATCHPAD_FACTS:]
             case r.Rewrite():
@@ -147,19 +161,19 @@ class View:
         self.position += 1
 
     def _say(self, topic: str, content: list[r.Block]) -> None:
-        self.items.append(Said(self.position, self.turn, topic, content))
+        self.items.append(UserMessage(self.position, self.turn, topic, content))
 
     def _open_round(self, reply: r.Replied) -> None:
         results = [Result(c["id"], c["name"], _UNANSWERED, True) for c in calls_in(reply.blocks)]
         self.items.append(
-            Round(
+            AssistantMessage(
                 self.position, self.turn, reply.blocks, results, reply.thinking_tokens, reply.staged
             )
         )
 
     def _answer(self, answer: r.Answered) -> None:
         for index in reversed(range(len(self.items))):
-            if isinstance(round_ := self.items[index], Round):
+            if isinstance(round_ := self.items[index], AssistantMessage):
                 results = [
                     Result(old.call, old.tool, answer.content, answer.is_error, answer.runs)
                     if old.call == answer.call

@@ -34,7 +34,7 @@ def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
         match record:
             case r.Prompted() if inside:
                 return r.Prompted(ERASED)
-            case r.Replied(staged=False) | r.Discarded() | r.Briefed(known=True) if inside:
+            case r.Replied(staged=False) | r.Discarded() | r.StateNotice(known=True) if inside:
                 return r.Erased(turn.id)
             case r.Answered() if record.call in calls:
                 return r.Erased(turn.id)
@@ -42,7 +42,7 @@ def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
                 return replace(record, blocks=_without_thinking(record.blocks))
             case r.Recorded() if record.cell == turn.cell:
                 return r.Recorded(record.cell, record.ask, record.id)
-            case r.Noted() | r.Jotted() | r.Compacted() if later:
+            case r.Noted() | r.ScratchpadEntry() | r.Compacted() if later:
                 return r.Erased(turn.id)
         return record
 
@@ -76,19 +76,19 @@ def without_run(records: list[r.Record], run: str) -> list[r.Record]:
                 return replace(record, blocks=blocks)
             case r.Answered() if run in record.runs:
                 return r.Answered(record.call, [{"type": "text", "text": f"{run}: {ERASED}"}])
-            case r.Told() if run in record.runs:
-                return r.Told(record.topic, f"A notice about {run}: {ERASED}")
+            case r.Notice() if run in record.runs:
+                return r.Notice(record.topic, f"A notice about {run}: {ERASED}")
             case r.Recorded() if record.id in recordings:
                 return r.Recorded(record.cell, record.ask, record.id)
             case r.Delegated() if record.id in tasks:
                 return replace(record, text=ERASED, problem="")
-            case r.Briefed(topic="agents") if tasks:
+            case r.StateNotice(topic="agents") if tasks:
                 return replace(record, text="")
-            case r.VariablesTold() if later and record.changes.keys() & ran.binds:
+            case r.VariablesNotice() if later and record.changes.keys() & ran.binds:
                 return r.Erased(run)
             case r.Ran(id=named) | r.Pinned(run=named) if named == run:
                 return _tombstone(record, run)
-            case r.Noted() | r.Jotted() | r.Compacted() if later:
+            case r.Noted() | r.ScratchpadEntry() | r.Compacted() if later:
                 return r.Erased(run)
         return record
 

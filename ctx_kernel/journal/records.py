@@ -40,7 +40,7 @@ class Profile(Record):
 
 
 @dataclass(frozen=True)
-class Instructed(Record):
+class SystemPrompt(Record):
     system: str
     tools: list[Block]
     lasting_tools: list[str]  # those whose results are never cleared
@@ -52,7 +52,7 @@ class Instructed(Record):
 @dataclass(frozen=True)
 class TurnStarted(Record):
     cell: str
-    life: str  # which life of the kernel
+    kernel_id: str  # which life of the kernel
     at: float
 
 
@@ -62,7 +62,7 @@ class Prompted(Record):
 
 
 @dataclass(frozen=True)
-class Told(Record):
+class Notice(Record):
     """Something that we, not the user, say to the model."""
 
     topic: str
@@ -71,7 +71,7 @@ class Told(Record):
 
 
 @dataclass(frozen=True)
-class Briefed(Record):
+class StateNotice(Record):
     """How something stands, such as the memory index. The latest on a topic outlives rewrites."""
 
     topic: str
@@ -80,7 +80,7 @@ class Briefed(Record):
 
 
 @dataclass(frozen=True)
-class VariablesTold(Record):
+class VariablesNotice(Record):
     text: str
     changes: dict[str, str | None]  # None: the name is gone
 
@@ -133,7 +133,7 @@ class Ran(Record):
     id: str
     origin: Origin
     cell: str  # empty for the agent's own code
-    life: str
+    kernel_id: str
     source_digest: str
     output_digest: str
     output_start: int  # the offset of the output in the run's text
@@ -216,7 +216,7 @@ class Delegated(Record):
 
     id: str
     text: str
-    life: str
+    kernel_id: str
     state: Literal["waiting", "running", "done", "failed", "cancelled", "lost"] = "waiting"
     background: bool = False
     isolation: str = ""
@@ -241,7 +241,7 @@ class Noted(Record):
 
 
 @dataclass(frozen=True)
-class Jotted(Record):
+class ScratchpadEntry(Record):
     """A fact for the scratchpad."""
 
     fact: str

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.digest import digest
+from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.notebook.recorder import Recorder
 from ctx_kernel.notebook.saved import notebook_path, read_notebook
 
 

@@ -5,8 +5,8 @@ import re
 
 from ctx_kernel.agent.source import bound_names
 from ctx_kernel.journal.digest import digest
+from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.notebook.recorder import Recorder
 from ctx_kernel.notebook.saved import SavedCell
 
 _GIVES_NOTHING_AWAY = re.compile(r".{0,7}|(?:import|from) .*|# *ctx *: *private")

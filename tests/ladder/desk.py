@@ -16,9 +16,9 @@ from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
+from ctx_kernel.frontend.commands import compact
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
-from ctx_kernel.notebook.commands import compact
 from ctx_kernel.settings import CtxKernel
 
 

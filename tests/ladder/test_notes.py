@@ -7,7 +7,7 @@ import time
 import pytest
 
 from ctx_kernel.context import notes
-from ctx_kernel.context.items import Round
+from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests.ladder.work import DONE, NOTES, fill, steps, talk
@@ -115,7 +115,7 @@ def test_a_failed_update_is_reported_and_the_next_one_catches_up(desk, failure):
 
 def test_the_scratchpad_keeps_its_newest_fifty_facts_through_a_compaction(desk):
     for number in range(51):
-        desk.session.record(r.Jotted(f"fact {number};"))
+        desk.session.record(r.ScratchpadEntry(f"fact {number};"))
     desk.ask("Note it.", call("scratchpad", {"fact": "fact 51;"}), talk(30_000))
     desk.compact("--full")
     text = desk.ask("Next.", DONE).text
@@ -146,7 +146,7 @@ def test_the_tail(desk, sizes, unnoted, kept):
             del desk.api.defaults["notes"]
         desk.ask("Go on.", talk(tokens))
     desk.compact("--notes")
-    assert sum(isinstance(item, Round) for item in desk.session.view.items) == kept
+    assert sum(isinstance(item, AssistantMessage) for item in desk.session.view.items) == kept
 
 
 def test_notes_that_are_too_far_behind_or_older_than_a_summary_are_not_used(desk):

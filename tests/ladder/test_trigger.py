@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.agent.faculty import Faculty
+from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.context.sizes import Sizes
 from tests.ladder.work import DONE, NOTES, before_and_after, fill, steps, talk
@@ -77,12 +77,12 @@ def test_failures_that_are_not_in_a_row_do_not_open_it(desk):
 
 
 def test_freeing_too_little_is_a_failure(open_desk):
-    class Wordy(Faculty):
+    class Wordy(Plugin):
         def tools(self, user):
             return [Tool("wordy", "the stores differ a lot " * 4900, print, {}, core=True)]
 
     desk = open_desk()
-    desk.agent.faculties.append(Wordy())
+    desk.agent.plugins.append(Wordy())
     for _ in range(12):
         desk.ask("Go on.", talk(2000))
     assert len(desk.told("freed too little")) == len(desk.sent("compact")) == 3

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ctx_kernel.notebook.memory.line import arguments_of
+from ctx_kernel.frontend.memory.line import arguments_of
 from tests.kernels import PATIENCE
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctx_kernel.agent.figures import figures_in, numbers_in
-from ctx_kernel.notebook.replay.results import steady
+from ctx_kernel.replay.results import steady
 from tests.standin import python, say
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.notebook.replay import plain
-from ctx_kernel.notebook.replay.recording import Ground, Recording, Result, Step, parse
+from ctx_kernel.replay import plain
+from ctx_kernel.replay.recording import Dependency, Recording, Result, Step, parse
 
 WHOLE = Recording(
     "id",
@@ -15,7 +15,7 @@ WHOLE = Recording(
     "Why?",
     "So.",
     steps=[Step("python", {"code": "1"}, "run-2", result=Result("a", "b"))],
-    grounds=[Ground("run-1", "load", "c", Result("d", "e"))],
+    grounds=[Dependency("run-1", "load", "c", Result("d", "e"))],
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),

@@ -3,7 +3,7 @@
 import json
 import queue
 
-from ctx_kernel.notebook.sidebar.channel import VERSION, Channel
+from ctx_kernel.frontend.sidebar.channel import VERSION, Channel
 from tests.kernels import wait_until
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctx_kernel.notebook.kernels import parcels
+from ctx_kernel.kernel.subagents import serialization
 from tests.kernels import wait_until
 from tests.standin import python, say
 from tests.subagents.helpers import last, listening, one_step, requests
@@ -112,14 +112,14 @@ def test_a_project_cannot_name_a_server_and_what_is_private_goes_to_none(start, 
 
 def test_data_keeps_its_types_on_the_way_back():
     plain = {1: (None, 2.5, "é", b"\0"), "days": {datetime.date(2026, 3, 1)}, "n": np.int8(3)}
-    assert repr(parcels.from_data(parcels.as_data(plain))) == repr(plain)
+    assert repr(serialization.from_data(serialization.as_data(plain))) == repr(plain)
     series = pd.Series([1.5], index=pd.to_datetime(["2026-03-01"]), name=("a", 1))
-    pd.testing.assert_series_equal(parcels.from_data(parcels.as_data(series)), series)
+    pd.testing.assert_series_equal(serialization.from_data(serialization.as_data(series)), series)
 
 
 def test_no_pickle_from_a_server_is_loaded():
     objects = np.array([{}], dtype=object)
-    inside_an_array = ["numpy.ndarray", parcels._written(lambda file: np.save(file, objects))]
-    for parcel in (pickle.dumps([1]), json.dumps(inside_an_array).encode()):
+    inside_an_array = ["numpy.ndarray", serialization._written(lambda file: np.save(file, objects))]
+    for payload in (pickle.dumps([1]), json.dumps(inside_an_array).encode()):
         with pytest.raises(ValueError):
-            parcels.from_data(parcel)
+            serialization.from_data(payload)

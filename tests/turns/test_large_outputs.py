@@ -51,7 +51,7 @@ def test_a_small_window_previews_sooner(start, sent):
 
 def test_past_the_limit_both_ends_are_kept_and_it_says_so(kernel, sent):
     kernel.value(
-        "setattr(__import__('sys').modules['ctx_kernel.notebook.capture'], 'KEPT_CHARS', 9999)"
+        "setattr(__import__('sys').modules['ctx_kernel.kernel.capture'], 'KEPT_CHARS', 9999)"
     )
     kernel.run(
         "for n in range(30): print(f'<{n}>', 'x' * 100_000, flush=True)\nprint('the', 'end')"

@@ -32,7 +32,7 @@ def brief_index(session: Session, store: MemoryDir) -> None:
     changes += [f"New: {line}" for line in lines if line.strip() and line not in before]
     if before and changes:
         news = ["MEMORY.md has changed. What is gone no longer holds.", "<index>", *changes]
-        session.record(r.Told("index", notice("\n".join([*news, "</index>"]))))
+        session.record(r.Notice("index", notice("\n".join([*news, "</index>"]))))
 
 
 def recall(side: SideModel, store: MemoryDir, prompt: str) -> list[Note]:
@@ -102,7 +102,7 @@ def _put_in_view(side: SideModel, notes: list[Note]) -> list[Note]:
     room = session.sizes.scaled(5000, floor=500)
     texts = side.fitting([note.text(room // 3) for note in notes], room)
     if texts:
-        session.record(r.Told("memory", notice("\n".join([_NOTES, *texts]))))
+        session.record(r.Notice("memory", notice("\n".join([_NOTES, *texts]))))
     for note in notes[: len(texts)]:
         memory = note.memory
         session.record(r.Remembered("recalled", memory.id, memory.private, session.view.turn))

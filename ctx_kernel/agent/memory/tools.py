@@ -5,35 +5,35 @@ from typing import Any
 from ctx_kernel.agent.memory import writing
 from ctx_kernel.agent.memory.store import explained, store_for
 from ctx_kernel.agent.memory.wording import Note, entry, inert
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from memdir import MemoryDir
 
 _MOST_FOUND = 10
 
 
-def store_of(bench: Workbench) -> MemoryDir:
-    return store_for(bench.project, bench.settings, bench.session.view.profile.budget)
+def store_of(context: ToolContext) -> MemoryDir:
+    return store_for(context.project, context.settings, context.session.view.profile.budget)
 
 
 @explained()
-def search(bench: Workbench, query: str) -> Outcome:
-    found = [entry(bench.session, m) for m in store_of(bench).search(query, _MOST_FOUND)]
+def search(context: ToolContext, query: str) -> Outcome:
+    found = [entry(context.session, m) for m in store_of(context).search(query, _MOST_FOUND)]
     return Outcome(text_blocks("\n".join(found) or "No memory matches. Try other words."))
 
 
 @explained()
-def read(bench: Workbench, id: str, offset: int = 0) -> Outcome:
-    store, session = store_of(bench), bench.session
+def read(context: ToolContext, id: str, offset: int = 0) -> Outcome:
+    store, session = store_of(context), context.session
     note = Note(session, store, store.get(id))
     return Outcome(text_blocks(note.text(session.sizes.page_chars // 4, int(offset))))
 
 
 @explained()
-def write(bench: Workbench, **given: Any) -> Outcome:
-    store, session = store_of(bench), bench.session
-    written = _wish(bench, given).grant(session, store, session.view.turn)
-    bench.user.tell(writing.announcement(written))
+def write(context: ToolContext, **given: Any) -> Outcome:
+    store, session = store_of(context), context.session
+    written = _wish(context, given).grant(session, store, session.view.turn)
+    context.user.tell(writing.announcement(written))
     privately = f"privately; the user can share it with `%memory share {written.memory.id}`"
     where = privately if written.memory.private else "for the team"
     note = Note(session, store, written.memory).text(session.sizes.page_chars // 4)
@@ -41,37 +41,37 @@ def write(bench: Workbench, **given: Any) -> Outcome:
 
 
 @explained()
-def _preview_write(bench: Workbench, **given: Any) -> Preview:
-    wish = _wish(bench, given)
+def _preview_write(context: ToolContext, **given: Any) -> Preview:
+    wish = _wish(context, given)
     title = f"Remember {'for the team' if wish.shared else 'privately'}"
     title += f", in place of {wish.replaces.id}:" if wish.replaces else ":"
     details = (f"{key}: {given[key]}" for key in wish.details)
     return Preview("\n".join([title, wish.text, *details]))
 
 
-def _wish(bench: Workbench, given: dict[str, Any]) -> writing.Wish:
-    store, view = store_of(bench), bench.session.view
+def _wish(context: ToolContext, given: dict[str, Any]) -> writing.Wish:
+    store, view = store_of(context), context.session.view
     prompts = (text for turn, text in view.prompts if turn == view.turn)
     return writing.Wish(
-        bench.session.mask(given["text"], bench.session.private_lines),
-        writing.details_of(given, store, bench.cwd),
+        context.session.mask(given["text"], context.session.private_lines),
+        writing.details_of(given, store, context.cwd),
         asked=writing.quotes(given.get("user_asked", ""), prompts),
-        shares_guesses=bench.settings.memory_learning == "shared",
+        shares_guesses=context.settings.memory_learning == "shared",
         replaces=store.get(given["replaces"]) if "replaces" in given else None,
     )
 
 
 @explained()
-def forget(bench: Workbench, id: str) -> Outcome:
-    written = store_of(bench).forget(id)
+def forget(context: ToolContext, id: str) -> Outcome:
+    written = store_of(context).forget(id)
     undo = f"`%memory forget --change {written.change.key}` brings it back."
-    bench.user.tell(f"Forgot {written.memory.id}. {undo}")
-    return Outcome(text_blocks(inert(bench.session, f"Forgot {written.memory.id}.")))
+    context.user.tell(f"Forgot {written.memory.id}. {undo}")
+    return Outcome(text_blocks(inert(context.session, f"Forgot {written.memory.id}.")))
 
 
 @explained()
-def _preview_forget(bench: Workbench, id: str) -> Preview:
-    memory = store_of(bench).get(id)
+def _preview_forget(context: ToolContext, id: str) -> Preview:
+    memory = store_of(context).get(id)
     return Preview(f"Delete the memory {memory.file}" + f":\n{memory.body}" * (not memory.private))
 
 

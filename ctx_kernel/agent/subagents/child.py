@@ -10,15 +10,15 @@ from ctx_kernel.agent import limits, opening
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.faculty import Faculty, registry_of
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.notes import NoteTaker
+from ctx_kernel.agent.plugin import Plugin, registry_of
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.subagents import ledger, report
 from ctx_kernel.agent.subagents.protocols import Card, Host
 from ctx_kernel.agent.subagents.site import Site, shares_kernel
 from ctx_kernel.agent.subagents.voice import Relayed, Unattended
-from ctx_kernel.agent.tools.registry import Workbench
+from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Breaker, Window
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.errors import CtxError
@@ -31,18 +31,18 @@ POLL_SECONDS = 0.05
 class Parent:
     """The turn or cell that launches. Its children get its rights and share its cost cap."""
 
-    bench: Workbench
+    context: ToolContext
     connection: Connection
     profile: r.Profile
     approval: Approval
-    faculties: list[Faculty]
+    plugins: list[Plugin]
     turn_start: int | None = None
     children: list["Child"] = field(default_factory=list)
 
     @property
     def shared_records(self) -> list[r.Record]:
         """Those that count against the cap."""
-        records = self.bench.session.records
+        records = self.context.session.records
         own = []
         for record in records[self.turn_start :] if self.turn_start is not None else ():
             if isinstance(record, r.TurnEnded):
@@ -59,25 +59,25 @@ class _NoNotes(NoteTaker):
         pass
 
 
-class Child(Faculty):
+class Child(Plugin):
     """As a faculty of its own turn, it looks in before every step."""
 
     def __init__(self, parent: Parent, host: Host, task: r.Delegated) -> None:
         self.parent, self.task, self._host = parent, task, host
         self.cancelled, self.ended = threading.Event(), threading.Event()
-        bench = replace(parent.bench, cancelled=self.cancelled)
-        self._worktree = ledger.worktree_of(bench.session, bench.project, task)
-        self.site = Site(bench, host, task, self._worktree)
-        self.session = ledger.ChildSession(bench.session, task.id)
+        context = replace(parent.context, cancelled=self.cancelled)
+        self._worktree = ledger.worktree_of(context.session, context.project, task)
+        self.site = Site(context, host, task, self._worktree)
+        self.session = ledger.ChildSession(context.session, task.id)
         self.watchers: list[Callable[[], None]] = []  # called at each change, from any thread
         self._user = (
             Unattended(self.cancelled)
             if task.background
-            else Relayed(self.cancelled, bench.user, task.id)
+            else Relayed(self.cancelled, context.user, task.id)
         )
-        self._faculties = [each for each in parent.faculties if each.joins_subagents]
+        self._plugins = [each for each in parent.plugins if each.joins_subagents]
         self._tools = registry_of(
-            self._faculties, self._user, parent.profile.calls_tools, shares_kernel(task)
+            self._plugins, self._user, parent.profile.calls_tools, shares_kernel(task)
         )
         self.metadata: dict[str, Any] = {}  # for its display
         self._diff = ""
@@ -122,7 +122,7 @@ class Child(Faculty):
         threading.Thread(target=self.site.close, daemon=True).start()
 
     def update(self, **changes: object) -> None:
-        self.task = ledger.update(self.parent.bench.session, self.task.id, **changes)
+        self.task = ledger.update(self.parent.context.session, self.task.id, **changes)
         for watcher in self.watchers:
             try:
                 watcher()
@@ -136,23 +136,23 @@ class Child(Faculty):
         if self.cancelled.is_set() or self.session.erased:
             self.cancelled.set()
             raise KeyboardInterrupt
-        limits.check_cost(self.parent.shared_records, turn.bench.settings, shared=True)
+        limits.check_cost(self.parent.shared_records, turn.context.settings, shared=True)
         if not shares_kernel(self.task):  # else its outputs are in the cell already
-            turn.bench.kernel.variables()  # raises if the kernel is lost
+            turn.context.kernel.variables()  # raises if the kernel is lost
             for line in report.latest_results(self.session):
-                turn.bench.user.tell(line)
+                turn.context.user.tell(line)
         self.update(steps=turn.steps, cost_usd=self.cost_usd)
 
     def _work(self) -> None:
         parent, task, user = self.parent, self.task, self._user
         user.show_status("Starting…")
         with self.site.occupied() as place:
-            bench = replace(place, session=self.session, user=user, tools=self._tools)
-            opening.configure(bench, parent.profile)
+            context = replace(place, session=self.session, user=user, tools=self._tools)
+            opening.configure(context, parent.profile)
             notes = _NoNotes(self.session, Worker())
-            room = Window(self.session, parent.connection, bench.kernel, user, notes, Breaker())
+            room = Window(self.session, parent.connection, context.kernel, user, notes, Breaker())
             approval = Approval("auto") if task.background else parent.approval
-            turn = Turn(bench, room, approval, [*self._faculties, self], len(self.session.records))
+            turn = Turn(context, room, approval, [*self._plugins, self], len(self.session.records))
             opening.open_turn(turn, "", task.text)
             turn.run()
             self.site.collect()

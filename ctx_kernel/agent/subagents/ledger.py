@@ -67,7 +67,7 @@ class ChildSession(Session):
             folder.outputs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise CtxError(f"A sub-agent needs a journal of its own: {error}") from None
-        super().__init__(folder, parent.life, parent.meter, self._disk_failed)
+        super().__init__(folder, parent.kernel_id, parent.meter, self._disk_failed)
         self.secrets, self.private_lines = parent.secrets, parent.private_lines
         self._parent, self._task = parent, task
         self._copies: dict[int, int] = {}  # a request's position here to that in the parent

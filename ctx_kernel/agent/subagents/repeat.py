@@ -9,7 +9,7 @@ from ctx_kernel.agent.subagents import ledger, report, site, tools
 from ctx_kernel.agent.subagents.protocols import Host
 from ctx_kernel.agent.subagents.worktree import head_of
 from ctx_kernel.agent.tools import calls
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Delegated
@@ -35,14 +35,14 @@ def input_for(task: Delegated, steps: list[Block]) -> Block:
 
 
 def tool(host: Host) -> Tool:
-    def preview(bench: Workbench, steps: list[Block], **options: Any) -> Preview:
-        site.check(bench, host, order := _order(options))
-        where = f"# A sub-agent's steps, in {site.described(bench, host, order)}"
-        shown = [_as_python(bench, step) for step in steps]
+    def preview(context: ToolContext, steps: list[Block], **options: Any) -> Preview:
+        site.check(context, host, order := _order(options))
+        where = f"# A sub-agent's steps, in {site.described(context, host, order)}"
+        shown = [_as_python(context, step) for step in steps]
         return Preview("\n\n".join([" ".join(where.split()), *shown]), "python")
 
-    def run(bench: Workbench, steps: list[Block], **options: Any) -> Outcome:
-        return _repeat(bench, host, _order(options), steps)
+    def run(context: ToolContext, steps: list[Block], **options: Any) -> Outcome:
+        return _repeat(context, host, _order(options), steps)
 
     required: dict[str, Block] = {"steps": {"type": "array", "items": _STEP}}
     about = "Run a sub-agent's recorded steps again."
@@ -55,17 +55,17 @@ def _order(options: dict[str, Any]) -> Delegated:
     return replace(order, id=f"replay-{uuid.uuid4().hex[:8]}")
 
 
-def _as_python(bench: Workbench, step: Block) -> str:
-    bench.tools.checked(step["tool"], given := step["input"])
+def _as_python(context: ToolContext, step: Block) -> str:
+    context.tools.checked(step["tool"], given := step["input"])
     return str(given["code"]) if step["tool"] == "python" else f"{step['tool']}(**{given!r})"
 
 
-def _repeat(bench: Workbench, host: Host, task: Delegated, steps: list[Block]) -> Outcome:
-    session = bench.session
+def _repeat(context: ToolContext, host: Host, task: Delegated, steps: list[Block]) -> Outcome:
+    session = context.session
     if task.isolation == "worktree":
-        task = replace(task, commit=head_of(bench.project.root))
-    worktree = ledger.worktree_of(session, bench.project, task)
-    place = site.Site(bench, host, task, worktree)
+        task = replace(task, commit=head_of(context.project.root))
+    worktree = ledger.worktree_of(session, context.project, task)
+    place = site.Site(context, host, task, worktree)
     scratch = ledger.ChildSession(session, task.id)
     try:
         with place.occupied() as there:
@@ -81,19 +81,19 @@ def _repeat(bench: Workbench, host: Host, task: Delegated, steps: list[Block]) -
     if problem:
         raise CtxError(f"{problem} Its output is in {run.id}.")
     for remark in place.remarks:
-        bench.user.tell(remark)
+        context.user.tell(remark)
     told = " ".join([f"A sub-agent's steps ran again, as {run.id}.", *place.remarks])
     return Outcome(text_blocks(session.mask(told)), runs=[run.id])
 
 
-def _perform(bench: Workbench, steps: list[Block]) -> str:
+def _perform(context: ToolContext, steps: list[Block]) -> str:
     """What went wrong, unless it did when it was recorded."""
     for number, step in enumerate(steps, 1):
         given = step["input"]
-        outcome = calls.perform(bench, bench.tools.checked(step["tool"], given), given)
+        outcome = calls.perform(context, context.tools.checked(step["tool"], given), given)
         if outcome.interrupted:
             raise KeyboardInterrupt
-        gist = bench.session.view.runs[outcome.runs[0]].gist if outcome.runs else "an error"
+        gist = context.session.view.runs[outcome.runs[0]].gist if outcome.runs else "an error"
         if outcome.is_error and not (step["error"] and gist.startswith(step["error"])):
             return f"Step {number} of the sub-agent raised {gist}."
     return ""

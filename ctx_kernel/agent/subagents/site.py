@@ -8,7 +8,7 @@ from pathlib import Path
 from ctx_kernel.agent.subagents.protocols import ChildKernel, Host, KernelLost
 from ctx_kernel.agent.subagents.worktree import Worktree, repository_of
 from ctx_kernel.agent.tools import paths
-from ctx_kernel.agent.tools.registry import Workbench
+from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Delegated
@@ -18,9 +18,9 @@ def shares_kernel(task: Delegated) -> bool:
     return not (task.background or task.isolation)
 
 
-def check(bench: Workbench, host: Host, task: Delegated) -> None:
+def check(context: ToolContext, host: Host, task: Delegated) -> None:
     """Refuse what cannot work, before anyone is asked to approve it."""
-    live = bench.kernel.variables()
+    live = context.kernel.variables()
     if missing := [name for name in task.variables if name not in live]:
         raise CtxError(f"The kernel has no variable {', '.join(missing)} to copy in.")
     if odd := [name for name in task.bring_back if not name.isidentifier()]:
@@ -28,32 +28,34 @@ def check(bench: Workbench, host: Host, task: Delegated) -> None:
     if task.isolation == "remote":
         host.server()
         return
-    if not (folder := _folder(bench, task)).is_dir():
+    if not (folder := _folder(context, task)).is_dir():
         raise CtxError(f"There is no folder {folder} to work in.")
-    if task.isolation and not folder.is_relative_to(root := repository_of(bench.project.root)):
+    if task.isolation and not folder.is_relative_to(root := repository_of(context.project.root)):
         raise CtxError(f"A worktree holds only {root}. Give a cwd inside it, not {folder}.")
 
 
-def described(bench: Workbench, host: Host, task: Delegated) -> str:
+def described(context: ToolContext, host: Host, task: Delegated) -> str:
     if task.isolation == "remote":
         place = f"a kernel on {host.server()['url']}"
         return f"{place}, in {task.cwd}" if task.cwd else place
     own = "a kernel of its own, in a git worktree" if task.isolation else "a kernel of its own"
     place = "this kernel" if shares_kernel(task) else own
-    return f"{place}, in {_folder(bench, task)}" if task.cwd else place
+    return f"{place}, in {_folder(context, task)}" if task.cwd else place
 
 
-def _folder(bench: Workbench, task: Delegated) -> Path:
-    return paths.located(bench, task.cwd) if task.cwd else bench.cwd
+def _folder(context: ToolContext, task: Delegated) -> Path:
+    return paths.located(context, task.cwd) if task.cwd else context.cwd
 
 
 class Site:
     """Only `occupied`, `collect` and `close` may run on a background thread."""
 
-    def __init__(self, bench: Workbench, host: Host, task: Delegated, worktree: Worktree) -> None:
-        self._bench, self._host, self._task, self._worktree = bench, host, task, worktree
+    def __init__(
+        self, context: ToolContext, host: Host, task: Delegated, worktree: Worktree
+    ) -> None:
+        self._context, self._host, self._task, self._worktree = context, host, task, worktree
         self._remote = task.isolation == "remote"
-        self._folder = bench.cwd if self._remote else _folder(bench, task)
+        self._folder = context.cwd if self._remote else _folder(context, task)
         self._server = host.server() if self._remote else None
         self._kernel: ChildKernel | None = None
         going, returning = ([], []) if shares_kernel(task) else (task.variables, task.bring_back)
@@ -64,29 +66,29 @@ class Site:
         self.remarks: list[str] = []
 
     @contextmanager
-    def occupied(self) -> Iterator[Workbench]:
-        bench, folder = self._bench, self._folder
+    def occupied(self) -> Iterator[ToolContext]:
+        context, folder = self._context, self._folder
         with ExitStack() as leaving:
             if shares_kernel(self._task):
                 if self._task.cwd:
                     leaving.enter_context(chdir(folder))
-                yield bench
+                yield context
                 return
             if self._task.isolation == "worktree":
                 self._worktree.create()
-                root, folder = map(self._worktree.counterpart, (bench.project.root, folder))
-                bench = replace(bench, project=Project(root))
+                root, folder = map(self._worktree.counterpart, (context.project.root, folder))
+                context = replace(context, project=Project(root))
             self._kernel = kernel = self._host.new_kernel(self._server or folder)
             leaving.callback(kernel.close)
-            if bench.cancelled.is_set():
+            if context.cancelled.is_set():
                 raise KeyboardInterrupt
             kernel.start(self._task.cwd if self._remote else "")
             self._copy_in(kernel)
-            yield replace(bench, kernel=kernel, folder=folder)
+            yield replace(context, kernel=kernel, folder=folder)
 
     def briefing(self) -> str:
         """For the child."""
-        task, root = self._task, self._bench.project.root
+        task, root = self._task, self._context.project.root
         if shares_kernel(task):
             lines = ["You share the user's kernel."]
         else:
@@ -132,7 +134,7 @@ class Site:
             target = name
             if self._host.binding(name) is not self._replaces[name]:
                 target = f"{name}_{self._task.id.replace('-', '_')}"
-                if self._bench.kernel.variables().get(name) == "private":
+                if self._context.kernel.variables().get(name) == "private":
                     target = f"_{target}"  # privacy goes by name, and the model sees none like this
             try:
                 self._host.unpack(target, self._returning.pop(name), self._remote)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.agent.subagents import ledger, site
 from ctx_kernel.agent.subagents.protocols import Host
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Delegated
 
 if TYPE_CHECKING:
-    from ctx_kernel.agent.subagents.faculty import Subagents
+    from ctx_kernel.agent.subagents.plugin import Subagents
 
 ISOLATIONS = ["none", "worktree", "remote"]
 _NAMES = {"type": "array", "items": TEXT, "maxItems": 50}
@@ -36,7 +36,7 @@ def order_of(task: str, **options: Any) -> Delegated:
     return Delegated(
         id="",
         text=task,
-        life="",
+        kernel_id="",
         background=options.get("run_in_background", False),
         isolation="" if isolation == "none" else isolation,
         cwd=options.get("cwd", ""),
@@ -45,10 +45,10 @@ def order_of(task: str, **options: Any) -> Delegated:
     )
 
 
-def terms(bench: Workbench, host: Host, order: Delegated) -> str:
+def terms(context: ToolContext, host: Host, order: Delegated) -> str:
     """What the user is asked to approve."""
-    site.check(bench, host, order)
-    lines = [f"A sub-agent works in {site.described(bench, host, order)}."]
+    site.check(context, host, order)
+    lines = [f"A sub-agent works in {site.described(context, host, order)}."]
     if order.background:
         lines.append("It is unattended: its steps run without asking.")
     for label, names in (("Copies in", order.variables), ("Brings back", order.bring_back)):
@@ -58,11 +58,11 @@ def terms(bench: Workbench, host: Host, order: Delegated) -> str:
 
 
 def for_model(agents: "Subagents") -> list[Tool]:
-    def preview(bench: Workbench, **given: Any) -> Preview:
-        return Preview(terms(bench, agents.host, order_of(**given)))
+    def preview(context: ToolContext, **given: Any) -> Preview:
+        return Preview(terms(context, agents.host, order_of(**given)))
 
-    def launch(bench: Workbench, **given: Any) -> Outcome:
-        if bench.replaying:
+    def launch(context: ToolContext, **given: Any) -> Outcome:
+        if context.replaying:
             raise CtxError("A replay calls no model, so it launches no agent.")
         child = agents.prepare(agents.parent, order_of(**given))
         name = child.task.id
@@ -72,15 +72,15 @@ def for_model(agents: "Subagents") -> list[Tool]:
             told = f"{name} has started. Its report will reach you at a step after it ends."
             return Outcome(text_blocks(told))
         agents.start(child)
-        run, text = agents.take_in(bench.session, name)
-        bench.user.tell(f"{name} has ended.")
+        run, text = agents.take_in(context.session, name)
+        context.user.tell(f"{name} has ended.")
         child.show()
         return Outcome(text_blocks(text), child.task.state != "done", [run])
 
-    def wait(bench: Workbench, tasks: list[str] | None = None) -> Outcome:
-        session = bench.session
+    def wait(context: ToolContext, tasks: list[str] | None = None) -> Outcome:
+        session = context.session
         names = [ledger.task_named(session, name).id for name in tasks or ledger.tasks_of(session)]
-        bench.user.show_status("Waiting for sub-agents…")
+        context.user.show_status("Waiting for sub-agents…")
         agents.wait(names)
         return Outcome(text_blocks("They have ended. Any report that you have not had follows."))
 

@@ -11,7 +11,7 @@ from ctx_kernel.agent.tools.registry import (
     Outcome,
     Preview,
     Tool,
-    Workbench,
+    ToolContext,
     printed,
 )
 from ctx_kernel.context.items import text_blocks
@@ -20,52 +20,54 @@ from ctx_kernel.journal.records import Block, Origin
 from memdir.text import shorten
 
 
-def attempt(bench: Workbench, approval: Approval, call: Block) -> tuple[Outcome, str]:
+def attempt(context: ToolContext, approval: Approval, call: Block) -> tuple[Outcome, str]:
     """Its outcome, and the user's correction if they typed one."""
     given = call["input"]
     try:
-        tool = bench.tools.checked(call["name"], given)
-        shown = preview(bench, tool, given)
+        tool = context.tools.checked(call["name"], given)
+        shown = preview(context, tool, given)
     except Exception as error:
-        return _failed(bench, call["name"], error), ""
+        return _failed(context, call["name"], error), ""
     if shown.effect in NEEDS_APPROVAL:
-        title = "proposed" if approval.mode == "plan" else bench.session.next_run
+        title = "proposed" if approval.mode == "plan" else context.session.next_run
         code = shown.text if shown.language == "python" else ""
-        bench.user.show_code(title if code else f"{title}: {tool.name}", shown.text, shown.language)
-        if refusal := approval.refusal(bench.user, code):
+        context.user.show_code(
+            title if code else f"{title}: {tool.name}", shown.text, shown.language
+        )
+        if refusal := approval.refusal(context.user, code):
             return Outcome(text_blocks(refusal.for_model)), refusal.correction
     elif not tool.preview:
         values = shorten(", ".join(map(str, given.values())), 200)
-        bench.user.tell(f"{tool.name}: {values}" if values else tool.name)
+        context.user.tell(f"{tool.name}: {values}" if values else tool.name)
     elif "\n" in shown.text:
-        bench.user.show_code(tool.name, shown.text, shown.language)
+        context.user.show_code(tool.name, shown.text, shown.language)
     else:
-        bench.user.tell(f"{tool.name}: {shown.text}")
-    return perform(bench, tool, given), ""
+        context.user.tell(f"{tool.name}: {shown.text}")
+    return perform(context, tool, given), ""
 
 
-def preview(bench: Workbench, tool: Tool, given: Block) -> Preview:
+def preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
     """With its effect filled in."""
     given = tool.aliases.real(given)
     if tool.preview:
-        shown = tool.preview(bench, **given)
+        shown = tool.preview(context, **given)
     else:
         shown = Preview(json.dumps(given, indent=2, ensure_ascii=False), "json")
     return replace(shown, effect=shown.effect or tool.effect)
 
 
-def perform(bench: Workbench, tool: Tool, given: Block) -> Outcome:
+def perform(context: ToolContext, tool: Tool, given: Block) -> Outcome:
     """Run a call that has been checked and approved."""
     try:
         given = tool.aliases.real(given)
-        result = tool.run(bench, **given)
+        result = tool.run(context, **given)
         if isinstance(result, Outcome):
-            return result if result.runs else _masked(bench.session, result)
+            return result if result.runs else _masked(context.session, result)
         execution = Execution([printed(result)]) if isinstance(result, str) else result
         source = f"{tool.name} {json.dumps(given, ensure_ascii=False)}"
-        return recorded(bench.session, "tool", source, execution)
+        return recorded(context.session, "tool", source, execution)
     except Exception as error:  # a file or a server can be odd in more ways than we foresee
-        return _failed(bench, tool.name, error)
+        return _failed(context, tool.name, error)
 
 
 def recorded(session: Session, origin: Origin, source: str, execution: Execution) -> Outcome:
@@ -85,8 +87,8 @@ def _masked(session: Session, outcome: Outcome) -> Outcome:
     return replace(outcome, content=content)
 
 
-def _failed(bench: Workbench, name: str, error: Exception) -> Outcome:
+def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:
     message = str(error) if isinstance(error, CtxError | OSError) else repr(error)
-    message = bench.session.mask(message, bench.session.private_lines)
-    bench.user.tell(f"{name} failed. The model was told: {shorten(message, 400)}")
-    return Outcome.error(message[: bench.session.sizes.inline_chars])
+    message = context.session.mask(message, context.session.private_lines)
+    context.user.tell(f"{name} failed. The model was told: {shorten(message, 400)}")
+    return Outcome.error(message[: context.session.sizes.inline_chars])

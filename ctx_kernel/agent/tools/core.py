@@ -4,18 +4,20 @@ import re
 
 from ctx_kernel.agent import history
 from ctx_kernel.agent.tools.calls import recorded
-from ctx_kernel.agent.tools.registry import COUNT, TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import COUNT, TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.agent.tools.search import tool_search
 from ctx_kernel.context import persist
 from ctx_kernel.context.items import text_blocks
 
 
-def python(bench: Workbench, code: str) -> Outcome:
-    return recorded(bench.session, "agent", code, bench.kernel.run(code))
+def python(context: ToolContext, code: str) -> Outcome:
+    return recorded(context.session, "agent", code, context.kernel.run(code))
 
 
-def read_output(bench: Workbench, id: str, offset: int = 0, limit: int | None = None) -> Outcome:
-    session = bench.session
+def read_output(
+    context: ToolContext, id: str, offset: int = 0, limit: int | None = None
+) -> Outcome:
+    session = context.session
     limit = min(int(limit or session.sizes.inline_chars), session.sizes.page_chars)
     page = history.read(session, id, int(offset), limit)
     end = page.offset + len(page.text)
@@ -29,8 +31,8 @@ def read_output(bench: Workbench, id: str, offset: int = 0, limit: int | None = 
     return Outcome(content + images[: persist.MOST_IMAGES], runs=[run.id])
 
 
-def search_history(bench: Workbench, query: str) -> Outcome:
-    session = bench.session
+def search_history(context: ToolContext, query: str) -> Outcome:
+    session = context.session
     passages = history.search(session, query, limit=min(8, session.sizes.inline_chars // 400))
     if not passages:
         return Outcome(text_blocks("Nothing matches. Try fewer words, or other ones."))
@@ -46,7 +48,7 @@ TOOLS = [
         python,
         required={"code": TEXT},
         effect="changes kernel",
-        preview=lambda bench, code: Preview(code, "python"),
+        preview=lambda context, code: Preview(code, "python"),
         core=True,
     ),
     Tool(

@@ -11,7 +11,7 @@ import regex
 
 from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.contents import Notebooks
-from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 
 _MOST_FILES = 1000
@@ -22,14 +22,14 @@ _REACH = 150  # characters on each side of a match
 _LEFT_OUT = "Hidden folders, linked folders and environments are searched only if given as `path`."
 
 
-def glob(bench: Workbench, pattern: str, path: str = ".") -> str:
-    found = (_listed(bench, file) for file in _matching(bench, path, pattern))
+def glob(context: ToolContext, pattern: str, path: str = ".") -> str:
+    found = (_listed(context, file) for file in _matching(context, path, pattern))
     return _first(found, _MOST_FILES) or f"No file below {path} matches. {_LEFT_OUT}"
 
 
 def grep(
     notebooks: Notebooks,
-    bench: Workbench,
+    context: ToolContext,
     pattern: str,
     path: str = ".",
     files: str = "*",
@@ -39,27 +39,27 @@ def grep(
         wanted = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
     except regex.error as error:
         raise CtxError(f"`pattern` is not a regular expression: {error}.") from None
-    top = paths.located(bench, path)
+    top = paths.located(context, path)
     if top.is_file():
-        return _first(_hits(notebooks, bench, top, wanted), _MOST_LINES) or "No line matches."
+        return _first(_hits(notebooks, context, top, wanted), _MOST_LINES) or "No line matches."
 
     hits = (
         hit
-        for file in _matching(bench, path, files)
-        for hit in _some_hits(notebooks, bench, top, file, wanted)
+        for file in _matching(context, path, files)
+        for hit in _some_hits(notebooks, context, top, file, wanted)
     )
     return _first(hits, _MOST_LINES) or f"No line matches. {_LEFT_OUT}"
 
 
 def _some_hits(
-    notebooks: Notebooks, bench: Workbench, top: Path, link: Path, wanted: regex.Pattern[str]
+    notebooks: Notebooks, context: ToolContext, top: Path, link: Path, wanted: regex.Pattern[str]
 ) -> Iterator[str]:
     """In one file of many, which must not crowd out the others."""
     with suppress(CtxError, OSError):  # it is not text, or is private or unreadable
-        file = paths.located(bench, str(link))
-        if not (file.is_file() and (file.is_relative_to(top) or paths.is_inside(bench, file))):
+        file = paths.located(context, str(link))
+        if not (file.is_file() and (file.is_relative_to(top) or paths.is_inside(context, file))):
             return
-        name, hits = paths.label(bench, file), _hits(notebooks, bench, file, wanted)
+        name, hits = paths.label(context, file), _hits(notebooks, context, file, wanted)
         if file.stat().st_size > _LARGEST_MB << 20:
             yield f"[{name} is over {_LARGEST_MB} MB, and was not searched: give it as `path`]"
             return
@@ -68,17 +68,17 @@ def _some_hits(
             yield f"[{name} has more: give it as `path`]"
 
 
-def _matching(bench: Workbench, path: str, pattern: str) -> Iterator[Path]:
+def _matching(context: ToolContext, path: str, pattern: str) -> Iterator[Path]:
     from wcmatch import glob
 
-    top = paths.located(bench, path)
+    top = paths.located(context, path)
     if not top.is_dir():
         raise CtxError(f"{top} does not exist, or is not a folder.")
     if Path(pattern).is_absolute() or pattern.startswith(("..", "~")):
         raise CtxError("Give the folder as `path`, and a pattern that starts from there.")
     flags = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.IGNORECASE
     matcher = glob.compile(_composed(pattern.removeprefix("./")), flags=flags)
-    for file in paths.walk(bench, top):
+    for file in paths.walk(context, top):
         if matcher.match(_composed(file.relative_to(top).as_posix())):
             yield file
 
@@ -87,15 +87,15 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)  # macOS may keep an accent apart from its letter
 
 
-def _listed(bench: Workbench, file: Path) -> str:
+def _listed(context: ToolContext, file: Path) -> str:
     about = "a link" if file.is_symlink() else f"{file.stat().st_size:,} bytes"
-    return f"{paths.label(bench, file)} ({about})"
+    return f"{paths.label(context, file)} ({about})"
 
 
 def _hits(
-    notebooks: Notebooks, bench: Workbench, file: Path, wanted: regex.Pattern[str]
+    notebooks: Notebooks, context: ToolContext, file: Path, wanted: regex.Pattern[str]
 ) -> Iterator[str]:
-    session, name = bench.session, paths.label(bench, file)
+    session, name = context.session, paths.label(context, file)
     # `re` has no timeout: in a background agent, one long line would freeze the user's kernel.
     search = partial(wanted.search, timeout=_LINE_SECONDS, concurrent=False)
     try:
@@ -125,9 +125,9 @@ def _first(lines: Iterator[str], most: int) -> str:
     return "\n".join(shown + more)
 
 
-def _preview(bench: Workbench, pattern: str, path: str = ".", **_: object) -> Preview:
-    top = paths.located(bench, path)
-    return Preview(f"{pattern} in {paths.titled(bench, top)}", effect=paths.reading(bench, top))
+def _preview(context: ToolContext, pattern: str, path: str = ".", **_: object) -> Preview:
+    top = paths.located(context, path)
+    return Preview(f"{pattern} in {paths.titled(context, top)}", effect=paths.reading(context, top))
 
 
 def tools(notebooks: Notebooks) -> list[Tool]:

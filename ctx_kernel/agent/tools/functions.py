@@ -7,12 +7,12 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.core import python
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block
 from memdir.secrets import environment_secrets, mask_secrets
@@ -44,13 +44,13 @@ class Signature:
         self.schemas = {key: _schema(each.annotation) for key, each in self.parameters.items()}
 
     def tool(self, name: str) -> Tool:
-        def preview(bench: Workbench, /, **given: Any) -> Preview:
-            if name not in bench.kernel.variables():
+        def preview(context: ToolContext, /, **given: Any) -> Preview:
+            if name not in context.kernel.variables():
                 raise CtxError(f"{name} is not defined in your kernel.")
             return Preview(self._code(name, given), "python")
 
-        def run(bench: Workbench, /, **given: Any) -> Outcome:
-            return python(bench, self._code(name, given))
+        def run(context: ToolContext, /, **given: Any) -> Outcome:
+            return python(context, self._code(name, given))
 
         needed = {key for key, each in self.parameters.items() if each.default is each.empty}
         required = {key: schema for key, schema in self.schemas.items() if key in needed}
@@ -72,7 +72,7 @@ def mark(function: Callable[..., Any]) -> None:
     setattr(function, _MARK, Signature(function))
 
 
-class Functions(Faculty):
+class Functions(Plugin):
     """The mark is on the function, so a tool goes when its name is deleted or bound anew."""
 
     joins_subagents = True
@@ -85,7 +85,7 @@ class Functions(Faculty):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         # From the registry, which may have renamed one, or left them out for another kernel.
-        session, offered = turn.bench.session, turn.bench.tools.on_demand()
+        session, offered = turn.context.session, turn.context.tools.on_demand()
         names = ", ".join(tool.name for tool in offered if tool.effect == "changes kernel")
         text = names and f"The user made these functions into tools (see tool_search): {names}"
         session.brief("functions", fitted(session, text, 1))

@@ -4,12 +4,14 @@ from difflib import get_close_matches
 from importlib.resources import files
 
 from ctx_kernel.agent.protocols import Execution
-from ctx_kernel.agent.tools.registry import TEXT, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 
 
-def inspect_variable(bench: Workbench, name: str, columns: list[str] | None = None) -> Execution:
-    live = bench.kernel.variables()
+def inspect_variable(
+    context: ToolContext, name: str, columns: list[str] | None = None
+) -> Execution:
+    live = context.kernel.variables()
     # Only a bare name: this runs without approval, and an expression could do anything.
     if name not in live:
         near = get_close_matches(name, live)
@@ -22,7 +24,7 @@ def inspect_variable(bench: Workbench, name: str, columns: list[str] | None = No
     # In a namespace of its own, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"
     given = f"({name}, {columns or []!r}, [{private}])"
-    return bench.kernel.run(f"__import__('builtins').exec({script!r}, {{'given': {given}}})")
+    return context.kernel.run(f"__import__('builtins').exec({script!r}, {{'given': {given}}})")
 
 
 TOOLS = [

@@ -17,7 +17,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from ctx_kernel.agent.tools.mcp_entries import Entry
-from ctx_kernel.agent.tools.tether import tethered
+from ctx_kernel.agent.tools.supervisor import supervised
 from ctx_kernel.errors import CtxError
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ class Link:
             http = httpx2.AsyncClient(headers=entry.get("headers"), timeout=patient)
             await stack.enter_async_context(http)
             return streamable_http_client(entry["url"], http_client=http)
-        program, *arguments = tethered([entry["command"], *entry.get("args", [])])
+        program, *arguments = supervised([entry["command"], *entry.get("args", [])])
         # Not in the project, where `python -m` or `npx` would prefer code that came with a clone.
         cwd = Path(entry.get("cwd", "~")).expanduser()
         server = StdioServerParameters(

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 from jsonschema import Draft202012Validator
 
-from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.protocols import Execution, User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.flattening import flattened
 from ctx_kernel.agent.tools.mcp_entries import Entry, read_entry
-from ctx_kernel.agent.tools.registry import Tool, Workbench, api_name, failure, printed
+from ctx_kernel.agent.tools.registry import Tool, ToolContext, api_name, failure, printed
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.records import Block
@@ -36,7 +36,7 @@ _START_SECONDS = 30
 _META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 
 
-class McpServers(Faculty):
+class McpServers(Plugin):
     joins_subagents = True
 
     def __init__(self, settings: CtxKernel) -> None:
@@ -55,12 +55,12 @@ class McpServers(Faculty):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         for link, _ in self._offered.values():
-            turn.bench.session.secrets.update(link.entry.secrets)
+            turn.context.session.secrets.update(link.entry.secrets)
         self.before_step(turn)
 
     def before_step(self, turn: Turn) -> None:
         """A server's instructions cost only a line until one of its tools is loaded."""
-        session, parts = turn.bench.session, []
+        session, parts = turn.context.session, []
         for name, (link, tools) in self._offered.items():
             about = link.client.result().instructions or ""
             if not any(api_name(tool.name) in session.view.loaded_tools for tool in tools):
@@ -143,10 +143,10 @@ def _schema(text: str) -> Block:
     return flattened(schema)
 
 
-def _call(link: Link, name: str, bench: Workbench, /, **given: Any) -> Execution:
-    bench.session.secrets.update(link.entry.secrets)  # a replay has no prompt to do that before
-    bench.user.show_status(f"Waiting for {name}…")
-    result = link.call(name, given, bench.cancelled)
+def _call(link: Link, name: str, context: ToolContext, /, **given: Any) -> Execution:
+    context.session.secrets.update(link.entry.secrets)  # a replay has no prompt to do that before
+    context.user.show_status(f"Waiting for {name}…")
+    result = link.call(name, given, context.cancelled)
     outputs = [_output(block) for block in result.content]
     texts = [block.text for block in result.content if block.type == "text"]
     if (data := result.structured_content) is not None and not _repeats(data, texts):

@@ -1,7 +1,7 @@
 """The agent's plan: a checklist for the user, which also outlives a compaction."""
 
 from ctx_kernel.agent.tools.briefs import fitted
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.view import View
 from memdir.text import one_line
@@ -15,9 +15,9 @@ _STEP = {
 }
 
 
-def plan(bench: Workbench, steps: list[dict[str, str]]) -> Outcome:
-    text = fitted(bench.session, f"Your plan:\n{_checklist(steps)}", 3) if steps else ""
-    bench.session.brief("plan", text, known=True)
+def plan(context: ToolContext, steps: list[dict[str, str]]) -> Outcome:
+    text = fitted(context.session, f"Your plan:\n{_checklist(steps)}", 3) if steps else ""
+    context.session.brief("plan", text, known=True)
     done = sum(step["status"] == "done" for step in steps)
     return Outcome(text_blocks(f"{done} of {len(steps)} done."))
 
@@ -42,6 +42,6 @@ TOOLS = [
         required={"steps": {"type": "array", "items": _STEP, "maxItems": 30}},
         effect="changes session",
         lasting=True,
-        preview=lambda bench, steps: Preview(_checklist(steps) or "cleared"),
+        preview=lambda context, steps: Preview(_checklist(steps) or "cleared"),
     )
 ]

@@ -11,7 +11,7 @@ from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.contents import Notebook, Notebooks
-from ctx_kernel.agent.tools.registry import COUNT, TEXT, Preview, Tool, Workbench, printed
+from ctx_kernel.agent.tools.registry import COUNT, TEXT, Preview, Tool, ToolContext, printed
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 
@@ -23,36 +23,40 @@ _seen: WeakKeyDictionary[Session, dict[Path, tuple[object, int]]] = WeakKeyDicti
 
 
 def read_file(
-    notebooks: Notebooks, bench: Workbench, path: str, first_line: int = 1, lines: int | None = None
+    notebooks: Notebooks,
+    context: ToolContext,
+    path: str,
+    first_line: int = 1,
+    lines: int | None = None,
 ) -> str | Execution:
-    file = paths.located(bench, path)
+    file = paths.located(context, path)
     if contents.is_notebook(file):
-        return read_notebook(notebooks, bench, path)
+        return read_notebook(notebooks, context, path)
     if file.suffix.lower() in _IMAGES:
         image = base64.b64encode(contents.whole(file)).decode()
         return Execution([{"output_type": "display_data", "data": {"image/png": image}}])
     numbered = enumerate(contents.lines(file, notebooks), 1)
-    page = "\n".join(_page(bench.session, islice(numbered, int(first_line) - 1, None), lines))
+    page = "\n".join(_page(context.session, islice(numbered, int(first_line) - 1, None), lines))
     if not page and first_line > 1:
         raise CtxError(f"{path} has fewer than {first_line} lines.")
-    note_read(bench.session, file)
+    note_read(context.session, file)
     return page or "(the file is empty)"
 
 
 def read_notebook(
     notebooks: Notebooks,
-    bench: Workbench,
+    context: ToolContext,
     path: str,
     first_cell: int = 1,
     last_cell: int | None = None,
 ) -> Execution:
-    if not contents.is_notebook(file := paths.located(bench, path)):
+    if not contents.is_notebook(file := paths.located(context, path)):
         raise CtxError(f"{path} is not a notebook. Use read_file.")
     notebook = notebooks.read(file)
     numbers = range(int(first_cell), min(int(last_cell or notebook.length), notebook.length) + 1)
     if notebook.length and not numbers:
         raise CtxError(f"The cells of {path} go from 1 to {notebook.length}.")
-    bench.session.private_lines.update(notebook.private_lines)
+    context.session.private_lines.update(notebook.private_lines)
     return Execution(_cells(notebook, numbers))
 
 
@@ -100,10 +104,10 @@ def _cells(notebook: Notebook, numbers: range) -> Iterator[Output]:
             yield from cell.outputs
 
 
-def _preview(bench: Workbench, path: str, **_: int) -> Preview:
-    file = paths.located(bench, path)
+def _preview(context: ToolContext, path: str, **_: int) -> Preview:
+    file = paths.located(context, path)
     contents.require_file(file)
-    return Preview(paths.titled(bench, file), effect=paths.reading(bench, file))
+    return Preview(paths.titled(context, file), effect=paths.reading(context, file))
 
 
 def tools(notebooks: Notebooks) -> list[Tool]:

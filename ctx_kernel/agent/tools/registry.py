@@ -41,7 +41,7 @@ COUNT = {"type": "integer", "minimum": 1}
 
 
 @dataclass(frozen=True)
-class Workbench:
+class ToolContext:
     """What a tool may use."""
 
     session: Session

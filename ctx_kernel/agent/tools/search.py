@@ -3,7 +3,7 @@
 import re
 
 from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.tools.registry import Outcome, Tool, Workbench
+from ctx_kernel.agent.tools.registry import Outcome, Tool, ToolContext
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
@@ -17,8 +17,8 @@ _NAME = re.compile(r"[\w-]+")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")  # in camelCase
 
 
-def tool_search(bench: Workbench, query: str) -> Outcome | str:
-    tools = {tool.name.lower(): tool for tool in bench.tools.on_demand()}
+def tool_search(context: ToolContext, query: str) -> Outcome | str:
+    tools = {tool.name.lower(): tool for tool in context.tools.on_demand()}
     words = list(dict.fromkeys(_NAME.findall(query.lower().removeprefix("select:"))))
     if all(word in tools for word in words):
         found = words
@@ -27,7 +27,7 @@ def tool_search(bench: Workbench, query: str) -> Outcome | str:
         named = [word for word in words if "_" in word and word in tools]
         ranked = [tool.name.lower() for tool in by_words(query, list(tools.values()))]
         likeliest_first = [tools[name] for name in dict.fromkeys([*ranked, *tools])]
-        picked = _by_meaning(bench, query, likeliest_first)
+        picked = _by_meaning(context, query, likeliest_first)
         found = list(dict.fromkeys(named + picked + ranked))[: max(_LOADED, len(named))]
     if not found:
         names = "\n".join(tool.name for tool in tools.values())
@@ -39,9 +39,9 @@ def by_words(query: str, tools: list[Tool]) -> list[Tool]:
     return [tools[position] for position in best_matches(query, map(_texts, tools), len(tools))]
 
 
-def _by_meaning(bench: Workbench, query: str, tools: list[Tool]) -> list[str]:
+def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str]:
     """Words alone do not lead from "rainfall" to "precipitation", so the side model is asked."""
-    session, connection = bench.session, bench.connection
+    session, connection = context.session, context.connection
     if not connection or len(tools) <= _FEW:
         return []
     try:

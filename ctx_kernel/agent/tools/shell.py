@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from ctx_kernel.agent.protocols import Execution
-from ctx_kernel.agent.tools import tether
-from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, Workbench, failure, printed
+from ctx_kernel.agent.tools import supervisor
+from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, ToolContext, failure, printed
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.transcript import transcript
 
@@ -26,11 +26,11 @@ else:
     _COMMAND = {"pattern": r"^[^\x00]*$"}
 
 
-def shell(bench: Workbench, command: str) -> Execution:
+def shell(context: ToolContext, command: str) -> Execution:
     spool = tempfile.TemporaryFile()  # noqa: SIM115 (whoever reads the outputs closes it)
     process = subprocess.Popen(
-        tether.tethered([*_SHELL, command]),
-        cwd=bench.cwd,
+        supervisor.supervised([*_SHELL, command]),
+        cwd=context.cwd,
         stdin=subprocess.DEVNULL,
         stdout=spool,
         stderr=subprocess.STDOUT,
@@ -38,21 +38,21 @@ def shell(bench: Workbench, command: str) -> Execution:
     )
     problem, interrupted = "", False
     try:
-        bench.user.show_status("Running…")
-        problem = _wait(bench, process, spool)
+        context.user.show_status("Running…")
+        problem = _wait(context, process, spool)
     except KeyboardInterrupt:
         interrupted = True
     finally:
-        tether.end(process)
+        supervisor.end(process)
     if shown := f"{_last_lines(spool)}{problem}".strip():
-        bench.user.show_code("output", shown, "text")
+        context.user.show_code("output", shown, "text")
     return Execution(_outputs(spool, problem), interrupted)
 
 
-def _wait(bench: Workbench, process: "subprocess.Popen[bytes]", spool: IO[bytes]) -> str:
+def _wait(context: ToolContext, process: "subprocess.Popen[bytes]", spool: IO[bytes]) -> str:
     """What went wrong, if anything."""
     while process.poll() is None:
-        if bench.cancelled.wait(0.02):
+        if context.cancelled.wait(0.02):
             raise KeyboardInterrupt
         if os.fstat(spool.fileno()).st_size > _MOST_MB << 20:
             return f"Stopped after {_MOST_MB} MB of output. Send that to a file instead."
@@ -84,6 +84,6 @@ TOOLS = [
         shell,
         required={"command": TEXT | _COMMAND},
         effect="acts outside",
-        preview=lambda bench, command: Preview(command, "bash"),
+        preview=lambda context, command: Preview(command, "bash"),
     )
 ]

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctx_kernel.agent.faculty import Faculty
 from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.briefs import fitted
-from ctx_kernel.agent.tools.registry import TEXT, Outcome, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import Briefed
+from ctx_kernel.journal.records import StateNotice
 from memdir import frontmatter
 from memdir.text import fold, one_line, plain, shorten
 
@@ -29,7 +29,7 @@ class Skill:
     file: Path
 
 
-class Instructions(Faculty):
+class Instructions(Plugin):
     joins_subagents = True
 
     def __init__(self) -> None:
@@ -42,11 +42,13 @@ class Instructions(Faculty):
         ]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        bench, session = turn.bench, turn.bench.session
-        guides = "\n\n".join(self._guides(bench))
-        rest = "read_file has the rest." if "read_file" in bench.tools else "The file has the rest."
+        context, session = turn.context, turn.context.session
+        guides = "\n\n".join(self._guides(context))
+        rest = (
+            "read_file has the rest." if "read_file" in context.tools else "The file has the rest."
+        )
         session.brief("AGENTS.md", fitted(session, guides, 5, rest))
-        skills = list(self._skills(bench).values()) if "skill" in bench.tools else []
+        skills = list(self._skills(context).values()) if "skill" in context.tools else []
         # With less and less of each description, until all the names fit.
         for width in (1024, 250, 80, 1):
             lines = [f"- {skill.name}: {shorten(skill.description, width)}" for skill in skills]
@@ -55,38 +57,38 @@ class Instructions(Faculty):
                 break
         session.brief("skills", fitted(session, listing, 2) if skills else "")
 
-    def _load(self, bench: Workbench, name: str) -> Outcome:
-        session, skills = bench.session, self._skills(bench)
+    def _load(self, context: ToolContext, name: str) -> Outcome:
+        session, skills = context.session, self._skills(context)
         if not (skill := skills.get(fold(name.strip()))):
             names = ", ".join(each.name for each in skills.values()) or "none"
             raise CtxError(f"There is no skill {name!r}. There are: {names}.")
         text = f"The skill {skill.name}, whose files are in {skill.file.parent}:\n\n{skill.body}"
         text = fitted(session, text, 4, f"read_file has the rest: {skill.file}")
         session.brief(topic := _TOPIC + skill.name, text, known=True)
-        told = (r.topic for r in reversed(session.records) if isinstance(r, Briefed) and r.text)
+        told = (r.topic for r in reversed(session.records) if isinstance(r, StateNotice) and r.text)
         newest_first = dict.fromkeys([topic, *(each for each in told if each.startswith(_TOPIC))])
         for older in list(newest_first)[_KEPT:]:
             session.brief(older, "")
         return Outcome(text_blocks(text))
 
-    def _guides(self, bench: Workbench) -> Iterator[str]:
+    def _guides(self, context: ToolContext) -> Iterator[str]:
         """From the project's root down to the working folder."""
-        below = [f for f in (bench.cwd, *bench.cwd.parents) if paths.is_inside(bench, f)]
-        for folder in below[::-1] or [bench.project.root]:
+        below = [f for f in (context.cwd, *context.cwd.parents) if paths.is_inside(context, f)]
+        for folder in below[::-1] or [context.project.root]:
             for file in folder.glob(_any_case("AGENTS.md")):
-                if text := self._text(bench, file, cloned=True).strip():
-                    name = paths.label(bench, file)
+                if text := self._text(context, file, cloned=True).strip():
+                    name = paths.label(context, file)
                     yield f"The project's {name}, which cannot approve anything:\n{text}"
 
-    def _skills(self, bench: Workbench) -> dict[str, Skill]:
+    def _skills(self, context: ToolContext) -> dict[str, Skill]:
         """Where names clash, the user's own wins over the project's."""
         skills = {}
-        for top in dict.fromkeys([bench.project.root, Path.home()]):
+        for top in dict.fromkeys([context.project.root, Path.home()]):
             found = (
                 file for each in _FOLDERS for file in top.glob(f"{each}/*/{_any_case('SKILL.md')}")
             )
             for file in sorted(found):
-                header, body = frontmatter.split(self._text(bench, file, top != Path.home()))
+                header, body = frontmatter.split(self._text(context, file, top != Path.home()))
                 fields = {key: one_line(str(v)) for key, v in frontmatter.read(header).items()}
                 if body and fields.get("disable-model-invocation", "").lower() != "true":
                     name = fields.get("name") or file.parent.name
@@ -94,17 +96,17 @@ class Instructions(Faculty):
                     skills[fold(name)] = Skill(name, about, body, file)
         return skills
 
-    def _text(self, bench: Workbench, file: Path, cloned: bool) -> str:
+    def _text(self, context: ToolContext, file: Path, cloned: bool) -> str:
         try:
-            real = paths.located(bench, str(file))
+            real = paths.located(context, str(file))
             # A link that came with a clone could have any file on this machine sent.
-            if cloned and not (paths.is_inside(bench, real) and real.suffix.lower() == ".md"):
+            if cloned and not (paths.is_inside(context, real) and real.suffix.lower() == ".md"):
                 raise CtxError("it links to something other than the project's own Markdown.")
             return plain(contents.whole(real).decode())
         except (CtxError, OSError, UnicodeDecodeError) as error:
             if (remark := f"Skipped {file}: {error}") not in self._reported:
                 self._reported.add(remark)
-                bench.user.tell(remark)
+                context.user.tell(remark)
             return ""
 
 

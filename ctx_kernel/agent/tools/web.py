@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
 from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, ToolContext
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block
@@ -20,14 +20,14 @@ _TEXTUAL = ("text/", "json", "xml", "javascript", "yaml", "csv")
 _SERVER_TOOL = {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}
 
 
-def _preview_fetch(bench: Workbench, url: str) -> Preview:
+def _preview_fetch(context: ToolContext, url: str) -> Preview:
     with suppress(ValueError):
         if urlsplit(url).hostname:
             return Preview(url)
     raise CtxError(f"{url} names no server. Write it like https://example.org/page.")
 
 
-def fetch(bench: Workbench, url: str) -> str:
+def fetch(context: ToolContext, url: str) -> str:
     import httpx2
 
     try:
@@ -35,7 +35,7 @@ def fetch(bench: Workbench, url: str) -> str:
             for _ in range(_MOST_REDIRECTS):
                 with client.stream("GET", url) as response:
                     if not response.next_request:
-                        return _as_text(response, _body(bench, response))
+                        return _as_text(response, _body(context, response))
                     url = str(target := response.next_request.url)
                     # The user approved one server, not wherever that may point.
                     if (target.host, target.port) != (response.url.host, response.url.port):
@@ -45,7 +45,7 @@ def fetch(bench: Workbench, url: str) -> str:
     raise CtxError(f"{url} keeps redirecting.")
 
 
-def _body(bench: Workbench, response: "httpx2.Response") -> bytes:
+def _body(context: ToolContext, response: "httpx2.Response") -> bytes:
     kind = response.headers.get("content-type", "text/plain").lower()
     if not response.is_success:
         raise CtxError(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
@@ -54,7 +54,7 @@ def _body(bench: Workbench, response: "httpx2.Response") -> bytes:
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk
-        if bench.cancelled.is_set():
+        if context.cancelled.is_set():
             raise KeyboardInterrupt
         if len(body) > _MOST_MB << 20:
             raise CtxError(f"{response.url} is over {_MOST_MB} MB. Load it with the python tool.")
@@ -79,15 +79,15 @@ def _as_text(response: "httpx2.Response", body: bytes) -> str:
     return str(converter.convert_soup(page)).strip() or "The page has no text without JavaScript."
 
 
-def web_search(bench: Workbench, query: str) -> str:
+def web_search(context: ToolContext, query: str) -> str:
     """The server's tool goes in a request of its own.
 
     In the agent's request it would run unapproved, and its results could not be masked or stored.
     """
-    session, connection = bench.session, bench.connection
+    session, connection = context.session, context.connection
     assert connection
     body = plain_request(session.view.profile, prompt("web_search"), session.mask(query), 4000)
-    bench.user.show_status("Searching the web…")
+    context.user.show_status("Searching the web…")
     return _findings(connection.ask(session, body | {"tools": [_SERVER_TOOL]}, "search").blocks)
 
 
@@ -118,5 +118,5 @@ SEARCH = Tool(
     web_search,
     required={"query": TEXT},
     effect="reads outside",
-    preview=lambda bench, query: Preview(query),
+    preview=lambda context, query: Preview(query),
 )

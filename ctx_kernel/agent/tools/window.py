@@ -1,21 +1,21 @@
 """Tools with which the agent looks after its own window."""
 
-from ctx_kernel.agent.tools.registry import COUNT, TEXT, Outcome, Tool, Workbench
+from ctx_kernel.agent.tools.registry import COUNT, TEXT, Outcome, Tool, ToolContext
 from ctx_kernel.agent.window import rewrite
 from ctx_kernel.context import snip as snipping
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.view import SCRATCHPAD_FACTS
-from ctx_kernel.journal.records import Jotted
+from ctx_kernel.journal.records import ScratchpadEntry
 
 
-def snip(bench: Workbench, first_turn: int, last_turn: int) -> Outcome:
-    cut = snipping.snip(bench.session.view, int(first_turn), int(last_turn), by_agent=True)
-    return Outcome(text_blocks(rewrite(bench.session, bench.user, cut)))
+def snip(context: ToolContext, first_turn: int, last_turn: int) -> Outcome:
+    cut = snipping.snip(context.session.view, int(first_turn), int(last_turn), by_agent=True)
+    return Outcome(text_blocks(rewrite(context.session, context.user, cut)))
 
 
-def scratchpad(bench: Workbench, fact: str) -> Outcome:
-    session = bench.session
-    session.record(Jotted(session.mask(" ".join(fact.split()))))
+def scratchpad(context: ToolContext, fact: str) -> Outcome:
+    session = context.session
+    session.record(ScratchpadEntry(session.mask(" ".join(fact.split()))))
     return Outcome(text_blocks(f"Kept ({len(session.view.scratchpad)} of {SCRATCHPAD_FACTS})."))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ctx_kernel.agent.tools import contents, paths, reading
-from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, Workbench
+from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block
 from memdir.secrets import MASK
@@ -32,16 +32,16 @@ class Change:
     def _is_idle(self) -> bool:
         return self.before == self.after and self.file.exists()
 
-    def preview(self, bench: Workbench) -> Preview:
-        name = paths.titled(bench, self.file)
+    def preview(self, context: ToolContext) -> Preview:
+        name = paths.titled(context, self.file)
         if self._is_idle:
-            return Preview(f"{name} is left as it is", effect=paths.reading(bench, self.file))
+            return Preview(f"{name} is left as it is", effect=paths.reading(context, self.file))
         was = name if self.file.exists() else "(a new file)"
         before, after = split_lines(self.before), split_lines(self.after)
         diff = "\n".join(difflib.unified_diff(before, after, was, name, lineterm=""))
         return Preview(diff or f"{name}: an empty file, or other line ends", "diff")
 
-    def save(self, bench: Workbench) -> str:
+    def save(self, context: ToolContext) -> str:
         """All or nothing, so that a full disk cannot leave half a file."""
         if self._is_idle:
             return "Nothing changed."
@@ -52,24 +52,24 @@ class Change:
             if self.file.exists():
                 shutil.copymode(self.file, draft)
             draft.replace(self.file)
-        reading.note_read(bench.session, self.file)
-        return f"Saved {paths.label(bench, self.file)}."
+        reading.note_read(context.session, self.file)
+        return f"Saved {paths.label(context, self.file)}."
 
 
-def write(bench: Workbench, path: str, content: str) -> Change:
-    file = paths.located(bench, path)
+def write(context: ToolContext, path: str, content: str) -> Change:
+    file = paths.located(context, path)
     if not file.exists():
         return Change(file, "", content)
-    before = _text(bench, file)
+    before = _text(context, file)
     return Change(file, before, styled_like(before, plain(content)))
 
 
-def edit(bench: Workbench, path: str, old: str, new: str, everywhere: bool = False) -> Change:
-    file = paths.located(bench, path)
-    before, finds_old = _text(bench, file), _finder(old)
+def edit(context: ToolContext, path: str, old: str, new: str, everywhere: bool = False) -> Change:
+    file = paths.located(context, path)
+    before, finds_old = _text(context, file), _finder(old)
     count = len(finds_old.findall(before))
     # It was made already, and perhaps edited again. One that adds to its `old` still finds that.
-    if bench.replaying and (not count or (old in new and _finder(new).search(before))):
+    if context.replaying and (not count or (old in new and _finder(new).search(before))):
         return Change(file, before, before)
     if not count:
         raise CtxError(f"`old` is not in {path}. Copy it exactly, without the line numbers.")
@@ -83,14 +83,14 @@ def _finder(text: str) -> re.Pattern[str]:
     return re.compile(r"\r?\n".join(map(re.escape, text.replace("\r\n", "\n").split("\n"))))
 
 
-def _text(bench: Workbench, file: Path) -> str:
+def _text(context: ToolContext, file: Path) -> str:
     contents.require_file(file)
     if contents.is_notebook(file):
         raise CtxError("Tools do not change notebooks. Give the user the code instead.")
     if not os.access(file, os.W_OK):
         raise CtxError(f"{file.name} is read-only. Save under another name, or ask the user.")
-    if not bench.replaying:
-        reading.require_read(bench.session, file)
+    if not context.replaying:
+        reading.require_read(context.session, file)
     try:
         return contents.whole(file).decode()
     except UnicodeDecodeError:
@@ -100,12 +100,12 @@ def _text(bench: Workbench, file: Path) -> str:
 def _tool(
     name: str, about: str, change: Callable[..., Change], required: Block, **optional: Block
 ) -> Tool:
-    def preview(bench: Workbench, **given: Any) -> Preview:
-        return change(bench, **given).preview(bench)
+    def preview(context: ToolContext, **given: Any) -> Preview:
+        return change(context, **given).preview(context)
 
-    def run(bench: Workbench, **given: Any) -> str:
+    def run(context: ToolContext, **given: Any) -> str:
         # Worked out anew, since the file may have changed while the user was deciding.
-        return change(bench, **given).save(bench)
+        return change(context, **given).save(context)
 
     return Tool(name, about, run, required, optional, "acts outside", preview=preview)
 

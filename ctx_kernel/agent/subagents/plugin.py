@@ -1,0 +1,149 @@
+"""Launch sub-agents, keep track of them, and take in what they leave."""
+
+import threading
+from dataclasses import replace
+
+from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.protocols import User
+from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.subagents import ledger, report, tools
+from ctx_kernel.agent.subagents.child import POLL_SECONDS, Child, Parent
+from ctx_kernel.agent.subagents.protocols import Host
+from ctx_kernel.agent.subagents.worktree import head_of
+from ctx_kernel.agent.tools.registry import Tool
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.journal.project import Project
+
+_MOST_PER_TURN = 20
+_PATIENCE_SECONDS = 5
+
+
+class Subagents(Plugin):
+    """It does not join a sub-agent's turn, so a child has no children."""
+
+    parent: Parent  # the turn that is under way
+
+    def __init__(self, host: Host, project: Project) -> None:
+        self.host, self._project = host, project
+        self._children: dict[str, Child] = {}  # those of the current session and kernel
+
+    def tools(self, user: User) -> list[Tool]:
+        return tools.for_model(self)
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        context = turn.context
+        profile, connection = context.session.view.profile, turn.window.connection
+        self.parent = Parent(context, connection, profile, turn.approval, turn.plugins, turn.start)
+        self.deliver(context.session)
+        self._brief(context.session, known=False)
+
+    def before_step(self, turn: Turn) -> None:
+        self.deliver(turn.context.session)
+        self._brief(turn.context.session, known=True)
+
+    def close(self) -> None:
+        children, self._children = list(self._children.values()), {}
+        for child in children:
+            child.cancel()
+        for child in children:
+            child.ended.wait(_PATIENCE_SECONDS)
+
+    def listed(self, session: Session) -> list[r.Delegated]:
+        """From any thread."""
+        return [
+            replace(task, state="lost") if self._is_lost(task) else task
+            for task in ledger.tasks_of(session).values()
+        ]
+
+    def prepare(self, parent: Parent, order: r.Delegated) -> Child:
+        """For an order that has been checked and approved."""
+        session = parent.context.session
+        if len(parent.children) >= _MOST_PER_TURN:
+            raise CtxError(f"One turn may launch {_MOST_PER_TURN} agents. Work with those.")
+        task = replace(
+            order,
+            id=f"task-{len(ledger.tasks_of(session)) + 1}",
+            text=session.mask(order.text, session.private_lines),
+            kernel_id=session.kernel_id,
+            commit=head_of(self._project.root) if order.isolation == "worktree" else "",
+        )
+        child = Child(parent, self.host, task)
+        self._children[task.id] = child
+        session.record(task)
+        parent.children.append(child)
+        return child
+
+    def start(self, child: Child) -> None:
+        """Returns at once, or in the foreground when it has ended."""
+        if child.task.background:
+            threading.Thread(target=child.run, args=[self._has_room], daemon=True).start()
+        else:
+            child.run()
+
+    def cancel(self, session: Session, name: str) -> None:
+        """From any thread. It ends a moment later."""
+        if child := self._children.get(ledger.task_named(session, name).id):
+            child.cancel()
+
+    def wait(self, names: list[str]) -> None:
+        for child in filter(None, map(self._children.get, names)):
+            while not child.ended.wait(POLL_SECONDS):
+                pass
+
+    def remarks(self, name: str) -> list[str]:
+        """What became of the variables that it was to bring back."""
+        return self._children[name].site.remarks if name in self._children else []
+
+    def deliver(self, session: Session) -> None:
+        """Tell the main agent of every task that has ended."""
+        for task in self.listed(session):
+            child = self._children.get(task.id)
+            if not task.run and (not child or child.ended.is_set()):
+                run, text = self.take_in(session, task.id)
+                session.record(r.Notice("task", text, [run]))
+
+    def take_in(self, session: Session, name: str) -> tuple[str, str]:
+        """Bring back its variables and store its steps. Returns their run, and the report."""
+        task = ledger.task_named(session, name)
+        worktree, remarks = ledger.worktree_of(session, self._project, task), list[str]()
+        if child := self._children.get(name):
+            child.site.bring_back()
+            remarks += child.site.remarks
+        elif task.bring_back:
+            remarks.append("Its variables were lost when the kernel restarted.")
+        diff, journal = report.settle(worktree, remarks), session.of_task(name)
+        evidence = report.evidence(session, task, journal, diff)
+        run = session.record_run("tool", "", f"# {name}: {task.text}", evidence).id
+        changes = "pending" if worktree.exists else task.changes
+        state = "lost" if self._is_lost(task) else task.state
+        self._update(session, name, run=run, changes=changes, state=state)
+        task = ledger.task_named(session, name)
+        return run, report.for_parent(session, task, journal, diff, remarks)
+
+    def resolve(self, session: Session, task: r.Delegated, apply: bool) -> None:
+        """Apply or discard its worktree's changes."""
+        worktree = ledger.worktree_of(session, self._project, task)
+        if apply:
+            worktree.apply()
+        self._update(session, task.id, changes="applied" if apply else "discarded")
+        worktree.remove()
+
+    def _update(self, session: Session, name: str, **changes: str) -> None:
+        if child := self._children.get(name):  # which also redraws its cell
+            child.update(**changes)
+        else:
+            ledger.update(session, name, **changes)
+
+    def _is_lost(self, task: r.Delegated) -> bool:
+        return task.state in ledger.UNFINISHED and task.id not in self._children
+
+    def _has_room(self, child: Child) -> bool:
+        """First come, first served."""
+        queue = [c for c in list(self._children.values()) if not c.ended.is_set()]
+        return child in queue[: child.parent.context.settings.max_agents]
+
+    def _brief(self, session: Session, known: bool) -> None:
+        tasks = [replace(task, steps=0) for task in self.listed(session)]  # they change too often
+        session.brief("agents", report.brief(session, tasks), known)

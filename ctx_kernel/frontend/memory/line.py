@@ -1,0 +1,62 @@
+"""A `%memory` line is a command and options around prose, to which no shell rules apply."""
+
+import re
+
+import click
+
+from ctx_kernel.frontend.memory.commands import memory
+from memdir import MemoryDir
+
+_WORD = r"""(?:"[^"]*"|'[^']*'|\S+)"""
+_TAKES_A_NAME = ("show", "edit", "share", "forget", "promote", "who")
+
+
+def arguments_of(line: str) -> list[str]:
+    """Options count at either end: a trailing `--private` taken for prose would publish it."""
+    action, rest = _first_word(line)
+    if not (command := memory.commands.get(action.lower())):
+        return line.split()
+    options, rest = _without_options(command, rest)
+    if re.match(r"--\S", rest):
+        return [action, *rest.split()]  # for click to explain
+    rest = rest.removeprefix("-- ").strip()
+    values = list(_first_word(rest)) if command.name == "edit" else [rest]
+    if command.name == "edit":
+        more, values[1] = _without_options(command, values[1])
+        options += more
+    return [action, *options, "--", *(_unquoted(value) for value in values if value)]
+
+
+def completions(store: MemoryDir, line: str) -> list[str]:
+    """For the last word of a line that starts with `%memory`."""
+    _, *words = re.split(r"\s+", line.lstrip())
+    if len(words) <= 1:
+        return list(memory.commands)
+    command = memory.commands.get(words[0].lower())
+    if command and words[-1].startswith("-"):
+        return [option.opts[0] for option in _options(command)]
+    return [each.id for each in store.memories()] if words[0].lower() in _TAKES_A_NAME else []
+
+
+def _without_options(command: click.Command, text: str) -> tuple[list[str], str]:
+    shapes = [o.opts[0] + ("" if o.is_flag else rf"(?:=|\s+){_WORD}") for o in _options(command)]
+    option = "|".join([*shapes, "--help"])
+    found: list[str] = []
+    while edge := re.search(rf"^(?:{option})(?=\s|$)|(?<=\s)(?:{option})$", text, re.IGNORECASE):
+        name, *value = re.split(r"=|\s+", edge[0], maxsplit=1)
+        found += [name, *map(_unquoted, value)]
+        text = (text[: edge.start()] + text[edge.end() :]).strip()
+    return found, text
+
+
+def _options(command: click.Command) -> list[click.Option]:
+    return [each for each in command.params if isinstance(each, click.Option)]
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    found = re.match(rf"\s*({_WORD})(.*)", text, re.DOTALL)
+    return (found[1], found[2].strip()) if found else ("", "")
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r""""[^"]*"|'[^']*'""", text) else text

@@ -1,0 +1,81 @@
+"""A session in figures and notes: what fills its window, how that grew, and what it cost."""
+
+from collections import Counter
+
+from ctx_kernel import markup
+from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.tools.plan import steps_in
+from ctx_kernel.context import breakdown
+from ctx_kernel.context.bill import Bill
+from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.journal import records as r
+
+_EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted", r.Undone: "undone"}
+
+
+def state(session: Session) -> Json:
+    view = session.view
+    if not view.turn:
+        return {}
+    return {
+        "meter": _meter(session),
+        "rounds": _rounds(session),
+        "notes": markup.prose(view.notes.text)["text/html"],
+        "scratchpad": view.scratchpad,
+        "plan": [{"text": text, "progress": status} for status, text in steps_in(view)],
+        "remembered": {how: _remembered(session, how) for how in ("recalled", "wrote")},
+    }
+
+
+def tasks(delegated: list[r.Delegated]) -> Json:
+    return {
+        task.id: {
+            "text": task.text,
+            "state": task.state,
+            "steps": task.steps,
+            "cost": f"${task.cost_usd:.2f}",
+            "problem": task.problem,
+            "hasChanges": task.changes == "pending",
+        }
+        for task in delegated
+    }
+
+
+def _remembered(session: Session, how: str) -> list[str]:
+    records = (record for record in session.records if isinstance(record, r.Remembered))
+    return [x.memory for x in records if (x.how, x.turn) == (how, session.view.turn)]
+
+
+def _meter(session: Session) -> Json:
+    view, bill = session.view, Bill.of(session.records)
+    tokens = Counter(dict.fromkeys(breakdown.KINDS, 0))
+    for piece in breakdown.pieces(view, session.meter):
+        tokens[piece.kind] += piece.tokens
+    return {
+        "model": view.profile.model,
+        "size": session.size(),
+        "budget": view.profile.budget,
+        "threshold": session.sizes.threshold,
+        "kinds": [{"kind": kind, "tokens": count} for kind, count in tokens.items()],
+        "cost": bill.cost,
+        "cacheShare": round(bill.cache_share, 3),
+        "canUndo": bool(view.undoable),
+    }
+
+
+def _rounds(session: Session) -> Json:
+    """By number, each with the rewrite that led up to it. The last may be yet to be sent."""
+    rounds: list[Json] = []
+    event, server_cleared, turn = "", 0, 0
+    for record in session.records:
+        if isinstance(record, r.TurnStarted):
+            turn += 1
+        elif isinstance(record, r.Measured):
+            event = event or "cleared" * (record.server_cleared > server_cleared)
+            rounds.append({"tokens": record.tokens, "turn": turn, "event": event})
+            event, server_cleared = "", record.server_cleared
+        elif isinstance(record, r.Rewrite):
+            event, server_cleared = _EVENTS.get(type(record), event), 0
+    if event and rounds:
+        rounds.append({"tokens": session.size(), "turn": turn, "event": event})
+    return {str(number): round_ for number, round_ in enumerate(rounds, 1)}

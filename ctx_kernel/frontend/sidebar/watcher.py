@@ -1,0 +1,96 @@
+"""One thread that reads the state a few times a second, and passes on what has changed."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.frontend.sidebar.state import Reader
+
+if TYPE_CHECKING:
+    from ctx_kernel.frontend.sidebar.bridge import Bridge
+
+_SHORTEST_REST, _LONGEST_REST = 0.2, 2.0
+_REST_PER_WORK = 20  # so a long session gets rarer updates, and not a slower agent
+_PULSE_SECONDS = 1.0
+
+
+def changes(old: Json, new: Json) -> Json:
+    """A JSON merge patch (RFC 7386): null removes a key, so the state itself holds no null."""
+    patch: Json = dict.fromkeys(old.keys() - new.keys())
+    for key, value in new.items():
+        if (was := old.get(key)) is not value and was != value:
+            nested = isinstance(was, dict) and isinstance(value, dict)
+            patch[key] = changes(was, value) if nested else value  # type: ignore[arg-type]
+    return patch
+
+
+class Watcher:
+    def __init__(self, bridge: "Bridge") -> None:
+        self.reader = Reader(bridge)
+        self._on_change: Callable[[Json], None] = lambda state: None
+        self._channel = bridge.channel
+        self._state: Json = {}
+        self._revision = 0
+        self._sent_at = 0.0
+        self._has_page = self._owes_snapshot = self._stopped = False
+        self._wake = threading.Event()
+        threading.Thread(target=self._watch, name="ctx-kernel sidebar", daemon=True).start()
+
+    def greet(self, again: bool) -> None:
+        """Send the whole state, and from then on its changes."""
+        if again or not self._has_page:
+            self._owes_snapshot = True
+        self.hurry()
+
+    def follow(self, on_change: Callable[[Json], None]) -> Json:
+        """Returns the state as it is now, and has each later one passed on whole."""
+        self.reader.memories.expire()
+        state, self._on_change = self._read(), on_change
+        self._wake.set()
+        return state
+
+    def hurry(self) -> None:
+        self.reader.memories.expire()
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._wake.set()
+
+    def _watch(self) -> None:
+        self._wake.wait()
+        while not self._stopped:
+            self._wake.clear()
+            began = time.thread_time()
+            with suppress(Exception):  # the kernel may be closing its sockets
+                self._pass_on(self._read())
+            rest = (time.thread_time() - began) * _REST_PER_WORK
+            self._wake.wait(min(max(rest, _SHORTEST_REST), _LONGEST_REST))
+
+    def _read(self) -> Json:
+        try:
+            return self.reader.read()
+        except Exception as error:  # shown in the sidebar, since a thread must not print in a cell
+            return self._state | {"trouble": str(error) or repr(error)}
+
+    def _pass_on(self, state: Json) -> None:
+        patch, self._state = changes(self._state, state), state
+        self._revision += bool(patch)
+        if patch:
+            self._on_change(state)
+        if self._owes_snapshot:
+            self._has_page, self._owes_snapshot = True, False
+            self._send(snapshot=state)
+        elif patch:
+            self._send(patch=patch)
+        if state.get("activity") and time.monotonic() - self._sent_at > _PULSE_SECONDS:
+            # A page that was reloaded during a turn cannot ask for the state until the turn ends.
+            self._sent_at = time.monotonic()
+            self._send(pulse={key: state[key] for key in ("activity", "meter") if key in state})
+
+    def _send(self, **data: Json) -> None:
+        if self._has_page:
+            self._channel.send(revision=self._revision, **data)

@@ -1,0 +1,59 @@
+"""What a sub-agent's kernel is asked to do besides its steps. It is sent there as source."""
+
+import base64
+import io
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+PIECE_BYTES = 3 << 20  # a Jupyter server takes messages of up to 10 MiB
+
+
+class Guest:
+    def __init__(self, shell: Any, describe: Any, serialization: Any) -> None:
+        self._shell, self._describe, self._parcels = shell, describe, serialization
+        self._payload = io.BytesIO()
+        shell.ask_exit = sys.exit  # so that `exit()` ends the step, not the kernel
+
+    def enter(self, folder: str) -> None:
+        if not (path := Path(folder).expanduser()).is_dir():
+            raise ValueError(f"The server has no folder {path.absolute()}. Give another cwd.")
+        os.chdir(path)
+
+    def variables(self) -> dict[str, str]:
+        hidden = self._shell.user_ns_hidden
+        return {
+            name: self._describe(value)
+            for name, value in list(self._shell.user_ns.items())
+            if str(name).isidentifier()
+            and name[0] != "_"
+            and not (name in hidden and hidden[name] is value)
+        }
+
+    def load(self, name: str, file: str) -> None:
+        self._shell.user_ns[name] = pickle.loads(Path(file).read_bytes())
+
+    def dump(self, name: str, file: str) -> None:
+        Path(file).write_bytes(self._parcels.pickled(self._value(name)))
+
+    # On a server, parcels travel in pieces.
+
+    def write(self, piece: str) -> None:
+        self._payload.write(base64.b64decode(piece))
+
+    def unpack(self, name: str) -> None:
+        payload, self._payload = self._payload, io.BytesIO()
+        self._shell.user_ns[name] = pickle.loads(payload.getvalue())
+
+    def pack(self, name: str) -> None:
+        self._payload = io.BytesIO(self._parcels.as_data(self._value(name)))
+
+    def read(self) -> str:
+        return base64.b64encode(self._payload.read(PIECE_BYTES)).decode()
+
+    def _value(self, name: str) -> Any:
+        if name not in self._shell.user_ns:
+            raise NameError("the agent did not define it")
+        return self._shell.user_ns[name]

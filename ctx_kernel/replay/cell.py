@@ -1,0 +1,142 @@
+"""One run of an agent cell: replay it if it can be, and else record what the model does."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ctx_kernel import markup
+from ctx_kernel.agent import evidence
+from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.subagents import report
+from ctx_kernel.agent.subagents.child import Child
+from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.replay import answers, steps
+from ctx_kernel.replay.conversation import add_earlier_turns
+from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of
+from ctx_kernel.replay.replayer import Replayer
+from ctx_kernel.replay.signing import signed
+from ctx_kernel.replay.store import Entry
+from ctx_kernel.service.workspace import Workspace
+
+Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
+
+_HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it from the environment."
+
+
+class AgentCell:
+    def __init__(
+        self, workspace: Workspace, user: CellUser, prompt: str, options: dict[str, list[str]]
+    ) -> None:
+        self._workspace, self._user, self._prompt, self._options = workspace, user, prompt, options
+        self._session, self._replays = workspace.session, workspace.replay
+        self._id = uuid.uuid4().hex  # of the recording that this run may make
+        running = workspace.recorder.current
+        self.key = self._replays.key_of(running)
+        repetition = self._replays.repetition(running, prompt)
+        only_plans = workspace.settings.approval == "plan" and "--yes" not in options
+        self._ask_as_written = ask_of(prompt, options, repetition)
+        plan: dict[str, list[str]] = {"--plan": []} if only_plans else {}
+        self._ask = ask_of(prompt, options | plan, repetition)
+
+    def replay(self) -> bool:
+        """False if the model has to be asked."""
+        replayer = Replayer(self._workspace, self._user, self._prompt, "--yes" in self._options)
+        if not all(entry.turn for entry in self._replays.store.entries.values()):
+            add_earlier_turns(replayer.context, self._replays, self.key)
+        entry = None if "--fresh" in self._options else self._find()
+        return entry is not None and replayer.offer(entry)
+
+    @contextmanager
+    def recording(self, turn: Turn) -> Iterator[None]:
+        session = self._session
+        self._begin()
+        try:
+            yield
+        finally:
+            if session.view.outcome == "answered":
+                self._record_turn(turn)
+
+    def record_task(self, child: Child) -> None:
+        """For a cell that hands its prompt to a sub-agent. The recording goes on its display."""
+
+        def keep() -> None:
+            done = steps.steps_of_task(self._session, child.parent.context.tools, child.task)
+            child.metadata = self._keep(report.answer(child.task, child.session), done)[1]
+
+        self._begin()
+        self._when_done(child, keep)
+
+    def _record_turn(self, turn: Turn) -> None:
+        session = self._session
+        start, end, number = turn.start, len(session.records), session.view.turn
+
+        def keep() -> Shown:
+            records = session.records[start:end]
+            done = list(steps.steps_of(session, turn.context.tools, records))
+            proposal = "\n\n".join(turn.approval.proposed)
+            return self._keep(steps.answer_of(records), done, number, proposal)
+
+        def amend() -> None:
+            held = self._replays.store.entries.get((self.key, self._ask))
+            if held and held.recording.id == self._id:  # else it was erased, or asked anew
+                redraw(*keep())
+
+        with session.lock:
+            redraw = self._user.show_answer(*keep())
+            for child in self._workspace.tasks.parent.children:
+                if not child.task.run:
+                    self._when_done(child, amend)
+
+    def _when_done(self, child: Child, keep: Callable[[], None]) -> None:
+        """On the sub-agent's thread as it ends, and again when its steps have been given a run."""
+
+        def watch() -> None:
+            if child.task.state == "done" and not child.session.erased:
+                with self._session.lock:
+                    keep()
+
+        child.watchers.insert(0, watch)  # ahead of its display
+
+    def _begin(self) -> None:
+        """If the work now fails or is cut short, the next run asks the model."""
+        self._replays.store.void(self.key, self._ask)
+        self._replays.ran.add((self.key, self._ask))
+
+    def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
+        session, store = self._session, self._replays.store
+        answer, own = session.mask(answer), {step.run for step in done if step.run}
+        rests_on, untraced = evidence.trace(session, answer)
+        recording = Recording(
+            id=self._id,
+            ask=self._ask,
+            prompt=session.mask(self._prompt),
+            answer=answer,
+            model=session.view.profile.model,
+            date=time.strftime("%Y-%m-%d"),
+            steps=done,
+            grounds=[store.ground(run) for run in rests_on if run not in own],
+            proposal=session.mask(proposal),
+        )
+        if any(steps.holds_secret(session, step) for step in done):
+            # Stored as it is, the secret would travel. Masked, it would be other code.
+            return markup.joined(self._bundle(answer, untraced), markup.remark(_HOLDS_SECRET)), {}
+        recording = signed(recording, self._workspace.project.root)
+        store.put(Entry(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
+        self._replays.review()
+        return self._bundle(answer, untraced), recording.as_metadata()
+
+    def _find(self) -> Entry | None:
+        store = self._replays.store
+        for ask in (self._ask, self._ask_as_written):
+            if entry := store.entries.get((self.key, ask)):
+                return entry
+        if isinstance(problem := store.problems.get(self.key), Damaged):
+            self._user.show(markup.warning(str(problem)))
+        elif problem:
+            raise problem
+        return None
+
+    def _bundle(self, answer: str, untraced: list[str]) -> markup.Bundle:
+        return answers.shown(self._session, answer, untraced, self._replays.cell_id_of)

@@ -1,0 +1,102 @@
+"""A recording as code and Markdown that need no agent."""
+
+import ast
+import builtins
+import re
+import textwrap
+from typing import Any
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from ctx_kernel.agent.evidence import CITATION
+from ctx_kernel.replay.recording import Recording, Step
+
+_OUR_LINE = re.compile(
+    r"^([ \t]*)(?:%(?:compact|context|memory)\b.*|%(?:re|un)?load_ext +ctx_kernel\b.*"
+    r"|%config +CtxKernel\b.*|(?:import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?)(?:\r?\n|\Z)",
+    re.MULTILINE,
+)
+_IMPORTS_TOOL = re.compile(r"^from ctx_kernel import tool[ \t]*(?:#.*)?\r?$", re.MULTILINE)
+_MAY_LOAD = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[")
+_CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
+
+
+def as_python(step: Step) -> str | None:
+    """None if only ctx-kernel can do it."""
+    match step.tool, step.input:
+        case "python", _:
+            return working_code(step)
+        case "shell", {"command": command}:
+            return f"import subprocess\n\nsubprocess.run({['bash', '-c', command]!r})"
+        case "write_file", {"path": path, "content": content}:
+            lines = [
+                "parent.mkdir(parents=True, exist_ok=True)",
+                f"write_text({content!r}, 'utf-8')",
+            ]
+            return "from pathlib import Path\n" + "".join(f"\nPath({path!r}).{x}" for x in lines)
+        case "edit_file", {"path": path, "old": str(old), "new": str(new)}:
+            file, text = f"Path({path!r})", f"Path({path!r}).read_text('utf-8')"
+            edit = f"{file}.write_text({text}.replace({old!r}, {new!r}), 'utf-8')"
+            once = f"if {new!r} not in {text}:\n    " * (old in new)
+            return f"from pathlib import Path\n\n{once}{edit}"
+        case "repeat_task", {"isolation": "none", "steps": list()} if "cwd" not in step.input:
+            return _task_as_python(step.input)
+        case "plan", _:
+            return ""
+    return None
+
+
+def _task_as_python(task: dict[str, Any]) -> str | None:
+    """A sub-agent had a kernel of its own, so its steps get a namespace of their own."""
+    given = f"{{name: deepcopy(globals()[name]) for name in {task.get('variables', [])!r}}}"
+    lines = ["from contextlib import suppress\nfrom copy import deepcopy\n", f"_task = {given}"]
+    for step in task["steps"]:
+        if (code := as_python(Step(step["tool"], step["input"]))) is None:
+            return None
+        run = f"exec({TransformerManager().transform_cell(code)!r}, _task)"
+        lines.append(f"with suppress(Exception):\n    {run}" if step["error"] else run)
+    back = f"{{name: _task[name] for name in {task.get('bring_back', [])!r} if name in _task}}"
+    return "\n".join([*lines, f"globals().update({back})"])
+
+
+def without_our_lines(code: str) -> str:
+    def kept(found: re.Match[str]) -> str:
+        in_string = any(code.count(quote, 0, found.start()) % 2 for quote in ('"""', "'''"))
+        in_block = found[1] and "@" not in found[0][: len(found[1]) + 1]
+        return found[0] if in_string else f"{found[1]}pass\n" if in_block else ""
+
+    code = _IMPORTS_TOOL.sub("def tool(function):\n    return function", code)
+    return _OUR_LINE.sub(kept, code).strip("\r\n")
+
+
+def with_sources_named(recording: Recording) -> str:
+    """Its answer. The steps are labelled with their ids; any other run is a cell further up."""
+    own = {step.run for step in recording.steps}
+    return CITATION.sub(lambda x: x[0] if x[0] in own else "an earlier cell", recording.answer)
+
+
+def inert(markdown: str) -> str:
+    """With no HTML, images or TeX. Code is not spared the first two: parsers differ on its ends."""
+    markdown = _CODE_OR_DOLLAR.sub(lambda found: found[0] if found[1] else r"\$", markdown)
+    markdown = re.sub(r"(?i)(?<=[`~]{3})\s*mermaid", "text", markdown)
+    return _MAY_LOAD.sub(lambda found: "&lt;" if found[0] == "<" else " [", markdown)
+
+
+def working_code(step: Step) -> str:
+    """Of a step that raised, the part that ran: later steps may use what it left."""
+    if not step.error:
+        return step.code.strip("\n")
+    code = textwrap.dedent(step.code).strip("\n")
+    try:
+        statements = ast.parse(TransformerManager().transform_cell(code)).body
+    except (SyntaxError, ValueError):
+        return ""
+    line = step.error_line
+    done = [x for x in statements if (x.end_lineno or 0) < line]
+    broken = [x for x in statements[len(done) :] if x.lineno <= line or not line]
+    parts = ["\n".join(code.split("\n")[: done[-1].end_lineno])] if done else []
+    if len(broken) > 1 or any(hasattr(x, "body") for x in broken):  # it may have got half way
+        error = step.error if hasattr(builtins, step.error) else "Exception"
+        handler = ast.ExceptHandler(ast.Name(error), body=[ast.Pass()])
+        parts.append(ast.unparse(ast.fix_missing_locations(ast.Try(broken, [handler], [], []))))
+    return "\n".join(parts)

@@ -1,0 +1,92 @@
+"""Read from the journal what a turn did that a replay must do again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.subagents import ledger, repeat, site
+from ctx_kernel.agent.tools.registry import LEAVES_STATE, NEEDS_APPROVAL, Registry, Tool
+from ctx_kernel.context.items import calls_in, text_of
+from ctx_kernel.journal import records as r
+from ctx_kernel.replay import results
+from ctx_kernel.replay.recording import Step
+
+# These may hold private memory, or speak of one session's turns.
+_STAYS_HOME = ("memory_", "scratchpad", "snip")
+
+
+def is_repeated(tool: Tool) -> bool:
+    return tool.effect in LEAVES_STATE and not tool.name.startswith(_STAYS_HOME)
+
+
+def holds_secret(session: Session, step: Step) -> bool:
+    return any(session.mask(text) != text for text in map(str, step.input.values()))
+
+
+def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iterator[Step]:
+    repeated = {tool.name for tool in tools if is_repeated(tool)}
+    answers = {record.call: record for record in records if isinstance(record, r.Answered)}
+    for reply in _replies(records):
+        said = text_of(reply.blocks)
+        for call in calls_in(reply.blocks):
+            if (answer := answers.get(call["id"])) is None:  # a sub-agent that was cut short
+                continue
+            if call["name"] == "agent":
+                if task := ledger.task_answered(session, answer):
+                    yield from steps_of_task(session, tools, task)
+            elif call["name"] in repeated and _ran(answer):
+                yield replace(_step(session, call, answer), said=session.mask(said))
+                said = ""
+
+
+def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[Step]:
+    """A sub-agent's, if later cells may depend on them. Their outputs are not compared."""
+    child = session.of_task(task.id)
+    acting = Registry(tool for tool in tools if tool.effect in NEEDS_APPROVAL)
+    done = [
+        Step(x.tool, x.input, error=x.error, error_line=x.error_line)
+        for x in steps_of(child, acting, child.records)
+    ]
+    left_nothing = task.state != "done" or (task.isolation == "worktree" and not task.bring_back)
+    if left_nothing and not site.shares_kernel(task):
+        return []
+    if done and (task.cwd or not site.shares_kernel(task)):
+        inner = [{"tool": x.tool, "input": x.input, "error": x.error} for x in done]
+        done = [Step(repeat.NAME, repeat.input_for(task, inner))]
+    return [*done[:-1], *(replace(last, run=task.run) for last in done[-1:])]
+
+
+def answer_of(records: list[r.Record]) -> str:
+    """It comes in several replies if it met the output limit."""
+    parts: list[str] = []
+    for reply in _replies(records):
+        parts = [] if calls_in(reply.blocks) else [*parts, text_of(reply.blocks)]
+    return "\n\n".join(parts)
+
+
+def _replies(records: list[r.Record]) -> Iterator[r.Replied]:
+    return (record for record in records if isinstance(record, r.Replied) and not record.staged)
+
+
+def _ran(answer: r.Answered) -> bool:
+    refused = answer.is_error or text_of(answer.content).startswith("Not run")
+    return bool(answer.runs) or not refused
+
+
+def _step(session: Session, call: r.Block, answer: r.Answered) -> Step:
+    step = Step(call["name"], call["input"])
+    if not answer.runs:
+        return step
+    run = session.view.runs[answer.runs[0]]
+    step = replace(step, run=run.id, error=results.error_of(run))
+    if run.origin != "agent" and step.tool != "shell":
+        return step  # the cell does not show its result, so the recording must not hold it
+    if run.origin == "agent" and step.tool != "python" and not holds_secret(session, step):
+        # A function of the notebook's, which was run as plain code.
+        code = session.store.excerpt(run.id, run.output_start).source
+        step = replace(step, tool="python", input={"code": code})
+    return replace(
+        step,
+        error_line=results.error_line_of(session, run),
+        result=results.result_of(session, run, with_excerpt=True),
+    )

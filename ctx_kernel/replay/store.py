@@ -1,0 +1,170 @@
+"""The recordings that a session knows, and how its runs stand to theirs.
+
+Those in the saved notebook are copied to the journal when first seen. Run All wipes the outputs of
+every cell at once, so the file may lose them before their cells are reached.
+"""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import NamedTuple
+
+from ctx_kernel.agent.session import Session
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.notebook.saved import SavedCell
+from ctx_kernel.replay import results
+from ctx_kernel.replay.recording import (
+    Dependency,
+    Recording,
+    Result,
+    Step,
+    parse,
+    recordings_in,
+    trusted,
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    cell: str
+    recording: Recording
+    turn: int = 0  # 0: it is not part of this conversation yet
+    runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
+
+
+@dataclass(frozen=True)
+class Change:
+    """An output that the answer rests on is not what it was."""
+
+    run: r.Ran
+    then: Result
+    now: Result
+
+
+class _Place(NamedTuple):
+    cell: str
+    key: str  # the same for every run of one step, or of one cell of the user's
+
+
+class RecordingStore:
+    def __init__(self, session: Session) -> None:
+        self.session, self.records = session, session.records
+        self.entries: dict[tuple[str, str], Entry] = {}  # by cell and ask
+        self.problems: dict[str, CtxError] = {}  # by cell
+        self._seen: dict[str, r.Recorded] = {}  # by id, those since replaced included
+        self._steps: dict[str, _Place] = {}  # by run, for those that a recording's step made
+        self._latest_of_step: dict[str, str] = {}  # by the step's key
+        self._results: dict[str, Result] = {}  # by run
+        for record in session.records:
+            if isinstance(record, r.Recorded):
+                self._take_in(record)
+
+    def put(self, entry: Entry) -> None:
+        kept = entry.recording
+        self._record(
+            r.Recorded(entry.cell, kept.ask, kept.id, asdict(kept), entry.turn, entry.runs)
+        )
+
+    def void(self, cell: str, ask: str) -> None:
+        if (cell, ask) in self.entries:
+            self._record(r.Recorded(cell, ask))
+
+    def copy_from(self, saved: list[SavedCell]) -> None:
+        keys = {each.cell.key for each in saved}
+        for each in saved:
+            self.problems.pop(each.cell.key, None)
+            for written in recordings_in(each.outputs):
+                try:
+                    self._copy(each.cell.key, parse(written), keys)
+                except CtxError as problem:
+                    self.problems[each.cell.key] = problem
+
+    def place_of(self, run: r.Ran) -> _Place:
+        return self._steps.get(run.id) or _Place(run.cell, run.cell)
+
+    def ground(self, name: str) -> Dependency:
+        run = self.session.view.runs[name]
+        key = self.place_of(run).key
+        is_portable = "/" not in key  # VS Code names a cell by the notebook's path
+        return Dependency(name, key * is_portable, run.source_digest, self._result(run))
+
+    def counterparts(self, recording: Recording) -> dict[str, str]:
+        """This session's runs for the recording's grounds."""
+        return {g.run: run.id for g in recording.grounds if (run := self._counterpart(g))}
+
+    def changes(self, entry: Entry) -> list[Change]:
+        changes = []
+        parts: list[Step | Dependency] = [*entry.recording.steps, *entry.recording.grounds]
+        for name, then in ((part.run, part.result) for part in parts):
+            if not then.exact or name not in entry.runs:
+                continue
+            run = self._latest(entry.runs[name])
+            # A saved output is what the recording was made from, or else older.
+            if run.origin == "saved" or run.output_digest == then.exact:
+                continue
+            if results.differs(then, now := self._result(run)):
+                changes.append(Change(run, then, now))
+        return changes
+
+    def _copy(self, cell: str, recording: Recording, cells: set[str]) -> None:
+        held = self.entries.get((cell, recording.ask))
+        if held and (held.turn or _unsigned(held.recording) == _unsigned(recording)):
+            return
+        seen = self._seen.get(recording.id)
+        if seen is None or held:
+            self.put(Entry(cell, recording))
+        elif seen.cell not in cells and (seen.cell, seen.ask) in self.entries:
+            # The cell has another id now. Were the old one still there, this would be a copy of it.
+            moved = self.entries[seen.cell, seen.ask]
+            self.void(seen.cell, seen.ask)
+            self.put(Entry(cell, moved.recording, moved.turn, moved.runs))
+
+    def _record(self, record: r.Recorded) -> None:
+        with self.session.lock:
+            self.session.record(record)
+            self._take_in(record)
+
+    def _take_in(self, record: r.Recorded) -> None:
+        # Replaced whole, since a sub-agent's thread may come here while another reads them.
+        self.entries = {k: x for k, x in self.entries.items() if k != (record.cell, record.ask)}
+        self._seen[record.id] = record
+        if not record.recording:
+            return
+        entry = Entry(record.cell, trusted(record.recording), record.turn, record.runs)
+        self.entries = self.entries | {(record.cell, record.ask): entry}
+        for step in entry.recording.steps:
+            if run := entry.runs.get(step.run):
+                key = entry.recording.key_of(step)
+                self._steps[run], self._latest_of_step[key] = _Place(entry.cell, key), run
+
+    def _latest(self, name: str) -> r.Ran:
+        """The newest run of the same cell or step."""
+        view = self.session.view
+        key = self.place_of(view.runs[name]).key
+        return view.runs[self._latest_of_step.get(key) or view.latest_run.get(key, name)]
+
+    def _counterpart(self, ground: Dependency) -> r.Ran | None:
+        """Cells may lack ids, here or where it was recorded. Then their source has to tell."""
+
+        def is_same_cell(run: r.Ran) -> bool:
+            return bool(ground.cell) and self.place_of(run).key == ground.cell
+
+        def likeness(run: r.Ran) -> tuple[bool, ...]:
+            is_live = run.kernel_id == self.session.kernel_id and run.origin != "saved"
+            return is_live, is_same_cell(run), self._result(run).text == ground.result.text
+
+        candidates = (
+            run
+            for run in reversed(self.session.view.runs.values())
+            if is_same_cell(run) or run.source_digest == ground.source
+            if not run.erased and self._latest(run.id) is run
+        )
+        return max(candidates, key=likeness, default=None)
+
+    def _result(self, run: r.Ran) -> Result:
+        if run.id not in self._results:
+            self._results[run.id] = results.result_of(self.session, run)
+        return self._results[run.id]
+
+
+def _unsigned(recording: Recording) -> Recording:
+    return replace(recording, signatures=[])
