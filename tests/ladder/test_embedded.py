@@ -12,7 +12,7 @@ from tests.ladder.desk import Desk
 def test_it_overflows_a_small_window_and_carries_on(tmp_path):
     unused = SimpleNamespace(url="http://127.0.0.1:9", key="unused", requests=[])
     model = tiny_model.cached()
-    brief = {"max_output": 16}  # the test model is slow, and has little to say
+    brief = {"max_output": 16, "calls_tools": True}  # it is slow, and has little to say
     with Desk(
         unused,
         tmp_path,
