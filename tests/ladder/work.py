@@ -17,7 +17,7 @@ def steps(number, rows=50):
 
 def talk(tokens):
     """A reply that no clearing can shrink."""
-    return say(f"Finding {next(_seeds)}: " + "the stores differ a lot " * (tokens // 6))
+    return say(f"Finding #{next(_seeds)}: " + "the stores differ a lot " * (tokens // 6))
 
 
 def fill(desk, until, tokens=3000):
