@@ -49,8 +49,15 @@ class Agent:
         context = self.context(session, kernel, user, profile.calls_tools)
         opening.configure(context, profile)
         window = self._window(context, connection)
-        turn = Turn(context, window, self.approval(request), self.plugins, len(session.records))
-        opening.open_turn(turn, request.cell, request.prompt)
+        turn = Turn(
+            context,
+            window,
+            self.approval(request),
+            self.plugins,
+            len(session.records),
+            request.cell,
+        )
+        opening.open_turn(turn, request.prompt)
         return turn
 
     def window(self, session: Session, kernel: Kernel, user: User) -> Window:
@@ -66,7 +73,7 @@ class Agent:
         if self._settings.approval != "auto":
             require_consent(self._project.root, connection.destination, user, assumed=request.yes)
         if key := self._connector.typed_key:
-            session.secrets.add(key)
+            session.gate.secrets.add(key)
         return connection, profile
 
     def context(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
+from ctx_kernel.agent.gate import Outdated
 from ctx_kernel.model.side_jobs import IN_SIDE_JOB, Postponed
 
 _POLL_SECONDS = 0.25
@@ -42,10 +43,12 @@ class Worker:
 
 
 def _finish(job: Callable[[], None]) -> None:
-    """A job that was postponed makes its request anew, since the session has moved on."""
+    """A job that was postponed or overtaken starts again, from the session as it is now."""
     while True:
         try:
             return job()
+        except Outdated:
+            pass
         except Postponed as postponed:
             while not postponed.until():
                 time.sleep(_POLL_SECONDS)

@@ -233,6 +233,11 @@ class Connection:
         self, session: Session, body: Body, source: Source, listener: Listener, attempts: int
     ) -> Reply:
         self.server.admit()
+        gate = session.gate
+        gate.confirm()
+        if source != session.source and isinstance(text := body["messages"][0]["content"], str):
+            # A side job's material need not come from the journal.
+            body = body | {"messages": [{"role": "user", "content": gate.mask(text)}]}
         sent = session.record_sent(source, body, time.time())
         usages: list[dict[str, Any]] = []
         answered_by = ""
@@ -247,6 +252,7 @@ class Connection:
         finally:
             for usage in usages:
                 session.record(self._billed(sent, body["model"], answered_by, usage))
+        gate.confirm()
         return reply
 
     def _billed(self, sent: int, model: str, answered_by: str, usage: dict[str, Any]) -> Billed:

@@ -26,6 +26,7 @@ class Turn:
     approval: Approval
     plugins: list[Plugin]
     start: int  # the position of its first record
+    cell: str = ""
     steps: int = 0
     _repeats: Counter[str] = field(default_factory=Counter)
 
@@ -91,7 +92,7 @@ class Turn:
                     "Give it a hint, or ask in other words."
                 )
         if correction:
-            session.record(r.Prompted(session.mask(correction)))
+            session.record(r.Prompted(correction))
 
     def _count(self, call: r.Block, outcome: Outcome) -> int:
         key = [call["name"], call["input"], outcome.fingerprint or outcome.content]

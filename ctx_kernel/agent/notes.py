@@ -63,7 +63,7 @@ class NoteTaker:
         reply = connection.ask(
             session, plain_request(side, system, material, reply_tokens), "notes", attempts=2
         )
-        changes = notes.sections_of(session.mask(text_of(reply.blocks)))
+        changes = notes.sections_of(text_of(reply.blocks))
         if reply.stop_reason != "end_turn" or not changes:
             raise CtxError("The side model's reply was not a complete set of notes.")
         with session.lock:

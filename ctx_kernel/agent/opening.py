@@ -22,9 +22,9 @@ def configure(context: ToolContext, profile: r.Profile) -> None:
     context.session.configure(profile, context.tools.definitions(), context.tools.lasting())
 
 
-def open_turn(turn: Turn, cell: str, text: str) -> None:
+def open_turn(turn: Turn, text: str) -> None:
     context, session = turn.context, turn.context.session
-    view, text = session.view, session.mask(text)
+    view, cell = session.view, turn.cell
     if (tokens := session.meter.text(view, text)) > session.sizes.longest_prompt:
         raise CtxError(
             f"This prompt is about {tokens:,} tokens, and the limit is "
@@ -56,7 +56,7 @@ def start_turn(context: ToolContext, cell: str) -> None:
         gone = "The kernel was restarted. Earlier variables and imports are gone, unless run again."
         session.record(r.Notice("restart", notice(gone)))
     _show_cells(session)
-    live = session.masked(context.kernel.variables())
+    live = session.variables(context.kernel)
     if news := variables.news(session.view, session.meter, live):
         session.record(news)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ctx_kernel.agent import checks, code_blocks
 from ctx_kernel.agent.approval import Approval
+from ctx_kernel.agent.gate import Outdated
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Window
@@ -143,6 +144,7 @@ def _ask(context: ToolContext, window: Window) -> Reply:
     """A request that the server turns down is repaired and sent again."""
     session, repairs = context.session, 0
     while True:
+        session.gate.catch_up()
         window.make_room()
         context.user.show_status("Thinking…")
         listener = _Shown(context.user, stops_after_code=not session.view.profile.calls_tools)
@@ -153,6 +155,8 @@ def _ask(context: ToolContext, window: Window) -> Reply:
                 filled = reply.context_tokens + reply.usage["output_tokens"]
                 real = filled if filled >= SMALLEST_BUDGET else None
                 raise Overflow("The window filled while the model was replying.", window=real)
+        except Outdated:
+            context.user.end_stream(keep=False)
         except (Overflow, StaleThinking, ImageRejected, ToolsUnsupported) as failure:
             context.user.end_stream(keep=False)
             if (repairs := repairs + 1) > _REPAIRS:

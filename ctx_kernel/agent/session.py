@@ -1,11 +1,12 @@
 """One conversation: its journal, its outputs and the view folded from them, kept in step."""
 
 import json
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ctx_kernel.agent.gate import Gate, Provenance
 from ctx_kernel.agent.prompts import prompt
+from ctx_kernel.agent.protocols import Kernel
 from ctx_kernel.agent.source import bound_names, definitions
 from ctx_kernel.context import persist
 from ctx_kernel.context.items import notice, text_blocks
@@ -20,7 +21,6 @@ from ctx_kernel.journal.digest import digest
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.sessions import SessionFolder
 from ctx_kernel.journal.store import OUTPUT_HEADING, OutputStore
-from memdir.secrets import environment_secrets, mask_secrets
 
 
 class Session:
@@ -32,15 +32,16 @@ class Session:
         kernel_id: str,
         meter: Meter,
         on_disk_error: Callable[[OSError], None],
+        gate: Gate | None = None,
     ) -> None:
         self.folder, self.kernel_id, self.meter = folder, kernel_id, meter
         self.on_disk_error = on_disk_error
+        self.gate = gate or Gate()
+        self.lock = self.gate.lock
         self.journal = Journal(folder.journal, on_disk_error)
         self.store = OutputStore(folder.outputs, on_disk_error)
         self.view = View.of(self.records)
-        self.secrets: set[str] = set()
-        self.private_lines: set[str] = set()  # a traceback can quote a private cell
-        self.lock = threading.RLock()  # background jobs record too
+        self._subsessions: dict[str, Session] = {}  # by task, those that are open for writing
 
     @property
     def records(self) -> list[r.Record]:
@@ -60,6 +61,7 @@ class Session:
     def record(self, record: r.Record) -> int:
         """Returns its position."""
         with self.lock:
+            record = self.gate.screened(record)
             try:
                 self.journal.append(record)
                 self.view.apply(record)
@@ -82,44 +84,45 @@ class Session:
 
     def brief(self, topic: str, text: str, known: bool = False) -> None:
         """Tell the model how something stands, if that has changed."""
-        text = text and notice(self.mask(text))
-        if text != self.view.briefs.get(topic, r.StateNotice(topic, "")).text:
-            self.record(r.StateNotice(topic, text, known))
+        news = self.gate.screened(r.StateNotice(topic, text and notice(text), known))
+        if news.text != self.view.briefs.get(topic, r.StateNotice(topic, "")).text:
+            self.record(news)
 
-    def mask(self, text: str, also: Iterable[str] = ()) -> str:
-        self.secrets.update(environment_secrets())
-        encodable = text.encode(errors="replace").decode()  # the SDK refuses a lone surrogate
-        return mask_secrets(encodable, [*self.secrets, *also])
-
-    def masked(self, variables: dict[str, str]) -> dict[str, str]:
-        return {name: self.mask(about) for name, about in variables.items()}
+    def variables(self, kernel: Kernel) -> dict[str, str]:
+        """As the model may know them."""
+        return self.gate.variables(kernel.variables())
 
     def record_run(
-        self, origin: r.Origin, cell: str, source: str, outputs: Iterable[Output]
+        self, origin: r.Origin, cell: str, source: str, outputs: Iterable[Output], part: str = ""
     ) -> r.Ran:
-        run, source_digest, source = self.next_run, digest(source), self.mask(source)
-        written = self.store.write(run, source, outputs, lambda t: self.mask(t, self.private_lines))
-        start = len(source) + len(OUTPUT_HEADING)
-        live = origin in ("user", "agent")
-        ran = r.Ran(
-            id=run,
-            origin=origin,
-            cell=cell,
-            kernel_id=self.kernel_id,
-            source_digest=source_digest,
-            output_digest=written.digest,
-            output_start=start,
-            length=start + written.length,
-            gist=persist.gist(
-                source, written.head, written.error, written.length, len(written.images)
-            ),
-            failed=bool(written.error),
-            images=written.images,
-            binds=bound_names(source) if origin not in ("markdown", "tool") else [],
-            defines=definitions(source) if live else [],
-        )
-        self.record(ran)
-        return ran
+        provenance: Provenance = "file" if origin == "tool" else "output"
+        with self.lock:  # so that no other thread takes the same id
+            run, source_digest = self.next_run, digest(source)
+            source = self.gate.mask(source, "typed")
+            written = self.store.write(
+                run, source, outputs, lambda text: self.gate.mask(text, provenance)
+            )
+            start = len(source) + len(OUTPUT_HEADING)
+            ran = r.Ran(
+                id=run,
+                origin=origin,
+                cell=cell,
+                kernel_id=self.kernel_id,
+                source_digest=source_digest,
+                output_digest=written.digest,
+                output_start=start,
+                length=start + written.length,
+                gist=persist.gist(
+                    source, written.head, written.error, written.length, len(written.images)
+                ),
+                failed=bool(written.error),
+                images=written.images,
+                binds=bound_names(source) if origin not in ("markdown", "tool") else [],
+                defines=definitions(source) if origin in ("user", "agent") else [],
+                part=part,
+            )
+            self.record(ran)
+            return self.view.runs[run]
 
     def run_named(self, name: str) -> r.Ran:
         run = self.view.runs.get(f"run-{name.strip().lower().removeprefix('run-')}")
@@ -180,8 +183,15 @@ class Session:
         return json.loads(path.read_bytes())
 
     def of_task(self, name: str) -> "Session":
-        """A sub-agent's session as it is on disk, for reading."""
-        return Session(self.folder.task(name), self.kernel_id, self.meter, self.on_disk_error)
+        """A sub-agent's session: the one that it writes to, else the one on disk."""
+        folder = self.folder.task(name)
+        if (open_ := self._subsessions.get(name)) and folder.path.is_dir():
+            return open_
+        return Session(folder, self.kernel_id, self.meter, self.on_disk_error, self.gate)
+
+    def adopt(self, task: str, session: "Session") -> None:
+        """So that an erasure reaches a sub-agent that is still at work."""
+        self._subsessions[task] = session
 
     def save_file(self, name: str, text: str) -> None:
         path = self.folder.path / name

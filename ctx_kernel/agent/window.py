@@ -207,7 +207,7 @@ class Window:
         return True
 
     def _live(self) -> dict[str, str]:
-        return self.session.masked(self.kernel.variables())
+        return self.session.variables(self.kernel)
 
 
 def _image_files(blocks: list[r.Block]) -> list[str]:

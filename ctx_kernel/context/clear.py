@@ -93,7 +93,7 @@ def is_outdated(view: View, result: Result) -> bool:
     if result.tool != "read_output" or not result.runs or result.runs[0] not in view.outdated:
         return False
     run = view.runs[result.runs[0]]
-    latest = view.runs.get(view.latest_run.get(run.cell, ""))
+    latest = view.runs.get(view.latest_run.get(run.slot, ""))
     return not (latest and latest.repeats(run))
 
 

@@ -15,7 +15,7 @@ _ORIGINS = {
     "agent": "your code",
     "tool": "the result of a tool",
     "saved": "from the saved notebook: it may be out of date, and may not have run in this kernel",
-    "markdown": "a Markdown cell, from the saved notebook",
+    "markdown": "a Markdown cell",
 }
 
 

@@ -47,7 +47,7 @@ class View:
 
         self.runs: dict[str, r.Ran] = {}
         self.unshown: list[str] = []  # the user's runs since the last prompt
-        self.latest_run: dict[str, str] = {}  # by cell
+        self.latest_run: dict[str, str] = {}  # by slot
         self.replaces: dict[str, str] = {}  # a re-run's id to the one before it
         self.outdated: dict[str, str] = {}  # a run's id to the reason
 
@@ -192,10 +192,10 @@ class View:
         if run.origin in ("agent", "tool"):
             return
         self.unshown.append(run.id)
-        if earlier := self.latest_run.get(run.cell):
+        if earlier := self.latest_run.get(run.slot):
             self.outdated[earlier] = f"{run.id} replaces it"
             # The model should hear of the last version that it saw.
             seen = self.replaces.get(earlier) if earlier in self.unshown else earlier
             if seen:
                 self.replaces[run.id] = seen
-        self.latest_run[run.cell] = run.id
+        self.latest_run[run.slot] = run.id

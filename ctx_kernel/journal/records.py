@@ -1,10 +1,10 @@
 """The kinds of record. A record's position, its index in the journal, is how others name it.
 
-These are a stored format: a new field needs a default, and none is ever renamed.
+These are a stored format: a new field needs a default, and any other change needs a migration.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 Block = dict[str, Any]  # a content block of the Messages API
 Origin = Literal["user", "agent", "tool", "saved", "markdown"]
@@ -15,7 +15,7 @@ Source = Literal[
 
 @dataclass(frozen=True)
 class Record:
-    pass
+    TEXTS: ClassVar[tuple[str, ...]] = ()  # the fields with free text, which is masked and erased
 
 
 # What every request starts from.
@@ -52,12 +52,13 @@ class SystemPrompt(Record):
 @dataclass(frozen=True)
 class TurnStarted(Record):
     cell: str
-    kernel_id: str  # which life of the kernel
+    kernel_id: str  # new at each restart
     at: float
 
 
 @dataclass(frozen=True)
 class Prompted(Record):
+    TEXTS = ("text",)
     text: str
 
 
@@ -65,6 +66,7 @@ class Prompted(Record):
 class Notice(Record):
     """Something that we, not the user, say to the model."""
 
+    TEXTS = ("text",)
     topic: str
     text: str
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
@@ -74,6 +76,7 @@ class Notice(Record):
 class StateNotice(Record):
     """How something stands, such as the memory index. The latest on a topic outlives rewrites."""
 
+    TEXTS = ("text",)
     topic: str
     text: str  # empty: there is no longer anything to say
     known: bool = False  # the model wrote it, so it need not be told until a rewrite
@@ -81,12 +84,14 @@ class StateNotice(Record):
 
 @dataclass(frozen=True)
 class VariablesNotice(Record):
+    TEXTS = ("text", "changes")
     text: str
     changes: dict[str, str | None]  # None: the name is gone
 
 
 @dataclass(frozen=True)
 class Replied(Record):
+    TEXTS = ("blocks",)
     blocks: list[Block]
     thinking_tokens: int = 0
     staged: bool = False  # written by us, to present the user's cells as tool results
@@ -96,12 +101,14 @@ class Replied(Record):
 class Discarded(Record):
     """A reply that was cut short or refused. It is kept, but never sent again."""
 
+    TEXTS = ("blocks",)
     blocks: list[Block]
     reason: str
 
 
 @dataclass(frozen=True)
 class Answered(Record):
+    TEXTS = ("content",)
     call: str
     content: list[Block]
     is_error: bool = False
@@ -130,6 +137,7 @@ class Recorded(Record):
 
 @dataclass(frozen=True)
 class Ran(Record):
+    TEXTS = ("gist", "defines")
     id: str
     origin: Origin
     cell: str  # empty for the agent's own code
@@ -143,6 +151,12 @@ class Ran(Record):
     images: list[Block] = field(default_factory=list)
     binds: list[str] = field(default_factory=list)
     defines: list[str] = field(default_factory=list)  # imports and signatures
+    part: str = ""  # set if the cell has other runs that this one does not replace
+
+    @property
+    def slot(self) -> str:
+        """A run replaces the one before it in its slot."""
+        return f"{self.cell} {self.part}" if self.part else self.cell
 
     @property
     def erased(self) -> bool:
@@ -161,7 +175,22 @@ class CellsDeleted(Record):
 
 
 @dataclass(frozen=True)
+class NotebookRead(Record):
+    """A tool has read this notebook, so its private cells concern the session too."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Scrubbed(Record):
+    """The records before this one hold no quotation of these versions of private cells."""
+
+    versions: list[str]  # as digests
+
+
+@dataclass(frozen=True)
 class Pinned(Record):
+    TEXTS = ("content",)
     run: str
     content: list[Block]
 
@@ -214,6 +243,7 @@ class Measured(Record):
 class Delegated(Record):
     """How a task stands. The latest with its id holds."""
 
+    TEXTS = ("text", "problem")
     id: str
     text: str
     kernel_id: str
@@ -229,6 +259,7 @@ class Delegated(Record):
     cost_usd: float = 0.0
     problem: str = ""  # why it failed
     run: str = ""  # holds its steps, once it has ended and they have been taken in
+    cell: str = ""  # that launched it
 
 
 # Notes.
@@ -236,6 +267,7 @@ class Delegated(Record):
 
 @dataclass(frozen=True)
 class Noted(Record):
+    TEXTS = ("text",)
     text: str
     through: int  # the notes cover the records before this position
 
@@ -244,6 +276,7 @@ class Noted(Record):
 class ScratchpadEntry(Record):
     """A fact for the scratchpad."""
 
+    TEXTS = ("fact",)
     fact: str
 
 
@@ -295,6 +328,7 @@ class Snipped(Rewrite):
 
 @dataclass(frozen=True)
 class Compacted(Rewrite):
+    TEXTS = ("text", "variables")
     method: Literal["notes", "summary", "fallback"]
     text: str  # stands in for all that came before `keep_from`
     keep_from: int

@@ -106,20 +106,20 @@ class AgentCell:
 
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
         session, store = self._session, self._replays.store
-        answer, own = session.mask(answer), {step.run for step in done if step.run}
+        answer, own = session.gate.mask(answer), {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
         recording = Recording(
             id=self._id,
             ask=self._ask,
-            prompt=session.mask(self._prompt),
+            prompt=session.gate.mask(self._prompt),
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=done,
             grounds=[store.ground(run) for run in rests_on if run not in own],
-            proposal=session.mask(proposal),
+            proposal=session.gate.mask(proposal),
         )
-        if any(steps.holds_secret(session, step) for step in done):
+        if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             return markup.joined(self._bundle(answer, untraced), markup.remark(_HOLDS_SECRET)), {}
         recording = signed(recording, self._workspace.project.root)

@@ -49,8 +49,8 @@ def _compact_to_answers(workspace: Workspace, user: CellUser) -> None:
         for entry in entries
         if entry.turn
     )
-    live = session.masked(workspace.kernel.variables())
-    compaction = summary.compaction(session.view, session.meter, session.mask(text), live)
+    live = session.variables(workspace.kernel)
+    compaction = summary.compaction(session.view, session.meter, text, live)
     if text and session.meter.size(session.view.after(compaction)) < session.size():
         rewrite(session, user, compaction)
         user.tell(f"With no model call: the recorded answers are the summary. {_FOR_REAL}")

@@ -41,7 +41,7 @@ def add_earlier_turns(context: ToolContext, replays: Replays, cell: str) -> None
         for entry in waiting:
             # The prompt will pass for the user's words, so it must be what the cell shows.
             shown = _squeezed(entry.recording.prompt) in _squeezed(
-                context.session.mask(each.cell.source)
+                context.session.gate.mask(each.cell.source)
             )
             if entry.cell == each.cell.key and shown and not each.cell.is_private:
                 runs = store.counterparts(entry.recording) | _add_saved_steps(context, entry)
@@ -59,13 +59,13 @@ def _add_turn(context: ToolContext, entry: Entry, prompt: str, played: Played, h
     opening.start_turn(context, entry.cell)
     turn = session.view.turn
     session.record(r.Notice("turn", notice(f"This is turn-{turn}. {how}")))
-    session.record(r.Prompted(session.mask(prompt)))
+    session.record(r.Prompted(prompt))
     for step, outcome in played:
         if not outcome.runs:
             continue
         # Another tool may not be loaded in this session, so its result is shown as if read back.
         name, given = (
-            ("python", {"code": session.mask(step.code)})
+            ("python", {"code": step.code})
             if step.code
             else ("read_output", {"id": outcome.runs[0]})
         )
@@ -96,7 +96,7 @@ def _was_begun_anew(context: ToolContext) -> bool:
 
 
 def _words(context: ToolContext, text: str, entry: Entry) -> list[r.Block]:
-    return text_blocks(context.session.mask(renumbered(text, entry.runs))) if text.strip() else []
+    return text_blocks(renumbered(text, entry.runs)) if text.strip() else []
 
 
 def _squeezed(text: str) -> str:

@@ -38,6 +38,6 @@ def _earlier_texts(replays: Replays, change: Change) -> Iterator[str]:
             yield results.excerpt_of(session, earlier)
     for each in replays.saved:
         if each.cell.id == replays.cell_id_of(run):
-            text = session.mask("".join(transcript(each.outputs, lambda _: "[image]")))
+            text = session.gate.mask("".join(transcript(each.outputs, lambda _: "[image]")))
             if results.steady_digest(text.splitlines()) == change.then.text:
                 yield results.shortened(text)

@@ -31,7 +31,7 @@ class Replays:
 
     def catch_up(self, session: Session, saved: list[SavedCell]) -> None:
         # Erasing replaces the records.
-        if not hasattr(self, "shelf") or self.store.records is not session.records:
+        if not hasattr(self, "store") or self.store.records is not session.records:
             self.store, self.saved = RecordingStore(session), []
         if saved is not self.saved:
             for cells in (cells_in(self._snapshot.take()), saved):

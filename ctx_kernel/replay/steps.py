@@ -10,6 +10,7 @@ from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from ctx_kernel.replay import results
 from ctx_kernel.replay.recording import Step
+from memdir.secrets import MASK
 
 # These may hold private memory, or speak of one session's turns.
 _STAYS_HOME = ("memory_", "scratchpad", "snip")
@@ -19,8 +20,9 @@ def is_repeated(tool: Tool) -> bool:
     return tool.effect in LEAVES_STATE and not tool.name.startswith(_STAYS_HOME)
 
 
-def holds_secret(session: Session, step: Step) -> bool:
-    return any(session.mask(text) != text for text in map(str, step.input.values()))
+def holds_secret(step: Step) -> bool:
+    """The journal, where steps are read from, has a mask in its place."""
+    return any(MASK in text for text in map(str, step.input.values()))
 
 
 def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iterator[Step]:
@@ -35,7 +37,7 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
                 if task := ledger.task_answered(session, answer):
                     yield from steps_of_task(session, tools, task)
             elif call["name"] in repeated and _ran(answer):
-                yield replace(_step(session, call, answer), said=session.mask(said))
+                yield replace(_step(session, call, answer), said=said)
                 said = ""
 
 
@@ -81,7 +83,7 @@ def _step(session: Session, call: r.Block, answer: r.Answered) -> Step:
     step = replace(step, run=run.id, error=results.error_of(run))
     if run.origin != "agent" and step.tool != "shell":
         return step  # the cell does not show its result, so the recording must not hold it
-    if run.origin == "agent" and step.tool != "python" and not holds_secret(session, step):
+    if run.origin == "agent" and step.tool != "python" and not holds_secret(step):
         # A function of the notebook's, which was run as plain code.
         code = session.store.excerpt(run.id, run.output_start).source
         step = replace(step, tool="python", input={"code": code})

@@ -16,7 +16,7 @@ from ctx_kernel.notebook.saved import SavedCell
 
 def apply_privacy(session: Session, privacy: Privacy, user: User) -> set[str]:
     """Returns the variables that may be listed by name only."""
-    session.private_lines |= privacy.lines()
+    session.gate.source_lines |= privacy.lines()
     for run in list(session.view.runs.values()):
         if run.cell and not run.erased and privacy.covers(run.cell, run.source_digest):
             erase_run(session, run)

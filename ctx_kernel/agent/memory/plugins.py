@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from ctx_kernel.agent.background import Worker
+from ctx_kernel.agent.gate import Outdated
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.memory import recall, tools
 from ctx_kernel.agent.memory.consolidation import Consolidation
@@ -74,7 +75,7 @@ class Learning(Plugin):
                 for line in Consolidation(side, store).if_due():
                     self._worker.news.put(line)
             except Exception as error:
-                self._dream_failed = not isinstance(error, Postponed)
+                self._dream_failed = not isinstance(error, Postponed | Outdated)
                 raise
 
         self._worker.submit(

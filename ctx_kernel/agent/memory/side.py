@@ -66,7 +66,7 @@ class SideModel:
 
         body = plain_request(self._profile, prompt(job.source), material, self._reply_tokens(job))
         reply = self.connection.ask(self.session, body, job.source, attempts=job.attempts)
-        answer = _json_in(self.session.mask(text_of(reply.blocks)))
+        answer = _json_in(text_of(reply.blocks))
         if reply.stop_reason != "end_turn" or not Draft202012Validator(job.schema).is_valid(answer):
             raise UnusableReply(
                 f"{self._profile.model} did not reply in the form asked for, so memory is "

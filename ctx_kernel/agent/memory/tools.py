@@ -53,7 +53,7 @@ def _wish(context: ToolContext, given: dict[str, Any]) -> writing.Wish:
     store, view = store_of(context), context.session.view
     prompts = (text for turn, text in view.prompts if turn == view.turn)
     return writing.Wish(
-        context.session.mask(given["text"], context.session.private_lines),
+        context.session.gate.mask(given["text"]),
         writing.details_of(given, store, context.cwd),
         asked=writing.quotes(given.get("user_asked", ""), prompts),
         shares_guesses=context.settings.memory_learning == "shared",

@@ -17,7 +17,7 @@ _MOST_CHARS_A_TOKEN = 8
 
 def inert(session: Session, text: str) -> str:
     """People write memories by hand too, so nothing on disk is known to be masked."""
-    return _OUR_TAGS.sub("&lt;", mask(session.mask(text)))
+    return _OUR_TAGS.sub("&lt;", mask(session.gate.mask(text)))
 
 
 def age(memory: Memory) -> str:

@@ -36,6 +36,7 @@ class Parent:
     profile: r.Profile
     approval: Approval
     plugins: list[Plugin]
+    cell: str
     turn_start: int | None = None
     children: list["Child"] = field(default_factory=list)
 
@@ -108,7 +109,7 @@ class Child(Plugin):
         except Exception as error:
             if not self.cancelled.is_set():
                 reason = str(error) if isinstance(error, CtxError) else repr(error)
-                state, problem = "failed", self.session.mask(reason, self.session.private_lines)
+                state, problem = "failed", reason
         finally:
             self._end(state, problem)
 
@@ -153,7 +154,7 @@ class Child(Plugin):
             room = Window(self.session, parent.connection, context.kernel, user, notes, Breaker())
             approval = Approval("auto") if task.background else parent.approval
             turn = Turn(context, room, approval, [*self._plugins, self], len(self.session.records))
-            opening.open_turn(turn, "", task.text)
+            opening.open_turn(turn, task.text)
             turn.run()
             self.site.collect()
 

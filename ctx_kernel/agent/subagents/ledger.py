@@ -53,7 +53,7 @@ def last_words(child: Session) -> str:
     for record in child.records:
         if isinstance(record, r.Replied):
             parts = [] if calls_in(record.blocks) else [*parts, text_of(record.blocks)]
-    return child.mask("\n".join(parts), child.private_lines)
+    return "\n".join(parts)
 
 
 class ChildSession(Session):
@@ -67,8 +67,8 @@ class ChildSession(Session):
             folder.outputs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise CtxError(f"A sub-agent needs a journal of its own: {error}") from None
-        super().__init__(folder, parent.kernel_id, parent.meter, self._disk_failed)
-        self.secrets, self.private_lines = parent.secrets, parent.private_lines
+        super().__init__(folder, parent.kernel_id, parent.meter, self._disk_failed, parent.gate)
+        parent.adopt(task, self)
         self._parent, self._task = parent, task
         self._copies: dict[int, int] = {}  # a request's position here to that in the parent
 

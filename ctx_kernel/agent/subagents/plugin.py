@@ -35,7 +35,9 @@ class Subagents(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         context = turn.context
         profile, connection = context.session.view.profile, turn.window.connection
-        self.parent = Parent(context, connection, profile, turn.approval, turn.plugins, turn.start)
+        self.parent = Parent(
+            context, connection, profile, turn.approval, turn.plugins, turn.cell, turn.start
+        )
         self.deliver(context.session)
         self._brief(context.session, known=False)
 
@@ -65,10 +67,11 @@ class Subagents(Plugin):
         task = replace(
             order,
             id=f"task-{len(ledger.tasks_of(session)) + 1}",
-            text=session.mask(order.text, session.private_lines),
             kernel_id=session.kernel_id,
+            cell=parent.cell,
             commit=head_of(self._project.root) if order.isolation == "worktree" else "",
         )
+        task = session.gate.screened(task)  # the child shows it, before it is read back
         child = Child(parent, self.host, task)
         self._children[task.id] = child
         session.record(task)

@@ -83,7 +83,7 @@ def _repeat(context: ToolContext, host: Host, task: Delegated, steps: list[Block
     for remark in place.remarks:
         context.user.tell(remark)
     told = " ".join([f"A sub-agent's steps ran again, as {run.id}.", *place.remarks])
-    return Outcome(text_blocks(session.mask(told)), runs=[run.id])
+    return Outcome(text_blocks(told), runs=[run.id])
 
 
 def _perform(context: ToolContext, steps: list[Block]) -> str:

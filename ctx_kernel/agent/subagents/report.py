@@ -114,7 +114,7 @@ def for_parent(
         diff and "The diff is not applied. The user applies or discards it.",
         *(shorten(remark, 300) for remark in remarks),
     ]
-    return session.mask("\n".join(filter(None, parts)), session.private_lines)
+    return "\n".join(filter(None, parts))
 
 
 def _within(session: Session, text: str, tokens: int) -> str:

@@ -11,6 +11,6 @@ def fitted(session: Session, text: str, percent: int, rest: str = "") -> str:
     """`rest` says where to find what had to be cut."""
     if not text:
         return ""
-    text = _OUR_TAG.sub("&lt;", session.mask(text, session.private_lines))
+    text = _OUR_TAG.sub("&lt;", session.gate.mask(text))
     shown = session.meter.cut(session.view, text, session.sizes.share(percent))
     return text if shown == text else f"{shown}\n[Cut short. {rest}]"

@@ -62,7 +62,7 @@ def perform(context: ToolContext, tool: Tool, given: Block) -> Outcome:
         given = tool.aliases.real(given)
         result = tool.run(context, **given)
         if isinstance(result, Outcome):
-            return result if result.runs else _masked(context.session, result)
+            return result
         execution = Execution([printed(result)]) if isinstance(result, str) else result
         source = f"{tool.name} {json.dumps(given, ensure_ascii=False)}"
         return recorded(context.session, "tool", source, execution)
@@ -77,18 +77,8 @@ def recorded(session: Session, origin: Origin, source: str, execution: Execution
     return Outcome(content, run.failed, [run.id], run.output_digest, execution.interrupted)
 
 
-def _masked(session: Session, outcome: Outcome) -> Outcome:
-    content = [
-        block | {"text": session.mask(block["text"], session.private_lines)}
-        if block["type"] == "text"
-        else block
-        for block in outcome.content
-    ]
-    return replace(outcome, content=content)
-
-
 def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:
     message = str(error) if isinstance(error, CtxError | OSError) else repr(error)
-    message = context.session.mask(message, context.session.private_lines)
+    message = context.session.gate.mask(message)
     context.user.tell(f"{name} failed. The model was told: {shorten(message, 400)}")
     return Outcome.error(message[: context.session.sizes.inline_chars])

@@ -101,7 +101,7 @@ def _hits(
     try:
         for place, line in _lines(notebooks, file):
             # Masked before it is cut, and matched again, so that no part of a secret shows.
-            if search(line) and (found := search(session.mask(line, session.private_lines))):
+            if search(line) and (found := search(session.gate.mask(line, "file"))):
                 start = max(0, found.start() - _REACH)
                 yield f"{name}:{place}: {found.string[start : start + 2 * _REACH]}"
     except TimeoutError:

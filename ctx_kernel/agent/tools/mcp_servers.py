@@ -55,7 +55,7 @@ class McpServers(Plugin):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         for link, _ in self._offered.values():
-            turn.context.session.secrets.update(link.entry.secrets)
+            turn.context.session.gate.secrets.update(link.entry.secrets)
         self.before_step(turn)
 
     def before_step(self, turn: Turn) -> None:
@@ -144,7 +144,7 @@ def _schema(text: str) -> Block:
 
 
 def _call(link: Link, name: str, context: ToolContext, /, **given: Any) -> Execution:
-    context.session.secrets.update(link.entry.secrets)  # a replay has no prompt to do that before
+    context.session.gate.secrets.update(link.entry.secrets)  # a replay has no prompt before it
     context.user.show_status(f"Waiting for {name}…")
     result = link.call(name, given, context.cancelled)
     outputs = [_output(block) for block in result.content]

@@ -56,7 +56,7 @@ def read_notebook(
     numbers = range(int(first_cell), min(int(last_cell or notebook.length), notebook.length) + 1)
     if notebook.length and not numbers:
         raise CtxError(f"The cells of {path} go from 1 to {notebook.length}.")
-    context.session.private_lines.update(notebook.private_lines)
+    context.session.gate.source_lines |= notebook.private_lines
     return Execution(_cells(notebook, numbers))
 
 

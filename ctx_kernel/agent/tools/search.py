@@ -50,7 +50,7 @@ def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str
             return []
         listing = "\n".join(f"{tool.name}: {shorten(tool.description, 200)}" for tool in tools)
         listing = session.meter.cut(session.view, listing, min(_MOST_TOKENS, profile.window // 2))
-        text = session.mask(f"<tools>\n{listing}\n</tools>\n<query>\n{query}\n</query>")
+        text = f"<tools>\n{listing}\n</tools>\n<query>\n{query}\n</query>"
         body = plain_request(profile, prompt("tool_search"), text, 300)
         reply = connection.ask(session, body, "tools", attempts=1)
     except CtxError:

@@ -86,7 +86,7 @@ def web_search(context: ToolContext, query: str) -> str:
     """
     session, connection = context.session, context.connection
     assert connection
-    body = plain_request(session.view.profile, prompt("web_search"), session.mask(query), 4000)
+    body = plain_request(session.view.profile, prompt("web_search"), query, 4000)
     context.user.show_status("Searching the web…")
     return _findings(connection.ask(session, body | {"tools": [_SERVER_TOOL]}, "search").blocks)
 

@@ -15,7 +15,7 @@ def snip(context: ToolContext, first_turn: int, last_turn: int) -> Outcome:
 
 def scratchpad(context: ToolContext, fact: str) -> Outcome:
     session = context.session
-    session.record(ScratchpadEntry(session.mask(" ".join(fact.split()))))
+    session.record(ScratchpadEntry(" ".join(fact.split())))
     return Outcome(text_blocks(f"Kept ({len(session.view.scratchpad)} of {SCRATCHPAD_FACTS})."))
 
 

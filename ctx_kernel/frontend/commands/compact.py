@@ -50,7 +50,7 @@ def _compact(workspace: Workspace, user: CellUser, rung: str, focus: str) -> Non
             compaction and session.meter.size(session.view.after(compaction)) < session.size() * 0.9
         )
 
-    view, meter, live = session.view, session.meter, session.masked(workspace.kernel.variables())
+    view, meter, live = session.view, session.meter, session.variables(workspace.kernel)
     compaction = None if rung == "--full" else notes.compaction(view, meter, live)
     if rung == "--notes" and not compaction:
         raise CtxError("The session notes are missing or too far behind. Use `%compact --full`.")
@@ -58,7 +58,7 @@ def _compact(workspace: Workspace, user: CellUser, rung: str, focus: str) -> Non
     at_best = summary.compaction(view, meter, "", live)
     if rung != "--notes" and not shrinks(compaction) and shrinks(at_best):
         window = workspace.agent.window(session, workspace.kernel, user)
-        compaction = window.from_summary(session.mask(focus))
+        compaction = window.from_summary(focus)
     if compaction and shrinks(compaction):
         rewrite(session, user, compaction)
         workspace.agent.breaker.failures = 0

@@ -40,7 +40,9 @@ def delegate(
     if approval.refusal(user):
         user.tell("Not started. Edit the cell and run it again.")
         return
-    child = agents.prepare(Parent(context, connection, profile, approval, agent.plugins), order)
+    child = agents.prepare(
+        Parent(context, connection, profile, approval, agent.plugins, request.cell), order
+    )
     asked.record_task(child)
     if order.background:
         child.show()

@@ -102,7 +102,7 @@ class Reader:
         if self._bridge.cell_ended_at is None or self._bridge.activity:  # a cell is awaiting
             return
         self.read_variables()
-        if (workspace := self._magics.workspace) and hasattr(workspace.replay, "shelf"):
+        if (workspace := self._magics.workspace) and hasattr(workspace.replay, "store"):
             _review_answers(workspace, ButtonUser(self._bridge.shell, lambda activity: None))
 
     def _setup(self) -> Json:

@@ -33,7 +33,8 @@ for name, source in sources.items():
     modules[name] = types.ModuleType(name)
     exec(compile(source, name, "exec", __future__.annotations.compiler_flag), vars(modules[name]))
 shell = IPython.get_ipython()
-shell._ctx_guest = modules["guest"].Guest(shell, modules["variables"].describe, modules["parcels"])
+describe = modules["variables"].describe
+shell._ctx_guest = modules["guest"].Guest(shell, describe, modules["serialization"])
 """
 
 

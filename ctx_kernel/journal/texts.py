@@ -1,0 +1,46 @@
+"""Reach the free text in a record, wherever its kind keeps it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ctx_kernel.journal.records import Block, Record
+
+_AnyRecord = TypeVar("_AnyRecord", bound=Record)
+Change = Callable[[str], str]
+
+
+def with_texts(record: _AnyRecord, change: Change, code: Change | None = None) -> _AnyRecord:
+    """The record with each text changed. `code` stands in for `change` on the code of a call."""
+
+    def changed(name: str) -> Any:
+        value = getattr(record, name)
+        if name not in ("blocks", "content"):
+            return strings(value, change)
+        blocks = [_block(block, change, code or change) for block in value]
+        # Thinking is signed against what precedes it, and cannot be searched.
+        return value if blocks == value else without_thinking(blocks)
+
+    return replace(record, **{name: changed(name) for name in record.TEXTS})
+
+
+def strings(value: Any, change: Change) -> Any:
+    """Of JSON-like data, with the keys left as they are."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: strings(each, change) for key, each in value.items()}
+    return [strings(each, change) for each in value] if isinstance(value, list) else value
+
+
+def without_thinking(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if "thinking" not in block["type"]]
+
+
+def _block(block: Block, change: Change, code: Change) -> Block:
+    if block["type"] == "text":
+        return block | {"text": change(block["text"])}
+    if block["type"] == "tool_use":
+        given = block["input"].items()
+        return block | {"input": {k: strings(x, code if k == "code" else change) for k, x in given}}
+    return block
