@@ -47,6 +47,15 @@ class History:
                     self._folder.write(edit.file, edit.before)
             self._folder.write_state(_PENDING, None)
 
+    def erase(self, file: str) -> None:
+        """Drop every change that holds this file's text, so that none of them can be undone."""
+        name = file.rpartition("/")[2]
+        with self._folder.locked():
+            for change in self:
+                # An index quotes it too, in the line that links to it.
+                if any(name in f"{x.file}{x.before}{x.after}" for x in change.edits):
+                    self._folder.write_state(f"history/{change.id}.json", None)
+
     def __iter__(self) -> Iterator[ChangeSet]:
         """Newest first."""
         for change_id in self._ids():

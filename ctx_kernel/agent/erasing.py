@@ -1,45 +1,265 @@
-"""Erase at the user's wish: the files, the records, and whatever was made from them since."""
+"""Erase runs, turns and tasks, and every quotation of them in the rest of a session."""
 
+import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeGuard
 
+from ctx_kernel.agent.gate import mask_lines
+from ctx_kernel.agent.prompts import prompt
+from ctx_kernel.agent.quotations import Material, Redaction, words_in
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import erasure
-from ctx_kernel.journal.records import Ran
+from ctx_kernel.journal import records as r
+from ctx_kernel.journal.texts import texts_of, with_texts
+
+Recording = dict[str, Any]
+
+_READ_CHARS = 1 << 21  # of each end of an output
 
 
-def erase_run(session: Session, run: Ran) -> None:
-    with _erasing(session, session.records.index(run), run.id):
-        session.store.erase(run.id)
-        for task in erasure.tasks_touched_by(session.records, run):
-            if (journal := session.folder.task(task).path).is_dir():
-                shutil.rmtree(journal)
-        session.journal.replace_all(erasure.without_run(session.records, run.id))
+@dataclass
+class Erasure:
+    """What is to go."""
+
+    runs: list[r.Ran] = field(default_factory=list)
+    turns: list[erasure.Turn] = field(default_factory=list)
+    tasks: list[r.Delegated] = field(default_factory=list)
+    material: Material = field(default_factory=Material)  # what else the cells are known to hold
+    open_texts: list[str] = field(default_factory=list)  # what the model may still see
+    is_for_privacy: bool = True
+
+    @property
+    def ids(self) -> list[str]:
+        own = [run.id for run in self.runs if run.cell or not (self.turns or self.tasks)]
+        return [*own, *(turn.id for turn in self.turns), *(task.id for task in self.tasks)]
 
 
-def erase_turn(session: Session, turn: erasure.Turn) -> None:
-    """Its prompt, steps and answer. The user's cells that it was shown stay."""
-    for record in session.records[turn.start : turn.end]:
-        if isinstance(record, Ran) and record.origin in ("agent", "tool") and not record.erased:
-            erase_run(session, record)
-    with _erasing(session, turn.start, turn.id):
-        session.journal.replace_all(erasure.without_turn(session.records, turn))
+@dataclass
+class Erased:
+    """What went with it."""
+
+    redaction: Redaction
+    since: int  # the position of the first record that could hold any of it
+    notes_changed: bool = False
+    quotations_masked: bool = False
 
 
-@contextmanager
-def _erasing(session: Session, since: int, name: str) -> Iterator[None]:
+def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[str]) -> Erasure:
+    """All that came of these cells. A run with one of the `fingerprints` counts as theirs too."""
+    records, runs = session.records, session.view.runs
+    turns = [turn for turn in erasure.unerased_turns(records) if covers(turn.cell)]
+    tasks = {x.id: x for x in records if isinstance(x, r.Delegated) and covers(x.cell)}
+    steps = {x.id for turn in turns for x in records[turn.start : turn.end] if _is_step(x)}
+    steps |= {task.run for task in tasks.values()}
+    for record in records:
+        if isinstance(record, r.Recorded) and covers(record.cell):
+            steps.update(erasure.steps_of(record))
+
+    def goes(run: r.Ran) -> bool:
+        is_theirs = run.cell and (covers(run.cell) or run.source_digest in fingerprints)
+        return not run.erased and bool(is_theirs or run.id in steps)
+
+    unerased = [task for task in tasks.values() if task.text != erasure.ERASED]
+    return Erasure(list(filter(goes, runs.values())), turns, unerased)
+
+
+def erase(
+    session: Session, what: Erasure, redact_recording: Callable[[Recording, Redaction], Recording]
+) -> Erased | None:
+    """None if the session held nothing of it."""
     with session.lock:
         try:
-            session.folder.notes.unlink(missing_ok=True)
-            for body in session.folder.requests.glob("*.json"):
-                if int(body.stem) > since:
-                    body.unlink()
-            yield
+            erased = _Eraser(session, what, redact_recording).run()
         except OSError as error:
             raise CtxError(
-                f"{name} is not fully erased ({error}). Mend that and try again."
+                f"What is private could not be fully erased ({error}), so nothing more is sent. "
+                "Mend that and try again."
             ) from None
+        if erased:
+            session.gate.erasures += 1
+        return erased
+
+
+class _Eraser:
+    def __init__(
+        self,
+        session: Session,
+        what: Erasure,
+        redact_recording: Callable[[Recording, Redaction], Recording],
+    ) -> None:
+        self._session, self._what, self._redact_recording = session, what, redact_recording
+        self._going = {run.id for run in what.runs}
+        self._material = material = _with_stored(session, what)
+        self._source_lines = material.source_lines(what.open_texts)
+        self._all_lines = self._source_lines | material.output_lines()
+
+    def run(self) -> Erased | None:
+        session, what = self._session, self._what
+        tasks = [path.name for path in session.folder.tasks.glob("*/")]
+        since = min(self._exposures(tasks), default=None)
+        if since is None:
+            return None
+        words = self._material.words()
+        for text in self._open_texts(since):
+            words -= words_in(mask_lines(text, self._source_lines))
+        erased = Erased(Redaction(self._source_lines, words, {*what.ids, *self._going}), since)
+
+        records = session.records
+        lost = {task.id for task in what.tasks}
+        lost.update(*(erasure.tasks_touched_by(records, run) for run in what.runs))
+        for task in tasks:
+            if task in lost:
+                shutil.rmtree(session.folder.task(task).path)
+            else:
+                child = session.of_task(task)
+                self._save(child, self._redacted(child, child.records, 0, erased), 0)
+        for run in what.runs:
+            records = erasure.without_run(records, run)
+        for turn in what.turns:
+            records = erasure.without_turn(records, turn)
+        records = erasure.without_tasks(records, what.tasks)
+        records = self._redacted(session, records, since, erased)
+        for run in what.runs:
+            session.store.erase(run.id)
+        self._save(session, records, since)
+        return erased
+
+    def _exposures(self, tasks: list[str]) -> Iterator[int]:
+        """Positions at which the material entered the session."""
+        session, what = self._session, self._what
+        yield from (turn.start for turn in what.turns)
+        own_tasks = {task.id for task in what.tasks}
+        children = (session.of_task(task) for task in tasks)
+        own_tasks.update(x.folder.path.name for x in children if any(self._quoting_runs(x)))
+        runs = self._going.union(self._quoting_runs(session))
+        for position, record in enumerate(session.records):
+            if isinstance(record, r.Ran | r.Delegated) and record.id in runs | own_tasks:
+                yield position
+                return
+
+    def _quoting_runs(self, session: Session) -> Iterator[str]:
+        for run in session.view.runs.values():
+            lines, output = self._lines_for(run), _output(session, run)
+            if lines and output != mask_lines(output, lines):
+                yield run.id
+
+    def _lines_for(self, run: r.Ran) -> frozenset[str]:
+        """Code may print what a private cell printed by chance. A tool can only have read it."""
+        return self._all_lines if run.origin == "tool" else self._source_lines
+
+    def _open_texts(self, since: int) -> Iterator[str]:
+        """What has another origin: all that came earlier, and what the user has shown since."""
+        session = self._session
+        yield from [*self._what.open_texts, prompt("system"), prompt("notes")]
+        yield json.dumps(session.view.instructions.tools)
+        private_turns = [range(turn.start, turn.end) for turn in self._what.turns]
+        for position, record in enumerate(session.records):
+            if isinstance(record, r.Ran):
+                if record.id not in self._going and (position < since or record.cell):
+                    yield _source(session, record) + "\n" + _output(session, record)
+            elif position < since or (
+                isinstance(record, r.Prompted) and not any(position in x for x in private_turns)
+            ):
+                yield from texts_of(record)
+
+    def _redacted(
+        self, session: Session, records: list[r.Record], since: int, erased: Erased
+    ) -> list[r.Record]:
+        redaction = erased.redaction
+        by_tool = replace(redaction, lines=self._all_lines)
+        runs = session.view.runs
+
+        def redacted(record: r.Record) -> r.Record:
+            match record:
+                case r.Prompted() if session is self._session:
+                    return record  # the user's own words
+                case r.Ran() if not record.erased:
+                    return self._redacted_run(session, record, redaction)
+                case r.Recorded() if record.recording:
+                    kept = self._redact_recording(record.recording, redaction)
+                    return replace(record, recording=kept)
+                case r.Answered() | r.Pinned() if _shows_a_tool(record, runs):
+                    return with_texts(record, by_tool.text)
+                case r.ScratchpadEntry() if not redaction.account(record.fact):
+                    return r.Erased("")
+                case r.Noted() | r.Compacted():
+                    return with_texts(record, redaction.account)
+            return with_texts(record, redaction.text, redaction.code)
+
+        result = records[:since]
+        for record in records[since:]:
+            result.append(new := redacted(record))
+            if new != record and isinstance(record, r.Noted | r.Compacted | r.ScratchpadEntry):
+                erased.notes_changed = True
+            elif new != record and isinstance(record, r.Replied | r.Ran):
+                erased.quotations_masked = True
+        return erasure.without_later_thinking(result, since)
+
+    def _redacted_run(self, session: Session, run: r.Ran, redaction: Redaction) -> r.Ran:
+        if not session.store.has(run.id):
+            return with_texts(run, redaction.text)
+        redaction = replace(redaction, lines=self._lines_for(run))
+        source = _source(session, run)
+        if not run.cell:
+            source = (redaction.code if run.origin == "agent" else redaction.text)(source)
+        sizes = session.store.rewrite(run.id, run.output_start, source, redaction.text)
+        if not sizes:
+            return run
+        if run.origin == "tool" and self._material.has_images:  # it may have read them too
+            session.store.erase_images(run.id)
+            run = replace(run, images=[])
+        # A gist may end in half a word.
+        gist = redaction.text(_output(session, replace(run, output_start=sizes[0])))
+        first_line = next(filter(None, map(str.strip, gist[:2000].splitlines())), "")
+        run = with_texts(run, redaction.text)
+        run = replace(run, gist=run.gist if run.failed else first_line[:80])
+        return replace(run, output_start=sizes[0], length=sizes[1])
+
+    def _save(self, session: Session, records: list[r.Record], since: int) -> None:
+        for body in session.folder.requests.glob("*.json"):
+            if int(body.stem) > since:
+                body.unlink()
+        session.folder.notes.unlink(missing_ok=True)
+        session.journal.replace_all([*records, r.Erased("")])
         session.view = View.of(session.records)
+        if session.view.notes.text:
+            session.save_file(session.folder.notes.name, session.view.notes.text + "\n")
+
+
+def _with_stored(session: Session, what: Erasure) -> Material:
+    material = what.material
+    for run in what.runs:
+        is_code = run.origin not in ("markdown", "tool")
+        (material.code if is_code else material.prose).append(_source(session, run))
+        material.outputs.append(_output(session, run))
+        material.has_images |= bool(run.images)
+    material.prose += [task.text for task in what.tasks]
+    for turn in what.turns:
+        records = session.records[turn.start : turn.end]
+        material.prose += [record.text for record in records if isinstance(record, r.Prompted)]
+    return material
+
+
+def _source(session: Session, run: r.Ran) -> str:
+    return "" if run.erased else session.store.excerpt(run.id, run.output_start).source
+
+
+def _output(session: Session, run: r.Ran) -> str:
+    if not session.store.has(run.id):
+        return "" if run.erased else session.store.excerpt(run.id, run.output_start).head
+    head = session.store.read(run.id, run.output_start, _READ_CHARS)
+    tail_start = max(run.output_start + _READ_CHARS, run.length - _READ_CHARS)
+    return head + session.store.read(run.id, tail_start, _READ_CHARS) if head else ""
+
+
+def _is_step(record: r.Record) -> TypeGuard[r.Ran]:
+    return isinstance(record, r.Ran) and not record.cell
+
+
+def _shows_a_tool(record: r.Answered | r.Pinned, runs: dict[str, r.Ran]) -> bool:
+    shown: Iterable[str] = record.runs if isinstance(record, r.Answered) else [record.run]
+    return any(name in runs and runs[name].origin == "tool" for name in shown)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 _MAGIC_LINE = re.compile(r"^([ \t]*)(?:%%?\w*[ \t]*(?=\w+ = )|(\w+ *= *)?[%!].*)", re.MULTILINE)
+_MUTATORS = {"add", "append", "extend", "insert", "setdefault", "update"}
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -24,6 +25,25 @@ def bound_names(source: str) -> list[str]:
             if isinstance(node, ast.Name):
                 names.append(node.id)
     return list(dict.fromkeys(names))
+
+
+def changed_names(source: str) -> list[str]:
+    """Names whose objects it plainly changes, as with `settings.update(…)` or `inplace=True`."""
+    names = []
+    for node in _top_level(parsed(source)):
+        match node:
+            case ast.Call(ast.Attribute(target, method), keywords=keywords) if (
+                method in _MUTATORS or any(each.arg == "inplace" for each in keywords)
+            ):
+                while isinstance(target, ast.Subscript | ast.Attribute):
+                    target = target.value
+                if isinstance(target, ast.Name):
+                    names.append(target.id)
+    return names
+
+
+def used_names(source: str) -> set[str]:
+    return {node.id for node in ast.walk(parsed(source)) if isinstance(node, ast.Name)}
 
 
 def definitions(source: str) -> list[str]:

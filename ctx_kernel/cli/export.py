@@ -22,7 +22,10 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
-from ctx_kernel.notebook.saved import SavedCell, cells_of, read_notebook
+from ctx_kernel.notebook.ancestry import ancestor_of
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.notebook.files import cells_of, read_notebook
 from ctx_kernel.replay import plain
 from ctx_kernel.replay.recording import Recording, ask_of, parse, recordings_in
 
@@ -46,9 +49,9 @@ def export_notebook(path: Path, target: Path | None) -> None:
         raise CtxError("That would overwrite the notebook and its recordings. Choose another name.")
     check_writable(target)
     notebook, has_ids = read_notebook(path)
-    journalled = _journalled(path.resolve())
+    saved_cells, journalled = _with_journal(path.resolve(), cells_of(notebook, has_ids))
     cells: list[Any] = []
-    pairs = zip(notebook.cells, cells_of(notebook, has_ids), strict=True)
+    pairs = zip(notebook.cells, saved_cells, strict=True)
     for number, (cell, saved) in enumerate(pairs, 1):
         try:
             cells += _plain_cells(cell, saved, journalled)
@@ -61,13 +64,16 @@ def export_notebook(path: Path, target: Path | None) -> None:
     else:
         metadata = notebook.metadata | {"kernelspec": _KERNEL}
         metadata.pop("widgets", None)  # the state of outputs that are gone
-        save(target, nbformat.writes(nbformat.v4.new_notebook(cells=cells, metadata=metadata)))
+        result = nbformat.v4.new_notebook(metadata=metadata)
+        # A later version of the format may have kinds of cell that ours does not.
+        result.cells, result.nbformat_minor = cells, max(result.nbformat_minor, notebook.nbformat_minor)
+        save(target, nbformat.writes(result))
 
 
-def _plain_cells(cell: Any, saved: SavedCell, journalled: list[r.Recorded]) -> Iterator[Any]:
+def _plain_cells(cell: Any, saved: Cell, journalled: list[r.Recorded]) -> Iterator[Any]:
     def own(lines: list[str]) -> list[Any]:
         code = plain.without_our_lines("".join(lines))
-        return [new_code_cell(code, metadata=cell.metadata)] * bool(code)
+        return [new_code_cell(code, metadata=cell.metadata)] if code else []
 
     if saved.kind != "code":
         yield nbformat.from_dict({"id": uuid.uuid4().hex[:8], **cell})  # old notebooks have none
@@ -100,26 +106,26 @@ def _turn(prompt: str, recording: Recording) -> Iterator[Any]:
         elif code := plain.without_our_lines(code):
             is_labelled = step.run and not code.startswith("%%")
             yield new_code_cell(f"# {step.run}\n{code}" if is_labelled else code)
-    proposal = f"```python\n{recording.proposal}\n```\n\n" * bool(recording.proposal)
+    proposal = f"```python\n{recording.proposal}\n```\n\n" if recording.proposal else ""
     yield new_markdown_cell(plain.inert(proposal + plain.with_sources_named(recording)))
 
 
-def _recording(saved: SavedCell, ask: str, journalled: list[r.Recorded]) -> Recording:
+def _recording(saved: Cell, ask: str, journalled: list[r.Recorded]) -> Recording:
     """The file's own comes first here: it is the answer that the reader has seen."""
-    latest = {x.ask: x.recording for x in journalled if x.cell == saved.cell.key}
+    latest = {x.ask: x.recording for x in journalled if x.cell == saved.key}
     for written in filter(None, [*recordings_in(saved.outputs), latest.get(ask)]):
         if (recording := parse(written)).ask == ask:
             return recording
     raise CtxError("Its prompt has no recorded answer. Run it, save the notebook, and try again.")
 
 
-def _journalled(path: Path) -> list[r.Recorded]:
-    project = Project.around(path.parent)
-    for folder in sessions_of(project):
-        if project.root / folder.identity.notebook == path:
-            records = Journal(folder.journal, on_disk_error=lambda error: None).records
-            return [record for record in records if isinstance(record, r.Recorded)]
-    return []
+def _with_journal(path: Path, cells: list[Cell]) -> tuple[list[Cell], list[r.Recorded]]:
+    """The cells with their keys, and the recordings that the notebook's session has for them."""
+    if not (ancestor := ancestor_of(Project.around(path.parent), path, cells)):
+        return cells, []
+    records = Journal(ancestor.folder.journal, on_disk_error=lambda error: None).records
+    keyed = Notebook(ancestor.folder.cells(records)).keyed(cells)
+    return keyed, [record for record in records if isinstance(record, r.Recorded)]
 
 
 def _script(cells: list[Any]) -> str:
@@ -130,7 +136,7 @@ def _script(cells: list[Any]) -> str:
             source = re.sub(r"(?m)^%matplotlib\b", r"# \g<0>", cell.source)
             parts.append(f"# %%\n{TransformerManager().transform_cell(source).rstrip()}")
         else:
-            comment = (f"# {line}".rstrip() for line in cell.source.splitlines())
+            comment = (f"# {line}".rstrip() for line in cell.get("source", "").splitlines())
             parts.append("\n".join([f"# %% [{cell.cell_type}]", *comment]))
     code = "\n".join(part for part in parts if part.startswith("# %%\n"))
     needs = {

@@ -21,7 +21,7 @@ from nbclient.exceptions import CellExecutionError
 from ctx_kernel.cli import kernelspec
 from ctx_kernel.cli.saving import check_writable, save
 from ctx_kernel.errors import CtxError
-from ctx_kernel.notebook.saved import read_notebook
+from ctx_kernel.notebook.files import read_notebook
 
 _LONGEST_SOCKET_FOLDER = 96
 

@@ -5,7 +5,7 @@ from typing import Any
 from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.frontend.magics import AgentMagics
 from ctx_kernel.frontend.terminal import MISSING
-from ctx_kernel.kernel.recorder import Recorder
+from ctx_kernel.service.loader import Loader
 from ctx_kernel.settings import CtxKernel
 
 
@@ -15,7 +15,7 @@ def load(shell: Any) -> None:
     settings = CtxKernel(parent=shell)
     shell.configurables.append(settings)
     shell.input_transformers_cleanup.insert(0, keep_prompts_literal)
-    shell.register_magics(magics := AgentMagics(shell, settings, Recorder(shell)))
+    shell.register_magics(magics := AgentMagics(Loader(shell, settings)))
     shell.set_hook("complete_command", magics.complete_memory, str_key="%memory")
 
 
@@ -26,5 +26,5 @@ def unload(shell: Any) -> None:
             shell.magics_manager.magics[kind].pop(name, None)
     shell.input_transformers_cleanup.remove(keep_prompts_literal)
     del shell.strdispatchers["complete_command"].strs["%memory"]
-    shell.configurables.remove(magics.settings)
+    shell.configurables.remove(magics.loader.settings)
     magics.close()

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
@@ -12,20 +11,18 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.frontend.terminal import PrintingUser
-from ctx_kernel.kernel.recorder import Recorder
-from ctx_kernel.settings import CtxKernel
+from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:
-    from ctx_kernel.service.workspace import Workspace
+    from ctx_kernel.service.service import Service
 
 
 @magics_class
 class AgentMagics(Magics):
-    def __init__(self, shell: Any, settings: CtxKernel, recorder: Recorder) -> None:
-        super().__init__(shell)
-        self.settings, self._recorder = settings, recorder
-        self.workspace: Workspace | None = None
-        self.sidebar = Bridge(shell, self, recorder) if hasattr(shell, "kernel") else None
+    def __init__(self, loader: Loader) -> None:
+        super().__init__(loader.shell)
+        self.loader = loader
+        self._sidebar = Bridge(loader) if hasattr(loader.shell, "kernel") else None
         self._busy = False
 
     @no_var_expand
@@ -39,7 +36,10 @@ class AgentMagics(Magics):
         For a sub-agent: [--background] [--isolation worktree|remote] [--cwd DIR]
         [--variables A,B] [--bring-back A,B]
         """
-        self._run("agent", line, cell)
+        with self._serving("agent") as (service, user):
+            from ctx_kernel.frontend.commands.agent import question_in
+
+            service.ask(user, question_in(line, cell))
 
     @no_var_expand
     @line_magic
@@ -48,7 +48,10 @@ class AgentMagics(Magics):
 
         %compact [--micro | --notes | --full | --snip A B | --undo] [what to keep]
         """
-        self._run("compact", line)
+        with self._serving("compact") as (service, user):
+            from ctx_kernel.frontend.commands.compact import compaction_in
+
+            service.compact_in_cell(user, compaction_in(line), f"%compact {line}")
 
     @no_var_expand
     @line_magic
@@ -58,7 +61,10 @@ class AgentMagics(Magics):
         %context [sent [N] | notes | show ID | pin ID | unpin ID | forget ID | panel | new]
         %context tasks [wait | cancel | transcript | apply | discard] [ID]
         """
-        self._run("context", line)
+        with self._serving("context", afresh=line.strip().lower() == "new") as (service, user):
+            from ctx_kernel.frontend.commands import context
+
+            user.show_text(context.run(service, user, self._sidebar, line))
 
     @no_var_expand
     @line_magic
@@ -67,51 +73,37 @@ class AgentMagics(Magics):
 
         %memory [add|show|search|edit|share|forget|check|dream|graph|who|promote]
         """
-        self._run("memory", line)
+        with self._serving("memory") as (service, user):
+            from ctx_kernel.frontend.commands import memory
+
+            if text := memory.run(service, user, line, self.loader.shell.set_next_input):
+                user.show_text(text)
 
     def complete_memory(self, shell: Any, event: Any) -> list[str]:
         from ctx_kernel.frontend.commands.memory import complete
 
-        project = getattr(self.workspace, "project", None)
-        folder = project.root if project else self._recorder.first_folder
-        return complete(folder, self.settings, event.text_until_cursor)
-
-    def open_workspace(self) -> "Workspace":
-        from ctx_kernel.service.workspace import Workspace
-
-        self.workspace = self.workspace or Workspace(self.shell, self.settings, self._recorder)
-        return self.workspace
+        return complete(self.loader.project, self.loader.settings, event.text_until_cursor)
 
     def close(self) -> None:
-        if self.sidebar:
-            self.sidebar.close()
-        self._recorder.close()
-        if self.workspace:
-            self.workspace.close()
-
-    def _run(self, name: str, *arguments: str) -> None:
-        # With automagic, an undefined variable called `context` would land here.
-        if re.fullmatch(rf"{name}\b.*", self._recorder.current.source.strip()):
-            raise NameError(f"name {name!r} is not defined (for the magic, write %{name})")
-        with self._in_charge() as user:
-            user.show_status("Starting…")
-            workspace = self.open_workspace()
-            command = import_module(f"ctx_kernel.frontend.commands.{name}")
-            workspace.catch_up(
-                user, start_afresh=(name, arguments[0].strip().lower()) == ("context", "new")
-            )
-            command.run(workspace, user, *arguments)
+        if self._sidebar:
+            self._sidebar.close()
+        self.loader.close()
 
     @contextmanager
-    def _in_charge(self) -> Iterator[CellUser]:
+    def _serving(self, name: str, afresh: bool = False) -> Iterator[tuple["Service", CellUser]]:
+        recorder = self.loader.recorder
+        # With automagic, an undefined variable called `context` would land here.
+        if re.fullmatch(rf"{name}\b.*", recorder.current.cell.source.strip()):
+            raise NameError(f"name {name!r} is not defined (for the magic, write %{name})")
         if self._busy:
             raise CtxError("The agent's code cannot use the agent's own magics.")
-        user = self.sidebar.user() if self.sidebar else PrintingUser(self.shell)
+        user = self._sidebar.user() if self._sidebar else PrintingUser(self.shell)
         self._busy = True
         try:
-            with self._recorder.paused():
+            with recorder.paused():
                 try:
-                    yield user
+                    user.show_status("Starting…")
+                    yield self.loader.ready(user, afresh), user
                 finally:
                     user.finish()
         except KeyboardInterrupt as interrupt:
@@ -122,5 +114,5 @@ class AgentMagics(Magics):
             raise
         finally:
             self._busy = False
-            if self.sidebar:
-                self.sidebar.activity = {}
+            if self._sidebar:
+                self._sidebar.activity.magic = {}

@@ -14,37 +14,6 @@ MISSING = (
 )
 
 
-class TerminalTee:
-    def __init__(self, shell: Any, hear: Hear) -> None:
-        self._shell, self._hear, self._id = shell, hear, ""
-        self._streams = sys.stdout, sys.stderr
-        sys.stdout, sys.stderr = _Copying(sys.stdout, self), _Copying(sys.stderr, self)
-
-    def request(self, info: Any) -> dict[str, Any]:
-        """The running cell, in the shape of a kernel's request."""
-        self._id = str(self._shell.execution_count)
-        return {"header": {"msg_id": self._id}, "content": {"code": info.raw_cell} if info else {}}
-
-    def copy(self, text: str) -> None:
-        self._hear(self._id, "stream", {"name": "stdout", "text": text})
-
-    def close(self) -> None:
-        sys.stdout, sys.stderr = self._streams
-
-
-class _Copying:
-    def __init__(self, stream: TextIO, tee: TerminalTee) -> None:
-        self._stream, self._tee = stream, tee
-
-    def write(self, text: str) -> int:
-        written = self._stream.write(text)
-        self._tee.copy(text)
-        return written
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
 class PrintingUser(CellUser):
     """Nothing can be redrawn, so a text is printed once it is whole."""
 

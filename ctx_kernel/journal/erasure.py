@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.texts import without_thinking
 
 ERASED = "[erased by the user]"
 
@@ -16,12 +17,14 @@ class Turn:
 
 
 def unerased_turns(records: list[r.Record]) -> list[Turn]:
-    starts = [(at, x.cell) for at, x in enumerate(records) if isinstance(x, r.TurnStarted)]
-    ends = [*(at for at, _ in starts), len(records)][1:]
-    spans = enumerate(zip(starts, ends, strict=True), 1)
-    turns = (Turn(f"turn-{number}", cell, start, end) for number, ((start, cell), end) in spans)
-    erased = {record.run for record in records if isinstance(record, r.Erased)}
-    return [turn for turn in turns if turn.id not in erased]
+    """Those that still hold something. One that was erased while it ran may have gone on."""
+    turns: list[Turn] = []
+    for position, record in enumerate(records):
+        if isinstance(record, r.TurnStarted | r.TurnEnded) and turns and turns[-1].end > position:
+            turns[-1] = replace(turns[-1], end=position)
+        if isinstance(record, r.TurnStarted):
+            turns.append(Turn(f"turn-{len(turns) + 1}", record.cell, position, len(records)))
+    return [turn for turn in turns if any(map(_is_content, records[turn.start : turn.end]))]
 
 
 def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
@@ -30,49 +33,55 @@ def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
     calls = {block.get("id") for reply in replies for block in reply.blocks}
 
     def scrubbed(position: int, record: r.Record) -> r.Record:
-        later, inside = position >= turn.start, turn.start <= position < turn.end
+        inside = turn.start <= position < turn.end
         match record:
             case r.Prompted() if inside:
                 return r.Prompted(ERASED)
             case r.Replied(staged=False) | r.Discarded() | r.StateNotice(known=True) if inside:
                 return r.Erased(turn.id)
+            case r.ScratchpadEntry() | r.Notice(topic="nudge") if inside:
+                return r.Erased(turn.id)
             case r.Answered() if record.call in calls:
                 return r.Erased(turn.id)
-            case r.Replied() if later:
-                return replace(record, blocks=_without_thinking(record.blocks))
             case r.Recorded() if record.cell == turn.cell:
                 return r.Recorded(record.cell, record.ask, record.id)
-            case r.Noted() | r.ScratchpadEntry() | r.Compacted() if later:
-                return r.Erased(turn.id)
         return record
 
-    return [*map(scrubbed, range(len(records)), records), r.Erased(turn.id)]
+    return list(map(scrubbed, range(len(records)), records))
 
 
-def without_run(records: list[r.Record], run: str) -> list[r.Record]:
-    """What the model wrote about the run in its own words stays."""
-    start, ran = next(
-        (position, record)
-        for position, record in enumerate(records)
-        if isinstance(record, r.Ran) and record.id == run
-    )
+def without_tasks(records: list[r.Record], tasks: list[r.Delegated]) -> list[r.Record]:
+    ids, cells = {task.id for task in tasks}, {task.cell for task in tasks}
+
+    def scrubbed(record: r.Record) -> r.Record:
+        match record:
+            case r.Delegated() if record.id in ids:
+                return replace(record, text=ERASED, problem="")
+            case r.StateNotice(topic="agents") if ids:
+                return replace(record, text="")
+            case r.Recorded() if record.cell in cells:
+                return r.Recorded(record.cell, record.ask, record.id)
+        return record
+
+    return list(map(scrubbed, records))
+
+
+def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
+    """Quotations of it in the model's own words stay, for a `Redaction` to find."""
+    run = ran.id
+    start = next(at for at, x in enumerate(records) if isinstance(x, r.Ran) and x.id == run)
     # The agent's code is also in the call that ran it, and in the recording of its turn.
     answers = (x for x in records[start:] if isinstance(x, r.Answered) and run in x.runs)
-    recordings = {x.id for x in records if isinstance(x, r.Recorded) and run in _steps_of(x)}
-    tasks = {x.id for x in records if isinstance(x, r.Delegated) and x.run == run}
+    recordings = {x.id for x in records if isinstance(x, r.Recorded) and run in steps_of(x)}
+    tasks = [replace(x, cell="") for x in records if isinstance(x, r.Delegated) and x.run == run]
     by_agent = ran.origin in ("agent", "tool") and not tasks  # a task may end long after its call
     call = next((answer.call for answer in answers), None) if by_agent else None
 
     def scrubbed(position: int, record: r.Record) -> r.Record:
-        later = position >= start
         match record:
-            case r.Replied():
-                blocks = [
-                    {**block, "input": {"code": ERASED}}
-                    if call and block.get("id") == call
-                    else block
-                    for block in (_without_thinking(record.blocks) if later else record.blocks)
-                ]
+            case r.Replied() if call:
+                erased = {"input": {"code": ERASED}}
+                blocks = [x | erased if x.get("id") == call else x for x in record.blocks]
                 return replace(record, blocks=blocks)
             case r.Answered() if run in record.runs:
                 return r.Answered(record.call, [{"type": "text", "text": f"{run}: {ERASED}"}])
@@ -80,19 +89,22 @@ def without_run(records: list[r.Record], run: str) -> list[r.Record]:
                 return r.Notice(record.topic, f"A notice about {run}: {ERASED}")
             case r.Recorded() if record.id in recordings:
                 return r.Recorded(record.cell, record.ask, record.id)
-            case r.Delegated() if record.id in tasks:
-                return replace(record, text=ERASED, problem="")
-            case r.StateNotice(topic="agents") if tasks:
-                return replace(record, text="")
-            case r.VariablesNotice() if later and record.changes.keys() & ran.binds:
+            case r.VariablesNotice() if position >= start and record.changes.keys() & ran.binds:
                 return r.Erased(run)
             case r.Ran(id=named) | r.Pinned(run=named) if named == run:
                 return _tombstone(record, run)
-            case r.Noted() | r.ScratchpadEntry() | r.Compacted() if later:
-                return r.Erased(run)
         return record
 
-    return [*map(scrubbed, range(len(records)), records), r.Erased(run)]
+    return without_tasks(list(map(scrubbed, range(len(records)), records)), tasks)
+
+
+def without_later_thinking(records: list[r.Record], since: int) -> list[r.Record]:
+    """It is encrypted, so there is no telling what it quotes."""
+    later = (
+        replace(x, blocks=without_thinking(x.blocks)) if isinstance(x, r.Replied | r.Discarded) else x
+        for x in records[since:]
+    )
+    return [*records[:since], *later]
 
 
 def tasks_touched_by(records: list[r.Record], run: r.Ran) -> set[str]:
@@ -108,12 +120,19 @@ def tasks_touched_by(records: list[r.Record], run: r.Ran) -> set[str]:
     return {task.id for task in tasks if task.run == run.id or saw_its_variables(task)}
 
 
-def _without_thinking(blocks: list[r.Block]) -> list[r.Block]:
-    return [block for block in blocks if "thinking" not in block["type"]]
+def steps_of(record: r.Recorded) -> list[str]:
+    """This session's runs for its steps."""
+    steps = record.recording.get("steps", [])
+    return [record.runs[step["run"]] for step in steps if step["run"] in record.runs]
 
 
-def _steps_of(record: r.Recorded) -> list[str | None]:
-    return [record.runs.get(step["run"]) for step in record.recording.get("steps", [])]
+def _is_content(record: r.Record) -> bool:
+    match record:
+        case r.Prompted():
+            return record.text != ERASED
+        case r.Ran():
+            return not (record.cell or record.erased)
+    return isinstance(record, r.Discarded) or (isinstance(record, r.Replied) and not record.staged)
 
 
 def _tombstone(record: r.Record, run: str) -> r.Record:

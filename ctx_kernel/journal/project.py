@@ -1,7 +1,13 @@
 """Where a project's files are."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from jupyter_core.paths import jupyter_data_dir
+
+from ctx_kernel.journal.digest import digest
 
 
 @dataclass(frozen=True)
@@ -38,3 +44,18 @@ class Project:
         if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves it empty
             ignore.write_text("*\n")
         self.sessions.mkdir(exist_ok=True)
+        with suppress(OSError):  # then only a move into a subfolder is followed
+            (listed := _list_of_projects()).mkdir(parents=True, exist_ok=True)
+            (listed / digest(str(self.root))).write_bytes(bytes(self.root))
+
+    def others(self) -> list["Project"]:
+        """The folders above it, and the other projects in which this user has had a session."""
+        roots = list(self.root.parents)
+        with suppress(OSError):
+            roots += [Path(os.fsdecode(x.read_bytes())) for x in _list_of_projects().iterdir()]
+        projects = (Project(root) for root in dict.fromkeys(roots) if root != self.root)
+        return [project for project in projects if os.access(project.sessions, os.W_OK)]
+
+
+def _list_of_projects() -> Path:
+    return Path(jupyter_data_dir(), "ctx-kernel", "projects")

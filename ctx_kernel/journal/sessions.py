@@ -1,29 +1,40 @@
-"""Which session belongs to a notebook.
-
-A path alone cannot tell a rename from a copy, or a notebook from a new one under its name. So
-each session also keeps marks of its notebook, and the two together decide.
-"""
+"""A session's folder, and what it knows of its notebook."""
 
 import json
 import os
 import shutil
 import uuid
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from ctx_kernel.journal.file import FORMAT, write_atomically
+from ctx_kernel.journal.file import write_atomically
 from ctx_kernel.journal.project import Project
+from ctx_kernel.journal.records import Ran, Record
 
+_FORMAT = 2
 _FOLLOWED = ("*", "tool-results/*", "requests/*", "tasks/**/*", "worktrees/*")
+
+
+@dataclass(frozen=True)
+class StoredCell:
+    """Enough to know a cell again, and none of its text."""
+
+    key: str
+    ids: list[str] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)
+    sketch: list[int] = field(default_factory=list)
+    present: bool = True
+    role: Literal["work", "prompt", "setup", "private"] = "work"
 
 
 @dataclass(frozen=True)
 class Identity:
     notebook: str  # relative to the project; empty if unknown
-    cells: list[str]  # marks of all its cells: sharing one shows that a path holds the same file
-    prompts: list[str]  # marks of its agent cells: sharing one shows descent under another path
+    cells: list[StoredCell]
 
 
 class SessionFolder:
@@ -52,23 +63,31 @@ class SessionFolder:
     def release(self) -> None:
         self._lock.release()
 
-    @property
+    @cached_property
     def identity(self) -> Identity:
         try:
             saved = json.loads(self._identity.read_bytes())
-            return Identity(saved["notebook"], saved["cells"], saved["prompts"])
-        except (OSError, ValueError, KeyError):
-            return Identity("", [], [])
+            if saved["version"] == 1:
+                return Identity(saved["notebook"], _cells_of_version_1(saved))
+            return Identity(saved["notebook"], [StoredCell(**x) for x in saved["cells"]])
+        except (OSError, ValueError, KeyError, TypeError):
+            return Identity("", [])
+
+    def cells(self, records: list[Record]) -> list[StoredCell]:
+        """The journal fills in what version 1 did not keep here, or a crash lost."""
+        cells = {cell.key: cell for cell in self.identity.cells}
+        runs = {x.cell: x for x in records if isinstance(x, Ran) and x.cell and not x.part}
+        for key, run in runs.items():
+            cell = cells.get(key, StoredCell(key, [key]))
+            if not cell.fingerprints and cell.role != "private":
+                cells[key] = replace(cell, fingerprints=[run.source_digest])
+        return list(cells.values())
 
     def identify(self, identity: Identity) -> None:
-        """Marks add up, so that a notebook is still known after its unsaved cells were lost."""
-        was = self.identity
-        cells, prompts = {*was.cells, *identity.cells}, {*was.prompts, *identity.prompts}
-        fields = {
-            "version": FORMAT,
-            **asdict(Identity(identity.notebook, sorted(cells), sorted(prompts))),
-        }
-        write_atomically(self._identity, json.dumps(fields).encode())
+        if identity != self.identity:
+            fields = {"version": _FORMAT, **asdict(identity)}
+            write_atomically(self._identity, json.dumps(fields).encode())
+            self.identity = identity
 
     @property
     def has_links(self) -> bool:
@@ -97,29 +116,28 @@ def new_session(project: Project) -> SessionFolder:
     return folder
 
 
-def session_for(project: Project, wanted: Identity) -> SessionFolder:
-    """Resume, fork or start a session, and claim it."""
-    known = [(folder, folder.identity) for folder in sessions_of(project) if wanted.notebook]
-    for folder, was in known:
-        same_path = was.notebook == wanted.notebook
-        if same_path and not set(was.cells).isdisjoint(wanted.cells) and not folder.has_links:
-            return folder if folder.claim() else _fork(project, folder)
-    for folder, was in known:
-        if not set(was.prompts).isdisjoint(wanted.prompts) and not folder.has_links:
-            renamed = not (project.root / was.notebook).is_file()
-            return folder if renamed and folder.claim() else _fork(project, folder)
-    return new_session(project)
+def resume(project: Project, folder: SessionFolder) -> SessionFolder:
+    """Claim it, or else a fork of it. One in another project moves here."""
+    if not folder.claim():
+        return fork(project, folder)
+    if folder.path.parent == project.sessions:
+        return folder
+    project.prepare()
+    folder.release()
+    moved = SessionFolder(Path(shutil.move(folder.path, project.sessions)))
+    return moved if moved.claim() else fork(project, moved)
 
 
-def _fork(project: Project, parent: SessionFolder) -> SessionFolder:
-    fork = new_session(project)
+def fork(project: Project, parent: SessionFolder) -> SessionFolder:
+    child = new_session(project)
     # The journal first: every output that it names was complete before it was named.
     if parent.journal.exists():
-        shutil.copyfile(parent.journal, fork.journal)
-    for theirs, ours in ((parent.outputs, fork.outputs), (parent.requests, fork.requests)):
+        shutil.copyfile(parent.journal, child.journal)
+    for theirs, ours in ((parent.outputs, child.outputs), (parent.requests, child.requests)):
         if theirs.is_dir():
             shutil.copytree(theirs, ours, copy_function=_share, dirs_exist_ok=True)
-    return fork
+    child.identify(parent.identity)
+    return child
 
 
 def _share(source: str, target: str) -> None:
@@ -127,3 +145,15 @@ def _share(source: str, target: str) -> None:
         os.link(source, target)
     except OSError:  # a file system without hard links
         shutil.copyfile(source, target)
+
+
+def _cells_of_version_1(saved: dict[str, Any]) -> list[StoredCell]:
+    """A cell was known by its id, or else as "digest#1". A prompt was listed as "id digest"."""
+    cells = {
+        key: StoredCell(key, fingerprints=[key[:16]]) if key[16:17] == "#" else StoredCell(key, [key])
+        for key in saved["cells"]
+    }
+    for key, _, fingerprint in (mark.rpartition(" ") for mark in saved["prompts"]):
+        earlier = cells[key].fingerprints if key in cells else []
+        cells[key] = StoredCell(key, [key], [*earlier, fingerprint], role="prompt")
+    return list(cells.values())

@@ -102,6 +102,30 @@ class OutputStore:
 
     def erase(self, run: str) -> None:
         self._remove(run)
+        self.erase_images(run)
+
+    def rewrite(
+        self, run: str, output_start: int, source: str, change: Callable[[str], str]
+    ) -> tuple[int, int] | None:
+        """Returns the new start of its output and its new length, or None if nothing changed."""
+        path, start = self.path(run), source + OUTPUT_HEADING
+        draft = path.with_suffix(".draft")  # a new file, since a fork may share the old one
+        try:
+            with (
+                path.open(encoding="utf-8", newline="") as old,
+                draft.open("w", encoding="utf-8", newline="") as new,
+            ):
+                changed, length = old.read(output_start) != start, new.write(start)
+                while piece := old.read(_CHUNK_CHARS) + old.readline(_CHUNK_CHARS):
+                    length += new.write(result := change(piece))
+                    changed |= result != piece
+            if changed:
+                draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        return (len(start), length) if changed else None
+
+    def erase_images(self, run: str) -> None:
         for image in self._folder.glob(f"{run}.*.png"):
             image.unlink()
         self.image_base64.cache_clear()

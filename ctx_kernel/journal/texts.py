@@ -24,6 +24,17 @@ def with_texts(record: _AnyRecord, change: Change, code: Change | None = None) -
     return replace(record, **{name: changed(name) for name in record.TEXTS})
 
 
+def texts_of(record: Record) -> list[str]:
+    found: list[str] = []
+
+    def note(text: str) -> str:
+        found.append(text)
+        return text
+
+    with_texts(record, note)
+    return found
+
+
 def strings(value: Any, change: Change) -> Any:
     """Of JSON-like data, with the keys left as they are."""
     if isinstance(value, str):

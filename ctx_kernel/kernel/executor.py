@@ -32,17 +32,13 @@ class LiveKernel:
     def __init__(self, shell: Any, recorder: Recorder) -> None:
         self._shell, self._recorder = shell, recorder
         self._interrupted = False
-        self.private_names: set[str] = set()
         self.changes: dict[str, str] = {}  # names to "new" or "changed", until someone resets it
 
     def variables(self) -> dict[str, str]:
-        return {
-            name: "private" if name in self.private_names else describe(value)
-            for name, value in self._visible().items()
-        }
+        return {name: describe(value) for name, value in self.values().items()}
 
     def run(self, code: str) -> Execution:
-        before = {name: id(value) for name, value in self._visible().items()}
+        before = {name: id(value) for name, value in self.values().items()}
         error = None
         with self._recorder.capturing() as capture, self._guarded():
             try:
@@ -59,14 +55,14 @@ class LiveKernel:
             # Not as an error output, which tools such as papermill take for a failed cell.
             print("\n".join(error["traceback"]), file=sys.stderr, flush=True)
         assigned = set() if error else set(bound_names(code))
-        for name, value in self._visible().items():
+        for name, value in self.values().items():
             if type(value) is not ModuleType and (
                 before.get(name) != id(value) or name in assigned
             ):
                 self.changes.setdefault(name, "changed" if name in before else "new")
         return Execution(capture.outputs(), self._interrupted)
 
-    def _visible(self) -> dict[str, Any]:
+    def values(self) -> dict[str, Any]:
         hidden = self._shell.user_ns_hidden
         return {
             name: value

@@ -1,35 +1,65 @@
 """Watch the user's cells run. This is on every cell's path, so it only collects."""
 
+import os
 import sys
 import threading
+import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ctx_kernel.frontend.terminal import TerminalTee
 from ctx_kernel.journal.bundles import best_form
 from ctx_kernel.kernel.capture import Capture, Spool
-from ctx_kernel.kernel.tee import Tee
-from ctx_kernel.notebook.cells import Cell, CellMaker
+from ctx_kernel.kernel.tee import Tee, TerminalTee
+from ctx_kernel.notebook.cells import Cell, tags_of
 from ctx_kernel.notebook.startup_copy import StartupCopy
 
 _OUTPUTS = {"stream", "display_data", "execute_result", "error", "clear_output"}
+
+
+@dataclass(eq=False)
+class CellRun:
+    cell: Cell  # it gets its key once the notebook has taken this in
+    deleted: list[str] = field(default_factory=list)  # ids, since the run before
+    tells_tags: bool = False  # its front end would have, had the cell any
+    at: float = field(default_factory=time.time)
+    bound: set[str] = field(default_factory=set)  # the names that it bound, if it is private
+
+
+@dataclass(frozen=True)
+class PageShown:
+    cells: list[Cell]
+    at: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True)
+class Captured:
+    run: CellRun
+    capture: Capture
+    is_rest: bool = False  # what the cell printed after one of our magics
 
 
 class Recorder:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.first_folder = Path.cwd()
-        self.snapshot = StartupCopy()
-        self.current = Cell("")
-        self.private: dict[str, tuple[Cell, set[str]]] = {}  # by key, with the names that it bound
-        self._make_cell, self._spool, self._lock = CellMaker(), Spool(), threading.RLock()
+        self.startup_copy = StartupCopy()
+        self.page_path = ""  # Jupyter's own word for the path goes stale when it is renamed
+        self.page: list[Cell] = []
+        self.current = CellRun(Cell(""))
+        self.is_running = False
+        self.events: deque[CellRun | PageShown] = deque()  # until the notebook takes them in
+        # A secret may be printed and then unset, long before the next magic.
+        self.environments = deque([dict(os.environ)])
+        self._environment = self.environments[0]
+        self._spool, self._lock = Spool(), threading.RLock()
         self._request = ""
         # By request, and open until taken: threads and subprocesses write after their cell ends.
         self._listening: dict[str, Capture] = {}
-        self._ran: list[tuple[Cell, Capture]] = []
-        self._deleted: list[str] = []
+        self._captured: list[Captured] = []
         self._names_before: dict[str, int] | None = None
         self._warned = False
         kernel = getattr(shell, "kernel", None)
@@ -47,17 +77,30 @@ class Recorder:
     @property
     def waiting(self) -> list[Cell]:
         """The cells that ran and have yet to be taken."""
-        return [cell for cell, _ in list(self._ran)]
+        return [each.run.cell for each in list(self._captured) if not each.is_rest]
 
-    def take(self) -> tuple[list[tuple[Cell, Capture]], list[str]]:
-        """The cells that ran and the ids of those that were deleted, since the last call."""
+    @property
+    def pending_runs(self) -> list[CellRun]:
+        """Those that the notebook has yet to take in, private ones too."""
+        return [event for event in list(self.events) if isinstance(event, CellRun)]
+
+    def show_page(self, cells: list[Cell]) -> None:
+        """From any thread."""
+        self.page = cells
+        self.events.append(PageShown(cells))
+
+    def take(self) -> list[Captured]:
+        """The outputs since the last call. A cell that is awaiting something keeps its own."""
         with self._lock:
-            taken = self._ran, self._deleted
-            self._ran, self._deleted, self._listening, self._spool = [], [], {}, Spool()
+            running = self._listening.get(self._request) if self.is_running else None
+            taken = [each for each in self._captured if each.capture is not running]
+            self._captured = [each for each in self._captured if each.capture is running]
+            self._listening = {} if running is None else {self._request: running}
+            self._spool = Spool()
             return taken
 
-    def put_back(self, ran: list[tuple[Cell, Capture]], deleted: list[str]) -> None:
-        self._ran[:0], self._deleted[:0] = ran, deleted
+    def put_back(self, captured: list[Captured]) -> None:
+        self._captured[:0] = captured
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -67,12 +110,13 @@ class Recorder:
         yield
         if was_listening:
             _flush()
-            self._listen(Cell("# the rest of the cell above", key=f"{self.current.key} continued"))
+            self._listen(is_rest=True)
 
     @contextmanager
     def capturing(self) -> Iterator[Capture]:
         """For one step of the agent's."""
         _flush()
+        self._note_environment()
         capture = self._listening[self._request] = Capture(Spool())
         try:
             yield capture
@@ -82,8 +126,10 @@ class Recorder:
 
     def warn_of_disk(self, error: OSError) -> str:
         """The warning, the first time only."""
-        first, self._warned = not self._warned, True
-        return first * (
+        if self._warned:
+            return ""
+        self._warned = True
+        return (
             f"ctx-kernel cannot write to disk ({error}). Your cells and the agent still work, but "
             "the session and long outputs may not be kept. Free some space (`ctx-kernel clean`) "
             "or make the folder writable."
@@ -96,33 +142,39 @@ class Recorder:
         if is_nested or "code" not in content:
             return
         self._request = request["header"]["msg_id"]
-        self.current = cell = self._make_cell(
-            content["code"], metadata.get("cellId"), metadata.get("tags")
-        )
-        self._deleted += metadata.get("deletedCells") or []
+        self.is_running = True
+        id = metadata.get("cellId") or (metadata.get("colab") or {}).get("cell_id") or ""
+        cell = Cell(content["code"], str(id), tags_of(metadata.get("tags")))
+        tells_tags = "tags" in metadata or "deletedCells" in metadata
+        self.current = CellRun(cell, metadata.get("deletedCells") or [], tells_tags)
         if content.get("silent") or not content.get("store_history", True):
             return  # a front end's own helper code
+        self.events.append(self.current)
         if cell.is_private:
-            self.private[cell.key] = (cell, self.private.get(cell.key, (cell, set()))[1])
             self._names_before = self._identities()
-        else:
-            self.private.pop(cell.key, None)
-            if not cell.is_only_ours:
-                self._listen(cell)
+        elif not cell.is_only_ours:
+            self._listen()
 
     def _end(self, result: object = None) -> None:
+        self.is_running = False
+        self._note_environment()
         if (before := self._names_before) is not None:
-            bound = {name for name, now in self._identities().items() if before.get(name) != now}
-            self.private[self.current.key][1].update(bound)
+            now = self._identities()
+            self.current.bound = {name for name in now if before.get(name) != now[name]}
             self._names_before = None
         capture = self._listening.get(self._request)
         if capture and capture.disk_error and (warning := self.warn_of_disk(capture.disk_error)):
             print(warning, file=sys.stderr)
 
-    def _listen(self, cell: Cell) -> None:
+    def _listen(self, is_rest: bool = False) -> None:
         with self._lock:
             self._listening[self._request] = capture = Capture(self._spool)
-            self._ran.append((cell, capture))
+            self._captured.append(Captured(self.current, capture, is_rest))
+
+    def _note_environment(self) -> None:
+        if (now := dict(os.environ)) != self._environment:
+            self._environment = now
+            self.environments.append(now)
 
     def _identities(self) -> dict[str, int]:
         return {name: id(value) for name, value in list(self._shell.user_ns.items())}

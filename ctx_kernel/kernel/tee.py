@@ -5,10 +5,11 @@ Wrapping `Session.send` is the one place that sees every kind of output from eve
 
 import json
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TextIO
 
 Hear = Callable[[str, str, dict[str, Any]], None]  # the request's id, a message type, its content
 
@@ -50,3 +51,36 @@ class Tee:
                 header, parent, _, content = map(json.loads, frames[start : start + 4])
                 self._hear(parent["msg_id"], header["msg_type"], content)
         return self._send_frames(frames, *args, **kwargs)
+
+
+class TerminalTee:
+    """Terminal IPython has no kernel: whatever it shows, it prints."""
+
+    def __init__(self, shell: Any, hear: Hear) -> None:
+        self._shell, self._hear, self._id = shell, hear, ""
+        self._streams = sys.stdout, sys.stderr
+        sys.stdout, sys.stderr = _Copying(sys.stdout, self), _Copying(sys.stderr, self)
+
+    def request(self, info: Any) -> dict[str, Any]:
+        """The running cell, in the shape of a kernel's request."""
+        self._id = str(self._shell.execution_count)
+        return {"header": {"msg_id": self._id}, "content": {"code": info.raw_cell} if info else {}}
+
+    def copy(self, text: str) -> None:
+        self._hear(self._id, "stream", {"name": "stdout", "text": text})
+
+    def close(self) -> None:
+        sys.stdout, sys.stderr = self._streams
+
+
+class _Copying:
+    def __init__(self, stream: TextIO, tee: TerminalTee) -> None:
+        self._stream, self._tee = stream, tee
+
+    def write(self, text: str) -> int:
+        written = self._stream.write(text)
+        self._tee.copy(text)
+        return written
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)

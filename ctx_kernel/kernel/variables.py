@@ -32,6 +32,18 @@ def describe(value: Any) -> str:
     return _name_of(kind).removeprefix("builtins.").removeprefix("__main__.")
 
 
+def reached_by(names: Iterable[str], values: dict[str, Any]) -> set[str]:
+    """The objects that code with these names may have changed, also through the user's functions."""
+    waiting, seen = list(names), set[str]()
+    while waiting:
+        if (name := waiting.pop()) in values and name not in seen:
+            seen.add(name)
+            if type(values[name]) is FunctionType:
+                waiting += values[name].__code__.co_names
+    fixed = (ModuleType, FunctionType, type, str, bytes, int, float, type(None))
+    return {name for name in seen if not issubclass(type(values[name]), fixed)}
+
+
 def _name_of(kind: type) -> str:
     return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
 

@@ -1,1 +1,7 @@
-"""Everything that touches IPython."""
+"""The notebook as a document: its cells in order, their identity, and which are private.
+
+Three sources tell of it: the live page, the saved file, and the cells that the kernel runs. Each
+shows `Cell`s. `document.Notebook` works out which of them are the same cell and gives that a key,
+which is what the journal stores. `ancestry` decides which session a notebook continues. Nothing
+here knows IPython.
+"""

@@ -1,28 +1,40 @@
-"""A notebook's cell, whether it was seen running or found in the saved file."""
+"""A cell, as one source shows it: the page, the saved file, or a request to run it."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.digest import digest
 
 PRIVATE_TAG = "ctx-private"
-_PRIVATE_LINE = re.compile(r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b", re.IGNORECASE)
+_MARKER = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"
+_PRIVATE_LINE = re.compile(_MARKER, re.IGNORECASE)
+_WHOLE_MARKER = re.compile(rf"^[ \t]*{_MARKER}.*\n?|[ \t]*{_MARKER}.*", re.IGNORECASE | re.MULTILINE)
 _CALLS_AGENT = re.compile(r"^[ \t]*%%?agent\b", re.MULTILINE)
 _NOTHING_TO_SEE = re.compile(
     r"\s*(?:#.*|%(?:agent|compact|context|memory)\b.*"
     r"|%(?:re)?load_ext ctx_kernel|%config CtxKernel.*)?\s*"
 )
+_SETUP = re.compile(r"\s*(?:(?:import|from) .*|%(?:compact|context|memory|config|\w*load_ext|matplotlib)\b.*)?\s*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     source: str
-    id: str = ""
-    key: str = ""  # the id, else the source and which occurrence of it this is
+    id: str = ""  # the front end's or the file's, and only a hint
     tags: list[str] = field(default_factory=list)
+    kind: str = "code"
+    has_run: bool = False
+    outputs: list[Output] = field(default_factory=list)
+    key: str = ""  # ours, once the notebook has identified it
 
-    @property
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of its source. Making a cell private does not change it."""
+        return digest(_WHOLE_MARKER.sub("", self.source.replace("\r\n", "\n")))
+
+    @cached_property
     def is_private(self) -> bool:
         tagged = PRIVATE_TAG in (str(tag).strip().lower() for tag in self.tags)
         return tagged or bool(_PRIVATE_LINE.search(self.source))
@@ -37,14 +49,15 @@ class Cell:
         work = (line for line in self.source.splitlines() if not _NOTHING_TO_SEE.fullmatch(line))
         return next(work, "%%agent").lstrip().startswith("%%agent")
 
+    @property
+    def is_setup(self) -> bool:
+        """Any notebook might have it, so it says nothing about which one this is."""
+        return all(map(_SETUP.fullmatch, self.source.splitlines()))
 
-class CellMaker:
-    def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
+    @property
+    def succeeded(self) -> bool:
+        return self.has_run and all(x["output_type"] != "error" for x in self.outputs)
 
-    def __call__(self, source: str, id: str | None, tags: object) -> Cell:
-        key = id
-        if not key:
-            self._seen[mark := digest(source)] += 1
-            key = f"{mark}#{self._seen[mark]}"
-        return Cell(source, id or "", key, tags if isinstance(tags, list) else [])
+
+def tags_of(value: object) -> list[str]:
+    return value if isinstance(value, list) else []

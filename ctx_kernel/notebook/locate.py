@@ -1,65 +1,87 @@
-"""Find the notebook's file when the front end does not name it, as nbclient does not."""
+"""Find the notebook's file, also when the front end does not name it, as nbclient does not."""
 
+import os
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.digest import digest
-from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.notebook.saved import notebook_path, read_notebook
+from ctx_kernel.notebook.files import cells_of, read_notebook, version_of
+
+_MOST_FOLDERS, _MOST_NOTEBOOKS = 500, 200
 
 
 class _Outline(NamedTuple):
-    sources: frozenset[str] = frozenset()  # as digests
+    sources: frozenset[str] = frozenset()  # as fingerprints
     is_at_rest: bool = True  # papermill writes its output as it goes, beside its input
 
 
-def locate(
-    setting: str, namespace: dict[str, Any], recorder: Recorder, known: Path | None
-) -> Path | None:
-    told = notebook_path(setting, namespace, recorder.first_folder)
-    cell = recorder.current
-    # A kernel that sends no ids may have inherited its path from the kernel that started it.
-    if told and (setting or cell.id or digest(cell.source) in _outline(told).sources):
-        return told
-    if not cell.source:  # none has run yet
-        return told
-    return known or _matching(recorder.first_folder, cell, recorder.waiting) or told
+def named_path(setting: str, told: str, folder: Path) -> Path | None:
+    """`told` is the front end's word, and `folder` is where the kernel started."""
+    if setting:
+        path = (folder / Path(setting).expanduser()).resolve()
+        if not path.is_file():
+            raise CtxError(
+                f"The setting `notebook` names {path}, which does not exist. Correct it."
+            )
+        return path
+    if (path := Path(told)).suffix.lower() != ".ipynb":
+        return None
+    # Older servers give a path from their own root, but start the kernel beside the notebook.
+    return (path if path.is_absolute() else folder / path.name).resolve()
 
 
-def _matching(folder: Path, cell: Cell, earlier: list[Cell]) -> Path | None:
+def holds(path: Path, cell: Cell) -> bool:
+    return cell.fingerprint in _outline(path).sources
+
+
+def search(folder: Path, cell: Cell, earlier: list[Cell], descend: bool) -> Path | None:
     """The notebook that holds this cell, and the most of those that ran before it."""
-    ran = {digest(each.source) for each in earlier}
-    scores = {
-        path: (outline.is_at_rest, len(ran & outline.sources))
-        for path in sorted(folder.glob("*.[iI][pP][yY][nN][bB]"))
-        if digest(cell.source) in (outline := _outline(path)).sources
-    }
-    best = [path for path, score in scores.items() if score == max(scores.values())]
+    ran = {each.fingerprint for each in earlier}
+    best = _best(folder.glob("*.[iI][pP][yY][nN][bB]"), cell, ran)
     if len(best) > 1 and cell.calls_agent:
         raise CtxError(
             f"This cell is in {' and '.join(path.name for path in best)}, and nothing says which "
             "is running, so its recording cannot be looked up. Nothing was sent. Set "
             "CTX_KERNEL_NOTEBOOK to the notebook's path, or use `ctx-kernel run`."
         )
+    if descend and not best:
+        below = _best(islice(_notebooks_below(folder), _MOST_NOTEBOOKS), cell, ran)
+        # papermill adds a cell of parameters, which the file lacks.
+        best = [path for path in below if len(ran - _outline(path).sources) <= len(ran) // 3]
     return best[0].resolve() if len(best) == 1 else None
 
 
+def _best(paths: Iterable[Path], cell: Cell, ran: set[str]) -> list[Path]:
+    scores = {
+        path: (_outline(path).is_at_rest, len(ran & _outline(path).sources))
+        for path in sorted(paths)
+        if holds(path, cell)
+    }
+    return [path for path, score in scores.items() if score == max(scores.values())]
+
+
+def _notebooks_below(top: Path) -> Iterator[Path]:
+    for folder, folders, files in islice(os.walk(top), _MOST_FOLDERS):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+        folders[:] = [x for x in folders if x[0] != "." and x != "node_modules" and not is_environment]
+        yield from (Path(folder, name) for name in files if name.lower().endswith(".ipynb"))
+
+
 def _outline(path: Path) -> _Outline:
-    try:
-        return _read_outline(path, path.stat().st_mtime_ns)
-    except OSError:
-        return _Outline()
+    return _read_outline(path, version_of(path))
 
 
 @lru_cache(maxsize=512)
-def _read_outline(path: Path, version: int) -> _Outline:
+def _read_outline(path: Path, version: object) -> _Outline:
     try:
-        notebook, _ = read_notebook(path)
+        notebook, has_ids = read_notebook(path)
     except CtxError:  # another notebook's damage is not this one's concern
         return _Outline()
     papermill = notebook.metadata.get("papermill") or {}
     is_being_written = papermill.get("start_time") and not papermill.get("end_time")
-    return _Outline(frozenset(digest(x.source) for x in notebook.cells), not is_being_written)
+    sources = frozenset(cell.fingerprint for cell in cells_of(notebook, has_ids))
+    return _Outline(sources, not is_being_written)

@@ -11,14 +11,15 @@ from ctx_kernel.agent import evidence
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.subagents import report
 from ctx_kernel.agent.subagents.child import Child
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.replay.protocols import Display
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.replay import answers, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.signing import signed
 from ctx_kernel.replay.store import Entry
-from ctx_kernel.service.workspace import Workspace
+from ctx_kernel.replay.state import Replays
 
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
@@ -27,25 +28,23 @@ _HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it fro
 
 class AgentCell:
     def __init__(
-        self, workspace: Workspace, user: CellUser, prompt: str, options: dict[str, list[str]]
+        self, replays: Replays, user: Display, cell: Cell, prompt: str, options: dict[str, list[str]]
     ) -> None:
-        self._workspace, self._user, self._prompt, self._options = workspace, user, prompt, options
-        self._session, self._replays = workspace.session, workspace.replay
+        self._replays, self._session, self._user, self._prompt = replays, replays.session, user, prompt
         self._id = uuid.uuid4().hex  # of the recording that this run may make
-        running = workspace.recorder.current
-        self.key = self._replays.key_of(running)
-        repetition = self._replays.repetition(running, prompt)
-        only_plans = workspace.settings.approval == "plan" and "--yes" not in options
+        self.key = cell.key
+        repetition = replays.repetition(cell, prompt)
+        only_plans = replays.settings.approval == "plan" and "--yes" not in options
         self._ask_as_written = ask_of(prompt, options, repetition)
         plan: dict[str, list[str]] = {"--plan": []} if only_plans else {}
         self._ask = ask_of(prompt, options | plan, repetition)
 
-    def replay(self) -> bool:
+    def replay(self, yes: bool, fresh: bool) -> bool:
         """False if the model has to be asked."""
-        replayer = Replayer(self._workspace, self._user, self._prompt, "--yes" in self._options)
+        replayer = Replayer(self._replays, self._user, self._prompt, yes)
         if not all(entry.turn for entry in self._replays.store.entries.values()):
             add_earlier_turns(replayer.context, self._replays, self.key)
-        entry = None if "--fresh" in self._options else self._find()
+        entry = None if fresh else self._find()
         return entry is not None and replayer.offer(entry)
 
     @contextmanager
@@ -85,7 +84,7 @@ class AgentCell:
 
         with session.lock:
             redraw = self._user.show_answer(*keep())
-            for child in self._workspace.tasks.parent.children:
+            for child in self._replays.tasks.parent.children:
                 if not child.task.run:
                     self._when_done(child, amend)
 
@@ -106,23 +105,23 @@ class AgentCell:
 
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
         session, store = self._session, self._replays.store
-        answer, own = session.gate.mask(answer), {step.run for step in done if step.run}
+        own = {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
         recording = Recording(
             id=self._id,
             ask=self._ask,
-            prompt=session.gate.mask(self._prompt),
+            prompt=session.gate.mask(self._prompt, "typed"),
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=done,
-            grounds=[store.ground(run) for run in rests_on if run not in own],
-            proposal=session.gate.mask(proposal),
+            grounds=[store.dependency(run) for run in rests_on if run not in own],
+            proposal=session.gate.mask(proposal, "typed"),
         )
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             return markup.joined(self._bundle(answer, untraced), markup.remark(_HOLDS_SECRET)), {}
-        recording = signed(recording, self._workspace.project.root)
+        recording = signed(recording, self._replays.project.root)
         store.put(Entry(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
         self._replays.review()
         return self._bundle(answer, untraced), recording.as_metadata()

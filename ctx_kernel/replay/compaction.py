@@ -5,51 +5,48 @@ from collections.abc import Callable
 from ctx_kernel.agent.window import rewrite
 from ctx_kernel.context import summary
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.agent.protocols import User
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.replay.answers import renumbered
-from ctx_kernel.service.workspace import Workspace
+from ctx_kernel.replay.state import Replays
 
-_NEED_NO_MODEL = ("--micro", "--snip", "--undo")
 _FOR_REAL = "Run the cell again to have the model summarise."
 
 
 def compact_once(
-    workspace: Workspace, user: CellUser, line: str, compact: Callable[[], None]
+    replays: Replays, user: User, cell: str, written: str, may_need_model: bool, compact: Callable[[], None]
 ) -> None:
     """A second run with no replay in between is always meant."""
-    replays, session = workspace.replay, workspace.session
-    cell = replays.key_of(workspace.recorder.current)
-    mark = r.Recorded(cell, digest(f"%compact {line}"))
+    session, mark = replays.session, r.Recorded(cell, digest(written))
     done = [x for x in session.records if isinstance(x, r.Recorded) and x.cell == cell]
     follows_itself = mark in replays.compacted
     if mark in done and not follows_itself:
         user.tell("Done already in this conversation. Run the cell again to do it anew.")
     elif done or cell not in replays.ran_elsewhere:
         compact()
-    elif (line.lower().split() or [""])[0].partition("=")[0] in _NEED_NO_MODEL:
+    elif not may_need_model:
         try:
             compact()
         except CtxError as error:  # this session may lack those turns, or have nothing to undo
             user.tell(f"Left as it is. {error}")
     else:
-        _compact_to_answers(workspace, user)
+        _compact_to_answers(replays, user)
     replays.compacted.append(mark)
     if mark not in done:
         session.record(mark)
 
 
-def _compact_to_answers(workspace: Workspace, user: CellUser) -> None:
+def _compact_to_answers(replays: Replays, user: User) -> None:
     """The summary that the model wrote does not travel: it may hold private memory."""
-    session = workspace.session
-    entries = sorted(workspace.replay.store.entries.values(), key=lambda entry: -entry.turn)
+    session = replays.session
+    entries = sorted(replays.store.entries.values(), key=lambda entry: -entry.turn)
     text = "\n\n".join(
         f"Your answer in turn-{entry.turn}: {renumbered(entry.recording.answer, entry.runs)}"
         for entry in entries
         if entry.turn
     )
-    live = session.variables(workspace.kernel)
+    live = session.variables(replays.kernel)
     compaction = summary.compaction(session.view, session.meter, text, live)
     if text and session.meter.size(session.view.after(compaction)) < session.size():
         rewrite(session, user, compaction)

@@ -35,15 +35,15 @@ def add_earlier_turns(context: ToolContext, replays: Replays, cell: str) -> None
     waiting = [x for x in waiting if (x.cell, x.recording.ask) not in replays.ran]  # sub-agents'
     if waiting and _was_begun_anew(context):
         waiting = [x for x in waiting if not is_signed(x.recording, context.project.root)]
-    for each in replays.saved:
-        if each.cell.key == cell:
+    for each in replays.notebook.cells:
+        if each.key == cell:
             break
         for entry in waiting:
             # The prompt will pass for the user's words, so it must be what the cell shows.
             shown = _squeezed(entry.recording.prompt) in _squeezed(
-                context.session.gate.mask(each.cell.source)
+                context.session.gate.mask(each.source, "typed")
             )
-            if entry.cell == each.cell.key and shown and not each.cell.is_private:
+            if entry.cell == each.key and shown and replays.notebook.is_open(each.key):
                 runs = store.counterparts(entry.recording) | _add_saved_steps(context, entry)
                 how = "It is from the saved notebook, and its code has not run in this kernel."
                 store.put(
@@ -83,8 +83,9 @@ def _add_saved_steps(context: ToolContext, entry: Entry) -> dict[str, str]:
     for number, step in enumerate(entry.recording.steps):
         if step.code:
             output = {"output_type": "stream", "name": "stdout", "text": step.result.excerpt}
-            key = entry.recording.key_of(step) + f" {number}" * (not step.run)
-            runs[step.run] = context.session.record_run("saved", key, step.code, [output]).id
+            part = entry.recording.key_of(step) + ("" if step.run else f" {number}")
+            run = context.session.record_run("saved", entry.cell, step.code, [output], part)
+            runs[step.run] = run.id
     return runs
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ctx_kernel import markup
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.replay import results
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.replay.store import Change, Entry
 
 
-def show_differences(replays: Replays, user: CellUser, entry: Entry) -> None:
+def show_differences(replays: Replays, user: Display, entry: Entry) -> None:
     changes = replays.store.changes(entry)
     for change in changes:
         name = change.run.id
@@ -36,8 +36,8 @@ def _earlier_texts(replays: Replays, change: Change) -> Iterator[str]:
     for earlier in session.view.runs.values():
         if earlier.output_digest == change.then.exact and session.store.has(earlier.id):
             yield results.excerpt_of(session, earlier)
-    for each in replays.saved:
-        if each.cell.id == replays.cell_id_of(run):
+    for each in replays.notebook.saved:
+        if each.key == run.cell:
             text = session.gate.mask("".join(transcript(each.outputs, lambda _: "[image]")))
             if results.steady_digest(text.splitlines()) == change.then.text:
                 yield results.shortened(text)

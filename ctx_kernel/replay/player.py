@@ -8,7 +8,7 @@ from ctx_kernel.agent.tools import calls
 from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Outcome, ToolContext
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.answers import renumbered
 from ctx_kernel.replay.recording import Step
 from ctx_kernel.replay.results import error_of
@@ -18,7 +18,7 @@ from ctx_kernel.replay.steps import is_repeated
 @dataclass
 class Player:
     context: ToolContext
-    user: CellUser
+    user: Display
     approval: Approval  # for what acts outside the kernel
     runs: dict[str, str]  # the recording's ids to this session's, so far
     is_new: bool  # to this session

@@ -43,19 +43,20 @@ def approve(replays: Replays, user: User, entry: Entry, project: Path) -> None:
             "Run the cell in JupyterLab to read it or, if you trust the notebook, use "
             "`ctx-kernel run --yes` (CTX_KERNEL_APPROVAL=auto). `--yes` in the cell does not count."
         )
-    cells = {each.cell.key for each in replays.saved if not each.cell.is_private}
+    cells = {cell.key for cell in replays.notebook.saved if replays.notebook.is_open(cell.key)}
     others = [
         other
         for other in replays.store.entries.values()
         if other is not entry and other.cell in cells and needs_approval(other.recording, project)
     ]
-    offer = f", or [a]ll to read the other {len(others)} too" * bool(others)
+    offer = f", or [a]ll to read the other {len(others)} too" if others else ""
+    choices = ["y", "yes", "n", "no", *(["a", "all"] if others else [])]
     answer = ""
-    while answer not in ("y", "yes", "n", "no", *("a", "all") * bool(others)):
+    while answer not in choices:
         answer = user.ask(f"Run the recorded code? [y]es, [n]o{offer}: ").strip().lower()
     if answer[0] == "n" or (answer[0] == "a" and not _agrees_to_all(user, others)):
         raise CtxError("None of the recorded code ran. To ask the model instead, add --fresh.")
-    for each in [entry, *others * (answer[0] == "a")]:
+    for each in [entry, *others] if answer[0] == "a" else [entry]:
         replays.store.put(replace(each, recording=signed(each.recording, project)))
         replays.just_approved.add(each.recording.id)
 

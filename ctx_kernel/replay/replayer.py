@@ -8,30 +8,30 @@ from ctx_kernel.agent.agent import Request
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.subagents import repeat
 from ctx_kernel.agent.tools.registry import Registry, ToolContext
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay import answers, conversation, questions
 from ctx_kernel.replay.differences import show_differences
 from ctx_kernel.replay.player import Player
 from ctx_kernel.replay.store import Entry
-from ctx_kernel.service.workspace import Workspace
+from ctx_kernel.replay.state import Replays
 
 
 class Replayer:
-    def __init__(self, workspace: Workspace, user: CellUser, prompt: str, yes: bool) -> None:
-        self._workspace, self._replays = workspace, workspace.replay
+    def __init__(self, replays: Replays, user: Display, prompt: str, yes: bool) -> None:
+        self._replays = replays
         self._user, self._prompt, self._yes = user, prompt, yes
 
     @cached_property
     def context(self) -> ToolContext:
-        workspace = self._workspace
-        context = workspace.agent.context(workspace.session, workspace.kernel, self._user)
-        tools = Registry([*context.tools, repeat.tool(workspace.tasks.host)])
+        replays = self._replays
+        context = replays.agent.context(replays.session, replays.kernel, self._user)
+        tools = Registry([*context.tools, repeat.tool(replays.tasks.host)])
         return replace(context, tools=tools, replaying=True)
 
     def offer(self, entry: Entry) -> bool:
         """False if the user would rather ask the model."""
         replays, asked = self._replays, (entry.cell, entry.recording.ask)
-        only_plans = self._workspace.settings.approval == "plan" and not self._yes
+        only_plans = self._replays.settings.approval == "plan" and not self._yes
         try:
             choice = questions.what_to_do(replays, self._user, asked)
             if choice == "anew":
@@ -54,14 +54,14 @@ class Replayer:
         return True
 
     def _approved(self, entry: Entry) -> Entry:
-        project, is_auto = self._workspace.project.root, self._workspace.settings.approval == "auto"
+        project, is_auto = self._replays.project.root, self._replays.settings.approval == "auto"
         if not is_auto and questions.needs_approval(entry.recording, project):
             questions.approve(self._replays, self._user, entry, project)
         return self._replays.store.entries[entry.cell, entry.recording.ask]
 
     def _played(self, entry: Entry) -> Entry:
         replays, recording = self._replays, entry.recording
-        approval = self._workspace.agent.approval(Request("", yes=self._yes))
+        approval = self._replays.agent.approval(Request("", yes=self._yes))
         if recording.id in replays.just_approved:
             replays.just_approved.remove(recording.id)
             approval = Approval("auto")
@@ -79,13 +79,13 @@ class Replayer:
         return entry
 
     def _show(self, entry: Entry, how: str) -> None:
-        session, recording = self._workspace.session, entry.recording
+        session, recording = self._replays.session, entry.recording
         runs = entry.runs or self._replays.store.counterparts(recording)
         answer = answers.renumbered(recording.answer, runs)
         # Its figures cannot be looked for in outputs that this session never had.
         untraced = evidence.trace(session, answer)[1] if entry.turn else []
         bundle = answers.shown(session, answer, untraced, self._replays.cell_id_of)
         self._user.show_answer(bundle, recording.as_metadata())
-        turn = [f"turn {entry.turn}"] * bool(entry.turn)
+        turn = [f"turn {entry.turn}"] if entry.turn else []
         origin = f"recorded {recording.date} from {recording.model}"
         self._user.tell(" · ".join([how, *turn, origin]))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from ctx_kernel.notebook.saved import SavedCell
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.replay import results
 from ctx_kernel.replay.recording import (
     Dependency,
@@ -68,27 +68,27 @@ class RecordingStore:
         if (cell, ask) in self.entries:
             self._record(r.Recorded(cell, ask))
 
-    def copy_from(self, saved: list[SavedCell]) -> None:
-        keys = {each.cell.key for each in saved}
+    def copy_from(self, saved: list[Cell]) -> None:
+        keys = {each.key for each in saved}
         for each in saved:
-            self.problems.pop(each.cell.key, None)
+            self.problems.pop(each.key, None)
             for written in recordings_in(each.outputs):
                 try:
-                    self._copy(each.cell.key, parse(written), keys)
+                    self._copy(each.key, parse(written), keys)
                 except CtxError as problem:
-                    self.problems[each.cell.key] = problem
+                    self.problems[each.key] = problem
 
     def place_of(self, run: r.Ran) -> _Place:
-        return self._steps.get(run.id) or _Place(run.cell, run.cell)
+        return self._steps.get(run.id) or _Place(run.cell, run.slot)
 
-    def ground(self, name: str) -> Dependency:
+    def dependency(self, name: str) -> Dependency:
         run = self.session.view.runs[name]
         key = self.place_of(run).key
-        is_portable = "/" not in key  # VS Code names a cell by the notebook's path
-        return Dependency(name, key * is_portable, run.source_digest, self._result(run))
+        is_portable = "/" not in key  # a key from version 1 may hold the notebook's path
+        return Dependency(name, key if is_portable else "", run.source_digest, self._result(run))
 
     def counterparts(self, recording: Recording) -> dict[str, str]:
-        """This session's runs for the recording's grounds."""
+        """This session's runs for the recording's dependencies."""
         return {g.run: run.id for g in recording.grounds if (run := self._counterpart(g))}
 
     def changes(self, entry: Entry) -> list[Change]:
@@ -142,20 +142,20 @@ class RecordingStore:
         key = self.place_of(view.runs[name]).key
         return view.runs[self._latest_of_step.get(key) or view.latest_run.get(key, name)]
 
-    def _counterpart(self, ground: Dependency) -> r.Ran | None:
+    def _counterpart(self, dependency: Dependency) -> r.Ran | None:
         """Cells may lack ids, here or where it was recorded. Then their source has to tell."""
 
         def is_same_cell(run: r.Ran) -> bool:
-            return bool(ground.cell) and self.place_of(run).key == ground.cell
+            return bool(dependency.cell) and self.place_of(run).key == dependency.cell
 
         def likeness(run: r.Ran) -> tuple[bool, ...]:
             is_live = run.kernel_id == self.session.kernel_id and run.origin != "saved"
-            return is_live, is_same_cell(run), self._result(run).text == ground.result.text
+            return is_live, is_same_cell(run), self._result(run).text == dependency.result.text
 
         candidates = (
             run
             for run in reversed(self.session.view.runs.values())
-            if is_same_cell(run) or run.source_digest == ground.source
+            if is_same_cell(run) or run.source_digest == dependency.source
             if not run.erased and self._latest(run.id) is run
         )
         return max(candidates, key=likeness, default=None)

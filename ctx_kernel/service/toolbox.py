@@ -1,71 +1,78 @@
 """The tools on demand, joined to what only the notebook knows: its cells and its namespace."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.protocols import User
+from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import finding, inspecting, plan, reading, shell, web, writing
-from ctx_kernel.agent.tools.contents import Notebook, OpenCell
 from ctx_kernel.agent.tools.functions import Functions
 from ctx_kernel.agent.tools.mcp_servers import McpServers
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.agent.tools.skills import Instructions
 from ctx_kernel.errors import CtxError
-from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
-from ctx_kernel.notebook.privacy import Privacy
-from ctx_kernel.notebook.saved import saved_cells
+from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.notebook.files import saved_cells
+from ctx_kernel.notebook.tracebacks import with_only_open_lines
+from ctx_kernel.service.feed import Feed
+from ctx_kernel.service.privacy import Privacy
 from ctx_kernel.settings import CtxKernel
 
-if TYPE_CHECKING:
-    from ctx_kernel.service.workspace import Workspace
+
+class Notebooks:
+    def __init__(
+        self, own: Notebook, feed: Feed, privacy: Privacy, session: Callable[[], Session]
+    ) -> None:
+        self._own, self._feed, self._privacy, self._session = own, feed, privacy, session
+
+    def read(self, path: Path) -> list[Cell | None]:
+        if not path.is_file():
+            return []
+        try:
+            cells = saved_cells(path)
+        except CtxError:  # its message may quote a private cell
+            raise CtxError(f"{path} cannot be read as a notebook. It may be damaged.") from None
+        session = self._session()
+        with session.lock:
+            self._privacy.watch(session, path)
+            session.gate.catch_up()
+            # The kernel knows of cells that were made private, or forgotten, since the last save.
+            closed = {run.cell for run in session.view.runs.values() if run.erased and run.cell}
+            closed.update(self._own.private_keys)
+            cells = self._own.keyed(cells, exactly=path != self._feed.path)
+        shown = [None if cell.is_private or cell.key in closed else cell for cell in cells]
+        if all(shown):
+            return shown
+        sources = [cell.source for cell in shown if cell]
+        return [cell and with_only_open_lines(cell, sources) for cell in shown]
 
 
-def plugins(workspace: "Workspace") -> list[Plugin]:
+def plugins(
+    notebooks: Notebooks, kernel: LiveKernel, settings: CtxKernel, gate: Gate
+) -> list[Plugin]:
     """Sub-agents may share them: each keeps its state by session."""
 
     def namespace() -> dict[str, Any]:
-        private = workspace.kernel.private_names
-        items = list(workspace.shell.user_ns.items())
-        return {n: value for n, value in items if str(n)[:1] != "_" and n not in private}
+        return {name: x for name, x in kernel.values().items() if name not in gate.private_names}
 
     return [
-        _BuiltIn(_Notebooks(workspace), workspace.settings),
+        _BuiltIn(notebooks, settings),
         Instructions(),
-        McpServers(workspace.settings),
+        McpServers(settings),
         Functions(namespace),
     ]
-
-
-class _Notebooks:
-    def __init__(self, workspace: "Workspace") -> None:
-        self._workspace = workspace
-
-    def read(self, path: Path) -> Notebook:
-        try:
-            saved = saved_cells(path)
-        except CtxError:  # its message may quote a private cell
-            raise CtxError(f"{path} cannot be read as a notebook. It may be damaged.") from None
-        # The kernel knows of cells that were made private, or forgotten, since the last save.
-        privacy = Privacy(self._workspace.recorder, saved)
-        erased = [run for run in list(self._workspace.session.view.runs.values()) if run.erased]
-        forgotten = {run.cell for run in erased}
-        cells = [
-            OpenCell(number, each.kind, each.cell.source, each.outputs)
-            for number, each in enumerate(saved, 1)
-            if not privacy.covers_cell(each.cell) and each.cell.key not in forgotten
-        ]
-        return Notebook(cells, len(saved), privacy.lines())
-
-    def marks_private(self, script: str) -> bool:
-        return PRIVATE_TAG in script.lower() or Cell(script).is_private
 
 
 class _BuiltIn(Plugin):
     joins_subagents = True
 
-    def __init__(self, notebooks: _Notebooks, settings: CtxKernel) -> None:
+    def __init__(self, notebooks: Notebooks, settings: CtxKernel) -> None:
         self._settings = settings
         self._tools = [
             *reading.tools(notebooks),

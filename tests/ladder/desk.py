@@ -16,7 +16,8 @@ from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
-from ctx_kernel.frontend.commands import compact
+from ctx_kernel.frontend.commands.compact import compaction_in
+from ctx_kernel.service.compaction import compact
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.settings import CtxKernel
@@ -125,8 +126,7 @@ class Desk:
         return self.session.record_run("user", id or uuid.uuid4().hex, code, outputs)
 
     def compact(self, line=""):
-        workspace = SimpleNamespace(session=self.session, kernel=self.kernel, agent=self.agent)
-        compact.take_rung(workspace, self.user, line)
+        compact(compaction_in(line), self.agent, self.session, self.kernel, self.user)
         return self.user.lines[-1]
 
     def pause(self, seconds):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,42 +10,22 @@ from typing import Protocol
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.transcript import transcript
+from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from memdir.secret_names import is_secret
 from memdir.secret_shapes import KEY_OPENING
 from memdir.secrets import MASK, mask_secrets
 
 LONGEST_LINE = 1 << 20
 _LARGEST_MB = 20  # of a file that is held in memory
-_SCRIPTS = (".py", ".qmd", ".rmd")  # what a notebook is exported to, or paired with
+# What a notebook is exported to, or paired with by Jupytext.
+_TWINS = (".py", ".qmd", ".rmd", ".md", ".markdown", ".myst", ".mystnb", ".mnb", ".rst", ".html")
 _KEY_OPENS = re.compile(rf"{KEY_OPENING}\s*$")
 _KEY_LINE = re.compile(r"\s*(?:[A-Za-z0-9+/=]*|[\w-]+: .*)")
 
 
-@dataclass(frozen=True)
-class OpenCell:
-    """A cell that is not private."""
-
-    number: int
-    kind: str
-    source: str
-    outputs: list[Output]
-
-
-@dataclass(frozen=True)
-class Notebook:
-    cells: list[OpenCell]
-    length: int  # private cells included
-    private_lines: set[str]  # a traceback in an open cell may quote them
-
-    def text(self, cell: OpenCell) -> str:
-        shown = "".join(transcript(cell.outputs, lambda image: "[image]"))
-        return mask_secrets(f"{cell.source}\n{shown}", self.private_lines)
-
-
 class Notebooks(Protocol):
-    def read(self, path: Path) -> Notebook: ...
-
-    def marks_private(self, script: str) -> bool: ...
+    def read(self, path: Path) -> list[Cell | None]:
+        """None stands for a private cell. From then on, the gate knows its lines."""
 
 
 def is_notebook(path: Path) -> bool:
@@ -65,8 +46,11 @@ def lines(path: Path, notebooks: Notebooks) -> Iterator[str]:
         if "\0" in file.read(8192):
             raise CtxError(f"{path.name} is not UTF-8 text. Load it with the python tool.")
         file.seek(0)
-        if path.suffix.lower() in _SCRIPTS and any(map(notebooks.marks_private, file)):
-            raise CtxError(f"{path.name} holds a private cell, so tools do not open it.")
+        if path.suffix.lower() in _TWINS:
+            if any(PRIVATE_TAG in line.lower() or Cell(line).is_private for line in file):
+                raise CtxError(f"{path.name} holds a private cell, so tools do not open it.")
+            with suppress(CtxError):  # a twin may have been written without the tags
+                notebooks.read(path.with_suffix(".ipynb"))
         file.seek(0)
         is_dotenv = ".env" in path.name.lower()
         in_key = False  # the lines of a key could not be recognised one at a time

@@ -13,6 +13,7 @@ from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.contents import Notebooks
 from ctx_kernel.agent.tools.registry import TEXT, Preview, Tool, ToolContext
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.transcript import transcript
 
 _MOST_FILES = 1000
 _MOST_LINES, _MOST_LINES_OF_ONE = 500, 50
@@ -111,11 +112,12 @@ def _hits(
 def _lines(notebooks: Notebooks, file: Path) -> Iterator[tuple[object, str]]:
     if not contents.is_notebook(file):
         return enumerate(contents.lines(file, notebooks), 1)
-    notebook = notebooks.read(file)
     return (
-        (f"cell {cell.number}", line)
-        for cell in notebook.cells
-        for line in notebook.text(cell).splitlines()
+        (f"cell {number}", line)
+        for number, cell in enumerate(notebooks.read(file), 1)
+        if cell
+        for text in (cell.source, "".join(transcript(cell.outputs, lambda image: "[image]")))
+        for line in text.splitlines()
     )
 
 

@@ -17,9 +17,12 @@ def inspect_variable(
         near = get_close_matches(name, live)
         hint = f"Did you mean {near[0]}?" if near else "For an expression use the python tool."
         raise CtxError(f"There is no variable named {name!r}. {hint}")
-    if live[name] == "private":
+    gate = context.session.gate
+    if name in gate.private_names:
         raise CtxError(f"{name} is private: the user does not want its contents sent.")
-    private = ", ".join(each for each, about in live.items() if about == "private")
+    if name in gate.sealed_names:
+        raise CtxError(f"A private cell has used {name}, so it cannot be inspected unasked.")
+    private = ", ".join(live.keys() & (gate.private_names | gate.sealed_names))
     probe = files(__package__).joinpath("probe.py").read_text("utf-8")
     # In a namespace of its own, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"

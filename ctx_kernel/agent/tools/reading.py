@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import contents, paths
-from ctx_kernel.agent.tools.contents import Notebook, Notebooks
+from ctx_kernel.agent.tools.contents import Notebooks
 from ctx_kernel.agent.tools.registry import COUNT, TEXT, Preview, Tool, ToolContext, printed
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.notebook.cells import Cell
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PAGE_MARGIN = 100  # characters, for the line that says how to read on
@@ -52,12 +53,11 @@ def read_notebook(
 ) -> Execution:
     if not contents.is_notebook(file := paths.located(context, path)):
         raise CtxError(f"{path} is not a notebook. Use read_file.")
-    notebook = notebooks.read(file)
-    numbers = range(int(first_cell), min(int(last_cell or notebook.length), notebook.length) + 1)
-    if notebook.length and not numbers:
-        raise CtxError(f"The cells of {path} go from 1 to {notebook.length}.")
-    context.session.gate.source_lines |= notebook.private_lines
-    return Execution(_cells(notebook, numbers))
+    cells = notebooks.read(file)
+    numbers = range(int(first_cell), min(int(last_cell or len(cells)), len(cells)) + 1)
+    if cells and not numbers:
+        raise CtxError(f"The cells of {path} go from 1 to {len(cells)}.")
+    return Execution(_cells(cells, numbers))
 
 
 def note_read(session: Session, file: Path) -> None:
@@ -91,11 +91,10 @@ def _page(session: Session, numbered: Iterable[tuple[int, str]], most: int | Non
         yield shown
 
 
-def _cells(notebook: Notebook, numbers: range) -> Iterator[Output]:
-    yield printed(f"{notebook.length} cells, as saved.\n")
-    by_number = {cell.number: cell for cell in notebook.cells}
+def _cells(cells: list[Cell | None], numbers: range) -> Iterator[Output]:
+    yield printed(f"{len(cells)} cells, as saved.\n")
     for number in numbers:
-        if not (cell := by_number.get(number)):
+        if not (cell := cells[number - 1]):
             yield printed(f"\n## Cell {number} is private\n")
             continue
         yield printed(f"\n## Cell {number} ({cell.kind})\n{cell.source}\n")

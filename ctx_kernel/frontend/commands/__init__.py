@@ -1,1 +1,1 @@
-"""What each magic does: one module each, with a function `run`."""
+"""Each magic's line, read into what the service is asked to do."""

@@ -8,160 +8,144 @@ from typing import TYPE_CHECKING, Any
 
 import memdir
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.sidebar.channel import VERSION, Json
+from ctx_kernel.frontend.sidebar.activity import Activity
+from ctx_kernel.frontend.sidebar.channel import VERSION, Json, cells_in
 from ctx_kernel.frontend.sidebar.users import ButtonUser
-from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
+from ctx_kernel.frontend.sidebar.watcher import Watcher
+from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:
-    from ctx_kernel.frontend.sidebar.bridge import Bridge
-    from ctx_kernel.service.workspace import Workspace
+    from ctx_kernel.service.service import Service
 
 _PAGE_CHARS = 100_000  # a browser struggles with much more
 
 
-def answer(bridge: "Bridge", request: Json) -> Json:
-    reply = {"to": request.get("request")}
-    try:
-        if request.get("version") != VERSION:
-            raise CtxError(
-                "The sidebar and this kernel come from different releases of ctx-kernel. "
-                "Install the same one in both environments."
-            )
-        return reply | {"result": _ACTIONS[request["action"]](bridge, **request["arguments"])}
-    except KeyboardInterrupt:
-        return reply | {"error": "Interrupted. The conversation is kept."}
-    except (CtxError, memdir.MemoryDirError, OSError) as error:
-        return reply | {"error": str(error)}
-    except Exception as error:  # the page would otherwise wait for ever
-        return reply | {"error": f"ctx-kernel failed: {error!r}"}
-    finally:
-        bridge.activity = {}
-        bridge.watcher.hurry()
+class Actions:
+    """For one request."""
 
+    def __init__(self, loader: Loader, activity: Activity, watcher: Watcher) -> None:
+        self._loader, self._activity, self._watcher = loader, activity, watcher
+        self._user = ButtonUser(loader.shell, activity.report)
 
-def _join(bridge: "Bridge", path: str, cells: list[str]) -> None:
-    known = Path(os.environ.get("JPY_SESSION_NAME", ""))
-    if not known.is_file():  # else it stays with its first notebook, if two share this kernel
-        _tell_path(path)
-    if (notebook := Path(path).expanduser()).is_file():
-        bridge.watcher.reader.follow(notebook.resolve(), set(cells))
-    if not bridge.magics.workspace:
-        with suppress(CtxError):  # the first magic reports a bad setting
-            bridge.magics.settings.refresh(bridge.watcher.reader.project.settings_file)
-    bridge.watcher.greet(again=True)
+    def answer(self, request: Json) -> Json:
+        reply = {"to": request.get("request")}
+        try:
+            if request.get("version") != VERSION:
+                raise CtxError(
+                    "The sidebar and this kernel come from different releases of ctx-kernel. "
+                    "Install the same one in both environments."
+                )
+            return reply | {"result": _ACTIONS[request["action"]](self, **request["arguments"])}
+        except KeyboardInterrupt:
+            return reply | {"error": "Interrupted. The conversation is kept."}
+        except (CtxError, memdir.MemoryDirError, OSError) as error:
+            return reply | {"error": str(error)}
+        except Exception as error:  # the page would otherwise wait for ever
+            return reply | {"error": f"ctx-kernel failed: {error!r}"}
+        finally:
+            self._activity.magic = {}
+            self._watcher.hurry()
 
+    def join(self, path: str, cells: list[Json]) -> None:
+        loader = self._loader
+        own = Path(loader.recorder.page_path or os.environ.get("JPY_SESSION_NAME", ""))
+        # If two notebooks share this kernel, it stays with the first.
+        self._take_path(str(own) if own.is_file() else path)
+        self.cells(cells)
+        if not loader.service:
+            with suppress(CtxError):  # the first magic reports a bad setting
+                loader.settings.refresh(loader.project.settings_file)
+        self._watcher.greet(again=True)
 
-def _rename(bridge: "Bridge", path: str, cells: list[str]) -> None:
-    if _tell_path(path):
-        bridge.watcher.reader.follow(Path(path).expanduser().resolve(), set(cells))
-        if bridge.magics.workspace:
-            _caught_up(bridge)  # so that the session bears the new name, should the kernel die
+    def rename(self, path: str, cells: list[Json]) -> None:
+        self._take_path(path)
+        self.cells(cells)
+        if self._loader.service:
+            self._ready()  # so that the session bears the new name, should the kernel die
 
+    def cells(self, cells: list[Json]) -> None:
+        self._loader.recorder.show_page(cells_in(cells))
 
-def _tell_path(path: str) -> bool:
-    """Jupyter set this variable when it started the kernel, and never corrects it."""
-    notebook = Path(path).expanduser()
-    if is_here := notebook.is_file():  # a kernel on another machine has no such file
-        os.environ["JPY_SESSION_NAME"] = str(notebook)
-    return is_here
+    def keep_private(self, cells: list[Json]) -> str:
+        self.cells(cells)
+        if self._watcher.reader.session:
+            self._ready()
+        return self._user.told
 
+    def compact(self, undo: bool) -> str:
+        from ctx_kernel.service.compaction import Compaction
 
-def _keep_private(bridge: "Bridge", private: dict[str, str], erase: bool) -> str:
-    """Given each cell's source by its id. What is not erased now goes at the next magic."""
-    for id, source in private.items():
-        bridge.recorder.private.setdefault(id, (Cell(source, id, id, [PRIVATE_TAG]), set()))
-    return _caught_up(bridge)[1].told if erase and bridge.watcher.reader.session else ""
+        self._ready().compact(self._user, Compaction("undo" if undo else "best"))
+        return self._user.told
 
+    def pin(self, pinned: bool, run: str = "", cell: str = "") -> str:
+        service = self._ready()  # a cell's output has no id until it is in the journal
+        run = run or service.session.view.latest_run.get(service.notebook.key_of(cell), "")
+        self._user.tell(service.pin(run) if pinned else service.unpin(run))
+        return self._user.told
 
-def _caught_up(bridge: "Bridge") -> tuple["Workspace", ButtonUser]:
-    """As at the start of every magic."""
-    workspace, user = bridge.magics.open_workspace(), ButtonUser(bridge.shell, bridge.report)
-    user.show_status("Working…")
-    workspace.catch_up(user)
-    return workspace, user
+    def task(self, verb: str, id: str) -> str:
+        self._user.tell(self._ready().act_on_tasks(self._user, verb, id))
+        return self._user.told
 
+    def read(self, run: str, offset: int) -> Json:
+        from ctx_kernel.agent import history
 
-def _context(bridge: "Bridge", line: str) -> str:
-    from ctx_kernel.frontend.commands import context
+        if not (session := self._watcher.reader.session):
+            raise CtxError(f"{run} is not in this kernel's session.")
+        page = history.read(session, run, offset, _PAGE_CHARS)
+        files = [] if offset else [image["file"] for image in session.view.runs[page.id].images]
+        return {
+            "text": page.text,
+            "next": offset + len(page.text),
+            "length": page.length,
+            "images": list(filter(None, map(session.store.image_base64, files))),
+        }
 
-    workspace, user = _caught_up(bridge)
-    context.run(workspace, user, line)
-    return user.told
+    def steps(self, cell: str) -> list[str]:
+        service = self._ready()
+        return service.replays.code_of(service.notebook.key_of(cell))
 
+    def search(self, query: str) -> list[str]:
+        return [memory.file for memory in self._memories.search(query, limit=20)]
 
-def _compact(bridge: "Bridge", undo: bool) -> str:
-    from ctx_kernel.frontend.commands import compact
+    def remember(self, text: str, private: bool) -> str:
+        written = self._memories.add(text, private=private)
+        done = "Remembered" if written.change.edits else "Already remembered"
+        return "\n".join([f"{done}: {written.memory.name}", *written.change.warnings])
 
-    workspace, user = _caught_up(bridge)
-    compact.take_rung(workspace, user, "--undo" * undo)
-    return user.told
+    def share(self, file: str) -> str:
+        written = self._memories.share(file)
+        return "\n".join([f"Shared: {written.memory.name}", *written.change.warnings])
 
+    def forget(self, file: str) -> str:
+        return f"Forgot: {self._memories.forget(file).memory.name}"
 
-def _pin(bridge: "Bridge", pinned: bool, run: str = "", cell: str = "") -> str:
-    if not run:  # it has no id until it is in the journal
-        workspace, _ = _caught_up(bridge)
-        run = workspace.session.view.latest_run.get(cell, "")
-    return _context(bridge, f"{'pin' if pinned else 'unpin'} {run}")
+    @property
+    def _memories(self) -> "memdir.MemoryDir":
+        return self._watcher.reader.memory_store()
 
+    def _ready(self) -> "Service":
+        self._user.show_status("Working…")
+        return self._loader.ready(self._user)
 
-def _task(bridge: "Bridge", verb: str, id: str) -> str:
-    return _context(bridge, f"tasks {verb} {id}")
-
-
-def _read(bridge: "Bridge", run: str, offset: int) -> Json:
-    from ctx_kernel.agent import history
-
-    if not (session := bridge.watcher.reader.session):
-        raise CtxError(f"{run} is not in this kernel's session.")
-    page = history.read(session, run, offset, _PAGE_CHARS)
-    files = [] if offset else [image["file"] for image in session.view.runs[page.id].images]
-    return {
-        "text": page.text,
-        "next": offset + len(page.text),
-        "length": page.length,
-        "images": list(filter(None, map(session.store.image_base64, files))),
-    }
-
-
-def _steps(bridge: "Bridge", cell: str) -> list[str]:
-    workspace, _ = _caught_up(bridge)
-    return workspace.replay.code_of(cell)
-
-
-def _memories(bridge: "Bridge") -> "memdir.MemoryDir":
-    return bridge.watcher.reader.memory_store()
-
-
-def _search(bridge: "Bridge", query: str) -> list[str]:
-    return [memory.file for memory in _memories(bridge).search(query, limit=20)]
-
-
-def _remember(bridge: "Bridge", text: str, private: bool) -> str:
-    written = _memories(bridge).add(text, private=private)
-    done = "Remembered" if written.change.edits else "Already remembered"
-    return "\n".join([f"{done}: {written.memory.name}", *written.change.warnings])
-
-
-def _share(bridge: "Bridge", file: str) -> str:
-    written = _memories(bridge).share(file)
-    return "\n".join([f"Shared: {written.memory.name}", *written.change.warnings])
-
-
-def _forget(bridge: "Bridge", file: str) -> str:
-    return f"Forgot: {_memories(bridge).forget(file).memory.name}"
+    def _take_path(self, path: str) -> None:
+        if (notebook := Path(path).expanduser()).is_file():  # a kernel elsewhere has no such file
+            self._loader.recorder.page_path = str(notebook.resolve())
 
 
 _ACTIONS: dict[str, Callable[..., Any]] = {
-    "join": _join,
-    "rename": _rename,
-    "keepPrivate": _keep_private,
-    "compact": _compact,
-    "pin": _pin,
-    "read": _read,
-    "steps": _steps,
-    "task": _task,
-    "search": _search,
-    "remember": _remember,
-    "share": _share,
-    "forget": _forget,
+    "join": Actions.join,
+    "rename": Actions.rename,
+    "cells": Actions.cells,
+    "keepPrivate": Actions.keep_private,
+    "compact": Actions.compact,
+    "pin": Actions.pin,
+    "read": Actions.read,
+    "steps": Actions.steps,
+    "task": Actions.task,
+    "search": Actions.search,
+    "remember": Actions.remember,
+    "share": Actions.share,
+    "forget": Actions.forget,
 }

@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.errors import CtxError
+from ctx_kernel.frontend.sidebar.activity import Activity
+from ctx_kernel.frontend.sidebar.channel import Channel, Json
 from ctx_kernel.frontend.sidebar.state import Reader
-
-if TYPE_CHECKING:
-    from ctx_kernel.frontend.sidebar.bridge import Bridge
+from ctx_kernel.frontend.sidebar.users import ButtonUser
+from ctx_kernel.service.loader import Loader
 
 _SHORTEST_REST, _LONGEST_REST = 0.2, 2.0
 _REST_PER_WORK = 20  # so a long session gets rarer updates, and not a slower agent
@@ -28,10 +28,12 @@ def changes(old: Json, new: Json) -> Json:
 
 
 class Watcher:
-    def __init__(self, bridge: "Bridge") -> None:
-        self.reader = Reader(bridge)
+    def __init__(self, loader: Loader, activity: Activity, channel: Channel) -> None:
+        self._loader, self._activity, self._channel = loader, activity, channel
+        self.reader = Reader(loader, activity)
+        activity.on_report = self.reader.read_variables
+        self._cells_seen_at: float | None = None
         self._on_change: Callable[[Json], None] = lambda state: None
-        self._channel = bridge.channel
         self._state: Json = {}
         self._revision = 0
         self._sent_at = 0.0
@@ -66,9 +68,29 @@ class Watcher:
             self._wake.clear()
             began = time.thread_time()
             with suppress(Exception):  # the kernel may be closing its sockets
+                self._notice_cells()
                 self._pass_on(self._read())
             rest = (time.thread_time() - began) * _REST_PER_WORK
             self._wake.wait(min(max(rest, _SHORTEST_REST), _LONGEST_REST))
+
+    def _notice_cells(self) -> None:
+        activity = self._activity
+        is_idle = not (activity.user_is_working or activity.magic)
+        if is_idle and self._cells_seen_at != activity.cell_ended_at:
+            self._cells_seen_at = activity.cell_ended_at
+            self._loader.shell.kernel.io_loop.add_callback(self._after_cells)
+
+    def _after_cells(self) -> None:
+        """On the kernel's own thread, once that is idle."""
+        if self._activity.cell_ended_at is None or self._activity.magic:  # a cell is awaiting
+            return
+        if service := self._loader.service:
+            user = ButtonUser(self._loader.shell, lambda activity: None)
+            with suppress(CtxError):  # the next magic meets it again, and has a cell to say it in
+                service.review_answers(user)
+            for line in user.told.splitlines():
+                service.hold_news(line)
+        self.reader.read_variables()
 
     def _read(self) -> Json:
         try:

@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from IPython.display import display
 
 from ctx_kernel import markup
+from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.subagents.protocols import Card
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.executor import LiveKernel
@@ -20,8 +21,9 @@ from ctx_kernel.settings import CtxKernel
 
 
 class NotebookHost:
-    def __init__(self, shell: Any, kernel: LiveKernel, settings: CtxKernel) -> None:
+    def __init__(self, shell: Any, kernel: LiveKernel, settings: CtxKernel, gate: Gate) -> None:
         self._shell, self._kernel, self._settings = shell, kernel, settings
+        self._gate = gate
         self._hold_private: set[str] = set()  # a copy no longer shows that by its identity
 
     def server(self) -> dict[str, str]:
@@ -49,14 +51,14 @@ class NotebookHost:
     def new_kernel(self, where: Path | dict[str, str]) -> KeptKernel:
         options = {"folder": str(where)} if isinstance(where, Path) else where
         return KeptKernel(
-            options, lambda name: name in self._kernel.private_names | self._hold_private
+            options, lambda name: name in self._gate.private_names | self._hold_private
         )
 
     def pack(self, name: str, remote: bool) -> bytes:
         namespace = self._shell.user_ns
         private = {
             id(namespace[each]): each
-            for each in self._kernel.private_names & namespace.keys()
+            for each in self._gate.private_names & namespace.keys()
             if each == name or not _is_common(namespace[each])
         }
 
@@ -67,6 +69,7 @@ class NotebookHost:
             if remote:
                 raise CtxError(f"{private[id(part)]} is private, so it does not go to a server.")
             self._hold_private.add(name)
+            self._gate.sealed_names |= {name}
 
         try:
             return serialization.pickled(namespace[name], check if private else None)

@@ -1,0 +1,41 @@
+"""What the kernel is doing, for the sidebar to show and to keep out of the way of."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ctx_kernel.frontend.sidebar.channel import Json
+
+_QUIET_SECONDS = 0.2  # longer than the gap between two cells of a Run All
+
+
+class Activity:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self.magic: Json = {}  # what one is doing; empty when none is running
+        self.cell_ended_at: float | None = time.monotonic()  # None while a cell runs
+        self.on_report: Callable[[], None] = lambda: None
+        self._hooks = {"pre_run_cell": self._cell_began, "post_run_cell": self._cell_ended}
+        for event, hook in self._hooks.items():
+            shell.events.register(event, hook)
+
+    @property
+    def user_is_working(self) -> bool:
+        """Their own cells are running, and should have the processor to themselves."""
+        ended = self.cell_ended_at
+        return not self.magic and (ended is None or time.monotonic() - ended < _QUIET_SECONDS)
+
+    def report(self, magic: Json) -> None:
+        """Called between a magic's steps, when no code is changing the variables."""
+        self.magic = magic
+        self.on_report()
+
+    def close(self) -> None:
+        for event, hook in self._hooks.items():
+            self._shell.events.unregister(event, hook)
+
+    def _cell_began(self, info: object = None) -> None:
+        self.cell_ended_at = None
+
+    def _cell_ended(self, result: object = None) -> None:
+        self.cell_ended_at = time.monotonic()

@@ -1,0 +1,160 @@
+"""One notebook, put together from what the page, the file and the executions show."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ctx_kernel.journal.sessions import StoredCell
+from ctx_kernel.notebook import hints, identity
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.identity import Known, Source
+
+
+class Notebook:
+    """Its lists are replaced whole, never changed, so any thread may read them."""
+
+    def __init__(self, stored: Iterable[StoredCell] = ()) -> None:
+        self.cells: list[Cell] = []  # in order, from the page or the file, whichever spoke last
+        self.saved: list[Cell] = []  # the file's, with their outputs
+        self.revision = 0
+        self._known = {each.key: Known(each, is_present=each.present) for each in stored}
+
+    def take_file(self, cells: list[Cell]) -> None:
+        is_first = not self.saved
+        for each in self._known.values():
+            each.ran_since_saved = False
+        self.cells = self.saved = self._take_listing("file", cells)
+        for place, cell in enumerate(self.saved if is_first else ()):
+            self._known[cell.key].first_place = place
+
+    def take_page(self, cells: list[Cell]) -> list[str]:
+        """Returns the keys of the cells that it no longer shows."""
+        before = [each for each in self._known.values() if each.is_present and "page" in each.seen]
+        self.cells = self._take_listing("page", cells)
+        return [each.key for each in before if not each.is_present]
+
+    def take_execution(self, cell: Cell) -> Cell:
+        known = identity.identify(list(self._known.values()), cell) or self._add(cell)
+        for other in self._known.values():
+            if other is not known and cell.id and cell.id == other.id_in("run"):
+                other.seen["run"] = replace(other.seen["run"], id="")  # the id has moved on
+        known.ran_since_saved = True
+        return self._see(known, "run", cell)
+
+    def take_deletions(self, ids: list[str]) -> list[str]:
+        """Returns their keys. A cell that was cut and pasted is among them, but the page has it."""
+        deleted = []
+        for each in self._known.values():
+            is_named = each.id_in("run", "page") in ids or any(
+                hints.is_unique(id) and id in ids for id in each.ids
+            )
+            if is_named and not (each.is_present and "page" in each.seen):
+                each.is_present = False
+                deleted.append(each.key)
+        return deleted
+
+    def keyed(self, cells: list[Cell], exactly: bool = False) -> list[Cell]:
+        """The cells of another copy of this notebook, with the keys of those that it knows.
+
+        `exactly` is for a file that may be another notebook, where only the same source counts.
+        """
+        keyed = []
+        for cell, known in zip(cells, identity.align(list(self._known.values()), cells), strict=True):
+            is_it = known and (not exactly or cell.fingerprint in known.fingerprints)
+            keyed.append(replace(cell, key=known.key if known and is_it else ""))
+        return keyed
+
+    def is_private(self, key: str) -> bool:
+        """It is as long as any source says so."""
+        return key in self._known and bool(self._known[key].private_to)
+
+    def is_open(self, key: str) -> bool:
+        """It is in the notebook, and not private."""
+        known = self._known.get(key)
+        return bool(known and known.seen and known.is_present and not known.private_to)
+
+    @property
+    def private_keys(self) -> list[str]:
+        return [key for key, each in self._known.items() if each.private_to]
+
+    def private_cells(self) -> dict[str, list[Cell]]:
+        """By key, every version of each."""
+        return {
+            key: [*each.seen.values(), *(Cell(x, kind=_latest(each).kind) for x in each.sources)]
+            for key, each in self._known.items()
+            if each.private_to
+        }
+
+    def open_sources(self, but: Iterable[str] = ()) -> list[str]:
+        known = (x for key, x in self._known.items() if not x.private_to and key not in but)
+        return [cell.source for each in known for cell in each.seen.values()]
+
+    def latest(self) -> list[Cell]:
+        """Every cell that this kernel has seen, saved or not."""
+        return [_latest(each) for each in self._known.values() if each.seen]
+
+    def id_of(self, key: str) -> str:
+        """What a link or the sidebar has to call it."""
+        if not (known := self._known.get(key)):
+            return ""
+        ran_as = known.id_in("run")
+        is_in_file = ran_as and hints.place_in(ran_as) is None
+        return known.id_in("page") or (ran_as if is_in_file else known.id_in("file")) or key
+
+    def key_of(self, id: str) -> str:
+        return next((key for key in self._known if self.id_of(key) == id), "")
+
+    def stored(self) -> list[StoredCell]:
+        return [_stored(each) for each in self._known.values()]
+
+    def _take_listing(self, source: Source, cells: list[Cell]) -> list[Cell]:
+        matches = identity.align(list(self._known.values()), cells)
+        matched = set(matches)
+        for each in self._known.values():
+            # One that this kernel ran, and that the file never had, is just not saved yet.
+            was_listed = source in each.seen or not each.seen
+            if each not in matched and (was_listed or source == "page"):
+                each.is_present = False
+        pairs = zip(matches, cells, strict=True)
+        listed = [self._see(match or self._add(cell), source, cell) for match, cell in pairs]
+        # In the notebook's order, since cells with the same source are told apart by it.
+        self._known = {cell.key: self._known[cell.key] for cell in listed} | self._known
+        return listed
+
+    def _add(self, cell: Cell) -> Known:
+        """A unique id makes a key that a colleague's session will have too."""
+        is_free = hints.is_unique(cell.id) and cell.id not in self._known
+        key = cell.id if is_free else uuid.uuid4().hex[:12]
+        self._known = self._known | {key: Known(StoredCell(key))}
+        return self._known[key]
+
+    def _see(self, known: Known, source: Source, cell: Cell) -> Cell:
+        known.seen = {k: x for k, x in known.seen.items() if k != source}
+        known.seen[source] = cell = replace(cell, key=known.key)
+        known.sources.add(cell.source)
+        known.is_present = True
+        (known.private_to.add if cell.is_private else known.private_to.discard)(source)
+        self.revision += 1
+        return cell
+
+
+def _latest(known: Known) -> Cell:
+    return list(known.seen.values())[-1]
+
+
+def _stored(known: Known) -> StoredCell:
+    if not known.seen:
+        return replace(known.stored, present=known.is_present)
+    cell = _latest(known)
+    ids = {x.id for x in known.seen.values() if x.id}
+    ids.update(filter(hints.is_unique, known.stored.ids))
+    if known.private_to:  # a short source could be guessed from its digest
+        return StoredCell(known.key, sorted(ids), present=known.is_present, role="private")
+    return StoredCell(
+        known.key,
+        sorted(ids),
+        sorted(known.fingerprints),
+        sorted(hints.sketch(cell.source)),
+        known.is_present,
+        "setup" if cell.is_setup else "prompt" if cell.calls_agent else "work",
+    )

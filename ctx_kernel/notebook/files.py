@@ -1,0 +1,80 @@
+"""Read a notebook's file."""
+
+import warnings
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from ctx_kernel.errors import CtxError
+from ctx_kernel.notebook.cells import Cell, tags_of
+
+LARGEST_MB = 200
+_UNREADABLE = (OSError, ValueError, AttributeError, KeyError, TypeError, nbformat.ValidationError)
+# A later version of the format may add kinds of cell and of output.
+_OUTPUT_TYPES = ("stream", "display_data", "execute_result", "error")
+
+
+def read_notebook(path: Path) -> tuple[Any, bool]:
+    """The notebook in version 4, and whether its cells' ids are its own rather than made up now."""
+    try:
+        return _parsed(path.read_bytes())
+    except _UNREADABLE as error:
+        raise CtxError(
+            f"{path} cannot be read as a notebook ({error}). Save it again from Jupyter."
+        ) from None
+
+
+def saved_cells(path: Path) -> list[Cell]:
+    """The same list, for as long as the file is unchanged."""
+    if not path.is_file():
+        return []
+    status = path.stat()
+    if status.st_size > LARGEST_MB << 20:
+        raise CtxError(f"{path} is over {LARGEST_MB} MB. Clear its largest outputs, and save it.")
+    return _cached_cells(path, status.st_mtime_ns, status.st_size)
+
+
+def version_of(path: Path) -> tuple[float, int]:
+    """When it was saved, and its size."""
+    try:
+        status = path.stat()
+    except OSError:
+        return 0, 0
+    return status.st_mtime, status.st_size
+
+
+def cells_in(data: bytes) -> list[Cell]:
+    """Empty if it is no notebook."""
+    with suppress(*_UNREADABLE):
+        return cells_of(*_parsed(data))
+    return []
+
+
+def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
+    def cell_of(cell: Any) -> Cell:
+        metadata, outputs = cell.get("metadata") or {}, cell.get("outputs") or []
+        return Cell(
+            source=str(cell.get("source", "")),
+            id=str(cell.id if has_ids else metadata.get("id", "")),  # where Colab keeps it
+            tags=tags_of(metadata.get("tags")),
+            kind=cell.get("cell_type", ""),
+            has_run=bool(cell.get("execution_count") or outputs),
+            outputs=[output for output in outputs if output.get("output_type") in _OUTPUT_TYPES],
+        )
+
+    return list(map(cell_of, notebook.cells))
+
+
+@lru_cache(maxsize=1)
+def _cached_cells(path: Path, *version: int) -> list[Cell]:
+    return cells_of(*read_notebook(path))
+
+
+def _parsed(data: bytes) -> tuple[Any, bool]:
+    with warnings.catch_warnings(action="ignore"):
+        written = nbformat.reader.reads(data.decode("utf-8-sig"))
+        has_ids = all("id" in cell for cell in written.get("cells", [{}]))
+        return nbformat.convert(written, 4), has_ids

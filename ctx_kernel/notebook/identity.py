@@ -1,0 +1,136 @@
+"""Which known cell a page, a file or an execution is showing.
+
+An id alone is trusted only if it is unique. One that a tool has made from the cell's place must
+agree with the source.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ctx_kernel.journal.sessions import StoredCell
+from ctx_kernel.notebook import hints
+from ctx_kernel.notebook.cells import Cell
+
+Source = Literal["page", "file", "run"]
+_MOST_COMPARISONS = 250_000
+
+
+@dataclass(eq=False)
+class Known:
+    """One cell, through all its edits and under all its ids."""
+
+    stored: StoredCell
+    seen: dict[Source, Cell] = field(default_factory=dict)  # the latest from each source
+    private_to: set[Source] = field(default_factory=set)
+    sources: set[str] = field(default_factory=set)  # every version that this kernel has seen
+    first_place: int | None = None  # in the file, when this kernel first read it
+    ran_since_saved: bool = False
+    is_present: bool = True
+
+    @property
+    def key(self) -> str:
+        return self.stored.key
+
+    @property
+    def ids(self) -> set[str]:
+        return {cell.id for cell in self.seen.values()}.union(self.stored.ids) - {""}
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {cell.fingerprint for cell in self.seen.values()} or set(self.stored.fingerprints)
+
+    def id_in(self, *sources: Source) -> str:
+        return next((x.id for s in sources if (x := self.seen.get(s)) and x.id), "")
+
+    def similarity(self, cell: Cell) -> float:
+        sketches = [hints.sketch(x.source) for x in self.seen.values()]
+        wanted = hints.sketch(cell.source)
+        return max(hints.similarity(x, wanted) for x in sketches or [frozenset(self.stored.sketch)])
+
+
+def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
+    """For each cell of a whole notebook, the known one that it is. Surest evidence first."""
+    matches: list[Known | None] = [None] * len(cells)
+    free = dict.fromkeys(sorted(known, key=lambda each: not each.is_present))
+
+    def pair(marks: Callable[[Known], Iterable[Hashable]], mark: Callable[[Cell], Hashable]) -> None:
+        index: dict[Hashable, deque[Known]] = defaultdict(deque)
+        for each in free:
+            for one in marks(each):
+                index[one].append(each)
+        for place, cell in enumerate(cells):
+            waiting = index[mark(cell)]
+            while waiting and not matches[place]:
+                if (each := waiting.popleft()) in free:
+                    matches[place] = each
+                    del free[each]
+
+    def unique_ids(each: Known) -> Iterable[str]:
+        return filter(hints.is_unique, each.ids)
+
+    pair(
+        lambda each: [(id, x) for id in each.ids for x in each.fingerprints],
+        lambda cell: (cell.id, cell.fingerprint),
+    )
+    # A source that turns up under another id shows that the ids have been dealt out again.
+    listed = {cell.fingerprint for place, cell in enumerate(cells) if not matches[place]}
+    pair(lambda each: () if each.fingerprints & listed else unique_ids(each), lambda cell: cell.id)
+    pair(lambda each: each.fingerprints, lambda cell: cell.fingerprint)
+    pair(unique_ids, lambda cell: cell.id)
+
+    unmatched = [place for place, match in enumerate(matches) if not match]
+    if len(unmatched) * len(free) <= _MOST_COMPARISONS:
+        pairs = [(_edit_score(x, cells[at]), at, x) for at in unmatched for x in free]
+        for score, place, each in sorted(pairs, key=lambda pair: -pair[0]):
+            if score > hints.ALIKE and each in free and not matches[place]:
+                matches[place] = each
+                del free[each]
+    return matches
+
+
+def identify(known: list[Known], cell: Cell) -> Known | None:
+    """The known cell that is being run. An execution does not tell its place."""
+    same_id = [each for each in known if cell.id in each.ids]
+    if hints.is_unique(cell.id) and same_id:
+        return same_id[0]
+    present = [each for each in known if each.is_present]
+    twins = [each for each in present if cell.fingerprint in each.fingerprints]
+    bound = next((x for x in present if cell.id and cell.id == x.id_in("run", "page")), None)
+    if hints.is_unique(cell.id):  # then a cell with another such id in the notebook is another cell
+        present = [x for x in present if not hints.is_unique(x.id_in("page", "file", "run"))]
+        twins = [each for each in twins if each in present]
+    if bound in twins:
+        return bound
+    unrun = [each for each in twins if "run" not in each.seen]
+    if unrun:
+        return next((x for x in unrun if _is_at(x, cell)), unrun[0])
+    # It has run under another id. That is a copy, unless the cells have been numbered again.
+    for twin in twins:
+        if cell.is_private or (cell.id and (bound or not twin.ran_since_saved)):
+            return twin
+
+    def score(each: Known) -> float:
+        likeness = each.similarity(cell)
+        if each is bound or (likeness and "run" not in each.seen and _is_at(each, cell)):
+            return hints.ALIKE + likeness / 2 + 0.01
+        # Without a place to go by, a cell that is only alike may be a copy that was then edited.
+        may_be_it = bound or each in same_id or (cell.is_private and "run" not in each.seen)
+        return likeness if may_be_it else 0
+
+    best = max(present, key=score, default=None)
+    return best if best and score(best) > hints.ALIKE else None
+
+
+def _is_at(known: Known, cell: Cell) -> bool:
+    place = hints.place_in(cell.id)
+    if place is not None:
+        return place == known.first_place
+    return bool(cell.id) and cell.id == known.id_in("file")
+
+
+def _edit_score(known: Known, cell: Cell) -> float:
+    """How likely it is that the cell is this one, edited and without its id."""
+    has_other_id = hints.is_unique(cell.id) and any(map(hints.is_unique, known.ids))
+    return known.similarity(cell) if known.is_present and not has_other_id else 0

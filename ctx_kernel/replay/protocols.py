@@ -1,0 +1,16 @@
+"""What a replay needs from the cell that it runs in."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from ctx_kernel.agent.protocols import User
+from ctx_kernel.markup import Bundle
+
+Redraw = Callable[[Bundle, dict[str, Any]], None]
+
+
+class Display(User, Protocol):
+    def show(self, bundle: Bundle) -> None: ...
+
+    def show_answer(self, bundle: Bundle, metadata: dict[str, Any]) -> Redraw:
+        """In place of the model's latest words, if it has just streamed them."""

@@ -1,0 +1,104 @@
+"""Answer a prompt: from its recording, by a turn of the agent's, or by a sub-agent."""
+
+import re
+from dataclasses import dataclass, field
+
+from ctx_kernel.agent.agent import Agent, Request
+from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.subagents import tools
+from ctx_kernel.agent.subagents.child import Parent
+from ctx_kernel.agent.subagents.plugin import Subagents
+from ctx_kernel.context.wording import counted
+from ctx_kernel.errors import CtxError
+from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.replay.cell import AgentCell
+from ctx_kernel.replay.protocols import Display
+
+_MOST_NAMES = 12
+
+
+@dataclass(frozen=True)
+class Delegation:
+    background: bool
+    isolation: str
+    cwd: str
+    variables: list[str] | None  # None: those that the prompt names
+    bring_back: list[str]
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: str
+    model: str = ""
+    yes: bool = False
+    plan: bool = False
+    fresh: bool = False
+    delegation: Delegation | None = None
+    options: dict[str, list[str]] = field(default_factory=dict)  # as written; they name a recording
+
+
+def footer(turn: Turn, changes: dict[str, str]) -> str:
+    bill = turn.bill
+    parts = [
+        f"turn {turn.context.session.view.turn}",
+        counted(turn.steps, "step"),
+        f"{bill.input_tokens:,} tokens in, {bill.output_tokens:,} out",
+        f"{bill.cache_share:.0%} cached",
+        bill.cost,
+    ]
+    for how in ("new", "changed"):
+        if names := [name for name, change in changes.items() if change == how]:
+            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+            parts.append(f"{how}: {', '.join(names[:_MOST_NAMES])}{more}")
+    return " · ".join(parts)
+
+
+def delegate(
+    wanted: Delegation,
+    request: Request,
+    cell: AgentCell,
+    agent: Agent,
+    tasks: Subagents,
+    session: Session,
+    kernel: LiveKernel,
+    user: Display,
+) -> None:
+    context, approval = agent.context(session, kernel, user), agent.approval(request)
+    named = re.findall(r"\w+", request.prompt)
+    order = tools.order_of(
+        request.prompt,
+        run_in_background=wanted.background,
+        isolation=wanted.isolation,
+        cwd=wanted.cwd,
+        variables=_copyable(named, session, kernel) if wanted.variables is None else wanted.variables,
+        bring_back=wanted.bring_back,
+    )
+    terms = tools.terms(context, tasks.host, order)
+    if approval.mode == "plan":
+        user.show_code("proposed, and not started", terms, "text")
+        return
+    connection, profile = agent.connect(session, user, request)
+    user.show_code("sub-agent", terms, "text")
+    if approval.refusal(user):
+        user.tell("Not started. Edit the cell and run it again.")
+        return
+    parent = Parent(context, connection, profile, approval, agent.plugins, request.cell)
+    child = tasks.prepare(parent, order)
+    cell.record_task(child)
+    if order.background:
+        child.show()
+        tasks.start(child)
+        return
+    tasks.start(child)
+    tasks.deliver(session)
+    user.tell(f"{child.task.id} has ended.")
+    child.show()
+    if child.task.state == "failed":
+        raise CtxError(f"{child.task.id} failed. {child.task.problem}")
+
+
+def _copyable(names: list[str], session: Session, kernel: LiveKernel) -> list[str]:
+    values = kernel.values()
+    found = (name for name in names if name in values and name not in session.gate.private_names)
+    return [name for name in found if not isinstance(values[name], type(re))]

@@ -1,0 +1,80 @@
+"""Take a rung of the ladder now."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.protocols import Kernel, User
+from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.window import rewrite
+from ctx_kernel.context import notes, policy, summary
+from ctx_kernel.context.snip import snip
+from ctx_kernel.context.view import View
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+
+Rung = Literal["best", "micro", "notes", "full", "snip", "undo"]
+
+
+@dataclass(frozen=True)
+class Compaction:
+    rung: Rung = "best"
+    focus: str = ""  # what a summary should keep
+    turns: tuple[int, int] = (0, 0)  # the first and the last to snip
+
+    @property
+    def may_need_model(self) -> bool:
+        return self.rung not in ("micro", "snip", "undo")
+
+
+def compact(wanted: Compaction, agent: Agent, session: Session, kernel: Kernel, user: User) -> None:
+    if wanted.rung == "undo":
+        rewrite(session, user, _undoing(session))
+    elif wanted.rung == "snip":
+        rewrite(session, user, snip(session.view, *wanted.turns, by_agent=False))
+    elif wanted.rung == "micro":
+        clearing = policy.full_clearing(session.view)
+        if clearing.calls:
+            rewrite(session, user, clearing)
+        else:
+            user.tell("Nothing to clear: the newest outputs always stay.")
+    elif not session.view.turn:
+        user.tell("Nothing to compact: the conversation has not begun.")
+    else:
+        _replace_history(wanted, agent, session, kernel, user)
+
+
+def _replace_history(
+    wanted: Compaction, agent: Agent, session: Session, kernel: Kernel, user: User
+) -> None:
+    def shrinks(compaction: r.Compacted | None) -> bool:
+        return bool(
+            compaction and session.meter.size(session.view.after(compaction)) < session.size() * 0.9
+        )
+
+    view, meter, live = session.view, session.meter, session.variables(kernel)
+    compaction = None if wanted.rung == "full" else notes.compaction(view, meter, live)
+    if wanted.rung == "notes" and not compaction:
+        raise CtxError("The session notes are missing or too far behind. Use `%compact --full`.")
+    # No summary is paid for unless an empty one would be worth having.
+    at_best = summary.compaction(view, meter, "", live)
+    if wanted.rung != "notes" and not shrinks(compaction) and shrinks(at_best):
+        compaction = agent.window(session, kernel, user).from_summary(wanted.focus)
+    if compaction and shrinks(compaction):
+        rewrite(session, user, compaction)
+        agent.breaker.failures = 0
+    else:
+        user.tell(f"Left as it is: at {session.size():,} tokens, compacting would free too little.")
+
+
+def _undoing(session: Session) -> r.Undone:
+    if not session.view.undoable:
+        raise CtxError("There is no clearing, snip or compaction to undo.")
+    undo = r.Undone(session.view.undoable[-1])
+    size = session.meter.size(View.of([*session.records, undo]))
+    if size > session.sizes.threshold:
+        raise CtxError(
+            f"Undoing would bring {size:,} tokens into view, and {session.sizes.threshold:,} "
+            "fit. Nothing is lost: `%context show ID` and the agent can still read all of it."
+        )
+    return undo

@@ -1,0 +1,44 @@
+"""Builds the service at its first use, so that a notebook that never asks pays nothing for it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ctx_kernel.journal.project import Project
+from ctx_kernel.kernel.recorder import Recorder
+from ctx_kernel.settings import CtxKernel
+
+if TYPE_CHECKING:
+    from ctx_kernel.agent.protocols import User
+    from ctx_kernel.service.service import Service
+
+
+class Loader:
+    def __init__(self, shell: Any, settings: CtxKernel) -> None:
+        self.shell, self.settings, self.recorder = shell, settings, Recorder(shell)
+        self.service: Service | None = None
+
+    @property
+    def folder(self) -> Path:
+        """The notebook's, as far as that is known."""
+        path = self.recorder.page_path or (self.service and self.service.feed.path)
+        return Path(path).parent if path else self.recorder.first_folder
+
+    @property
+    def project(self) -> Project:
+        return self.service.project if self.service else Project.around(self.folder)
+
+    def ready(self, user: "User", afresh: bool = False) -> "Service":
+        """Up to date with the notebook. `afresh` starts a new session, without opening the old."""
+        from ctx_kernel.service.service import Service
+
+        if not self.service:
+            self.service = Service(self.shell, self.settings, self.recorder, user, afresh)
+        elif afresh:
+            self.service.start_session()
+        self.service.catch_up(user)
+        return self.service
+
+    def close(self) -> None:
+        self.recorder.close()
+        if self.service:
+            self.service.close()

@@ -1,0 +1,22 @@
+"""What the user is told of an erasure."""
+
+from ctx_kernel.agent.erasing import Erased, Erasure
+
+AFTER_FORGETTING = (
+    "What was sent cannot be called back, and the saved notebook and the sessions of its copies "
+    "are unchanged.\nTo keep a cell out from now on, give it the line `# ctx: private`."
+)
+
+
+def erased(what: Erasure, result: Erased) -> str:
+    cause = ", because its cell is now private" if what.is_for_privacy else ""
+    sentences = [f"Erased {name}{cause}." for name in what.ids]
+    if result.quotations_masked or not sentences:
+        subject = "it" if sentences else "a private cell"
+        sentences.append(
+            f"Where replies and outputs quoted {subject}, the words are masked in the session. "
+            "They stay as they are in the notebook."
+        )
+    if result.notes_changed:
+        sentences.append("The lines about it were removed from the notes and summaries.")
+    return " ".join(sentences)
