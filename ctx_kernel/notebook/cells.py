@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.digest import digest
@@ -61,3 +62,7 @@ class Cell:
 
 def tags_of(value: object) -> list[str]:
     return value if isinstance(value, list) else []
+
+
+def cells_on_page(told: list[dict[str, Any]]) -> list[Cell]:
+    return [Cell(str(x["source"]), str(x["id"]), tags_of(x["tags"]), x["type"]) for x in told]

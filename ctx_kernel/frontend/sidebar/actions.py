@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import memdir
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
-from ctx_kernel.frontend.sidebar.channel import VERSION, Json, cells_in
+from ctx_kernel.frontend.sidebar.channel import VERSION, Json
+from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.frontend.sidebar.users import ButtonUser
 from ctx_kernel.frontend.sidebar.watcher import Watcher
 from ctx_kernel.service.loader import Loader
@@ -64,7 +65,7 @@ class Actions:
             self._ready()  # so that the session bears the new name, should the kernel die
 
     def cells(self, cells: list[Json]) -> None:
-        self._loader.recorder.show_page(cells_in(cells))
+        self._loader.recorder.show_page(cells_on_page(cells))
 
     def keep_private(self, cells: list[Json]) -> str:
         self.cells(cells)

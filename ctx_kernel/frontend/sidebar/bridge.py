@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.activity import Activity
-from ctx_kernel.frontend.sidebar.channel import VERSION, Channel, Json, cells_in
+from ctx_kernel.frontend.sidebar.channel import VERSION, Channel, Json
+from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.frontend.sidebar.users import WatchedUser
 from ctx_kernel.service.loader import Loader
 
@@ -50,4 +51,4 @@ class Bridge:
     def _take_urgently(self, request: Json) -> None:
         """On the control thread, while a turn may be running. The gate acts on it."""
         if (request.get("version"), request.get("action")) == (VERSION, "cells"):
-            self._loader.recorder.show_page(cells_in(request["arguments"]["cells"]))
+            self._loader.recorder.show_page(cells_on_page(request["arguments"]["cells"]))
