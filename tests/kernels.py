@@ -101,9 +101,12 @@ class Kernel:
         wait_until(self._is_heard)
 
     def run(self, source, *, fails=False, answers=None, **options):
-        """Run a cell. `answers` are typed at its prompts; without them it has no stdin."""
+        """Run a cell. `answers` are typed at its prompts; without them it has no stdin.
+
+        With `fails=None` it may fail or not.
+        """
         cell = self.finish(self.send(source, stdin=answers is not None, **options), answers or ())
-        assert bool(cell.error) == fails, cell.text
+        assert fails in (None, bool(cell.error)), cell.text
         return cell
 
     def value(self, expression):
@@ -115,15 +118,19 @@ class Kernel:
         assert it["status"] == "ok", it["evalue"]
         return it["data"]["text/plain"]
 
-    def send(self, source, id=None, tags=(), deleted=(), stdin=False):
-        """Start a cell. An empty `id` sends none, as nbclient does."""
+    def send(self, source, id=None, tags=(), deleted=(), stdin=False, metadata=None):
+        """Start a cell. An empty `id` sends none, as nbclient does.
+
+        `metadata` is sent in place of JupyterLab's.
+        """
         cell = Ran(source, uuid.uuid4().hex[:8] if id is None else id, list(tags))
-        metadata = {"cellId": cell.id, "tags": cell.tags, "deletedCells": list(deleted)}
+        if metadata is None and cell.id:
+            metadata = {"cellId": cell.id, "tags": cell.tags, "deletedCells": list(deleted)}
         content = {"code": source, "silent": False, "store_history": True, "allow_stdin": stdin}
         message = self.client.session.msg(
             "execute_request",
             content | {"stop_on_error": False},
-            metadata=metadata if cell.id else {},
+            metadata=metadata or {},
         )
         self.client.shell_channel.send(message)
         cell.request = message["header"]["msg_id"]
