@@ -5,12 +5,23 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from memdir.errors import MemoryDirError
 from memdir.folder import is_index, is_private
 from memdir.memory import Memory, parse
 from memdir.text import join_lines, split_lines, styled_like
+
+Kind = Literal["add", "update", "share", "forget", "undo", "consolidate", "other"]
+# A change that was saved without a kind has it as the first word of its summary.
+_KIND_OF_VERB = {
+    "Add": "add",
+    "Update": "update",
+    "Share": "share",
+    "Forget": "forget",
+    "Undo:": "undo",
+    "Consolidate": "consolidate",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class ChangeSet:
     id: int | None = None  # its number in the history, once applied
     undoes: int | None = None
     reasons: tuple[str, ...] = ()  # to show with the diff
+    kind: Kind = "other"
 
     @property
     def key(self) -> str:
@@ -83,6 +95,8 @@ class ChangeSet:
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()
         }
+        if "kind" not in fields:
+            fields["kind"] = _KIND_OF_VERB.get(str(fields["summary"]).partition(" ")[0], "other")
         return cls(edits=tuple(Edit(**edit) for edit in edits), **fields)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from memdir import fields, frontmatter
-from memdir.changes import ChangeSet, Edit
+from memdir.changes import ChangeSet, Edit, Kind
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
 from memdir.folder import PRIVATE, Folder, is_private
@@ -128,7 +128,7 @@ class Draft:
             self.warnings.append(f"Secrets or personal identifiers in {new.name!r} were masked.")
         return new
 
-    def change(self, summary: str) -> ChangeSet:
+    def change(self, summary: str, kind: Kind = "other") -> ChangeSet:
         before = {file: memory.source for file, memory in self._original.items()}
         after = {file: memory.source for file, memory in self.memories.items()}
         # New files come first and deletions last, so that a moved text is always somewhere.
@@ -141,7 +141,7 @@ class Draft:
             source = self._index_sources[index.file]
             if index.lines != split_lines(source):
                 edits.append(Edit(index.file, source, styled_like(source, join_lines(index.lines))))
-        return ChangeSet(summary, tuple(edits), tuple(dict.fromkeys(self.warnings)))
+        return ChangeSet(summary, tuple(edits), tuple(dict.fromkeys(self.warnings)), kind=kind)
 
     @staticmethod
     def _body(text: str) -> str:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Unpack
 
 from memdir import acl, fingerprints, git, index
 from memdir.catalog import Catalog
-from memdir.changes import ChangeSet, Edit
+from memdir.changes import ChangeSet, Edit, Kind
 from memdir.draft import Draft
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
@@ -99,18 +99,18 @@ class MemoryDir:
         return fingerprints.changes(self.path.parent, memory.data)
 
     def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> Written:
-        return self._write("Add", lambda draft: draft.add(text, private=private, **details))
+        return self._write("add", lambda draft: draft.add(text, private=private, **details))
 
     def update(
         self, reference: str, text: str | None = None, **details: Unpack[Details]
     ) -> Written:
-        return self._write("Update", lambda draft: draft.update(reference, text, **details))
+        return self._write("update", lambda draft: draft.update(reference, text, **details))
 
     def share(self, reference: str) -> Written:
-        return self._write("Share", lambda draft: draft.share(reference))
+        return self._write("share", lambda draft: draft.share(reference))
 
     def forget(self, reference: str) -> Written:
-        return self._write("Forget", lambda draft: draft.forget(reference))
+        return self._write("forget", lambda draft: draft.forget(reference))
 
     def draft(self) -> Draft:
         """Begin a change to several memories."""
@@ -133,18 +133,25 @@ class MemoryDir:
     def undo(self, change: ChangeSet) -> ChangeSet:
         """Take back a change that was applied. That is a change too."""
         edits = tuple(Edit(edit.file, edit.after, edit.before) for edit in reversed(change.edits))
-        return self.apply(ChangeSet(f"Undo: {change.summary}", edits, undoes=change.id))
+        return self.apply(
+            ChangeSet(f"Undo: {change.summary}", edits, undoes=change.id, kind="undo")
+        )
 
     def history(self) -> Iterator[ChangeSet]:
         """The changes made in this copy of the folder, newest first."""
         return iter(self._history)
 
-    def _write(self, verb: str, stage: Callable[[Draft], Memory]) -> Written:
+    def writing(self) -> AbstractContextManager[None]:
+        """Wait for other writers, and keep them out for as long as this is held."""
         # Taking the lock makes the folder, which a refused first write should not leave behind.
-        with self.folder.locked() if self.path.exists() else nullcontext():
+        return self.folder.locked() if self.path.exists() else nullcontext()
+
+    def _write(self, kind: Kind, stage: Callable[[Draft], Memory]) -> Written:
+        with self.writing():
             draft = self.draft()
             memory = stage(draft)
-            return Written(memory, self.apply(draft.change(f"{verb} {memory.id}")))
+            change = draft.change(f"{kind.capitalize()} {memory.id}", kind)
+            return Written(memory, self.apply(change))
 
     def _snapshot(self) -> dict[str, Memory]:
         self._history.recover()

@@ -9,7 +9,7 @@ from ctx_kernel.agent import limits, replies
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.tools.calls import attempt
-from ctx_kernel.agent.tools.registry import Outcome, ToolContext
+from ctx_kernel.agent.tools.registry import Declined, Outcome, ToolContext
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.items import notice, text_blocks
@@ -17,6 +17,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 
 _WARN_AT_REPEAT, _STOP_AT_REPEAT = 3, 5
+_AFTER_CORRECTION = Declined.error("Not run: the user corrected an earlier step.")
 
 
 @dataclass
@@ -72,10 +73,11 @@ class Turn:
         session = self.context.session
         correction = ""
         for call in calls:
-            if correction:
-                outcome = Outcome.error("Not run: the user corrected an earlier step.")
-            else:
-                outcome, correction = attempt(self.context, self.approval, call)
+            outcome = (
+                _AFTER_CORRECTION if correction else attempt(self.context, self.approval, call)
+            )
+            if isinstance(outcome, Declined) and outcome.correction:
+                correction = outcome.correction
             repeats = self._count(call, outcome)
             content = outcome.content
             # A small model's every try takes long, and it seldom gets out of a rut by itself.
@@ -83,7 +85,7 @@ class Turn:
             if repeats >= warn_at and content[0]["type"] == "text":
                 warning = f"This call has given this same result {repeats} times. Change course."
                 content = content + text_blocks(notice(warning))
-            session.record(r.Answered(call["id"], content, outcome.is_error, outcome.runs))
+            session.record(replace(outcome, content=content).as_answer(call["id"]))
             if outcome.interrupted:
                 raise KeyboardInterrupt
             if repeats >= _STOP_AT_REPEAT:

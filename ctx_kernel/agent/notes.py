@@ -10,7 +10,6 @@ from ctx_kernel.context import flat, notes
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal import records as r
 
 _RESULT_CHARS = 1000  # notes hold findings; the outputs themselves stay on disk
 _MOST_INPUT_TOKENS = 80_000  # above 100,000 the side model costs five times as much
@@ -68,6 +67,5 @@ class NoteTaker:
             raise CtxError("The side model's reply was not a complete set of notes.")
         with session.lock:
             if session.records is records:  # else the user has erased something that it read
-                text = notes.updated(session.view, session.meter, changes)
-                session.record(r.Noted(text, through))
-                session.save_file(session.folder.notes.name, text + "\n")
+                session.record(notes.updated(session.view, session.meter, changes, through))
+                session.save_file(session.folder.notes.name, session.view.notes.text + "\n")

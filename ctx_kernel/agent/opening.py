@@ -5,7 +5,7 @@ from itertools import groupby
 
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import ToolContext
+from ctx_kernel.agent.tools.registry import Outcome, ToolContext
 from ctx_kernel.context import clear, persist, variables
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
@@ -69,13 +69,13 @@ def _show_cells(session: Session) -> None:
     if not runs:
         return
     room = session.sizes.backlog * 9 // 10  # the rest is for listing those that do not fit
-    shown: dict[str, list[r.Block]] = {}
+    shown: dict[str, Outcome] = {}
     for run in reversed(runs):
-        content = _presented(session, run)
-        room -= session.meter.content(view, content) + _CALL_TOKENS
+        result = _presented(session, run)
+        room -= session.meter.content(view, result.content) + _CALL_TOKENS
         if room < 0 and shown:
             break
-        shown = {run.id: content} | shown
+        shown = {run.id: result} | shown
     left_out = runs[: -len(shown)]
 
     intro = f"New in the user's notebook: {_ranges([run.id for run in runs])}."
@@ -88,21 +88,23 @@ def _show_cells(session: Session) -> None:
         for run in shown
     ]
     session.record(r.Replied(calls, staged=True))
-    for name, content in shown.items():
-        session.record(r.Answered(ids[name], content, runs=[name]))
+    for name, result in shown.items():
+        session.record(result.as_answer(ids[name]))
     # Text straight after results invites an empty reply, so the prompt gets a message of its own.
     session.record(r.Replied(text_blocks("I have read those cells."), staged=True))
 
 
-def _presented(session: Session, run: r.Ran) -> list[r.Block]:
-    view = session.view
-    if not (earlier := view.replaces.get(run.id)):
-        return session.present(run, persist.heading(run))
-    hidden = clear.cleared_by_server(view)
-    in_view = any(x.runs == [earlier] and not x.cleared and x not in hidden for x in view.results())
-    if in_view and run.repeats(view.runs[earlier]):
-        return text_blocks(f"{run.id} replaces {earlier}, with the same source and output.")
-    return session.present(run, f"{persist.heading(run)} replaces {earlier}")
+def _presented(session: Session, run: r.Ran) -> Outcome:
+    view, title = session.view, persist.heading(run)
+    if earlier := view.replaces.get(run.id):
+        title += f" replaces {earlier}"
+        hidden = clear.cleared_by_server(view)
+        results = (x for x in view.results() if not x.cleared and x not in hidden)
+        if any(x.runs == [earlier] for x in results) and run.repeats(view.runs[earlier]):
+            line = f"{run.id} replaces {earlier}, with the same source and output."
+            return Outcome(text_blocks(line), runs=[run.id], extent="repeat")
+    extent = persist.extent(run, view.profile)
+    return Outcome(session.present(run, title), runs=[run.id], extent=extent)
 
 
 def _listing(session: Session, runs: list[r.Ran]) -> r.Notice:

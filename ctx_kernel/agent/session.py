@@ -120,6 +120,7 @@ class Session:
                 binds=bound_names(source) if origin not in ("markdown", "tool") else [],
                 defines=definitions(source) if origin in ("user", "agent") else [],
                 part=part,
+                error=written.error_name,
             )
             self.record(ran)
             return self.view.runs[run]
@@ -154,7 +155,7 @@ class Session:
                 f"Pins may take {self.sizes.pins:,} tokens, and {run.id} would pass that. "
                 "Unpin another with `%context unpin ID`, or raise budget_tokens."
             )
-        self.record(r.Pinned(run.id, content))
+        self.record(r.Pinned(run.id, content, persist.extent(run, self.view.profile)))
 
     def request(self) -> Body:
         return build_request(self.view, self.store.image_base64)

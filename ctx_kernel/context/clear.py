@@ -103,4 +103,4 @@ def stub(view: View, result: Result) -> Result:
         text = f"[{run.id} cleared{reason}: {run.gist}]"
     else:
         text = f"[cleared: call {result.tool} again to see this]"
-    return replace(result, content=text_blocks(text), cleared=True)
+    return replace(result, content=text_blocks(text), memories={}, cleared=True)

@@ -1,4 +1,4 @@
-"""What the view is made of. A call and its result share a round, so no cut can part them.
+"""What the view is made of. A call and its result share an item, so no cut can part them.
 
 Items compare by identity, so that what is worked out about one can be remembered cheaply.
 """
@@ -6,7 +6,7 @@ Items compare by identity, so that what is worked out about one can be remembere
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ctx_kernel.journal.records import Block
+from ctx_kernel.journal.records import Block, Extent
 
 _SERVER_SKIPS_BYTES = 46  # it leaves results that are no longer than its own placeholder
 
@@ -20,6 +20,7 @@ class UserMessage:
     topic: str
     content: list[Block]
     pin: str = ""  # the run that it holds in view
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Result:
     content: list[Block]
     is_error: bool = False
     runs: list[str] = field(default_factory=list)
+    extent: Extent = "whole"
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
     cleared: bool = False
 
     @cached_property

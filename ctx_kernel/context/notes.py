@@ -7,7 +7,7 @@ from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import Compacted
+from ctx_kernel.journal.records import Compacted, Noted
 
 SECTIONS = (
     "Current State",
@@ -15,7 +15,7 @@ SECTIONS = (
     "Files and Functions",
     "Errors & Corrections",
     "Worklog",
-    "Standing Instructions",
+    restore.STANDING_SECTION,
 )
 _HEADING = re.compile(rf"^#+ *({'|'.join(SECTIONS)})\b.*$", re.MULTILINE | re.IGNORECASE)
 _FEWEST_TAIL_MESSAGES = 5
@@ -36,6 +36,7 @@ def section_tokens(view: View) -> int:
 
 
 def sections_of(text: str) -> dict[str, str]:
+    """Read the note-taker's reply."""
     _, *parts = _HEADING.split(text)
     titles = {title.lower(): title for title in SECTIONS}
     return {
@@ -43,9 +44,9 @@ def sections_of(text: str) -> dict[str, str]:
     }
 
 
-def updated(view: View, meter: Meter, changes: dict[str, str]) -> str:
+def updated(view: View, meter: Meter, changes: dict[str, str], through: int) -> Noted:
     """The notes with these sections replaced, each held to its cap."""
-    sections = sections_of(view.notes.text) | changes
+    sections = view.notes.sections | changes
 
     def capped(title: str) -> str:
         text = sections.get(title, "")
@@ -53,7 +54,9 @@ def updated(view: View, meter: Meter, changes: dict[str, str]) -> str:
             return restore.newest(view, meter, text.splitlines(), section_tokens(view))
         return meter.cut(view, text, section_tokens(view))
 
-    return "\n\n".join(f"# {title}\n{capped(title)}".rstrip() for title in SECTIONS)
+    kept = {title: capped(title).strip() for title in SECTIONS}
+    text = "\n\n".join(f"# {title}\n{body}".rstrip() for title, body in kept.items())
+    return Noted(text, through, kept)
 
 
 def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | None:

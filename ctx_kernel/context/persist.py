@@ -3,7 +3,9 @@
 import re
 
 from ctx_kernel.context.items import text_blocks
-from ctx_kernel.journal.records import Block, Ran
+from ctx_kernel.context.sizes import Sizes
+from ctx_kernel.context.wording import counted
+from ctx_kernel.journal.records import Block, Extent, Profile, Ran
 
 MOST_IMAGES = 6
 _OWN_OUTPUT_CHARS = 4000  # the model chose what to print, and can print the part that it needs
@@ -31,10 +33,8 @@ def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int)
         source = f"{shown}\n[the source goes on: read_output at offset {len(shown)}]"
     if source:
         parts.append(f"<source>\n{source}\n</source>")
-    size = run.length - run.output_start
-    if run.origin == "agent":
-        limit = min(limit, _OWN_OUTPUT_CHARS)
-    if size > limit:
+    limit = _output_limit(run, limit)
+    if run.length - run.output_start > limit:
         parts.append(_preview(run, head, tail, min(max(500, limit * 3 // 8), 2400)))
     elif head.strip():
         parts.append(f"<output>\n{head.rstrip()}\n</output>")
@@ -46,6 +46,14 @@ def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int)
             "read_output shows those that its page names."
         )
     return text_blocks("\n".join(parts)) + run.images[:MOST_IMAGES]
+
+
+def extent(run: Ran, profile: Profile) -> Extent:
+    """How much of the run's output this model is shown."""
+    limit = _output_limit(run, Sizes(profile.budget).inline_chars)
+    if run.failed and run.origin == "agent" and not profile.calls_tools:
+        limit = _ERROR_CHARS
+    return "preview" if run.length - run.output_start > limit else "whole"
 
 
 def last_words(title: str, tail: str) -> list[Block]:
@@ -61,8 +69,12 @@ def gist(source: str, head: str, error: str, size: int, images: int) -> str:
     if len(first) > _GIST_CHARS:
         first = first[: _GIST_CHARS - 1] + "…"
     if images:
-        return f"{first} ({images} image{'s' * (images > 1)})"
+        return f"{first} ({counted(images, 'image')})"
     return f"{first} ({size:,} characters)" if size > _GIST_CHARS else first
+
+
+def _output_limit(run: Ran, limit: int) -> int:
+    return min(limit, _OWN_OUTPUT_CHARS) if run.origin == "agent" else limit
 
 
 def _preview(run: Ran, head: str, tail: str, room: int) -> str:

@@ -11,6 +11,7 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
 
+STANDING_SECTION = "Standing Instructions"  # of the session notes
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _SOUNDS_STANDING = re.compile(
     r"\b(always|never|from now on|going forward|must|do not|don['’]t|remember|exclude|ignore"
@@ -88,7 +89,7 @@ def _prompts(view: View, meter: Meter, prompts: list[tuple[int, str]], has_lates
 
 def _standing(view: View, prompts: list[tuple[int, str]]) -> list[str]:
     """Sentences that sound lasting, or that the notes hold to be; each where it was last said."""
-    noted = view.notes.text.partition("# Standing Instructions")[2]
+    noted = view.notes.sections.get(STANDING_SECTION, "")
     last_said: dict[str, int] = {}
     for turn, text in prompts:
         for sentence in _SENTENCE.split(text):

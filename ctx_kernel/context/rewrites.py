@@ -15,7 +15,6 @@ from ctx_kernel.context.items import (
     Item,
     Result,
     UserMessage,
-    calls_in,
     notice,
     text_blocks,
 )
@@ -113,12 +112,9 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "
         f"search_history and read_output (turn-{snip.first_turn}, …) still reach them."
     )
-    going = (
-        item for item in view.items if isinstance(item, AssistantMessage) and item.turn in turns
-    )
-    jotted = [x for item in going for x in calls_in(item.blocks) if x["name"] == "scratchpad"]
-    said = {" ".join(str(call["input"].get("fact")).split()) for call in jotted}
-    if facts := [fact for fact in view.scratchpad if fact in said]:
+    going = {item.turn for item in view.items if isinstance(item, AssistantMessage)}
+    noted = {fact for turn in going if turn in turns for fact in view.facts_of_turn.get(turn, ())}
+    if facts := [fact for fact in view.scratchpad if fact in noted]:
         marker += "\n".join(["\nFrom your scratchpad:", *facts])
     items: list[Item] = []
     marked = False
@@ -134,8 +130,7 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
 def _compacted(view: View, compaction: r.Compacted) -> list[Item]:
     view.variables, view.compacted_at = compaction.variables, view.position
     if compaction.method == "summary":
-        text = compaction.text.partition("<summary>")[2].partition("</summary>")[0]
-        view.summary = r.Noted(text.strip(), compaction.keep_from)
+        view.summary = r.Noted(compaction.summary, compaction.keep_from)
     head = UserMessage(compaction.keep_from - 1, view.turn, "summary", text_blocks(compaction.text))
     pins = [
         replace(head, topic="pin", content=content, pin=run) for run, content in view.pins.items()

@@ -1,6 +1,7 @@
 """Rung 5: compact from a summary, or with none when no model can write one."""
 
 import re
+from dataclasses import replace
 
 from ctx_kernel.context import policy, restore
 from ctx_kernel.context.items import Item
@@ -23,7 +24,8 @@ def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> 
     tokens = min(Sizes(view.profile.budget).shortest_tail, meter.size(view) // 5)
     summary = meter.cut(view, summary, Sizes(view.profile.budget).summary)
     body = f"The session so far:\n<summary>\n{summary}\n</summary>"
-    return restore.compacted(view, meter, "summary", body, _tail(view, meter, tokens), live)
+    compacted = restore.compacted(view, meter, "summary", body, _tail(view, meter, tokens), live)
+    return replace(compacted, summary=summary)
 
 
 def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Compacted:

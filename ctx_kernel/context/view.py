@@ -44,6 +44,7 @@ class View:
         self.notes = r.Noted("", 0)
         self.summary = r.Noted("", 0)  # the last that a model wrote
         self.scratchpad: list[str] = []
+        self.facts_of_turn: dict[int, set[str]] = {}  # what each turn put on the scratchpad
 
         self.runs: dict[str, r.Ran] = {}
         self.unshown: list[str] = []  # the user's runs since the last prompt
@@ -91,11 +92,17 @@ class View:
             for result in item.results
         )
 
-    def content(self) -> Iterator[r.Block]:
-        """Every block on the user's side."""
+    def parts(self) -> Iterator[UserMessage | Result]:
+        """Everything on the user's side."""
         for item in self.items:
-            for part in item.results if isinstance(item, AssistantMessage) else [item]:
-                yield from part.content
+            yield from item.results if isinstance(item, AssistantMessage) else [item]
+
+    def content(self) -> Iterator[r.Block]:
+        return (block for part in self.parts() for block in part.content)
+
+    def memories(self) -> set[tuple[str, str]]:
+        """The id and version of each memory that is in view."""
+        return {memory for part in self.parts() for memory in part.memories.items()}
 
     def apply(self, record: r.Record) -> None:
         """Fold in one record. `Undone` reaches back, so it takes effect only through `of`."""
@@ -121,7 +128,7 @@ class View:
                 self.unshown = []
                 self._say("prompt", text_blocks(record.text))
             case r.Notice():
-                self._say(record.topic, text_blocks(record.text))
+                self._say(record.topic, text_blocks(record.text), record.memories)
             case r.StateNotice():
                 self.briefs[record.topic] = record
                 if record.text and not record.known:
@@ -131,7 +138,7 @@ class View:
                 self.variables = {name: about for name, about in known.items() if about}
                 self._say("variables", text_blocks(record.text))
             case r.Replied():
-                self._open_round(record)
+                self._add_reply(record)
             case r.Answered():
                 self._answer(record)
             case r.Ran():
@@ -156,14 +163,18 @@ class View:
             case r.ScratchpadEntry():
                 others = [fact for fact in self.scratchpad if fact != record.fact]
                 self.scratchpad = [*others, record.fact][-SCRATCHPAD_FACTS:]
+                self.facts_of_turn.setdefault(self.turn, set()).add(record.fact)
             case r.Rewrite():
                 rewrites.rewrite(self, record)
         self.position += 1
 
-    def _say(self, topic: str, content: list[r.Block]) -> None:
-        self.items.append(UserMessage(self.position, self.turn, topic, content))
+    def _say(
+        self, topic: str, content: list[r.Block], memories: dict[str, str] | None = None
+    ) -> None:
+        said = UserMessage(self.position, self.turn, topic, content, memories=memories or {})
+        self.items.append(said)
 
-    def _open_round(self, reply: r.Replied) -> None:
+    def _add_reply(self, reply: r.Replied) -> None:
         results = [Result(c["id"], c["name"], _UNANSWERED, True) for c in calls_in(reply.blocks)]
         self.items.append(
             AssistantMessage(
@@ -173,14 +184,22 @@ class View:
 
     def _answer(self, answer: r.Answered) -> None:
         for index in reversed(range(len(self.items))):
-            if isinstance(round_ := self.items[index], AssistantMessage):
+            if isinstance(reply := self.items[index], AssistantMessage):
                 results = [
-                    Result(old.call, old.tool, answer.content, answer.is_error, answer.runs)
+                    Result(
+                        old.call,
+                        old.tool,
+                        answer.content,
+                        answer.is_error,
+                        answer.runs,
+                        answer.extent,
+                        answer.memories,
+                    )
                     if old.call == answer.call
                     else old
-                    for old in round_.results
+                    for old in reply.results
                 ]
-                self.items[index] = replace(round_, results=results)
+                self.items[index] = replace(reply, results=results)
                 break
         loaded = {block["tool_name"] for block in answer.content if "tool_name" in block}
         if loaded - self.loaded_tools and not self.profile.defers_tools:

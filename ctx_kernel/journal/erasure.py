@@ -120,4 +120,4 @@ def _tombstone(record: r.Record, run: str) -> r.Record:
     if not isinstance(record, r.Ran):
         return r.Erased(run)
     # The id stays taken, and the cell stays known so that its saved copy is not read back in.
-    return replace(record, output_digest="", length=0, gist=ERASED, images=[], defines=[])
+    return replace(record, output_digest="", length=0, gist=ERASED, images=[], defines=[], error="")

@@ -1,19 +1,20 @@
 """The journal file: a version line, then one record a line, written by one process.
 
-Records are only ever added. The exception is `replace_all`, for when the user erases.
+Records are only ever added. The exception is `replace_all`, for when the user erases. A file of an
+older version is migrated in memory, and replaced whole when the first record is added to it.
 """
 
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal import records
+from ctx_kernel.journal import migration, records
 from ctx_kernel.journal.records import Record
 
-FORMAT = 1
+FORMAT = 2
 _HEADER = json.dumps({"format": "ctx-kernel journal", "version": FORMAT}).encode() + b"\n"
 _CHECK = b', "crc": '
 _KINDS = {
@@ -29,9 +30,11 @@ class Journal:
         self._on_disk_error = on_disk_error
         data = path.read_bytes() if path.exists() else b""
         whole_lines = data[: data.rfind(b"\n") + 1]  # a kill can leave half a line
-        self.records = list(_decode(whole_lines, path))
-        # One tuple, assigned at once, so that an interrupt cannot part the count from the size.
-        self._saved = (len(self.records), len(whole_lines))
+        version, self.records = _decode(whole_lines, path)
+        # The count and size are one tuple, so that an interrupt cannot part them. A file of an
+        # older version has no size, because nothing can be appended to it.
+        size = len(whole_lines) if version == FORMAT else None
+        self._saved: tuple[int, int | None] = (len(self.records), size)
 
     def append(self, record: Record) -> None:
         """Add a record. What the disk refuses waits in memory and goes out with the next."""
@@ -40,24 +43,29 @@ class Journal:
 
     def save(self, sync: bool = False) -> None:
         count, size = self._saved
-        data = (b"" if size else _HEADER) + _encode(self.records[count:], count)
         try:
-            with self.path.open("ab") as file:
-                if file.tell() != size:
-                    file.truncate(size)
-                file.write(data)
-                if sync:
-                    file.flush()
-                    os.fsync(file.fileno())
+            if size is not None:
+                self._add_to_file(count, size, sync)
+            elif len(self.records) > count:
+                self.replace_all(self.records)
         except OSError as error:
             self._on_disk_error(error)
-        else:
-            self._saved = (len(self.records), size + len(data))
 
     def replace_all(self, replacements: list[Record]) -> None:
         data = _HEADER + _encode(replacements, 0)
         write_atomically(self.path, data)
         self.records, self._saved = replacements, (len(replacements), len(data))
+
+    def _add_to_file(self, count: int, size: int, sync: bool) -> None:
+        data = (b"" if size else _HEADER) + _encode(self.records[count:], count)
+        with self.path.open("ab") as file:
+            if file.tell() != size:
+                file.truncate(size)
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        self._saved = (len(self.records), size + len(data))
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -84,17 +92,21 @@ def _sealed(body: bytes, position: int) -> bytes:
     return b"%b%b%d}" % (body, _CHECK, zlib.crc32(body, position))
 
 
-def _decode(data: bytes, path: Path) -> Iterator[Record]:
+def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
+    """The file's version, and its records as the current version has them."""
+    version, decoded = FORMAT, []
     lines = ((n, line) for n, line in enumerate(data.splitlines(), 1) if line.strip())
     for position, (number, line) in enumerate(lines, -1):
         try:
             fields = json.loads(line)
             if position < 0:
-                if fields["version"] > FORMAT:
+                if (version := fields["version"]) > FORMAT:
                     raise CtxError(f"A newer ctx-kernel wrote {path}. Upgrade to open it.")
             elif line == _sealed(line.rpartition(_CHECK)[0], position):
                 del fields["crc"]
-                yield _KINDS[fields.pop("kind")](**fields)
+                if version == 1:
+                    fields = migration.renamed(fields)
+                decoded.append(_KINDS[fields.pop("kind")](**fields))
             else:
                 raise ValueError("it has been changed, or a line before it is missing")
         except (ValueError, KeyError, TypeError) as error:
@@ -102,3 +114,4 @@ def _decode(data: bytes, path: Path) -> Iterator[Record]:
                 f"Line {number} of {path} is damaged: {error}. To keep what came before, delete "
                 "it and the lines below. `%context new` starts afresh and leaves the file as it is."
             ) from None
+    return version, migration.completed(decoded, path.parent) if version == 1 else decoded

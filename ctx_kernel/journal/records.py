@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Literal
 
 Block = dict[str, Any]  # a content block of the Messages API
 Origin = Literal["user", "agent", "tool", "saved", "markdown"]
+# How much of a run a message holds. A repeat is one line that points to the run that it replaces.
+Extent = Literal["whole", "preview", "repeat", "passages"]
 Source = Literal[
     "agent", "subagent", "compact", "notes", "recall", "extract", "dream", "search", "tools"
 ]
@@ -70,16 +72,36 @@ class Notice(Record):
     topic: str
     text: str
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
 
 
 @dataclass(frozen=True)
 class StateNotice(Record):
     """How something stands, such as the memory index. The latest on a topic outlives rewrites."""
 
-    TEXTS = ("text",)
+    TEXTS: ClassVar[tuple[str, ...]] = ("text",)
     topic: str
     text: str  # empty: there is no longer anything to say
     known: bool = False  # the model wrote it, so it need not be told until a rewrite
+
+
+@dataclass(frozen=True)
+class PlanNotice(StateNotice):
+    TEXTS = ("text", "steps")
+    steps: list[dict[str, str]] = field(default_factory=list)  # each has a text and a status
+
+
+@dataclass(frozen=True)
+class IndexNotice(StateNotice):
+    """The index of project memory."""
+
+    TEXTS = ("text", "lines")
+    lines: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SkillNotice(StateNotice):
+    """A skill that the model has loaded."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +135,10 @@ class Answered(Record):
     content: list[Block]
     is_error: bool = False
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
+    extent: Extent = "whole"
+    declined: bool = False  # the user did not let the call run
+    task: str = ""  # the sub-agent that the call launched
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
 
 
 @dataclass(frozen=True)
@@ -137,7 +163,7 @@ class Recorded(Record):
 
 @dataclass(frozen=True)
 class Ran(Record):
-    TEXTS = ("gist", "defines")
+    TEXTS = ("gist", "defines", "error")
     id: str
     origin: Origin
     cell: str  # empty for the agent's own code
@@ -148,10 +174,11 @@ class Ran(Record):
     length: int
     gist: str
     failed: bool = False
-    images: list[Block] = field(default_factory=list)
+    images: list[Block] = field(default_factory=list)  # each has its caption's offset in the output
     binds: list[str] = field(default_factory=list)
     defines: list[str] = field(default_factory=list)  # imports and signatures
     part: str = ""  # set if the cell has other runs that this one does not replace
+    error: str = ""  # the name of what it raised
 
     @property
     def slot(self) -> str:
@@ -193,6 +220,7 @@ class Pinned(Record):
     TEXTS = ("content",)
     run: str
     content: list[Block]
+    extent: Extent = "whole"
 
 
 @dataclass(frozen=True)
@@ -267,9 +295,10 @@ class Delegated(Record):
 
 @dataclass(frozen=True)
 class Noted(Record):
-    TEXTS = ("text",)
+    TEXTS = ("text", "sections")
     text: str
     through: int  # the notes cover the records before this position
+    sections: dict[str, str] = field(default_factory=dict)  # by title
 
 
 @dataclass(frozen=True)
@@ -328,11 +357,12 @@ class Snipped(Rewrite):
 
 @dataclass(frozen=True)
 class Compacted(Rewrite):
-    TEXTS = ("text", "variables")
+    TEXTS = ("text", "variables", "summary")
     method: Literal["notes", "summary", "fallback"]
     text: str  # stands in for all that came before `keep_from`
     keep_from: int
     variables: dict[str, str]
+    summary: str = ""  # the part of the text that a model wrote for this compaction
 
 
 @dataclass(frozen=True)

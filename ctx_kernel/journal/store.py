@@ -34,6 +34,7 @@ class Written:
     head: str = ""
     tail: str = ""
     error: str = ""
+    error_name: str = ""
     images: list[Block] = field(default_factory=list)
 
 
@@ -53,11 +54,12 @@ class OutputStore:
             for output in outputs:
                 if output["output_type"] == "error":
                     written.error = mask(f"{output['ename']}: {output['evalue']}")
+                    written.error_name = str(output["ename"])
                 yield output
 
         def keep_image(encoded: str) -> str:
             digest.update(encoded.encode())
-            return self._keep_image(run, encoded, written.images)
+            return self._keep_image(run, encoded, written.images, written.length)
 
         self._remove(run)  # a kill may have left files under this id, shared with a fork
         self._append(run, source + OUTPUT_HEADING)
@@ -125,7 +127,7 @@ class OutputStore:
             self._unsaved[run] = Excerpt("", "", "")
             self._on_disk_error(error)
 
-    def _keep_image(self, run: str, encoded: str, images: list[Block]) -> str:
+    def _keep_image(self, run: str, encoded: str, images: list[Block], offset: int) -> str:
         name = f"{run}.{len(images) + 1}.png"
         try:
             png, (width, height) = _scaled_png(base64.b64decode(encoded))
@@ -137,7 +139,9 @@ class OutputStore:
         except OSError as error:
             self._on_disk_error(error)
             return "[an image that could not be saved]"
-        images.append({"type": "image", "file": name, "width": width, "height": height})
+        images.append(
+            {"type": "image", "file": name, "width": width, "height": height, "offset": offset}
+        )
         return f"[image {len(images)}]"
 
     def _image_base64(self, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 from ctx_kernel.journal.bundles import IMAGE_TYPES, Output, as_text, best_form
 
@@ -12,11 +13,23 @@ _NESTED_BAR = re.compile(r"\n([^\n]*?)\x1b\[1?A")  # draws on the next line, the
 _RUBBED_OUT = re.compile(r"[^\n\x08]\x08")
 
 
+@dataclass(frozen=True)
+class _Image:
+    base64: str
+
+
 def transcript(outputs: Iterable[Output], keep_image: Callable[[str], str]) -> Iterator[str]:
-    """Pieces of about a megabyte. `keep_image` takes base64 and returns the image's caption."""
+    """Pieces of up to about a megabyte.
+
+    `keep_image` takes base64 and returns the image's caption. All the text before the image has
+    been yielded by then, so the caller knows where the caption stands.
+    """
     held: list[str] = []
     size = 0
-    for text in _texts(outputs, keep_image):
+    for text in _texts(outputs):
+        if isinstance(text, _Image):
+            yield "".join(held)
+            held, size, text = [], 0, keep_image(text.base64) + "\n"
         held.append(text)
         size += len(text)
         if size > _PIECE_CHARS:
@@ -34,12 +47,13 @@ def _safe_cut(piece: str) -> int:
     return next((cut for cut in cuts if cut > 0), len(piece))
 
 
-def _texts(outputs: Iterable[Output], keep_image: Callable[[str], str]) -> Iterator[str]:
+def _texts(outputs: Iterable[Output]) -> Iterator[str | _Image]:
     open_lines: dict[str, str] = {}  # by stream: a later carriage return may still redraw them
     for output in outputs:
         if output["output_type"] != "stream":
             yield from _close(open_lines)
-            yield _on_screen(_rich_text(output, keep_image)).rstrip("\n") + "\n"
+            shown = _rich(output)
+            yield shown if isinstance(shown, _Image) else _on_screen(shown).rstrip("\n") + "\n"
             continue
         text = open_lines.pop(output["name"], "") + output["text"]
         # tqdm writes a nested bar's newline, text and cursor move apart: hold one line more.
@@ -58,11 +72,11 @@ def _close(open_lines: dict[str, str]) -> Iterator[str]:
     open_lines.clear()
 
 
-def _rich_text(output: Output, keep_image: Callable[[str], str]) -> str:
+def _rich(output: Output) -> str | _Image:
     if output["output_type"] == "error":
         return "\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}"
     [(kind, value)] = best_form(output["data"]).items()
-    return keep_image(value) if kind in IMAGE_TYPES else as_text(kind, value)
+    return _Image(value) if kind in IMAGE_TYPES else as_text(kind, value)
 
 
 def _on_screen(text: str) -> str:

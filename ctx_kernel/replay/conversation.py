@@ -71,7 +71,7 @@ def _add_turn(context: ToolContext, entry: Entry, prompt: str, played: Played, h
         )
         call = {"type": "tool_use", "id": f"replay_{outcome.runs[0]}", "name": name, "input": given}
         session.record(r.Replied([*_words(context, step.said, entry), call]))
-        session.record(r.Answered(str(call["id"]), outcome.content, outcome.is_error, outcome.runs))
+        session.record(outcome.as_answer(str(call["id"])))
     answer = "\n\n".join(filter(None, [entry.recording.proposal, entry.recording.answer]))
     session.record(r.Replied(_words(context, answer, entry) or text_blocks("Done.")))
     session.record(r.TurnEnded("answered"))

@@ -11,8 +11,6 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.replay.answers import renumbered
 from ctx_kernel.replay.recording import Step
-from ctx_kernel.replay.results import error_of
-from ctx_kernel.replay.steps import is_repeated
 
 
 @dataclass
@@ -36,7 +34,7 @@ class Player:
         if outcome.interrupted:
             raise KeyboardInterrupt
         run = self.context.session.view.runs[outcome.runs[0]] if outcome.runs else None
-        if outcome.is_error and not (run and error_of(run) == step.error):
+        if outcome.is_error and not (run and run.error == step.error):
             what = f"{run.id} raised {run.gist}" if run else text_of(outcome.content)
             raise CtxError(
                 f"The replay stopped at an error that the recording does not have: {what}\n"
@@ -49,7 +47,7 @@ class Player:
     def _perform(self, step: Step) -> Outcome | None:
         """What a tool may do is for the installed tool to say, never for the recording."""
         context = self.context
-        if not any(tool.name == step.tool and is_repeated(tool) for tool in context.tools):
+        if not any(tool.name == step.tool and tool.is_repeated for tool in context.tools):
             self.user.show(markup.warning(f"Left out a step: {step.tool} cannot be replayed here."))
             return None
         tool = context.tools.checked(step.tool, step.input)

@@ -5,10 +5,10 @@ nothing that the cell does not show, apart from digests.
 """
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from functools import cache
 from typing import Any
-
-from jsonschema import Draft202012Validator
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
@@ -17,6 +17,7 @@ from ctx_kernel.journal.digest import digest
 VERSION = 1
 _LARGEST_MB = 10
 _KEY = "ctx_kernel_recording"
+_Place = tuple[str | int, ...]  # the keys that lead to a part of a recording
 
 
 class Damaged(CtxError):
@@ -99,12 +100,18 @@ def parse(written: Any) -> Recording:
         raise CtxError(
             "A newer ctx-kernel recorded this cell. Upgrade to replay it, or ask anew with --fresh."
         )
-    if len(json.dumps(written)) > _LARGEST_MB << 20:
+    if len(text := json.dumps(written)) > _LARGEST_MB << 20:
         raise CtxError(f"This cell's recording is over {_LARGEST_MB} MB. Ask anew with --fresh.")
-    if problem := next(_VALIDATOR.iter_errors(written), None):
-        place = ".".join(map(str, problem.absolute_path)) or "its top level"
-        raise Damaged(f"This cell's recording is damaged, at {place}, so it has to be asked anew.")
-    return trusted(json.loads(json.dumps(written)))  # as plain dicts, not nbformat's
+    from pydantic import ValidationError  # here, because importing it would slow a kernel's start
+
+    try:
+        recording: Recording = _adapter().validate_json(text, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(first["loc"][:-1] if first["type"] == "missing" else first["loc"]) from None
+    for place in _flaws(recording, written):
+        raise _damaged(place)
+    return recording
 
 
 def trusted(written: dict[str, Any]) -> Recording:
@@ -116,34 +123,32 @@ def trusted(written: dict[str, Any]) -> Recording:
     )
 
 
-def _object(texts: str, **others: Any) -> dict[str, Any]:
-    fields = dict.fromkeys(texts.split(), _TEXT) | others
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
+@cache
+def _adapter() -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Recording)
 
 
-def _list(items: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "array", "items": items}
+def _flaws(part: Any, written: Any, place: _Place = ()) -> Iterator[_Place]:
+    """What the types let through: a key that is unknown or left out, a version, a step's code."""
+    if isinstance(part, list):
+        for number, each in enumerate(part):
+            yield from _flaws(each, written[number], (*place, number))
+    elif is_dataclass(part) and vars(part).keys() != written.keys():
+        yield place
+    elif is_dataclass(part):
+        for name, each in vars(part).items():
+            yield from _flaws(each, written[name], (*place, name))
+    match part:
+        case Recording() if part.version != VERSION:
+            yield ("version",)
+        case Step(tool="python") if part.input.keys() != {"code"}:
+            yield (*place, "input")
+        case Step(tool="python") if not isinstance(part.input["code"], str):
+            yield (*place, "input", "code")
 
 
-_TEXT = {"type": "string"}
-_RESULT = _object("exact text plots drawn_with excerpt")
-_STEP = _object(
-    "tool run said error", input={"type": "object"}, error_line={"type": "integer"}, result=_RESULT
-) | {
-    "if": {"properties": {"tool": {"const": "python"}}},
-    "then": {"properties": {"input": _object("code")}},
-}
-_VALIDATOR = Draft202012Validator(
-    _object(
-        "id ask prompt answer model date proposal",
-        steps=_list(_STEP),
-        grounds=_list(_object("run cell source", result=_RESULT)),
-        signatures=_list(_TEXT),
-        version={"const": VERSION},
-    )
-)
+def _damaged(place: _Place) -> Damaged:
+    where = ".".join(map(str, place)) or "its top level"
+    return Damaged(f"This cell's recording is damaged, at {where}, so it has to be asked anew.")

@@ -55,8 +55,9 @@ def difference(then: str, now: str) -> str:
     """Between two excerpts. Empty if it lies in what they leave out."""
     old, new = ([steady(line) for line in text.splitlines()] for text in (then, now))
     lines = list(difflib.unified_diff(old, new, "recorded", "now", n=1, lineterm=""))
-    more = len(lines) - _MOST_DIFF_LINES
-    return "\n".join(lines[:_MOST_DIFF_LINES] + [f"[{more} more lines]"] * (more > 0))
+    if (more := len(lines) - _MOST_DIFF_LINES) > 0:
+        lines[_MOST_DIFF_LINES:] = [f"[{more} more lines]"]
+    return "\n".join(lines)
 
 
 def steady_digest(lines: Iterable[str]) -> str:
@@ -87,10 +88,6 @@ def shortened(text: str) -> str:
     return f"{text[:_EXCERPT_CHARS]}\n[…]\n{text[-_EXCERPT_CHARS:]}"
 
 
-def error_of(run: Ran) -> str:
-    return run.gist.partition(":")[0] if run.failed else ""
-
-
 def error_line_of(session: Session, run: Ran) -> int:
     """Of the run's own code, or 0."""
     tail = session.store.excerpt(run.id, run.output_start).tail if run.failed else ""
@@ -100,7 +97,7 @@ def error_line_of(session: Session, run: Ran) -> int:
 
 def _output_lines(session: Session, run: Ran) -> Iterator[str]:
     if run.failed:
-        yield error_of(run)  # the wording varies with the library's version
+        yield run.error  # the wording varies with the library's version
         return
     with session.store.path(run.id).open(encoding="utf-8", newline="") as file:
         file.read(run.output_start)

@@ -5,19 +5,12 @@ from dataclasses import replace
 
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.subagents import ledger, repeat, site
-from ctx_kernel.agent.tools.registry import LEAVES_STATE, NEEDS_APPROVAL, Registry, Tool
+from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from ctx_kernel.replay import results
 from ctx_kernel.replay.recording import Step
 from memdir.secrets import MASK
-
-# These may hold private memory, or speak of one session's turns.
-_STAYS_HOME = ("memory_", "scratchpad", "snip")
-
-
-def is_repeated(tool: Tool) -> bool:
-    return tool.effect in LEAVES_STATE and not tool.name.startswith(_STAYS_HOME)
 
 
 def holds_secret(step: Step) -> bool:
@@ -26,18 +19,18 @@ def holds_secret(step: Step) -> bool:
 
 
 def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iterator[Step]:
-    repeated = {tool.name for tool in tools if is_repeated(tool)}
+    by_name = {tool.name: tool for tool in tools}
     answers = {record.call: record for record in records if isinstance(record, r.Answered)}
     for reply in _replies(records):
         said = text_of(reply.blocks)
         for call in calls_in(reply.blocks):
-            if (answer := answers.get(call["id"])) is None:  # a sub-agent that was cut short
+            tool, answer = by_name.get(call["name"]), answers.get(call["id"])
+            if not (tool and answer):  # a sub-agent that was cut short leaves a call unanswered
                 continue
-            if call["name"] == "agent":
-                if task := ledger.task_answered(session, answer):
-                    yield from steps_of_task(session, tools, task)
-            elif call["name"] in repeated and _ran(answer):
-                yield replace(_step(session, call, answer), said=said)
+            if tool.replay == "as task" and answer.task:
+                yield from steps_of_task(session, tools, ledger.task_named(session, answer.task))
+            elif tool.is_repeated and _ran(answer):
+                yield replace(_step(session, tool, call, answer), said=said)
                 said = ""
 
 
@@ -71,20 +64,18 @@ def _replies(records: list[r.Record]) -> Iterator[r.Replied]:
 
 
 def _ran(answer: r.Answered) -> bool:
-    refused = answer.is_error or text_of(answer.content).startswith("Not run")
-    return bool(answer.runs) or not refused
+    return bool(answer.runs) or not (answer.is_error or answer.declined)
 
 
-def _step(session: Session, call: r.Block, answer: r.Answered) -> Step:
+def _step(session: Session, tool: Tool, call: r.Block, answer: r.Answered) -> Step:
     step = Step(call["name"], call["input"])
     if not answer.runs:
         return step
     run = session.view.runs[answer.runs[0]]
-    step = replace(step, run=run.id, error=results.error_of(run))
-    if run.origin != "agent" and step.tool != "shell":
+    step = replace(step, run=run.id, error=run.error)
+    if tool.replay == "repeat":
         return step  # the cell does not show its result, so the recording must not hold it
-    if run.origin == "agent" and step.tool != "python" and not holds_secret(step):
-        # A function of the notebook's, which was run as plain code.
+    if tool.replay == "as code" and not holds_secret(step):
         code = session.store.excerpt(run.id, run.output_start).source
         step = replace(step, tool="python", input={"code": code})
     return replace(

@@ -19,8 +19,6 @@ from memdir.index import Index
 from memdir.ledger import Ledger
 from memdir.text import join_lines
 
-SUMMARY = "Consolidate"
-
 _REWORDED = {key: DETAILS[key] for key in ("name", "description", "tags")}
 _EDIT = {
     "type": "object",
@@ -81,7 +79,7 @@ class Consolidation:
             for batch in batches:
                 index = draft.indexes.get(private) if len(batches) == 1 else None
                 reasons += self._revise(draft, batch, private, index)
-        return replace(draft.change(SUMMARY), reasons=tuple(reasons))
+        return replace(draft.change("Consolidate", "consolidate"), reasons=tuple(reasons))
 
     def _batches(self, draft: Draft, private: bool) -> Iterator[dict[Memory, str]]:
         """Sorted so that like sits beside like. One too long to show whole is left alone."""

@@ -6,6 +6,7 @@ they are the user's own words.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -69,14 +70,18 @@ class Extraction:
             except UnusableReply as error:  # the same turns would only get the same reply
                 answer = {}
                 yield f"Nothing was learnt from turn {read[-1].turn}. {error}"
-            with session.lock:
-                if session.records is not records:  # the user erased something that it read
-                    continue
-                news = [
-                    self._keep(given, read, shown)
-                    for given in answer.get("memories", [])[:_MOST_WRITES]
-                ]
-                session.record(r.Extracted(read[-1].end))
+            found = answer.get("memories", [])[:_MOST_WRITES]
+            try:
+                # Memory's lock can take a minute to get, so the session's is not held meanwhile,
+                # and erasures are looked for after the wait.
+                with self.store.writing() if found else nullcontext():
+                    session.gate.confirm()
+                    if session.records is not records:  # the user erased something that it read
+                        continue
+                    news = [self._keep(given, read, shown) for given in found]
+            except MemoryDirError as error:
+                news = [f"Something from turn {read[-1].turn} was not remembered. {error}"]
+            session.record(r.Extracted(read[-1].end))
             yield from filter(None, news)
 
     def _text(self, exchange: _Exchange, room: int) -> str:

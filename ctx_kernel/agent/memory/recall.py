@@ -1,6 +1,5 @@
 """What the model is told of memory before a prompt: the index, and a few memories in full."""
 
-import re
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -8,7 +7,7 @@ from contextlib import suppress
 from ctx_kernel.agent.memory.side import Job, SideModel
 from ctx_kernel.agent.memory.wording import Note, entry, inert
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context.items import notice, text_of
+from ctx_kernel.context.items import notice
 from ctx_kernel.journal import records as r
 from memdir import Memory, MemoryDir
 
@@ -25,9 +24,12 @@ def brief_index(session: Session, store: MemoryDir) -> None:
     """Once the model has the index, it is told only the lines that change."""
     loaded = store.index()
     lines = inert(session, f"{loaded.text}{loaded.warning}").strip().splitlines()
-    before = _index_lines(session)
-    text = "\n".join([_INDEX, "<index>", *lines, "</index>"]) if lines else ""
-    session.brief("index", text, known=bool(before))
+    latest = session.view.briefs.get("index")
+    before = latest.lines if isinstance(latest, r.IndexNotice) else []
+    if lines == before:
+        return
+    text = notice("\n".join([_INDEX, "<index>", *lines, "</index>"])) if lines else ""
+    session.record(r.IndexNotice("index", text, known=bool(before), lines=lines))
     changes = [f"Gone: {line}" for line in before if line.strip() and line not in lines]
     changes += [f"New: {line}" for line in lines if line.strip() and line not in before]
     if before and changes:
@@ -49,16 +51,15 @@ def recall(side: SideModel, store: MemoryDir, prompt: str) -> list[Note]:
     return _put_in_view(side, [Note(session, store, m) for m in picked[:_MOST_RECALLED]])
 
 
-def _index_lines(session: Session) -> list[str]:
-    brief = session.view.briefs.get("index")
-    found = brief and re.search(r"<index>\n(.*)\n</index>", brief.text, re.DOTALL)
-    return found[1].splitlines() if found else []
-
-
 def _unseen(session: Session, store: MemoryDir, memories: list[Memory]) -> list[Memory]:
     """A `Note` reads data files, so one is made only of a memory that may be in view."""
-    seen = set(re.findall(r'<memory id="(.*?)" ', text_of(list(session.view.content()))))
-    return [m for m in memories if m.id not in seen or not Note(session, store, m).in_view]
+    seen = session.view.memories()
+    ids = {name for name, _ in seen}
+    return [
+        m
+        for m in memories
+        if m.id not in ids or (m.id, Note(session, store, m).version) not in seen
+    ]
 
 
 def _picked(
@@ -101,9 +102,10 @@ def _put_in_view(side: SideModel, notes: list[Note]) -> list[Note]:
     session = side.session
     room = session.sizes.scaled(5000, floor=500)
     texts = side.fitting([note.text(room // 3) for note in notes], room)
-    if texts:
-        session.record(r.Notice("memory", notice("\n".join([_NOTES, *texts]))))
-    for note in notes[: len(texts)]:
+    if notes := notes[: len(texts)]:
+        versions = {note.memory.id: note.version for note in notes}
+        session.record(r.Notice("memory", notice("\n".join([_NOTES, *texts])), memories=versions))
+    for note in notes:
         memory = note.memory
         session.record(r.Remembered("recalled", memory.id, memory.private, session.view.turn))
-    return notes[: len(texts)]
+    return notes

@@ -26,7 +26,8 @@ def search(context: ToolContext, query: str) -> Outcome:
 def read(context: ToolContext, id: str, offset: int = 0) -> Outcome:
     store, session = store_of(context), context.session
     note = Note(session, store, store.get(id))
-    return Outcome(text_blocks(note.text(session.sizes.page_chars // 4, int(offset))))
+    text = note.text(session.sizes.page_chars // 4, int(offset))
+    return Outcome(text_blocks(text), memories={note.memory.id: note.version})
 
 
 @explained()
@@ -36,8 +37,9 @@ def write(context: ToolContext, **given: Any) -> Outcome:
     context.user.tell(writing.announcement(written))
     privately = f"privately; the user can share it with `%memory share {written.memory.id}`"
     where = privately if written.memory.private else "for the team"
-    note = Note(session, store, written.memory).text(session.sizes.page_chars // 4)
-    return Outcome(text_blocks("\n".join([f"Saved {where}.", *written.change.warnings, note])))
+    note = Note(session, store, written.memory)
+    lines = [f"Saved {where}.", *written.change.warnings, note.text(session.sizes.page_chars // 4)]
+    return Outcome(text_blocks("\n".join(lines)), memories={note.memory.id: note.version})
 
 
 @explained()
@@ -72,7 +74,8 @@ def forget(context: ToolContext, id: str) -> Outcome:
 @explained()
 def _preview_forget(context: ToolContext, id: str) -> Preview:
     memory = store_of(context).get(id)
-    return Preview(f"Delete the memory {memory.file}" + f":\n{memory.body}" * (not memory.private))
+    title = f"Delete the memory {memory.file}"
+    return Preview(title if memory.private else f"{title}:\n{memory.body}")
 
 
 READING = [
@@ -104,6 +107,7 @@ WRITING = [
         required={"text": TEXT},
         optional=writing.DETAILS | {"replaces": TEXT, "user_asked": TEXT},
         effect="acts outside",
+        replay="skip",  # a recording is shared, and a memory may be private
         lasting=True,
         preview=_preview_write,
     ),
@@ -113,6 +117,7 @@ WRITING = [
         forget,
         required={"id": TEXT},
         effect="acts outside",
+        replay="skip",  # a recording is shared, and a memory may be private
         preview=_preview_forget,
     ),
 ]

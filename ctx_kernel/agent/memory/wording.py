@@ -5,7 +5,6 @@ import re
 from collections import Counter
 
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context.items import text_of
 from ctx_kernel.journal.digest import digest
 from memdir import Memory, MemoryDir
 from memdir.masking import mask
@@ -51,13 +50,7 @@ class Note:
 
     def __init__(self, session: Session, store: MemoryDir, memory: Memory) -> None:
         self._session, self.memory, self.stale = session, memory, store.stale(memory)
-        version = digest(f"{memory.source}{self.stale}")[:6]
-        self.opening = f'<memory id="{inert(session, memory.id)}" version="{version}">'
-
-    @property
-    def in_view(self) -> bool:
-        """As it is now: one that has been edited or has gone stale is news again."""
-        return self.opening in text_of(list(self._session.view.content()))
+        self.version = digest(f"{memory.source}{self.stale}")[:6]  # it changes on going stale too
 
     def text(self, tokens: int | None = None, offset: int = 0) -> str:
         session, memory = self._session, self.memory
@@ -66,6 +59,7 @@ class Note:
         body = inert(session, memory.body)[offset:]
         if tokens is not None:
             kept = session.meter.cut(session.view, body[: tokens * _MOST_CHARS_A_TOKEN], tokens)
-            more = f"\n[Cut. memory_read goes on from offset {offset + len(kept)}.]"
-            body = kept + more * (kept != body)
-        return "\n".join([self.opening, head, *warnings, body, "</memory>"])
+            if kept != body:
+                body = f"{kept}\n[Cut. memory_read goes on from offset {offset + len(kept)}.]"
+        opening = f'<memory id="{inert(session, memory.id)}" version="{self.version}">'
+        return "\n".join([opening, head, *warnings, body, "</memory>"])

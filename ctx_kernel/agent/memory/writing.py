@@ -64,7 +64,7 @@ def announcement(written: Written) -> str:
     memory, change = written.memory, written.change
     if not change.edits:
         return f"Already remembered, as {memory.id}."
-    is_new = change.summary.startswith("Add ")
+    is_new = change.kind == "add"
     where = "privately" if memory.private else "for the team"
     parts = [f"{'Remembered' if is_new else 'Updated'} {where}: “{shorten(memory.body, 200)}”"]
     if memory.private and memory.type != "user":

@@ -27,11 +27,6 @@ def task_named(session: Session, name: str) -> r.Delegated:
     raise CtxError(f"No task has the id {name!r}. {known}")
 
 
-def task_answered(session: Session, answer: r.Answered) -> r.Delegated | None:
-    """The one that a call to the `agent` tool launched. Its result starts with the id."""
-    return tasks_of(session).get(text_of(answer.content).partition(" ")[0])
-
-
 def update(session: Session, task: str, **changes: Any) -> r.Delegated:
     with session.lock:
         session.record(changed := replace(tasks_of(session)[task], **changes))

@@ -46,7 +46,9 @@ def tool(host: Host) -> Tool:
 
     required: dict[str, Block] = {"steps": {"type": "array", "items": _STEP}}
     about = "Run a sub-agent's recorded steps again."
-    return Tool(NAME, about, run, required, tools.OPTIONS, "acts outside", preview=preview)
+    return Tool(
+        NAME, about, run, required, tools.OPTIONS, "acts outside", preview=preview, replay="repeat"
+    )
 
 
 def _order(options: dict[str, Any]) -> Delegated:
@@ -83,7 +85,7 @@ def _repeat(context: ToolContext, host: Host, task: Delegated, steps: list[Block
     for remark in place.remarks:
         context.user.tell(remark)
     told = " ".join([f"A sub-agent's steps ran again, as {run.id}.", *place.remarks])
-    return Outcome(text_blocks(told), runs=[run.id])
+    return Outcome(text_blocks(told), runs=[run.id], extent="preview")
 
 
 def _perform(context: ToolContext, steps: list[Block]) -> str:
@@ -93,7 +95,7 @@ def _perform(context: ToolContext, steps: list[Block]) -> str:
         outcome = calls.perform(context, context.tools.checked(step["tool"], given), given)
         if outcome.interrupted:
             raise KeyboardInterrupt
-        gist = context.session.view.runs[outcome.runs[0]].gist if outcome.runs else "an error"
-        if outcome.is_error and not (step["error"] and gist.startswith(step["error"])):
-            return f"Step {number} of the sub-agent raised {gist}."
+        run = context.session.view.runs[outcome.runs[0]] if outcome.runs else None
+        if outcome.is_error and not (run and run.error == step["error"]):
+            return f"Step {number} of the sub-agent raised {run.gist if run else 'an error'}."
     return ""

@@ -134,7 +134,7 @@ class Site:
             target = name
             if self._host.binding(name) is not self._replaces[name]:
                 target = f"{name}_{self._task.id.replace('-', '_')}"
-                if self._context.kernel.variables().get(name) == "private":
+                if name in self._context.session.gate.private_names:
                     target = f"_{target}"  # privacy goes by name, and the model sees none like this
             try:
                 self._host.unpack(target, self._returning.pop(name), self._remote)

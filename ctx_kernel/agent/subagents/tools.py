@@ -70,12 +70,13 @@ def for_model(agents: "Subagents") -> list[Tool]:
             child.show()
             agents.start(child)
             told = f"{name} has started. Its report will reach you at a step after it ends."
-            return Outcome(text_blocks(told))
+            return Outcome(text_blocks(told), task=name)
         agents.start(child)
         run, text = agents.take_in(context.session, name)
         context.user.tell(f"{name} has ended.")
         child.show()
-        return Outcome(text_blocks(text), child.task.state != "done", [run])
+        failed = child.task.state != "done"
+        return Outcome(text_blocks(text), failed, [run], extent="preview", task=name)
 
     def wait(context: ToolContext, tasks: list[str] | None = None) -> Outcome:
         session = context.session
@@ -92,6 +93,7 @@ def for_model(agents: "Subagents") -> list[Tool]:
             required={"task": TEXT},
             optional=OPTIONS,
             effect="acts outside",
+            replay="as task",
             preview=preview,
         ),
         Tool(

@@ -8,26 +8,27 @@ from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import (
     NEEDS_APPROVAL,
+    Declined,
     Outcome,
     Preview,
     Tool,
     ToolContext,
     printed,
 )
+from ctx_kernel.context import persist
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Origin
 from memdir.text import shorten
 
 
-def attempt(context: ToolContext, approval: Approval, call: Block) -> tuple[Outcome, str]:
-    """Its outcome, and the user's correction if they typed one."""
+def attempt(context: ToolContext, approval: Approval, call: Block) -> Outcome:
     given = call["input"]
     try:
         tool = context.tools.checked(call["name"], given)
         shown = preview(context, tool, given)
     except Exception as error:
-        return _failed(context, call["name"], error), ""
+        return _failed(context, call["name"], error)
     if shown.effect in NEEDS_APPROVAL:
         title = "proposed" if approval.mode == "plan" else context.session.next_run
         code = shown.text if shown.language == "python" else ""
@@ -35,7 +36,7 @@ def attempt(context: ToolContext, approval: Approval, call: Block) -> tuple[Outc
             title if code else f"{title}: {tool.name}", shown.text, shown.language
         )
         if refusal := approval.refusal(context.user, code):
-            return Outcome(text_blocks(refusal.for_model)), refusal.correction
+            return Declined(text_blocks(refusal.for_model), correction=refusal.correction)
     elif not tool.preview:
         values = shorten(", ".join(map(str, given.values())), 200)
         context.user.tell(f"{tool.name}: {values}" if values else tool.name)
@@ -43,7 +44,7 @@ def attempt(context: ToolContext, approval: Approval, call: Block) -> tuple[Outc
         context.user.show_code(tool.name, shown.text, shown.language)
     else:
         context.user.tell(f"{tool.name}: {shown.text}")
-    return perform(context, tool, given), ""
+    return perform(context, tool, given)
 
 
 def preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
@@ -74,7 +75,8 @@ def recorded(session: Session, origin: Origin, source: str, execution: Execution
     run = session.record_run(origin, "", source, execution.outputs)
     title = f"{run.id}: interrupted by the user" if execution.interrupted else run.id
     content = session.present(run, title, with_source=False)
-    return Outcome(content, run.failed, [run.id], run.output_digest, execution.interrupted)
+    extent = persist.extent(run, session.view.profile)
+    return Outcome(content, run.failed, [run.id], run.output_digest, execution.interrupted, extent)
 
 
 def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:

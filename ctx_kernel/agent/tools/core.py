@@ -1,7 +1,5 @@
 """The tools that are always loaded."""
 
-import re
-
 from ctx_kernel.agent import history
 from ctx_kernel.agent.tools.calls import recorded
 from ctx_kernel.agent.tools.registry import COUNT, TEXT, Outcome, Preview, Tool, ToolContext
@@ -26,9 +24,10 @@ def read_output(
     content = text_blocks(f"{title}\n{page.text}")
     if not (run := session.view.runs.get(page.id)):
         return Outcome(content)
-    named = set(re.findall(r"^\[image (\d+)\]$", page.text, re.MULTILINE))
-    images = [image for number, image in enumerate(run.images, 1) if str(number) in named]
-    return Outcome(content + images[: persist.MOST_IMAGES], runs=[run.id])
+    on_page = range(page.offset - run.output_start, end - run.output_start)  # of the output
+    images = [image for image in run.images if image["offset"] in on_page][: persist.MOST_IMAGES]
+    is_whole = page.offset <= run.output_start and end >= page.length
+    return Outcome(content + images, runs=[run.id], extent="whole" if is_whole else "preview")
 
 
 def search_history(context: ToolContext, query: str) -> Outcome:
@@ -38,7 +37,7 @@ def search_history(context: ToolContext, query: str) -> Outcome:
         return Outcome(text_blocks("Nothing matches. Try fewer words, or other ones."))
     text = "\n\n".join(f"{found.id}, offset {found.offset}:\n{found.text}" for found in passages)
     runs = [found.id for found in passages if found.id in session.view.runs]
-    return Outcome(text_blocks(text), runs=list(dict.fromkeys(runs)))
+    return Outcome(text_blocks(text), runs=list(dict.fromkeys(runs)), extent="passages")
 
 
 TOOLS = [
@@ -48,6 +47,7 @@ TOOLS = [
         python,
         required={"code": TEXT},
         effect="changes kernel",
+        replay="compare",
         preview=lambda context, code: Preview(code, "python"),
         core=True,
     ),

@@ -56,7 +56,14 @@ class Signature:
         required = {key: schema for key, schema in self.schemas.items() if key in needed}
         optional = {key: schema for key, schema in self.schemas.items() if key not in needed}
         return Tool(
-            name, self.description, run, required, optional, "changes kernel", preview=preview
+            name,
+            self.description,
+            run,
+            required,
+            optional,
+            "changes kernel",
+            preview=preview,
+            replay="as code",
         )
 
     def _code(self, name: str, given: Block) -> str:

@@ -130,6 +130,7 @@ def _tools(server: str, link: Link, user: User) -> list[Tool]:
                 partial(_call, link, offer.name),
                 required={},
                 effect="reads outside" if only_reads else "acts outside",
+                replay="skip" if only_reads else "repeat",
                 foreign_schema=schema,
             )
         )

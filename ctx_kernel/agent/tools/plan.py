@@ -2,8 +2,9 @@
 
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
-from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.context.view import View
+from ctx_kernel.journal.records import PlanNotice
 from memdir.text import one_line
 
 _BOXES = {"done": "[x]", "active": "[>]", "pending": "[ ]"}
@@ -16,17 +17,18 @@ _STEP = {
 
 
 def plan(context: ToolContext, steps: list[dict[str, str]]) -> Outcome:
-    text = fitted(context.session, f"Your plan:\n{_checklist(steps)}", 3) if steps else ""
-    context.session.brief("plan", text, known=True)
+    text = notice(fitted(context.session, f"Your plan:\n{_checklist(steps)}", 3)) if steps else ""
+    steps = [step | {"text": one_line(step["text"])} for step in steps]
+    context.session.record(PlanNotice("plan", text, known=True, steps=steps))
     done = sum(step["status"] == "done" for step in steps)
     return Outcome(text_blocks(f"{done} of {len(steps)} done."))
 
 
 def steps_in(view: View) -> list[tuple[str, str]]:
     """The status and text of each step."""
-    lines = view.briefs["plan"].text.splitlines() if "plan" in view.briefs else []
-    statuses = {box: status for status, box in _BOXES.items()}
-    return [(statuses[line[:3]], line[4:]) for line in lines if line[:3] in statuses]
+    latest = view.briefs.get("plan")
+    steps = latest.steps if isinstance(latest, PlanNotice) else []
+    return [(step["status"], step["text"]) for step in steps]
 
 
 def _checklist(steps: list[dict[str, str]]) -> str:
@@ -41,6 +43,7 @@ TOOLS = [
         plan,
         required={"steps": {"type": "array", "items": _STEP, "maxItems": 30}},
         effect="changes session",
+        replay="repeat",
         lasting=True,
         preview=lambda context, steps: Preview(_checklist(steps) or "cleared"),
     )

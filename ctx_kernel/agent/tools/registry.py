@@ -23,7 +23,7 @@ from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.project import Project
-from ctx_kernel.journal.records import Block
+from ctx_kernel.journal.records import Answered, Block, Extent
 from ctx_kernel.settings import CtxKernel
 
 Effect = Literal[
@@ -35,6 +35,13 @@ Effect = Literal[
 ]
 NEEDS_APPROVAL: set[Effect] = {"reads outside", "changes kernel", "acts outside"}
 LEAVES_STATE: set[Effect] = {"changes session", "changes kernel", "acts outside"}
+Replay = Literal[
+    "skip",  # the call is left out of the recording
+    "repeat",  # it is made again, and its result is neither recorded nor compared
+    "compare",  # it is made again, and its result, which the cell shows, is compared
+    "as code",  # the Python that it ran is recorded in its place, and compared
+    "as task",  # the steps of the sub-agent that it launched are recorded in its place
+]
 
 TEXT = {"type": "string", "minLength": 1}
 COUNT = {"type": "integer", "minimum": 1}
@@ -80,17 +87,39 @@ class Outcome:
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
     fingerprint: str = ""  # set it if equal results differ in their text, as by an id
     interrupted: bool = False
+    extent: Extent = "whole"  # how much of its run it holds
+    task: str = ""  # the sub-agent that the call launched
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
 
     @classmethod
     def error(cls, message: str) -> "Outcome":
         return cls(text_blocks(message), is_error=True)
+
+    def as_answer(self, call: str) -> Answered:
+        return Answered(
+            call,
+            self.content,
+            self.is_error,
+            self.runs,
+            self.extent,
+            declined=isinstance(self, Declined),
+            task=self.task,
+            memories=self.memories,
+        )
+
+
+@dataclass(frozen=True)
+class Declined(Outcome):
+    """The user did not let the call run."""
+
+    correction: str = ""  # what they asked for instead
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
-    # Takes a Workbench, then the input by keyword. Text and outputs are stored as a run; an
+    # It takes a ToolContext, then the input by keyword. Text and outputs are stored as a run; an
     # Outcome is for a short reply, or for what is stored already.
     run: Callable[..., str | Execution | Outcome]
     required: dict[str, Block]
@@ -100,6 +129,16 @@ class Tool:
     lasting: bool = False  # its results are never cleared
     preview: Callable[..., Preview] | None = None  # called like `run`; a CtxError refuses the call
     foreign_schema: Block | None = None  # stands in for `required` and `optional`
+    replay: Replay | None = None  # only a tool that leaves no state may leave this unsaid
+
+    def __post_init__(self) -> None:
+        if self.effect in LEAVES_STATE and self.replay is None:
+            raise ValueError(f"The tool {self.name} leaves state, so it must say how it replays.")
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether a replay may call it."""
+        return self.replay in ("repeat", "compare", "as code")
 
     @cached_property
     def aliases(self) -> Aliases:

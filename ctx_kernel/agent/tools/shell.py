@@ -84,6 +84,7 @@ TOOLS = [
         shell,
         required={"command": TEXT | _COMMAND},
         effect="acts outside",
+        replay="compare",
         preview=lambda context, command: Preview(command, "bash"),
     )
 ]

@@ -10,15 +10,14 @@ from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Tool, ToolContext
-from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import StateNotice
+from ctx_kernel.journal.records import SkillNotice
 from memdir import frontmatter
 from memdir.text import fold, one_line, plain, shorten
 
 _FOLDERS = (".agents/skills", ".claude/skills")
 _KEPT = 3  # how many of the skills that were loaded come back after a compaction
-_TOPIC = "skill: "
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,16 @@ class Instructions(Plugin):
     def tools(self, user: User) -> list[Tool]:
         about = "Load a skill by name: instructions that people wrote for one kind of task."
         return [
-            Tool("skill", about, self._load, {"name": TEXT}, {}, "changes session", lasting=True)
+            Tool(
+                "skill",
+                about,
+                self._load,
+                {"name": TEXT},
+                {},
+                "changes session",
+                lasting=True,
+                replay="repeat",
+            )
         ]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
@@ -64,9 +72,9 @@ class Instructions(Plugin):
             raise CtxError(f"There is no skill {name!r}. There are: {names}.")
         text = f"The skill {skill.name}, whose files are in {skill.file.parent}:\n\n{skill.body}"
         text = fitted(session, text, 4, f"read_file has the rest: {skill.file}")
-        session.brief(topic := _TOPIC + skill.name, text, known=True)
-        told = (r.topic for r in reversed(session.records) if isinstance(r, StateNotice) and r.text)
-        newest_first = dict.fromkeys([topic, *(each for each in told if each.startswith(_TOPIC))])
+        session.record(SkillNotice(f"skill: {skill.name}", notice(text), known=True))
+        loaded = (x.topic for x in reversed(session.records) if isinstance(x, SkillNotice))
+        newest_first = dict.fromkeys(loaded)
         for older in list(newest_first)[_KEPT:]:
             session.brief(older, "")
         return Outcome(text_blocks(text))

@@ -107,7 +107,9 @@ def _tool(
         # Worked out anew, since the file may have changed while the user was deciding.
         return change(context, **given).save(context)
 
-    return Tool(name, about, run, required, optional, "acts outside", preview=preview)
+    return Tool(
+        name, about, run, required, optional, "acts outside", preview=preview, replay="repeat"
+    )
 
 
 TOOLS = [

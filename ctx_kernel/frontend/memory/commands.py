@@ -71,7 +71,8 @@ def add(desk: Desk, /, text: str, private: bool, **given: Any) -> str:
     details = writing.details_of(given, store, Path.cwd())
     similar = ", ".join(each.id for each in store.similar(text))
     written = store.add(text, private=private, **details | desk.source)
-    return writing.announcement(written) + f"\nIt resembles {similar}." * bool(similar)
+    announcement = writing.announcement(written)
+    return f"{announcement}\nIt resembles {similar}." if similar else announcement
 
 
 @memory.command()
@@ -215,7 +216,7 @@ def _undo(store: MemoryDir, key: str) -> str:
 def _last_dream(store: MemoryDir) -> ChangeSet | None:
     undone = set()
     for change in store.history():
-        if change.summary == consolidation.SUMMARY and change.id not in undone:
+        if change.kind == "consolidate" and change.id not in undone:
             return change
         undone.add(change.undoes)
     return None

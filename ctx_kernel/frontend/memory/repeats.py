@@ -5,7 +5,7 @@ from memdir.changes import ChangeSet
 from memdir.fields import clean
 from memdir.names import Names
 
-_DELETIONS = ("Forget", "Undo")  # after these, adding the text again is a fresh wish
+_DELETIONS = ("forget", "undo")  # after these, adding the text again is a new request
 
 
 def known_already(store: MemoryDir, text: str, private: bool) -> str:
@@ -22,7 +22,7 @@ def known_already(store: MemoryDir, text: str, private: bool) -> str:
         where = "for the team" if private else "privately"
         return f"Already remembered {where}, as {same[0].id}.{hint}"
     latest = next((change for change in store.history() if _holds(store, change, body)), None)
-    if latest is None or latest.summary.startswith(_DELETIONS) or not _replaced(latest, body):
+    if latest is None or latest.kind in _DELETIONS or not _replaced(latest, body):
         return ""
     return (
         f"This was remembered, and has been revised since ({latest.summary}). "
@@ -31,7 +31,7 @@ def known_already(store: MemoryDir, text: str, private: bool) -> str:
 
 
 def forgotten_already(store: MemoryDir, name: str) -> bool:
-    deletions = (change for change in store.history() if change.summary.startswith("Forget"))
+    deletions = (change for change in store.history() if change.kind == "forget")
     return not Names(store.memories()).matching(name) and any(
         Names(change.versions(store.path)).matching(name) for change in deletions
     )

@@ -1,21 +1,18 @@
 """How much of each output the model sees."""
 
-import re
-
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import UserMessage, text_of
-from ctx_kernel.context.view import View
+from ctx_kernel.context.items import UserMessage
+from ctx_kernel.context.wording import counted
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
 
-_ONLY_IMAGES = re.compile(r"^\[image 1\] \((.*)\)$")
 _LEAST_TO_MOST = ("cleared", "previewed", "whole")
 
 
 def state(session: Session) -> Json:
     view = session.view
-    seen, summarised_before = _in_view(view), _summarised_before(session)
+    seen, summarised_before = _in_view(session), _summarised_before(session)
     shown_at, agent_cells = _history(session.records)
 
     def state_of(run: r.Ran) -> str:
@@ -35,7 +32,7 @@ def state(session: Session) -> Json:
     runs = {
         run.id: {
             "state": state_of(run),
-            "gist": _ONLY_IMAGES.sub(r"\1", run.gist),
+            "gist": _gist(run),
             "cell": run.cell or agent_cells.get(run.id, ""),
             "byAgent": not run.cell,
             "failed": run.failed,
@@ -45,7 +42,13 @@ def state(session: Session) -> Json:
     return {"outputs": runs}
 
 
-def _in_view(view: View) -> dict[str, str]:
+def _gist(run: r.Ran) -> str:
+    starts_with_image = run.images and run.images[0]["offset"] == 0 and not run.failed
+    return counted(len(run.images), "image") if starts_with_image else run.gist
+
+
+def _in_view(session: Session) -> dict[str, str]:
+    view = session.view
     hidden = {result.call for result in clear.cleared_by_server(view)}
     seen: dict[str, str] = {}
 
@@ -53,20 +56,19 @@ def _in_view(view: View) -> dict[str, str]:
         seen[run] = max(how, seen.get(run, how), key=_LEAST_TO_MOST.index)
 
     for result in view.results():
-        if len(result.runs) != 1 or result.tool == "search_history":
+        if len(result.runs) != 1 or result.extent == "passages":
             continue
-        [run], text = result.runs, text_of(result.content)
+        [run] = result.runs
         if result.cleared or result.call in hidden:
             note(run, "cleared")
-        elif text.startswith(f"{run} replaces") and run in view.replaces:  # a repeat, in one line
-            note(run, seen.get(view.replaces[run], "cleared"))
-        elif run in view.runs:  # else a background agent's
-            size = view.runs[run].length - view.runs[run].output_start
-            is_cut = f'<persisted-output id="{run}"' in text or len(text) < size * 0.9 - 100
-            note(run, "previewed" if is_cut else "whole")
+        elif result.extent == "repeat":
+            note(run, seen.get(view.replaces.get(run, ""), "cleared"))
+        else:
+            note(run, "whole" if result.extent == "whole" else "previewed")
+    pinned = {x.run: x.extent for x in session.records if isinstance(x, r.Pinned)}
     for item in view.items:  # an unpinned output stays until the next rewrite
         if isinstance(item, UserMessage) and item.pin:
-            note(item.pin, "previewed" if "<persisted-output" in text_of(item.content) else "whole")
+            note(item.pin, "whole" if pinned[item.pin] == "whole" else "previewed")
     return seen
 
 
