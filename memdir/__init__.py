@@ -1,4 +1,10 @@
-"""Project memory as a folder of Markdown files that a team shares through git."""
+"""Project memory as a folder of Markdown files that a team shares through git.
+
+Each memory is one topic file with front matter, and MEMORY.md is their index. `MemoryDir` sees the
+folder as it is at each call. A write is staged in a `Draft`, which masks secrets and updates the
+index, and becomes a `ChangeSet`. That is applied whole or not at all under a file lock, and is kept
+so that it can be undone. Private memories are in a subfolder that git ignores.
+"""
 
 # Nothing is imported until it is asked for, so that `import memdir.secrets` stays cheap.
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import quote, quote_plus
 
-from memdir.secrets import MASK
+from memdir.secret_mask import MASK
 
 _DISTINCTIVE = 12  # a shorter secret can be part of a longer word or number by chance
 _SHOWN = 8  # fewer characters beside an ellipsis could be anything

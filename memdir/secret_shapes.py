@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from memdir.randomness import is_plain, is_random
-from memdir.secrets import MASK
+from memdir.secret_mask import MASK
 
 KEY_OPENING = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _CUT = r"(?=\.\.\.|…)"  # as by a table's column

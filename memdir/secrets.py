@@ -8,7 +8,7 @@ Those are imported at first use, because compiling their patterns would slow a k
 import os
 from collections.abc import Iterable, Mapping
 
-MASK = "[masked]"
+from memdir.secret_mask import MASK as MASK
 
 
 def environment_secrets(environment: Mapping[str, str] = os.environ) -> list[str]:

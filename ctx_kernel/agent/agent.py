@@ -7,14 +7,13 @@ from ctx_kernel.agent.approval import Approval, require_consent
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.connector import Connector
-from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.memory.plugins import Learning, Recalling
 from ctx_kernel.agent.notes import NoteTaker
-from ctx_kernel.agent.plugin import Plugin, registry_of
+from ctx_kernel.agent.plugins.warnings import ModelWarnings
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import ToolContext
-from ctx_kernel.agent.warnings import ModelWarnings
 from ctx_kernel.agent.window import Breaker, Window
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Profile
@@ -79,7 +78,7 @@ class Agent:
     def context(
         self, session: Session, kernel: Kernel, user: User, calls_tools: bool = True
     ) -> ToolContext:
-        tools = registry_of(self.plugins, user, calls_tools)
+        tools = opening.registry_of(self.plugins, user, calls_tools)
         return ToolContext(session, kernel, user, tools, self._settings, self._project)
 
     def approval(self, request: Request) -> Approval:

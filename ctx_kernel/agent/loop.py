@@ -7,9 +7,9 @@ from typing import Literal
 
 from ctx_kernel.agent import limits, replies
 from ctx_kernel.agent.approval import Approval
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.calls import attempt
-from ctx_kernel.agent.tools.registry import Declined, Outcome, ToolContext
+from ctx_kernel.agent.tools.registry import Declined, Outcome, Tool, ToolContext
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.items import notice, text_blocks
@@ -25,7 +25,7 @@ class Turn:
     context: ToolContext
     window: Window
     approval: Approval
-    plugins: list[Plugin]
+    plugins: list["Plugin"]
     start: int  # the position of its first record
     cell: str = ""
     steps: int = 0
@@ -100,3 +100,28 @@ class Turn:
         key = [call["name"], call["input"], outcome.fingerprint or outcome.content]
         self._repeats[same := json.dumps(key, sort_keys=True)] += 1
         return self._repeats[same]
+
+
+class Plugin:
+    """An ability beyond running code, such as memory, that takes part in each turn.
+
+    It lasts as long as the kernel, and overrides the methods that it needs.
+    """
+
+    joins_subagents = False  # then it is also called from their threads, with their sessions
+
+    def tools(self, user: User) -> list[Tool]:
+        """This is called before each turn."""
+        return []
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        """What it records now, the model reads just ahead of the prompt."""
+
+    def before_step(self, turn: Turn) -> None:
+        pass
+
+    def after_answer(self, turn: Turn) -> None:
+        pass
+
+    def close(self) -> None:
+        pass

@@ -1,11 +1,14 @@
-"""What the model is told before each prompt: what happened in the notebook since the last one."""
+"""Open a turn: offer the tools, and tell the model what happened since the last prompt."""
 
 import time
 from itertools import groupby
 
-from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.code_blocks import READERS
+from ctx_kernel.agent.loop import Plugin, Turn
+from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import Outcome, ToolContext
+from ctx_kernel.agent.tools import core, window
+from ctx_kernel.agent.tools.registry import Outcome, Registry, ToolContext
 from ctx_kernel.context import clear, persist, variables
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
@@ -16,6 +19,17 @@ _PLAN = (
     "For this turn the user wants a proposal, and nothing will run. Put the whole code in one "
     "python {}, which becomes a new cell for them, then say briefly what it will do."
 )
+
+
+def registry_of(
+    plugins: list[Plugin], user: User, calls_tools: bool, with_functions: bool = True
+) -> Registry:
+    """`with_functions`: the kernel is the one where the notebook's functions are defined."""
+    if not calls_tools:
+        return Registry(tool for tool in core.TOOLS if tool.name in ("python", *READERS))
+    further = (tool for plugin in plugins for tool in plugin.tools(user))
+    usable = [tool for tool in further if with_functions or tool.effect != "changes kernel"]
+    return Registry([*core.TOOLS, *window.TOOLS, *usable])
 
 
 def configure(context: ToolContext, profile: r.Profile) -> None:

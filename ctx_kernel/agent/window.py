@@ -175,8 +175,11 @@ class Window:
                 breaker.succeeded()
                 return
             breaker.failures += 1
-            pause = " After three in a row, none is tried until `%compact` works or a restart."
-            self.user.tell(f"The summary failed: {reason}{pause * breaker.open}")
+            if breaker.open:
+                reason += (
+                    " After three in a row, none is tried until `%compact` works or a restart."
+                )
+            self.user.tell(f"The summary failed: {reason}")
             room = session.view.profile.budget - session.sizes.output_reserve
             if session.size() <= room and not urgent and not breaker.open:
                 return

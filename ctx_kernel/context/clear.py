@@ -1,9 +1,7 @@
 """Rung 1: replace old tool results with stubs, by rule and in large batches."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ctx_kernel.context.items import (
     AssistantMessage,
@@ -14,15 +12,13 @@ from ctx_kernel.context.items import (
     text_of,
 )
 from ctx_kernel.context.sizes import Sizes
-
-if TYPE_CHECKING:
-    from ctx_kernel.context.view import View
+from ctx_kernel.context.state import State
 
 KEEP_NEWEST = 5
 _ITEMS_OF_GRACE = 15  # about ten steps, after the notices that come with a prompt
 
 
-def server_settings(view: View) -> dict[str, Any]:
+def server_settings(view: State) -> dict[str, Any]:
     """They never vary, so the server's cut stays put until a whole new batch has built up."""
     batch = {"type": "input_tokens", "value": Sizes(view.profile.budget).server_batch}
     edit = {
@@ -35,19 +31,19 @@ def server_settings(view: View) -> dict[str, Any]:
     return {"edits": [edit]}
 
 
-def clearable(view: View) -> list[Result]:
+def clearable(view: State) -> list[Result]:
     """The results that may go stale, oldest first, as the server counts them."""
     lasting = set(view.instructions.lasting_tools)
     rounds = [item for item in view.items if isinstance(item, AssistantMessage)]
     return [x for each in rounds for x in each.results if x.has_bulk and x.tool not in lasting]
 
 
-def cleared_by_server(view: View) -> list[Result]:
+def cleared_by_server(view: State) -> list[Result]:
     """The server reports only how many it cleared, and it takes the oldest."""
     return clearable(view)[: view.server_cleared] if view.server_cleared else []
 
 
-def is_left_to_server(view: View) -> bool:
+def is_left_to_server(view: State) -> bool:
     """It may not begin just after many results came at once, as the user's cells do."""
     recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, AssistantMessage))
     at_once = max([len(unread(view)), *(len(item.results) for item in recent)])
@@ -55,14 +51,14 @@ def is_left_to_server(view: View) -> bool:
     return by_server and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
 
 
-def frontiers(view: View) -> list[str]:
+def frontiers(view: State) -> list[str]:
     """The calls up to which the server has cleared, and up to which it would clear next."""
     results = clearable(view)
     edges = (view.server_cleared, len(results) - KEEP_NEWEST)
     return [results[edge].call for edge in edges if 0 < edge < len(results)]
 
 
-def reminder(view: View) -> str:
+def reminder(view: State) -> str:
     """The server's placeholder names no run, so the next prompt brings word of which it took."""
     last = view.items[-1] if view.server_cleared else None
     if not (isinstance(last, UserMessage) and last.topic == "prompt"):
@@ -77,7 +73,7 @@ def reminder(view: View) -> str:
     return text if text and text not in told else ""
 
 
-def unread(view: View) -> set[str]:
+def unread(view: State) -> set[str]:
     """The calls whose results no reply has followed yet."""
     calls: set[str] = set()
     for item in reversed(view.items):
@@ -88,7 +84,7 @@ def unread(view: View) -> set[str]:
     return calls
 
 
-def is_outdated(view: View, result: Result) -> bool:
+def is_outdated(view: State, result: Result) -> bool:
     """A re-run that gave the same output is sent as one line, so the earlier one still counts."""
     if result.tool != "read_output" or not result.runs or result.runs[0] not in view.outdated:
         return False
@@ -97,7 +93,7 @@ def is_outdated(view: View, result: Result) -> bool:
     return not (latest and latest.repeats(run))
 
 
-def stub(view: View, result: Result) -> Result:
+def stub(view: State, result: Result) -> Result:
     if len(result.runs) == 1 and (run := view.runs.get(result.runs[0])):
         reason = f" ({view.outdated[run.id]})" if run.id in view.outdated else ""
         text = f"[{run.id} cleared{reason}: {run.gist}]"

@@ -70,7 +70,8 @@ def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | No
 
     def messages() -> int:
         rounds = [item for item in items[start:] if isinstance(item, AssistantMessage)]
-        return 2 * len(rounds) - (bool(rounds) and not rounds[-1].results)
+        ends_with_answer = rounds and not rounds[-1].results
+        return 2 * len(rounds) - 1 if ends_with_answer else 2 * len(rounds)
 
     while start and (tokens < sizes.shortest_tail or messages() < _FEWEST_TAIL_MESSAGES):
         tokens += meter.items(view, [items[start - 1]])

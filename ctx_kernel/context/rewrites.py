@@ -1,13 +1,10 @@
-"""The one door through which anything already in view is changed.
+"""Every change to what is already in view is made here.
 
 Thinking is signed against all that precedes it, so every rewrite drops it. And since the cache
 is lost anyway, every rewrite also sweeps up what was only waiting for one.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ctx_kernel.context import clear
 from ctx_kernel.context.items import (
@@ -19,17 +16,15 @@ from ctx_kernel.context.items import (
     text_blocks,
 )
 from ctx_kernel.context.sizes import Sizes
+from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
-
-if TYPE_CHECKING:
-    from ctx_kernel.context.view import View
 
 # These say how things stand rather than what happened: a snip keeps them, a compaction renews them.
 _STATE = {"variables", "summary", "pin"}
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
-def rewrite(view: View, change: r.Rewrite) -> None:
+def rewrite(view: State, change: r.Rewrite) -> None:
     to_clear = {result.call for result in clear.cleared_by_server(view)}
     items = view.items
     match change:
@@ -53,7 +48,7 @@ def rewrite(view: View, change: r.Rewrite) -> None:
     view.unreferenced_tools = view.loaded_tools - referenced
 
 
-def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
+def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
     if isinstance(item, UserMessage):
         spent = item.topic == "cleared" or (item.pin and item.pin not in view.pins)
         return None if spent else item
@@ -66,7 +61,7 @@ def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
     return replace(item, results=list(map(swept, item.results))) if item.blocks else None
 
 
-def _rebriefed(view: View, items: list[Item]) -> list[Item]:
+def _rebriefed(view: State, items: list[Item]) -> list[Item]:
     """The latest on each topic goes to the front, in place of all that was said on it."""
     rest = [
         item for item in items if not (isinstance(item, UserMessage) and item.topic in view.briefs)
@@ -103,7 +98,7 @@ def _kept(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
     return [gone if block.get("file") in dropped_files else block for block in content]
 
 
-def _snipped(view: View, snip: r.Snipped) -> list[Item]:
+def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
     lasting = _STATE | {"snip"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
@@ -127,7 +122,7 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
     return items
 
 
-def _compacted(view: View, compaction: r.Compacted) -> list[Item]:
+def _compacted(view: State, compaction: r.Compacted) -> list[Item]:
     view.variables, view.compacted_at = compaction.variables, view.position
     if compaction.method == "summary":
         view.summary = r.Noted(compaction.summary, compaction.keep_from)

@@ -8,7 +8,7 @@ from ctx_kernel.journal.records import Snipped
 
 def snip(view: View, first: int, last: int, *, by_agent: bool) -> Snipped:
     """The agent may drop its own work on earlier turns, but never what the user said."""
-    # A prompt that the model declined has no round, and is just what the user may want to drop.
+    # A prompt that the model declined has no reply, and is just what the user may want to drop.
     turns = sorted(
         {
             item.turn
@@ -16,7 +16,7 @@ def snip(view: View, first: int, last: int, *, by_agent: bool) -> Snipped:
             if isinstance(item, AssistantMessage) or (item.topic == "prompt" and not by_agent)
         }
     )
-    newest = view.turn - by_agent
+    newest = view.turn - 1 if by_agent else view.turn
     turns = [turn for turn in turns if turn <= newest]
     if not turns:
         raise CtxError("There is no finished turn in view to snip.")

@@ -14,7 +14,9 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | No
     if view.variables is None:
         text = f"Live in the kernel:\n{listing(view, meter, live)}"
     elif changed or gone:
-        parts = [f"New or changed in the kernel:\n{listing(view, meter, changed)}"] * bool(changed)
+        parts = []
+        if changed:
+            parts.append(f"New or changed in the kernel:\n{listing(view, meter, changed)}")
         if gone:
             parts.append(
                 meter.cut(view, f"Gone: {', '.join(gone)}", Sizes(view.profile.budget).variables)

@@ -37,7 +37,7 @@ def as_python(step: Step) -> str | None:
         case "edit_file", {"path": path, "old": str(old), "new": str(new)}:
             file, text = f"Path({path!r})", f"Path({path!r}).read_text('utf-8')"
             edit = f"{file}.write_text({text}.replace({old!r}, {new!r}), 'utf-8')"
-            once = f"if {new!r} not in {text}:\n    " * (old in new)
+            once = f"if {new!r} not in {text}:\n    " if old in new else ""
             return f"from pathlib import Path\n\n{once}{edit}"
         case "repeat_task", {"isolation": "none", "steps": list()} if "cwd" not in step.input:
             return _task_as_python(step.input)

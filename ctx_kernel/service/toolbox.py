@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
+from ctx_kernel.agent.plugins.functions import Functions
+from ctx_kernel.agent.plugins.mcp_servers import McpServers
+from ctx_kernel.agent.plugins.skills import Instructions
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools import finding, inspecting, plan, reading, shell, web, writing
 from ctx_kernel.agent.tools.contents import Notebook, OpenCell
-from ctx_kernel.agent.tools.functions import Functions
-from ctx_kernel.agent.tools.mcp_servers import McpServers
 from ctx_kernel.agent.tools.registry import Tool
-from ctx_kernel.agent.tools.skills import Instructions
 from ctx_kernel.errors import CtxError
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from ctx_kernel.notebook.privacy import Privacy

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.context.sizes import Sizes
 from tests.ladder.work import DONE, NOTES, before_and_after, fill, steps, talk

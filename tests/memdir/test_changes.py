@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from memdir import MemoryDir, MemoryDirError, proposal
@@ -101,3 +103,15 @@ def test_a_merged_memory_keeps_the_others_author_tags_and_data(store, save):
     [memory] = store.memories()
     assert (memory.editors, memory.tags) == (("Bo",), ("units", "money"))
     assert memory.data == {"a.csv": "v1:00"}
+
+
+def test_a_change_saved_without_its_kind_gets_it_back(store):
+    added = store.add("Weeks start on Monday.")
+    store.undo(store.forget(added.memory.id).change)
+    kinds = [change.kind for change in store.history()]
+    assert kinds[:3] == ["undo", "forget", "add"]
+    for path in store.path.glob("**/history/*.json"):
+        saved = json.loads(path.read_text())
+        del saved["kind"]
+        path.write_text(json.dumps(saved))
+    assert [change.kind for change in store.history()] == kinds

@@ -82,3 +82,22 @@ def test_steps_of_other_tools_become_plain_code(tmp_path, monkeypatch):
     assert (tmp_path / "b c.txt").read_text("utf-8") == "café'\n"
     assert (names["rows"], names["n"]) == ([1], 2)
     assert plain.as_python(Step("repeat_task", task | {"isolation": "remote"})) is None
+
+
+@pytest.mark.parametrize(
+    ("damage", "place"),
+    [
+        (lambda x: x.pop("model"), "its top level"),
+        (lambda x: x.update(more=1), "its top level"),
+        (lambda x: x.update(version=0), "version"),
+        (lambda x: x["steps"][0].pop("tool"), "steps.0"),
+        (lambda x: x["steps"][0].update(error_line="1"), "steps.0.error_line"),
+        (lambda x: x["steps"][0]["input"].update(more=1), "steps.0.input"),
+        (lambda x: x["steps"][0]["input"].update(code=1), "steps.0.input.code"),
+        (lambda x: x["grounds"][0]["result"].pop("text"), "grounds.0.result"),
+    ],
+)
+def test_the_damage_is_named_by_its_place(damage, place):
+    damage(written := asdict(WHOLE))
+    with pytest.raises(CtxError, match=f"damaged, at {place}, so"):
+        parse(written)

@@ -4,13 +4,12 @@ from contextlib import suppress
 
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.gate import Outdated
-from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.memory import recall, tools
 from ctx_kernel.agent.memory.consolidation import Consolidation
 from ctx_kernel.agent.memory.extraction import Extraction
 from ctx_kernel.agent.memory.side import SideModel
 from ctx_kernel.agent.memory.wording import Note
-from ctx_kernel.agent.plugin import Plugin
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.journal.records import Remembered
@@ -100,7 +99,7 @@ def _count(store: MemoryDir, kernel_id: str, recalled: set[str]) -> None:
 def _recalled(notes: list[Note]) -> str:
     """Private ones are only counted, since this line is saved with the notebook."""
     names = [
-        note.memory.name.rstrip(".") + " (its data has changed)" * bool(note.stale)
+        note.memory.name.rstrip(".") + (" (its data has changed)" if note.stale else "")
         for note in notes
         if not note.memory.private
     ]

@@ -10,9 +10,8 @@ from ctx_kernel.agent import limits, opening
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.loop import Turn
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.notes import NoteTaker
-from ctx_kernel.agent.plugin import Plugin, registry_of
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.subagents import ledger, report
 from ctx_kernel.agent.subagents.protocols import Card, Host
@@ -48,8 +47,10 @@ class Parent:
         for record in records[self.turn_start :] if self.turn_start is not None else ():
             if isinstance(record, r.TurnEnded):
                 break
-            if isinstance(record, r.Billed) and not getattr(records[record.sent], "task", ""):
-                own.append(record)
+            if isinstance(record, r.Billed):
+                sent = records[record.sent]
+                if isinstance(sent, r.Sent) and not sent.task:
+                    own.append(record)
         return [*own, *(record for child in self.children for record in child.session.records)]
 
 
@@ -61,7 +62,7 @@ class _NoNotes(NoteTaker):
 
 
 class Child(Plugin):
-    """As a faculty of its own turn, it looks in before every step."""
+    """It is a plugin of its own turn, so that it can check limits before every step."""
 
     def __init__(self, parent: Parent, host: Host, task: r.Delegated) -> None:
         self.parent, self.task, self._host = parent, task, host
@@ -77,7 +78,7 @@ class Child(Plugin):
             else Relayed(self.cancelled, context.user, task.id)
         )
         self._plugins = [each for each in parent.plugins if each.joins_subagents]
-        self._tools = registry_of(
+        self._tools = opening.registry_of(
             self._plugins, self._user, parent.profile.calls_tools, shares_kernel(task)
         )
         self.metadata: dict[str, Any] = {}  # for its display

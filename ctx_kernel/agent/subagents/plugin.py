@@ -2,16 +2,17 @@
 
 import threading
 from dataclasses import replace
+from typing import Any
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.subagents import ledger, report, tools
 from ctx_kernel.agent.subagents.child import POLL_SECONDS, Child, Parent
 from ctx_kernel.agent.subagents.protocols import Host
 from ctx_kernel.agent.subagents.worktree import head_of
-from ctx_kernel.agent.tools.registry import Tool
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
+from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
@@ -23,14 +24,14 @@ _PATIENCE_SECONDS = 5
 class Subagents(Plugin):
     """It does not join a sub-agent's turn, so a child has no children."""
 
-    parent: Parent  # the turn that is under way
+    parent: Parent  # the turn that is under way, which `before_prompt` sets
 
     def __init__(self, host: Host, project: Project) -> None:
         self.host, self._project = host, project
         self._children: dict[str, Child] = {}  # those of the current session and kernel
 
     def tools(self, user: User) -> list[Tool]:
-        return tools.for_model(self)
+        return _tools(self)
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         context = turn.context
@@ -150,3 +151,52 @@ class Subagents(Plugin):
     def _brief(self, session: Session, known: bool) -> None:
         tasks = [replace(task, steps=0) for task in self.listed(session)]  # they change too often
         session.brief("agents", report.brief(session, tasks), known)
+
+
+def _tools(agents: Subagents) -> list[Tool]:
+    def preview(context: ToolContext, **given: Any) -> Preview:
+        return Preview(tools.terms(context, agents.host, tools.order_of(**given)))
+
+    def launch(context: ToolContext, **given: Any) -> Outcome:
+        if context.replaying:
+            raise CtxError("A replay calls no model, so it launches no agent.")
+        child = agents.prepare(agents.parent, tools.order_of(**given))
+        name = child.task.id
+        if child.task.background:
+            child.show()
+            agents.start(child)
+            told = f"{name} has started. Its report will reach you at a step after it ends."
+            return Outcome(text_blocks(told), task=name)
+        agents.start(child)
+        run, text = agents.take_in(context.session, name)
+        context.user.tell(f"{name} has ended.")
+        child.show()
+        failed = child.task.state != "done"
+        return Outcome(text_blocks(text), failed, [run], extent="preview", task=name)
+
+    def wait(context: ToolContext, tasks: list[str] | None = None) -> Outcome:
+        session = context.session
+        names = [ledger.task_named(session, name).id for name in tasks or ledger.tasks_of(session)]
+        context.user.show_status("Waiting for sub-agents…")
+        agents.wait(names)
+        return Outcome(text_blocks("They have ended. Any report that you have not had follows."))
+
+    return [
+        Tool(
+            "agent",
+            tools.ABOUT,
+            launch,
+            required={"task": TEXT},
+            optional=tools.OPTIONS,
+            effect="acts outside",
+            replay="as task",
+            preview=preview,
+        ),
+        Tool(
+            "wait_for_agents",
+            "Wait until background sub-agents (all, or those such as task-2) have reported.",
+            wait,
+            required={},
+            optional={"tasks": tools.NAMES},
+        ),
+    ]

@@ -11,6 +11,7 @@ from ctx_kernel.agent.subagents.site import Site
 from ctx_kernel.agent.subagents.worktree import Worktree
 from ctx_kernel.agent.tools.registry import printed
 from ctx_kernel.context.items import calls_in, text_of
+from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
@@ -36,7 +37,7 @@ def settle(worktree: Worktree, remarks: list[str]) -> str:
 def status(task: r.Delegated) -> str:
     parts = [task.id, task.state, task.isolation]
     if task.steps:
-        parts += [f"{task.steps} step{'s' * (task.steps != 1)}", f"${task.cost_usd:.2f}"]
+        parts += [counted(task.steps, "step"), f"${task.cost_usd:.2f}"]
     parts += [task.changes and f"changes {task.changes}", task.run and f"steps in {task.run}"]
     return " · ".join(filter(None, parts))
 

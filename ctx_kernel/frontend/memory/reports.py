@@ -16,7 +16,7 @@ _MOST_ROWS = 200
 
 def overview(store: MemoryDir, recalled: Collection[str]) -> str:
     memories, index = store.memories(), store.index()
-    parts = [listing(store, memories[:_MOST_ROWS], recalled), ""] * bool(memories)
+    parts = [listing(store, memories[:_MOST_ROWS], recalled), ""] if memories else []
     if len(memories) > _MOST_ROWS:
         parts.append(f"And {len(memories) - _MOST_ROWS:,} more: `%memory search WORDS` finds them.")
     if not memories:
@@ -27,7 +27,8 @@ def overview(store: MemoryDir, recalled: Collection[str]) -> str:
             f"The index takes {lines} of {store.max_lines} lines and {size:,} of "
             f"{store.max_bytes:,} bytes. `%memory show MEMORY.md` shows it."
         )
-    parts += [index.warning] * bool(index.warning)
+    if index.warning:
+        parts.append(index.warning)
     parts += [f"Skipped: {why}" for why in store.skipped().values()]
     if waiting := proposal.load(store):
         parts.append(consolidation.proposed(waiting))

@@ -71,7 +71,8 @@ def _rounds(session: Session) -> Json:
         if isinstance(record, r.TurnStarted):
             turn += 1
         elif isinstance(record, r.Measured):
-            event = event or "cleared" * (record.server_cleared > server_cleared)
+            if not event and record.server_cleared > server_cleared:
+                event = "cleared"
             rounds.append({"tokens": record.tokens, "turn": turn, "event": event})
             event, server_cleared = "", record.server_cleared
         elif isinstance(record, r.Rewrite):

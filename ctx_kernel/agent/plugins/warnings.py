@@ -1,7 +1,6 @@
 """Pass on what the connection has found wrong, at the first pause in a turn."""
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 
 
 class ModelWarnings(Plugin):

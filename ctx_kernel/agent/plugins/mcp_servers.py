@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from jsonschema import Draft202012Validator
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import Execution, User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.flattening import flattened

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.briefs import fitted

@@ -7,8 +7,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.core import python

@@ -1,0 +1,70 @@
+"""The state of a conversation at one position of its journal. `View` folds records into it."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
+from ctx_kernel.journal import records as r
+
+
+class State:
+    def __init__(self) -> None:
+        self.position = 0
+        self.items: list[Item] = []
+        self.profile = r.Profile("", 200_000, 0)
+        self.instructions = r.SystemPrompt("", [], [])
+
+        self.turn = 0
+        self.kernel_id = ""
+        self.outcome = "answered"  # of the latest turn; empty until it has one
+        self.turn_of_cell: dict[str, int] = {}
+        self.prompts: list[tuple[int, str]] = []
+        self.variables: dict[str, str] | None = None  # as the model knows them
+        self.loaded_tools: set[str] = set()
+        self.unreferenced_tools: set[str] = set()  # loaded by a result that has left the view
+        self.pins: dict[str, list[r.Block]] = {}
+        self.briefs: dict[str, r.StateNotice] = {}
+        self.notes = r.Noted("", 0)
+        self.summary = r.Noted("", 0)  # the last that a model wrote
+        self.scratchpad: list[str] = []
+        self.facts_of_turn: dict[int, set[str]] = {}  # what each turn put on the scratchpad
+
+        self.runs: dict[str, r.Ran] = {}
+        self.unshown: list[str] = []  # the user's runs since the last prompt
+        self.latest_run: dict[str, str] = {}  # by slot
+        self.replaces: dict[str, str] = {}  # a re-run's id to the one before it
+        self.outdated: dict[str, str] = {}  # a run's id to the reason
+
+        self.measured: tuple[int, int] | None = None  # position and tokens
+        self.ratio = 1.5  # Claude's tokenizer against ours, until the server reports
+        self.server_cleared = 0
+        self.last_sent_at = 0.0
+        self.undoable: list[int] = []
+        self.compacted_at = 0  # the position of the latest compaction
+
+    def tools_in_prompt(self) -> list[r.Block]:
+        tools = self.instructions.tools
+        return [t for t in tools if not t.get("defer_loading") or t["name"] in self.loaded_tools]
+
+    def since(self, position: int) -> list[Item]:
+        return self.items[bisect_left(self.items, position, key=lambda item: item.position) :]
+
+    def results(self) -> Iterator[Result]:
+        return (
+            result
+            for item in self.items
+            if isinstance(item, AssistantMessage)
+            for result in item.results
+        )
+
+    def parts(self) -> Iterator[UserMessage | Result]:
+        """Everything on the user's side."""
+        for item in self.items:
+            yield from item.results if isinstance(item, AssistantMessage) else [item]
+
+    def content(self) -> Iterator[r.Block]:
+        return (block for part in self.parts() for block in part.content)
+
+    def memories(self) -> set[tuple[str, str]]:
+        """The id and version of each memory that is in view."""
+        return {memory for part in self.parts() for memory in part.memories.items()}

@@ -1,0 +1,3 @@
+"""The text that stands in for a secret."""
+
+MASK = "[masked]"
