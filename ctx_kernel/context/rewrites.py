@@ -1,13 +1,10 @@
-"""The one door through which anything already in view is changed.
+"""Every change to what is already in view is made here.
 
 Thinking is signed against all that precedes it, so every rewrite drops it. And since the cache
 is lost anyway, every rewrite also sweeps up what was only waiting for one.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ctx_kernel.context import clear
 from ctx_kernel.context.items import (
@@ -15,22 +12,19 @@ from ctx_kernel.context.items import (
     Item,
     Result,
     UserMessage,
-    calls_in,
     notice,
     text_blocks,
 )
 from ctx_kernel.context.sizes import Sizes
+from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
-
-if TYPE_CHECKING:
-    from ctx_kernel.context.view import View
 
 # These say how things stand rather than what happened: a snip keeps them, a compaction renews them.
 _STATE = {"variables", "summary", "pin"}
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
-def rewrite(view: View, change: r.Rewrite) -> None:
+def rewrite(view: State, change: r.Rewrite) -> None:
     to_clear = {result.call for result in clear.cleared_by_server(view)}
     items = view.items
     match change:
@@ -54,7 +48,7 @@ def rewrite(view: View, change: r.Rewrite) -> None:
     view.unreferenced_tools = view.loaded_tools - referenced
 
 
-def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
+def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
     if isinstance(item, UserMessage):
         spent = item.topic == "cleared" or (item.pin and item.pin not in view.pins)
         return None if spent else item
@@ -67,7 +61,7 @@ def _swept(view: View, item: Item, to_clear: set[str]) -> Item | None:
     return replace(item, results=list(map(swept, item.results))) if item.blocks else None
 
 
-def _rebriefed(view: View, items: list[Item]) -> list[Item]:
+def _rebriefed(view: State, items: list[Item]) -> list[Item]:
     """The latest on each topic goes to the front, in place of all that was said on it."""
     rest = [
         item for item in items if not (isinstance(item, UserMessage) and item.topic in view.briefs)
@@ -104,7 +98,7 @@ def _kept(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
     return [gone if block.get("file") in dropped_files else block for block in content]
 
 
-def _snipped(view: View, snip: r.Snipped) -> list[Item]:
+def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
     lasting = _STATE | {"snip"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
@@ -113,12 +107,9 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "
         f"search_history and read_output (turn-{snip.first_turn}, …) still reach them."
     )
-    going = (
-        item for item in view.items if isinstance(item, AssistantMessage) and item.turn in turns
-    )
-    jotted = [x for item in going for x in calls_in(item.blocks) if x["name"] == "scratchpad"]
-    said = {" ".join(str(call["input"].get("fact")).split()) for call in jotted}
-    if facts := [fact for fact in view.scratchpad if fact in said]:
+    going = {item.turn for item in view.items if isinstance(item, AssistantMessage)}
+    noted = {fact for turn in going if turn in turns for fact in view.facts_of_turn.get(turn, ())}
+    if facts := [fact for fact in view.scratchpad if fact in noted]:
         marker += "\n".join(["\nFrom your scratchpad:", *facts])
     items: list[Item] = []
     marked = False
@@ -131,11 +122,10 @@ def _snipped(view: View, snip: r.Snipped) -> list[Item]:
     return items
 
 
-def _compacted(view: View, compaction: r.Compacted) -> list[Item]:
+def _compacted(view: State, compaction: r.Compacted) -> list[Item]:
     view.variables, view.compacted_at = compaction.variables, view.position
     if compaction.method == "summary":
-        text = compaction.text.partition("<summary>")[2].partition("</summary>")[0]
-        view.summary = r.Noted(text.strip(), compaction.keep_from)
+        view.summary = r.Noted(compaction.summary, compaction.keep_from)
     head = UserMessage(compaction.keep_from - 1, view.turn, "summary", text_blocks(compaction.text))
     pins = [
         replace(head, topic="pin", content=content, pin=run) for run, content in view.pins.items()

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from jsonschema import Draft202012Validator
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import Execution, User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.flattening import flattened
@@ -130,6 +129,7 @@ def _tools(server: str, link: Link, user: User) -> list[Tool]:
                 partial(_call, link, offer.name),
                 required={},
                 effect="reads outside" if only_reads else "acts outside",
+                replay="skip" if only_reads else "repeat",
                 foreign_schema=schema,
             )
         )

@@ -7,8 +7,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.plugin import Plugin
+from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.core import python
@@ -56,7 +55,14 @@ class Signature:
         required = {key: schema for key, schema in self.schemas.items() if key in needed}
         optional = {key: schema for key, schema in self.schemas.items() if key not in needed}
         return Tool(
-            name, self.description, run, required, optional, "changes kernel", preview=preview
+            name,
+            self.description,
+            run,
+            required,
+            optional,
+            "changes kernel",
+            preview=preview,
+            replay="as code",
         )
 
     def _code(self, name: str, given: Block) -> str:
