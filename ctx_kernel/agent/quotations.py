@@ -21,7 +21,9 @@ _WORD = re.compile(
     r"\\[nrt]|(?:run|turn|task)-\d+|(?P<word>\d{1,3}(?:,\d{3})+(?![\d,])(?:\.\d+)?|\w+(?:\.\d+)?)"
 )
 # The rest of a piece of code is the language's words and the names of variables.
-_LITERAL = re.compile(r"""(?s:(\"\"\"|''').*?\1)|(["'])(?:\\.|(?!\2).)*\2|#.*|^\s*[%!].*|\b\d[\d.]*""", re.M)
+_LITERAL = re.compile(
+    r"""(?s:(\"\"\"|''').*?\1)|(["'])(?:\\.|(?!\2).)*\2|#.*|^\s*[%!].*|\b\d[\d.]*""", re.M
+)
 
 
 @dataclass

@@ -21,7 +21,6 @@ from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.project import Project
-from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
@@ -66,7 +65,10 @@ def export_notebook(path: Path, target: Path | None) -> None:
         metadata.pop("widgets", None)  # the state of outputs that are gone
         result = nbformat.v4.new_notebook(metadata=metadata)
         # A later version of the format may have kinds of cell that ours does not.
-        result.cells, result.nbformat_minor = cells, max(result.nbformat_minor, notebook.nbformat_minor)
+        result.cells, result.nbformat_minor = (
+            cells,
+            max(result.nbformat_minor, notebook.nbformat_minor),
+        )
         save(target, nbformat.writes(result))
 
 

@@ -2,11 +2,10 @@
 
 import getpass
 import sys
-from typing import Any, TextIO
+from typing import Any
 
 from ctx_kernel import markup
 from ctx_kernel.frontend.display import CellUser, Redraw
-from ctx_kernel.kernel.tee import Hear
 
 MISSING = (
     "ctx-kernel in a terminal: the agent sees what Python prints, but no plots and no output of "

@@ -101,7 +101,9 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
 def without_later_thinking(records: list[r.Record], since: int) -> list[r.Record]:
     """It is encrypted, so there is no telling what it quotes."""
     later = (
-        replace(x, blocks=without_thinking(x.blocks)) if isinstance(x, r.Replied | r.Discarded) else x
+        replace(x, blocks=without_thinking(x.blocks))
+        if isinstance(x, r.Replied | r.Discarded)
+        else x
         for x in records[since:]
     )
     return [*records[:since], *later]

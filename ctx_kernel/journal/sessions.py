@@ -150,7 +150,9 @@ def _share(source: str, target: str) -> None:
 def _cells_of_version_1(saved: dict[str, Any]) -> list[StoredCell]:
     """A cell was known by its id, or else as "digest#1". A prompt was listed as "id digest"."""
     cells = {
-        key: StoredCell(key, fingerprints=[key[:16]]) if key[16:17] == "#" else StoredCell(key, [key])
+        key: StoredCell(key, fingerprints=[key[:16]])
+        if key[16:17] == "#"
+        else StoredCell(key, [key])
         for key in saved["cells"]
     }
     for key, _, fingerprint in (mark.rpartition(" ") for mark in saved["prompts"]):

@@ -33,7 +33,7 @@ def describe(value: Any) -> str:
 
 
 def reached_by(names: Iterable[str], values: dict[str, Any]) -> set[str]:
-    """The objects that code with these names may have changed, also through the user's functions."""
+    """The objects that code with these names may have changed, also through functions."""
     waiting, seen = list(names), set[str]()
     while waiting:
         if (name := waiting.pop()) in values and name not in seen:

@@ -11,13 +11,17 @@ from ctx_kernel.journal.digest import digest
 PRIVATE_TAG = "ctx-private"
 _MARKER = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"
 _PRIVATE_LINE = re.compile(_MARKER, re.IGNORECASE)
-_WHOLE_MARKER = re.compile(rf"^[ \t]*{_MARKER}.*\n?|[ \t]*{_MARKER}.*", re.IGNORECASE | re.MULTILINE)
+_WHOLE_MARKER = re.compile(
+    rf"^[ \t]*{_MARKER}.*\n?|[ \t]*{_MARKER}.*", re.IGNORECASE | re.MULTILINE
+)
 _CALLS_AGENT = re.compile(r"^[ \t]*%%?agent\b", re.MULTILINE)
 _NOTHING_TO_SEE = re.compile(
     r"\s*(?:#.*|%(?:agent|compact|context|memory)\b.*"
     r"|%(?:re)?load_ext ctx_kernel|%config CtxKernel.*)?\s*"
 )
-_SETUP = re.compile(r"\s*(?:(?:import|from) .*|%(?:compact|context|memory|config|\w*load_ext|matplotlib)\b.*)?\s*")
+_SETUP = re.compile(
+    r"\s*(?:(?:import|from) .*|%(?:compact|context|memory|config|\w*load_ext|matplotlib)\b.*)?\s*"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,9 @@ class Notebook:
         `exactly` is for a file that may be another notebook, where only the same source counts.
         """
         keyed = []
-        for cell, known in zip(cells, identity.align(list(self._known.values()), cells), strict=True):
+        for cell, known in zip(
+            cells, identity.align(list(self._known.values()), cells), strict=True
+        ):
             is_it = known and (not exactly or cell.fingerprint in known.fingerprints)
             keyed.append(replace(cell, key=known.key if known and is_it else ""))
         return keyed

@@ -55,7 +55,9 @@ def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
     matches: list[Known | None] = [None] * len(cells)
     free = dict.fromkeys(sorted(known, key=lambda each: not each.is_present))
 
-    def pair(marks: Callable[[Known], Iterable[Hashable]], mark: Callable[[Cell], Hashable]) -> None:
+    def pair(
+        marks: Callable[[Known], Iterable[Hashable]], mark: Callable[[Cell], Hashable]
+    ) -> None:
         index: dict[Hashable, deque[Known]] = defaultdict(deque)
         for each in free:
             for one in marks(each):

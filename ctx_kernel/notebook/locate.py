@@ -67,7 +67,9 @@ def _best(paths: Iterable[Path], cell: Cell, ran: set[str]) -> list[Path]:
 def _notebooks_below(top: Path) -> Iterator[Path]:
     for folder, folders, files in islice(os.walk(top), _MOST_FOLDERS):
         is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-        folders[:] = [x for x in folders if x[0] != "." and x != "node_modules" and not is_environment]
+        folders[:] = [
+            x for x in folders if x[0] != "." and x != "node_modules" and not is_environment
+        ]
         yield from (Path(folder, name) for name in files if name.lower().endswith(".ipynb"))
 
 

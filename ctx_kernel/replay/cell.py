@@ -11,15 +11,15 @@ from ctx_kernel.agent import evidence
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.subagents import report
 from ctx_kernel.agent.subagents.child import Child
-from ctx_kernel.replay.protocols import Display
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.replay import answers, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.signing import signed
-from ctx_kernel.replay.store import Entry
 from ctx_kernel.replay.state import Replays
+from ctx_kernel.replay.store import Entry
 
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
@@ -28,9 +28,19 @@ _HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it fro
 
 class AgentCell:
     def __init__(
-        self, replays: Replays, user: Display, cell: Cell, prompt: str, options: dict[str, list[str]]
+        self,
+        replays: Replays,
+        user: Display,
+        cell: Cell,
+        prompt: str,
+        options: dict[str, list[str]],
     ) -> None:
-        self._replays, self._session, self._user, self._prompt = replays, replays.session, user, prompt
+        self._replays, self._session, self._user, self._prompt = (
+            replays,
+            replays.session,
+            user,
+            prompt,
+        )
         self._id = uuid.uuid4().hex  # of the recording that this run may make
         self.key = cell.key
         repetition = replays.repetition(cell, prompt)

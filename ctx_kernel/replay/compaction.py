@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.window import rewrite
 from ctx_kernel.context import summary
 from ctx_kernel.errors import CtxError
-from ctx_kernel.agent.protocols import User
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.replay.answers import renumbered
@@ -15,7 +15,12 @@ _FOR_REAL = "Run the cell again to have the model summarise."
 
 
 def compact_once(
-    replays: Replays, user: User, cell: str, written: str, may_need_model: bool, compact: Callable[[], None]
+    replays: Replays,
+    user: User,
+    cell: str,
+    written: str,
+    may_need_model: bool,
+    compact: Callable[[], None],
 ) -> None:
     """A second run with no replay in between is always meant."""
     session, mark = replays.session, r.Recorded(cell, digest(written))

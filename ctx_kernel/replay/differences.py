@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ctx_kernel import markup
-from ctx_kernel.replay.protocols import Display
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.replay import results
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.replay.store import Change, Entry
 

@@ -8,8 +8,8 @@ from ctx_kernel.agent.tools import calls
 from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Outcome, ToolContext
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
-from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.answers import renumbered
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.recording import Step
 
 

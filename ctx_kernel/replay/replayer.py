@@ -8,12 +8,12 @@ from ctx_kernel.agent.agent import Request
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.subagents import repeat
 from ctx_kernel.agent.tools.registry import Registry, ToolContext
-from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay import answers, conversation, questions
 from ctx_kernel.replay.differences import show_differences
 from ctx_kernel.replay.player import Player
-from ctx_kernel.replay.store import Entry
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
+from ctx_kernel.replay.store import Entry
 
 
 class Replayer:

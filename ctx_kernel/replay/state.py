@@ -47,7 +47,9 @@ class Replays:
         self.refresh()
         if notebook.saved is not self._saved:
             for cells in (notebook.keyed(cells_in(startup_copy)), notebook.saved):
-                shown = [x for x in cells if x.key and not (x.is_private or notebook.is_private(x.key))]
+                shown = [
+                    x for x in cells if x.key and not (x.is_private or notebook.is_private(x.key))
+                ]
                 self.store.copy_from(shown)
                 self.ran_elsewhere |= {cell.key for cell in cells if cell.succeeded}
             self._saved = notebook.saved
@@ -65,7 +67,9 @@ class Replays:
         self.out_of_date = {cell: why for cell, why in shown.items() if why}
         lines = [f"turn-{entry.turn}: {why}" for entry, why in reasons if why and entry.turn]
         heading = "These answers are out of date. Check them before you build on them."
-        self.session.brief("out of date", "\n".join([heading, *lines[-_MOST_TOLD:]]) if lines else "")
+        self.session.brief(
+            "out of date", "\n".join([heading, *lines[-_MOST_TOLD:]]) if lines else ""
+        )
 
     def rests_on(self, cells: set[str]) -> bool:
         runs = self.session.view.runs

@@ -71,7 +71,9 @@ def delegate(
         run_in_background=wanted.background,
         isolation=wanted.isolation,
         cwd=wanted.cwd,
-        variables=_copyable(named, session, kernel) if wanted.variables is None else wanted.variables,
+        variables=_copyable(named, session, kernel)
+        if wanted.variables is None
+        else wanted.variables,
         bring_back=wanted.bring_back,
     )
     terms = tools.terms(context, tasks.host, order)

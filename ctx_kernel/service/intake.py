@@ -53,6 +53,8 @@ def _not_run_here(
         if cell.kind == "markdown":
             is_news = bool(cell.source.strip())
         else:
-            is_news = cell.has_run and not (cell.key in ran or cell.is_only_ours or cell.calls_agent)
+            is_news = cell.has_run and not (
+                cell.key in ran or cell.is_only_ours or cell.calls_agent
+            )
         if is_news and digest(cell.source) not in sources and notebook.is_open(cell.key):
             yield cell if open_sources is None else with_only_open_lines(cell, open_sources)

@@ -68,7 +68,10 @@ class Privacy:
             session.record(r.NotebookRead(str(path)))
 
     def forget(self, session: Session, run: r.Ran) -> None:
-        self._erase(session, Erasure([run], open_texts=self._open_texts(but=[run.cell]), is_for_privacy=False))
+        self._erase(
+            session,
+            Erasure([run], open_texts=self._open_texts(but=[run.cell]), is_for_privacy=False),
+        )
         self._enforced = None
 
     def _erase_cells(self, session: Session, notebook: Notebook, cells: list[Cell]) -> None:
@@ -76,7 +79,9 @@ class Privacy:
         runs, sources = session.view.runs.values(), {cell.fingerprint for cell in cells}
         placed = {x.source_digest for x in runs if x.cell and notebook.is_open(x.cell)}
         what = erasing.of_cells(session, notebook.is_private, sources - placed)
-        scrubbed = {x for each in session.records if isinstance(each, r.Scrubbed) for x in each.versions}
+        scrubbed = {
+            x for each in session.records if isinstance(each, r.Scrubbed) for x in each.versions
+        }
         new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
         if not (new or what.runs or what.turns or what.tasks):
             return
@@ -114,7 +119,9 @@ class Privacy:
             material.outputs += self._earlier.outputs
         gate.source_lines = material.source_lines(self._notebook.open_sources() if cells else ())
         gate.output_lines = material.output_lines()
-        code = [cell.source for versions in own.values() for cell in versions if cell.kind == "code"]
+        code = [
+            cell.source for versions in own.values() for cell in versions if cell.kind == "code"
+        ]
         runs = session.view.runs.values()
         erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
         gate.private_names = frozenset().union(
@@ -131,7 +138,9 @@ class Privacy:
         code = [cell.source for versions in private.values() for cell in versions]
         hidden = set().union(*map(bound_names, code), *map(changed_names, code))
         hidden.update(*map(self._feed.bound_privately, private))
-        described = [] if but else [x for name, x in self._kernel.variables().items() if name not in hidden]
+        described = (
+            [] if but else [x for name, x in self._kernel.variables().items() if name not in hidden]
+        )
         return [*self._notebook.open_sources(but), *described]
 
 

@@ -40,9 +40,9 @@ from memdir import MemoryDir
 from memdir.secrets import environment_secrets
 
 _TAGS_UNSEEN = (
-    f"Warning: the notebook's file could not be read, so a cell that has only the tag {PRIVATE_TAG} "
-    "is not known to be private, and is sent. Set CTX_KERNEL_NOTEBOOK to the notebook's path, or "
-    "give such a cell the line `# ctx: private`."
+    "Warning: the notebook's file could not be read, so a cell that has only the tag "
+    f"{PRIVATE_TAG} is not known to be private, and is sent. Set CTX_KERNEL_NOTEBOOK to the "
+    "notebook's path, or give such a cell the line `# ctx: private`."
 )
 
 
@@ -112,7 +112,9 @@ class Service:
         """From any thread. The gate calls it before every request."""
         with self._gate.lock:
             while self._recorder.environments:
-                self._gate.secrets.update(environment_secrets(self._recorder.environments.popleft()))
+                self._gate.secrets.update(
+                    environment_secrets(self._recorder.environments.popleft())
+                )
             self.feed.update(self.notebook)
             self._privacy.enforce(self.session)
             self.replays.refresh()

@@ -15,7 +15,9 @@ from ctx_kernel.journal.records import Delegated
 _WIDTH = 60
 
 
-def act(agents: Subagents, session: Session, project: Project, user: User, verb: str, name: str) -> str:
+def act(
+    agents: Subagents, session: Session, project: Project, user: User, verb: str, name: str
+) -> str:
     if not ledger.tasks_of(session):  # no error, since a replay leaves none and Run All must go on
         return "There are no tasks. `%%agent --background` starts one."
     agents.deliver(session)
@@ -55,7 +57,9 @@ class _Tasks:
         task = tasks[-1]
         parts = list(report.transcript(self.session.of_task(task.id)))
         if not parts and task.steps:
-            raise CtxError(f"The journal of {task.id} is not on disk: it was erased or cleaned away.")
+            raise CtxError(
+                f"The journal of {task.id} is not on disk: it was erased or cleaned away."
+            )
         if task.changes == "pending":
             try:
                 parts.append(ledger.worktree_of(self.session, self.project, task).diff())

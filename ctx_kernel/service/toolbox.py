@@ -6,13 +6,13 @@ from typing import Any
 
 from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.loop import Plugin, Turn
+from ctx_kernel.agent.plugins.functions import Functions
+from ctx_kernel.agent.plugins.mcp_servers import McpServers
+from ctx_kernel.agent.plugins.skills import Instructions
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import finding, inspecting, plan, reading, shell, web, writing
-from ctx_kernel.agent.plugins.functions import Functions
-from ctx_kernel.agent.plugins.mcp_servers import McpServers
 from ctx_kernel.agent.tools.registry import Tool
-from ctx_kernel.agent.plugins.skills import Instructions
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.executor import LiveKernel
 from ctx_kernel.notebook.cells import Cell

@@ -6,7 +6,6 @@ import os
 import time
 import uuid
 from contextlib import ExitStack, redirect_stdout
-from types import SimpleNamespace
 from unittest.mock import patch
 
 from PIL import Image
@@ -17,9 +16,9 @@ from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
-from ctx_kernel.service.compaction import compact
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
+from ctx_kernel.service.compaction import compact
 from ctx_kernel.settings import CtxKernel
 
 

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.bundles import Output
-from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from memdir.secret_names import is_secret
 from memdir.secret_shapes import KEY_OPENING
-from memdir.secrets import MASK, mask_secrets
+from memdir.secrets import MASK
 
 LONGEST_LINE = 1 << 20
 _LARGEST_MB = 20  # of a file that is held in memory

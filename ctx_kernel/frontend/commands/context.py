@@ -68,7 +68,9 @@ def _notes(call: _Call) -> str:
     parts = [view.notes.text or "There are no notes yet: they begin once the session has grown."]
     if view.scratchpad:
         parts.append("# Scratchpad\n" + "\n".join(f"- {fact}" for fact in view.scratchpad))
-    summaries = [record for record in call.service.session.records if isinstance(record, r.Compacted)]
+    summaries = [
+        record for record in call.service.session.records if isinstance(record, r.Compacted)
+    ]
     if summaries:
         parts.append(f"# What the last compaction left the model\n{summaries[-1].text}")
     return "\n\n".join(parts)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import click
 
-from ctx_kernel.agent.agent import Request
 from ctx_kernel.agent.memory.side import SideModel
 from ctx_kernel.agent.memory.store import explained, store_for
 from ctx_kernel.agent.memory.writing import source_of

@@ -10,9 +10,9 @@ import memdir
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import VERSION, Json
-from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.frontend.sidebar.users import ButtonUser
 from ctx_kernel.frontend.sidebar.watcher import Watcher
+from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:

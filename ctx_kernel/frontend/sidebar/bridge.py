@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import VERSION, Channel, Json
-from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.frontend.sidebar.users import WatchedUser
+from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:

@@ -72,7 +72,9 @@ class Reader:
         if service := self._loader.service:
             private |= service.session.gate.private_names
         described = LiveKernel(self._loader.shell, self._recorder).variables()
-        self._variables = {name: "private" if name in private else x for name, x in described.items()}
+        self._variables = {
+            name: "private" if name in private else x for name, x in described.items()
+        }
 
     @property
     def _notebook(self) -> Notebook:
@@ -80,7 +82,9 @@ class Reader:
 
     def _setup(self) -> Json:
         settings, session = self._loader.settings, self.session
-        was_reached = bool(session and session.view.turn and session.view.kernel_id == session.kernel_id)
+        was_reached = bool(
+            session and session.view.turn and session.view.kernel_id == session.kernel_id
+        )
         is_set = settings.model == LOCAL or settings.provider != "anthropic"
         is_set |= any(os.environ.get(name) for name in _MODEL_VARIABLES)
         return {"model": settings.model, "hasModel": is_set or was_reached}
