@@ -42,15 +42,17 @@ def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
             "Your answer was held back, because its code has not run. Run it with the python "
             "tool. If the user only wants to see it, give the same answer again.",
         )
-    if not (figures := evidence.trace(session, answer, not (calls_tools or has_run))[1]):
+    # A small model even miscopies from an output. After a run, a lone digit is likely a count.
+    figures = evidence.trace(session, answer, strict=not calls_tools)[1]
+    if not (figures := [text for text in figures if len(text) > 1 or not has_run]):
         return None
     # A small model that sees its draft repeats it.
     cure = (
         f"No run showed {'; '.join(figures[:20])}. Compute each figure with the python tool or "
         f"leave it out, then give the whole answer again. Your draft was:\n{answer}"
         if calls_tools
-        else "Use only numbers that an output shows. Reply with one ```python block that prints "
-        "what you need."
+        else "Use only numbers that an output shows, with their signs. If none shows what you "
+        "need, reply with one ```python block that prints it."
     )
     return Flaw(
         "unshown figures", "no run showed some of its figures", f"Your answer was held back. {cure}"

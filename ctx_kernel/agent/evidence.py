@@ -17,11 +17,11 @@ _SCANNED_CHARS = 1 << 20  # of a longer output, also the parts that the model wa
 def trace(session: Session, answer: str, strict: bool = False) -> tuple[list[str], list[str]]:
     """The runs that the answer rests on, and its figures that nothing accounts for.
 
-    `strict` also looks for short figures, and for those that are written as code.
+    `strict` also looks for short figures, for signs, and for figures that are written as code.
     """
     runs = {run.id: run for run in reversed(session.view.runs.values()) if not run.erased}
     cited = [run for run in dict.fromkeys(CITATION.findall(answer)) if run in runs]
-    figures = [x for words in _words(answer, strict) for x in figures_in(words, short_too=strict)]
+    figures = [x for words in _words(answer, strict) for x in figures_in(words, strict)]
     grounds = list(cited)
     for run in dict.fromkeys([*cited, *runs]):
         if not figures:

@@ -32,6 +32,8 @@ _WORDS = re.compile(
     rf"|{_DIGITS}{_UNIT}",
     re.IGNORECASE,
 )
+_MINUS = re.compile(r"(?:^|[^\w.)])[-−]$")
+_NEGATIVE = re.compile(r"[-−](\d[\d,]*\.?\d*(?:[eE][-+]?\d+)?)")
 _ENGLISH = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?(?:e.+)?", re.IGNORECASE)
 _CONTINENTAL = re.compile(r"(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d+|\d{1,3}(?:\.\d{3}){2,}")
 
@@ -50,25 +52,32 @@ class Figure:
         )
 
 
-def figures_in(words: str, short_too: bool = False) -> Iterator[Figure]:
-    """By default, those with enough significant digits that a match means something."""
+def figures_in(words: str, strict: bool = False) -> Iterator[Figure]:
+    """Those with enough significant digits that a match means something.
+
+    If `strict`, all of them, and one with a minus sign must match a number that has one.
+    """
     for found in _WORDS.finditer(words):
         if not found["digits"] or (value := _value(found["digits"])) is None:
             continue
         if value.as_tuple().exponent == 0:
             value = value.normalize()  # 125,000 is given to the nearest thousand
         _, digits, exponent = value.as_tuple()
-        if short_too or len(digits) >= _FEWEST_DIGITS:
+        if strict or len(digits) >= _FEWEST_DIGITS:
             half = Decimal("0.500001").scaleb(int(exponent))
             low, high = float(value - half), float(value + half)
+            if strict and _MINUS.search(words[max(0, found.start() - 2) : found.start()]):
+                low, high = -high, -low
             # Unscaled too: a table may be in millions, or in percent, already.
             ranges = tuple((low * scale, high * scale) for scale in {1, _scale(found)})
             yield Figure(found[0], found.start(), ranges)
 
 
 def numbers_in(text: str) -> Sequence[float]:
-    """Sorted and unsigned, in every reading: `1,250` may be one number or two fields."""
+    """Sorted, in every reading: `1,250` may be one number or two fields, and `-3` also gives 3."""
     numbers = set(map(float, _PLAIN_NUMBER.findall(text)))
+    for digits in set(_NEGATIVE.findall(text)):
+        numbers |= {-float(digits.replace(",", "")), -float(digits.partition(",")[0])}
     for digits, unit in set(_NUMBER.findall(text)):
         is_plain = not unit and digits.replace(".", "", 1).isdecimal()
         if not is_plain and (value := _value(digits)) is not None:

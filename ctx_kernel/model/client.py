@@ -9,6 +9,7 @@ import anthropic
 from pydantic import RootModel
 
 from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.tokens import rough_count
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
 from ctx_kernel.model import discovery, failures, providers
@@ -91,7 +92,8 @@ class Server:
                     listener.text(f"\n\n{words}" if words and after_update else words)
                     after_update = not words and message.content[-1].type == "thinking"
                     if event.type == "text" and listener.has_enough(event.snapshot):
-                        # Usage is final only at the end of a stream, so none is passed on.
+                        # Usage is final only at the end of a stream, so the bill gets an estimate.
+                        message.usage.output_tokens = rough_count(event.snapshot)
                         return Reply(text_blocks(event.snapshot), "end_turn", {})
         except anthropic.AnthropicError as error:
             raise self._explained(error, sdk) from error

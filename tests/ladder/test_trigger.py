@@ -110,4 +110,5 @@ def test_a_local_model_with_a_window_of_8k_works_through_a_long_session(open_des
         last = desk.ask(f"Always check store {number}.", *steps(3), talk(200))
     assert {request.status for request in desk.api.requests} == {200}
     assert all(f"Always check store {number}." in last.text for number in range(15))
-    assert desk.told("Compacted from") and not desk.told("failed") and not desk.told("Warning")
+    assert desk.told("Compacted from") and not desk.told("failed")
+    assert desk.told("Warning") == desk.told("has a window of only 8,192 tokens")

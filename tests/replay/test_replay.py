@@ -43,7 +43,7 @@ def test_either_the_journal_or_the_file_is_enough(api, recorded, start, project,
 
 def test_the_conversation_goes_on_with_no_turn_doubled(api, recorded, start, run_all):
     run_all(start()), run_all(kernel := start())
-    api.script(say("It is 1,179."))
+    api.script(say("It is a third of that."))
     assert "turn 2" in kernel.run("%agent And the mean?").text
     assert sent(api).count("What is the total?") == sent(api).count("They come to") == 1
     assert "turn-1 has been run again" in sent(api)

@@ -83,7 +83,7 @@ def test_citations_follow_the_runs_into_another_session(api, recorded, colleague
     cell = run_all(kernel)["ask"]
     assert "3,537 (run-3), from three months (run-2)" in cell.text
     assert re.findall(r'href="#cell-id=(\w+)"', cell.html) == ["ask", "load"]
-    api.script(say("It is 1,179."))
+    api.script(say("It is a third of that."))
     kernel.run("%agent And the mean?")
     text = api.requests[0].text
     assert (

@@ -26,7 +26,7 @@ def test_a_child_works_in_the_users_kernel_and_only_its_report_comes_back(api, k
 def test_a_child_that_reads_500_kb_adds_under_2000_tokens(api, kernel):
     steps = [python(LINES.format(2000 * n)) for n in range(5)]
     steps += [call("read_output", {"id": f"run-{n}", "limit": 32000}) for n in (1, 2, 3)]
-    delegate(api, *steps, say("Row 123456 holds 7,654.32. " * 2000 + "The very end."))
+    delegate(api, *steps, say("Row #123456 holds a large sum. " * 2000 + "The very end."))
     cell = kernel.run("%%agent read it all")
 
     first, *_, final = requests(api, "agent")

@@ -29,7 +29,11 @@ def test_a_block_is_approved_run_and_replayed_like_any_step(api, start):
     kernel = start(approval="ask")
     kernel.run("price = 1200", id="setup")
     guess = "\nOutput: 9999.5"
-    api.script(say("It is 88.\n```python\nprint(cost)\n```"), block("total = price * 3\nprint(total)", guess), say("3600."))
+    api.script(
+        say("It is 88.\n```python\nprint(cost)\n```"),
+        block("total = price * 3\nprint(total)", guess),
+        say("3600."),
+    )
     cell = kernel.run("%agent Three of them?", id="ask", answers=["y", "y", "y"])
     assert cell.questions[1].startswith("Run this?") and kernel.value("total") == "3600"
     assert cell.text.count("price * 3") == 1 and "9999.5" not in cell.text
