@@ -46,6 +46,7 @@ class Erased:
     since: int  # the position of the first record that could hold any of it
     notes_changed: bool = False
     quotations_masked: bool = False
+    compaction_undone: bool = False
 
 
 def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[str]) -> Erasure:
@@ -186,17 +187,19 @@ class _Eraser:
                     return with_texts(record, by_tool.text)
                 case r.ScratchpadEntry() if not redaction.account(record.fact):
                     return r.Erased("")
-                case r.Noted() | r.Compacted():
+                case r.Compacted():  # what it stood for comes back, and can be compacted anew
+                    return r.Erased("")
+                case r.Noted():
                     return with_texts(record, redaction.account)
             return with_texts(record, redaction.text, redaction.code)
 
         result = records[:since]
         for record in records[since:]:
             result.append(new := redacted(record))
-            if new != record and isinstance(record, r.Noted | r.Compacted | r.ScratchpadEntry):
-                erased.notes_changed = True
-            elif new != record and isinstance(record, r.Replied | r.Ran):
-                erased.quotations_masked = True
+            if new != record:
+                erased.notes_changed |= isinstance(record, r.Noted | r.ScratchpadEntry)
+                erased.quotations_masked |= isinstance(record, r.Replied | r.Ran)
+                erased.compaction_undone |= isinstance(record, r.Compacted)
         return erasure.without_later_thinking(result, since)
 
     def _redacted_run(self, session: Session, run: r.Ran, redaction: Redaction) -> r.Ran:

@@ -64,7 +64,7 @@ class Redaction:
         return _LITERAL.sub(lambda found: self._words(found[0]), code)
 
     def account(self, text: str) -> str:
-        """In notes and summaries the whole line goes, since it would be about the same thing."""
+        """In notes the whole line goes, since it would be about the same thing."""
         lines = text.split("\n")
         return "\n".join(x for x in lines if not (self.quotes(x) or self._cites(x)))
 

@@ -18,5 +18,7 @@ def erased(what: Erasure, result: Erased) -> str:
             "They stay as they are in the notebook."
         )
     if result.notes_changed:
-        sentences.append("The lines about it were removed from the notes and summaries.")
+        sentences.append("The lines about it were removed from the notes and the scratchpad.")
+    if result.compaction_undone:
+        sentences.append("The compactions made since were undone, as they may have described it.")
     return " ".join(sentences)
