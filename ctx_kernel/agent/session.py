@@ -85,7 +85,7 @@ class Session:
     def brief(self, topic: str, text: str, known: bool = False) -> None:
         """Tell the model how something stands, if that has changed."""
         news = self.gate.screened(r.StateNotice(topic, text and notice(text), known))
-        if news.text != self.view.briefs.get(topic, r.StateNotice(topic, "")).text:
+        if news.text != self.view.state_notices.get(topic, r.StateNotice(topic, "")).text:
             self.record(news)
 
     def variables(self, kernel: Kernel) -> dict[str, str]:

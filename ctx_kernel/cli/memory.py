@@ -12,7 +12,7 @@ from ctx_kernel.agent.memory.store import explained, store_for
 from ctx_kernel.agent.session import Session
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.context.tokens import Meter
-from ctx_kernel.frontend.memory.commands import Desk, memory
+from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.markup import printable
@@ -38,7 +38,9 @@ def run_memory(arguments: tuple[str, ...]) -> None:
         agent = stack.enter_context(closing(Agent(settings, Worker(), project)))
         return SideModel(session, *agent.connect(session, user, Request("", yes=True)))
 
-    desk = Desk(store_for(project, settings, settings.budget_tokens), side_model, _open_editor)
+    desk = CommandContext(
+        store_for(project, settings, settings.budget_tokens), side_model, _open_editor
+    )
     with ExitStack() as stack:
         text = memory.main(arguments, _COMMAND, obj=desk, standalone_mode=False)
     if text:  # click has printed its help by itself

@@ -41,7 +41,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             view.variables = None  # what the model was told of them may be gone: tell it afresh
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
         view.undoable = [*view.undoable, view.position]
-        items = _rebriefed(view, items)
+        items = _with_state_first(view, items)
     view.items = [kept for item in items if (kept := _swept(view, item, to_clear))]
     view.measured, view.server_cleared = None, 0
     referenced = {block.get("tool_name") for block in view.content()}
@@ -61,16 +61,18 @@ def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
     return replace(item, results=list(map(swept, item.results))) if item.blocks else None
 
 
-def _rebriefed(view: State, items: list[Item]) -> list[Item]:
+def _with_state_first(view: State, items: list[Item]) -> list[Item]:
     """The latest on each topic goes to the front, in place of all that was said on it."""
     rest = [
-        item for item in items if not (isinstance(item, UserMessage) and item.topic in view.briefs)
+        item
+        for item in items
+        if not (isinstance(item, UserMessage) and item.topic in view.state_notices)
     ]
     position = rest[0].position if rest else view.position
-    texts = {topic: brief.text for topic, brief in view.briefs.items() if brief.text}
-    briefs = _within(texts, Sizes(view.profile.budget).brief_bytes).items()
+    texts = {topic: latest.text for topic, latest in view.state_notices.items() if latest.text}
+    fitted = _within(texts, Sizes(view.profile.budget).state_notice_bytes).items()
     return [
-        *(UserMessage(position, view.turn, topic, text_blocks(text)) for topic, text in briefs),
+        *(UserMessage(position, view.turn, topic, text_blocks(text)) for topic, text in fitted),
         *rest,
     ]
 

@@ -58,8 +58,8 @@ class Sizes:
         return self.share(10)
 
     @property
-    def brief_bytes(self) -> int:
-        """For all briefs together. In bytes, three to a token, because the fold has no meter."""
+    def state_notice_bytes(self) -> int:
+        """For all of them together. In bytes, three to a token, because the fold has no meter."""
         return self.share(15) * 3
 
     @property

@@ -23,7 +23,7 @@ class State:
         self.loaded_tools: set[str] = set()
         self.unreferenced_tools: set[str] = set()  # loaded by a result that has left the view
         self.pins: dict[str, list[r.Block]] = {}
-        self.briefs: dict[str, r.StateNotice] = {}
+        self.state_notices: dict[str, r.StateNotice] = {}
         self.notes = r.Noted("", 0)
         self.summary = r.Noted("", 0)  # the last that a model wrote
         self.scratchpad: list[str] = []

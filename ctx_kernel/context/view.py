@@ -68,7 +68,7 @@ class View(State):
             case r.Notice():
                 self._say(record.topic, text_blocks(record.text), record.memories)
             case r.StateNotice():
-                self.briefs[record.topic] = record
+                self.state_notices[record.topic] = record
                 if record.text and not record.known:
                     self._say(record.topic, text_blocks(record.text))
             case r.VariablesNotice():

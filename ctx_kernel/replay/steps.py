@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents import ledger, repeat, site
+from ctx_kernel.agent.subagents import environment, repeat, task_log
 from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
@@ -28,7 +28,7 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
             if not (tool and answer):  # a sub-agent that was cut short leaves a call unanswered
                 continue
             if tool.replay == "as task" and answer.task:
-                yield from steps_of_task(session, tools, ledger.task_named(session, answer.task))
+                yield from steps_of_task(session, tools, task_log.task_named(session, answer.task))
             elif tool.is_repeated and _ran(answer):
                 yield replace(_step(session, tool, call, answer), said=said)
                 said = ""
@@ -43,9 +43,9 @@ def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[
         for x in steps_of(child, acting, child.records)
     ]
     left_nothing = task.state != "done" or (task.isolation == "worktree" and not task.bring_back)
-    if left_nothing and not site.shares_kernel(task):
+    if left_nothing and not environment.shares_kernel(task):
         return []
-    if done and (task.cwd or not site.shares_kernel(task)):
+    if done and (task.cwd or not environment.shares_kernel(task)):
         inner = [{"tool": x.tool, "input": x.input, "error": x.error} for x in done]
         done = [Step(repeat.NAME, repeat.input_for(task, inner))]
     return [*done[:-1], *(replace(last, run=task.run) for last in done[-1:])]

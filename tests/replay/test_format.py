@@ -2,7 +2,7 @@ import json
 from dataclasses import asdict
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_kernel.errors import CtxError
@@ -31,6 +31,7 @@ def places(part):
             yield from places(part[key])
 
 
+@settings(deadline=None)  # the first example imports pydantic
 @given(st.data(), JSON, st.booleans())
 def test_a_damaged_recording_is_read_as_written_or_refused_plainly(data, value, removed):
     written = asdict(WHOLE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctx_kernel.agent.memory.side import Job, SideModel, UnusableReply
-from ctx_kernel.agent.memory.wording import Note, entry, inert, unambiguous
+from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, unambiguous
 from ctx_kernel.agent.memory.writing import DETAILS, WORDS
 from ctx_kernel.errors import CtxError
 from memdir import Memory, MemoryDir, acl, proposal
@@ -104,7 +104,7 @@ class Consolidation:
     def _shown(self, memory: Memory) -> str:
         session = self.side.session
         about = inert(session, f"description: {memory.description}\ntags: {', '.join(memory.tags)}")
-        return Note(session, self.store, memory).text().replace("\n", f"\n{about}\n", 1)
+        return MemoryText(session, self.store, memory).text().replace("\n", f"\n{about}\n", 1)
 
     def _revise(
         self, draft: Draft, batch: dict[Memory, str], private: bool, index: Index | None

@@ -15,7 +15,7 @@ from typing import Any
 
 from ctx_kernel.agent.memory import writing
 from ctx_kernel.agent.memory.side import Job, SideModel, UnusableReply
-from ctx_kernel.agent.memory.wording import Note, entry, inert, unambiguous
+from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, unambiguous
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from memdir import Memory, MemoryDir, MemoryDirError
@@ -94,11 +94,12 @@ class Extraction:
     def _known(self, related: list[Memory], room: int) -> tuple[str, dict[str, Memory]]:
         """The list of memories, and by id those that are shown whole and so may be rewritten."""
         side, session = self.side, self.side.session
-        notes = {
-            memory: Note(session, self.store, memory).text() for memory in unambiguous(related)
+        texts = {
+            memory: MemoryText(session, self.store, memory).text()
+            for memory in unambiguous(related)
         }
-        short = [memory for memory, text in notes.items() if side.size(text) < room // 4]
-        whole = side.fitting([notes[memory] for memory in short], room // 2)
+        short = [memory for memory, text in texts.items() if side.size(text) < room // 4]
+        whole = side.fitting([texts[memory] for memory in short], room // 2)
         shown = short[: len(whole)]
         others = [m for m in dict.fromkeys(related + self.store.memories()) if m not in shown]
         entries = [entry(session, memory) for memory in others[: self.store.max_lines]]
@@ -109,16 +110,16 @@ class Extraction:
         if any(_alike(given["text"], saved) for each in read for saved in each.by("saved")):
             return ""
         try:
-            if not (wish := self._wish(given, read, shown)):
+            if not (request := self._request(given, read, shown)):
                 return ""
-            written = wish.grant(self.side.session, self.store, read[-1].turn)
+            written = request.apply(self.side.session, self.store, read[-1].turn)
         except MemoryDirError as error:
             return f"Something from turn {read[-1].turn} was not remembered. {error}"
         return writing.announcement(written) if written.change.edits else ""
 
-    def _wish(
+    def _request(
         self, given: dict[str, Any], read: list[_Exchange], shown: dict[str, Memory]
-    ) -> writing.Wish | None:
+    ) -> writing.WriteRequest | None:
         text, prompts = given["text"], (prompt for each in read for prompt in each.by("user"))
         asked = bool(given.get("asked")) and writing.quotes(text, prompts)
         # Where the user's words are published unapproved, none of the model's go with them.
@@ -126,26 +127,28 @@ class Extraction:
         details = writing.details_of(wanted, self.store, self.cwd)
         if "data" in details:
             details["data"] = [file for file in details["data"] if Path(file).exists()]
-        wish = writing.Wish(text, details, asked, self.shares_guesses)
+        request = writing.WriteRequest(text, details, asked, self.shares_guesses)
         if old := shown.get(given.get("replaces") or ""):
             if self.store.get(old.file).source != old.source:
                 raise MemoryDirError(f"{old.file} was edited meanwhile, and that edit stands.")
-            return None if words(text) == words(old.body) else replace(wish, replaces=old)
-        return _without_duplicate(wish, self.store)
+            return None if words(text) == words(old.body) else replace(request, replaces=old)
+        return _without_duplicate(request, self.store)
 
 
-def _without_duplicate(wish: writing.Wish, store: MemoryDir) -> writing.Wish | None:
+def _without_duplicate(
+    request: writing.WriteRequest, store: MemoryDir
+) -> writing.WriteRequest | None:
     """A near-duplicate may differ in the one word that matters, so neither text is dropped."""
-    new = set(words(wish.text))
-    for old in store.similar(wish.text):
+    new = set(words(request.text))
+    for old in store.similar(request.text):
         had = set(words(old.body))
-        if new <= had and not (old.private and wish.asked):
+        if new <= had and not (old.private and request.asked):
             return None
         if had <= new:
-            return replace(wish, replaces=old)
-        if old.private != wish.shared:
-            return replace(wish, text=f"{old.body}\n\n{wish.text}", details={}, replaces=old)
-    return wish
+            return replace(request, replaces=old)
+        if old.private != request.shared:
+            return replace(request, text=f"{old.body}\n\n{request.text}", details={}, replaces=old)
+    return request
 
 
 def _alike(first: str, second: str) -> bool:

@@ -9,7 +9,7 @@ from ctx_kernel.agent.memory import recall, tools
 from ctx_kernel.agent.memory.consolidation import Consolidation
 from ctx_kernel.agent.memory.extraction import Extraction
 from ctx_kernel.agent.memory.side import SideModel
-from ctx_kernel.agent.memory.wording import Note
+from ctx_kernel.agent.memory.wording import MemoryText
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.journal.records import Remembered
@@ -31,12 +31,12 @@ class Recalling(Plugin):
         store, user = tools.store_of(turn.context), turn.context.user
         try:
             if "memory_read" in turn.context.tools:
-                recall.brief_index(turn.context.session, store)
+                recall.tell_index(turn.context.session, store)
             else:
                 turn.context.session.brief("index", "")
             problems = [f"A memory was skipped. {why}" for why in store.skipped().values()]
-            if notes := recall.recall(_side_model(turn), store, prompt):
-                user.tell(_recalled(notes))
+            if recalled := recall.recall(_side_model(turn), store, prompt):
+                user.tell(_recalled(recalled))
         except MemoryDirError as error:
             problems = [f"Going on without project memory. {error}"]
         for problem in problems:
@@ -96,13 +96,13 @@ def _count(store: MemoryDir, kernel_id: str, recalled: set[str]) -> None:
         Ledger(store).record_recalls(m for m in store.memories() if m.id in recalled)
 
 
-def _recalled(notes: list[Note]) -> str:
+def _recalled(recalled: list[MemoryText]) -> str:
     """Private ones are only counted, since this line is saved with the notebook."""
     names = [
-        note.memory.name.rstrip(".") + (" (its data has changed)" if note.stale else "")
-        for note in notes
-        if not note.memory.private
+        shown.memory.name.rstrip(".") + (" (its data has changed)" if shown.stale else "")
+        for shown in recalled
+        if not shown.memory.private
     ]
-    if private := len(notes) - len(names):
+    if private := len(recalled) - len(names):
         names.append(f"{private} private {'memory' if private == 1 else 'memories'}")
     return f"Recalled: {' · '.join(names)}"

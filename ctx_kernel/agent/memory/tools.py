@@ -4,7 +4,7 @@ from typing import Any
 
 from ctx_kernel.agent.memory import writing
 from ctx_kernel.agent.memory.store import explained, store_for
-from ctx_kernel.agent.memory.wording import Note, entry, inert
+from ctx_kernel.agent.memory.wording import MemoryText, entry, inert
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
 from memdir import MemoryDir
@@ -25,36 +25,36 @@ def search(context: ToolContext, query: str) -> Outcome:
 @explained()
 def read(context: ToolContext, id: str, offset: int = 0) -> Outcome:
     store, session = store_of(context), context.session
-    note = Note(session, store, store.get(id))
-    text = note.text(session.sizes.page_chars // 4, int(offset))
-    return Outcome(text_blocks(text), memories={note.memory.id: note.version})
+    shown = MemoryText(session, store, store.get(id))
+    text = shown.text(session.sizes.page_chars // 4, int(offset))
+    return Outcome(text_blocks(text), memories={shown.memory.id: shown.version})
 
 
 @explained()
 def write(context: ToolContext, **given: Any) -> Outcome:
     store, session = store_of(context), context.session
-    written = _wish(context, given).grant(session, store, session.view.turn)
+    written = _request(context, given).apply(session, store, session.view.turn)
     context.user.tell(writing.announcement(written))
     privately = f"privately; the user can share it with `%memory share {written.memory.id}`"
     where = privately if written.memory.private else "for the team"
-    note = Note(session, store, written.memory)
-    lines = [f"Saved {where}.", *written.change.warnings, note.text(session.sizes.page_chars // 4)]
-    return Outcome(text_blocks("\n".join(lines)), memories={note.memory.id: note.version})
+    shown = MemoryText(session, store, written.memory)
+    lines = [f"Saved {where}.", *written.change.warnings, shown.text(session.sizes.page_chars // 4)]
+    return Outcome(text_blocks("\n".join(lines)), memories={shown.memory.id: shown.version})
 
 
 @explained()
 def _preview_write(context: ToolContext, **given: Any) -> Preview:
-    wish = _wish(context, given)
-    title = f"Remember {'for the team' if wish.shared else 'privately'}"
-    title += f", in place of {wish.replaces.id}:" if wish.replaces else ":"
-    details = (f"{key}: {given[key]}" for key in wish.details)
-    return Preview("\n".join([title, wish.text, *details]))
+    request = _request(context, given)
+    title = f"Remember {'for the team' if request.shared else 'privately'}"
+    title += f", in place of {request.replaces.id}:" if request.replaces else ":"
+    details = (f"{key}: {given[key]}" for key in request.details)
+    return Preview("\n".join([title, request.text, *details]))
 
 
-def _wish(context: ToolContext, given: dict[str, Any]) -> writing.Wish:
+def _request(context: ToolContext, given: dict[str, Any]) -> writing.WriteRequest:
     store, view = store_of(context), context.session.view
     prompts = (text for turn, text in view.prompts if turn == view.turn)
-    return writing.Wish(
+    return writing.WriteRequest(
         context.session.gate.mask(given["text"]),
         writing.details_of(given, store, context.cwd),
         asked=writing.quotes(given.get("user_asked", ""), prompts),

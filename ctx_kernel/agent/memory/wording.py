@@ -45,7 +45,7 @@ def unambiguous(memories: list[Memory]) -> list[Memory]:
     return [memory for memory in memories if counts[memory.id] == 1]
 
 
-class Note:
+class MemoryText:
     """A memory as a model reads it."""
 
     def __init__(self, session: Session, store: MemoryDir, memory: Memory) -> None:

@@ -1,4 +1,4 @@
-"""How a model's wish to remember something becomes a write, be it the agent's or a side job's."""
+"""Turn a request to remember something, from the agent or a side job, into a write."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ DETAILS: dict[str, r.Block] = {
 
 
 @dataclass(frozen=True)
-class Wish:
+class WriteRequest:
     text: str
     details: Details
     asked: bool  # the user wants it remembered
@@ -39,7 +39,7 @@ class Wish:
         kind = self.details.get("type", self.replaces.type if self.replaces else "")
         return wanted and kind != "user"
 
-    def grant(self, session: Session, store: MemoryDir, turn: int) -> Written:
+    def apply(self, session: Session, store: MemoryDir, turn: int) -> Written:
         old, details = self.replaces, self.details | source_of(session)
         if old is None:
             written = store.add(self.text, private=not self.shared, **details)

@@ -9,8 +9,8 @@ from typing import Any
 
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.tools.briefs import fitted
 from ctx_kernel.agent.tools.core import python
+from ctx_kernel.agent.tools.fitting import fitted
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block

@@ -15,7 +15,7 @@ from jsonschema import Draft202012Validator
 
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import Execution, User
-from ctx_kernel.agent.tools.briefs import fitted
+from ctx_kernel.agent.tools.fitting import fitted
 from ctx_kernel.agent.tools.flattening import flattened
 from ctx_kernel.agent.tools.mcp_entries import Entry, read_entry
 from ctx_kernel.agent.tools.registry import Tool, ToolContext, api_name, failure, printed
@@ -29,7 +29,7 @@ from memdir.text import shorten
 if TYPE_CHECKING:
     from mcp import types
 
-    from ctx_kernel.agent.tools.mcp_link import Link
+    from ctx_kernel.agent.tools.mcp_client import McpClient
 
 _START_SECONDS = 30
 _META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
@@ -40,8 +40,8 @@ class McpServers(Plugin):
 
     def __init__(self, settings: CtxKernel) -> None:
         self._settings = settings
-        self._links: dict[str, Link] = {}
-        self._offered: dict[str, tuple[Link, list[Tool]]] = {}
+        self._clients: dict[str, McpClient] = {}
+        self._offered: dict[str, tuple[McpClient, list[Tool]]] = {}
         self._user: User | None = None
         self._lock = threading.Lock()  # sub-agents share the servers
 
@@ -53,30 +53,30 @@ class McpServers(Plugin):
             return [tool for _, tools in self._offered.values() for tool in tools]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        for link, _ in self._offered.values():
-            turn.context.session.gate.secrets.update(link.entry.secrets)
+        for client, _ in self._offered.values():
+            turn.context.session.gate.secrets.update(client.entry.secrets)
         self.before_step(turn)
 
     def before_step(self, turn: Turn) -> None:
         """A server's instructions cost only a line until one of its tools is loaded."""
         session, parts = turn.context.session, []
-        for name, (link, tools) in self._offered.items():
-            about = link.client.result().instructions or ""
+        for name, (client, tools) in self._offered.items():
+            about = client.connected.result().instructions or ""
             if not any(api_name(tool.name) in session.view.loaded_tools for tool in tools):
                 about = shorten(about, 200)
             parts.append(f"The MCP server {name} has {len(tools)} tools in tool_search. {about}")
         session.brief("mcp", fitted(session, "\n".join(parts), 3))
 
     def close(self) -> None:
-        while self._links:
-            self._links.popitem()[1].close()
+        while self._clients:
+            self._clients.popitem()[1].close()
 
-    def _offers(self, user: User) -> Iterator[tuple[str, tuple[Link, list[Tool]]]]:
-        for name, link in self._links.items():
+    def _offers(self, user: User) -> Iterator[tuple[str, tuple[McpClient, list[Tool]]]]:
+        for name, client in self._clients.items():
             going_on = f"Going on without the MCP server {name}"
             try:
-                if link.client.done():
-                    yield name, (link, _tools(name, link, user))
+                if client.connected.done():
+                    yield name, (client, _tools(name, client, user))
                 else:
                     user.tell(f"{going_on}, which is still starting.")
             except CtxError as error:
@@ -84,19 +84,19 @@ class McpServers(Plugin):
 
     def _connect(self, user: User) -> None:
         wanted = _entries(self._settings, user)
-        for name, link in list(self._links.items()):
-            if link.entry != wanted.get(name) or not link.is_alive:
-                self._links.pop(name).close()
-        if not (new := [name for name in wanted if name not in self._links]):
+        for name, client in list(self._clients.items()):
+            if client.entry != wanted.get(name) or not client.is_alive:
+                self._clients.pop(name).close()
+        if not (new := [name for name in wanted if name not in self._clients]):
             return
         if not find_spec("mcp"):
             user.tell("MCP servers need the extra `mcp`: install ctx-kernel with it.")
             return
         user.show_status(f"Connecting to {', '.join(new)}…")
-        from ctx_kernel.agent.tools.mcp_link import Link
+        from ctx_kernel.agent.tools.mcp_client import McpClient
 
-        self._links |= {name: Link(wanted[name]) for name in new}
-        starting = [self._links[name].client for name in new]
+        self._clients |= {name: McpClient(wanted[name]) for name in new}
+        starting = [self._clients[name].connected for name in new]
         deadline = time.monotonic() + _START_SECONDS
         while wait(starting, 0.1).not_done and time.monotonic() < deadline:
             pass
@@ -112,9 +112,9 @@ def _entries(settings: CtxKernel, user: User) -> dict[str, Entry]:
     return entries
 
 
-def _tools(server: str, link: Link, user: User) -> list[Tool]:
+def _tools(server: str, client: McpClient, user: User) -> list[Tool]:
     tools = []
-    for offer in link.tools():
+    for offer in client.tools():
         try:
             schema = _schema(json.dumps(offer.input_schema))
         except CtxError as error:
@@ -125,8 +125,8 @@ def _tools(server: str, link: Link, user: User) -> list[Tool]:
         tools.append(
             Tool(
                 f"{server}__{offer.name}",
-                mask_secrets(offer.description or offer.title or offer.name, link.entry.secrets),
-                partial(_call, link, offer.name),
+                mask_secrets(offer.description or offer.title or offer.name, client.entry.secrets),
+                partial(_call, client, offer.name),
                 required={},
                 effect="reads outside" if only_reads else "acts outside",
                 replay="skip" if only_reads else "repeat",
@@ -143,10 +143,10 @@ def _schema(text: str) -> Block:
     return flattened(schema)
 
 
-def _call(link: Link, name: str, context: ToolContext, /, **given: Any) -> Execution:
-    context.session.gate.secrets.update(link.entry.secrets)  # a replay has no prompt before it
+def _call(client: McpClient, name: str, context: ToolContext, /, **given: Any) -> Execution:
+    context.session.gate.secrets.update(client.entry.secrets)  # a replay has no prompt before it
     context.user.show_status(f"Waiting for {name}…")
-    result = link.call(name, given, context.cancelled)
+    result = client.call(name, given, context.cancelled)
     outputs = [_output(block) for block in result.content]
     texts = [block.text for block in result.content if block.type == "text"]
     if (data := result.structured_content) is not None and not _repeats(data, texts):

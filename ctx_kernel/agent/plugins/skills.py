@@ -7,7 +7,7 @@ from pathlib import Path
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools import contents, paths
-from ctx_kernel.agent.tools.briefs import fitted
+from ctx_kernel.agent.tools.fitting import fitted
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Tool, ToolContext
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError

@@ -13,10 +13,10 @@ from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.subagents import ledger, report
-from ctx_kernel.agent.subagents.protocols import Card, Host
-from ctx_kernel.agent.subagents.site import Site, shares_kernel
-from ctx_kernel.agent.subagents.voice import Relayed, Unattended
+from ctx_kernel.agent.subagents import report, task_log
+from ctx_kernel.agent.subagents.environment import Environment, shares_kernel
+from ctx_kernel.agent.subagents.protocols import Host, TaskSummary
+from ctx_kernel.agent.subagents.users import Relayed, Unattended
 from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Breaker, Window
 from ctx_kernel.context.bill import Bill
@@ -68,9 +68,9 @@ class Child(Plugin):
         self.parent, self.task, self._host = parent, task, host
         self.cancelled, self.ended = threading.Event(), threading.Event()
         context = replace(parent.context, cancelled=self.cancelled)
-        self._worktree = ledger.worktree_of(context.session, context.project, task)
-        self.site = Site(context, host, task, self._worktree)
-        self.session = ledger.ChildSession(context.session, task.id)
+        self._worktree = task_log.worktree_of(context.session, context.project, task)
+        self.environment = Environment(context, host, task, self._worktree)
+        self.session = task_log.ChildSession(context.session, task.id)
         self.watchers: list[Callable[[], None]] = []  # called at each change, from any thread
         self._user = (
             Unattended(self.cancelled)
@@ -89,9 +89,9 @@ class Child(Plugin):
         return Bill.of(self.session.records).cost_usd
 
     @property
-    def card(self) -> Card:
-        card = report.card(self.task, self.session, self._diff, self.site)
-        return replace(card, metadata=self.metadata)
+    def summary(self) -> TaskSummary:
+        summary = report.summary(self.task, self.session, self._diff, self.environment)
+        return replace(summary, metadata=self.metadata)
 
     def run(self, may_start: Callable[["Child"], bool] = lambda _: True) -> None:
         """To its end, which is recorded whatever it is. An interrupt cancels it."""
@@ -116,23 +116,25 @@ class Child(Plugin):
 
     def show(self) -> None:
         """In the running cell, and keep that up to date."""
-        redraw = self._host.show(self.card)
-        self.watchers.append(lambda: redraw(self.card))
+        redraw = self._host.show(self.summary)
+        self.watchers.append(lambda: redraw(self.summary))
 
     def cancel(self) -> None:
         self.cancelled.set()
-        threading.Thread(target=self.site.close, daemon=True).start()
+        threading.Thread(target=self.environment.close, daemon=True).start()
 
     def update(self, **changes: object) -> None:
-        self.task = ledger.update(self.parent.context.session, self.task.id, **changes)
+        self.task = task_log.update(self.parent.context.session, self.task.id, **changes)
         for watcher in self.watchers:
             try:
                 watcher()
             except Exception as error:  # its traceback would land in some other cell
-                self.site.remarks.append(f"Its display or recording was not updated: {error!r}")
+                self.environment.remarks.append(
+                    f"Its display or recording was not updated: {error!r}"
+                )
 
     def before_prompt(self, turn: Turn, prompt_text: str) -> None:
-        self.session.brief("role", f"{prompt('subagent')}\n\n{self.site.briefing()}")
+        self.session.brief("role", f"{prompt('subagent')}\n\n{self.environment.briefing()}")
 
     def before_step(self, turn: Turn) -> None:
         if self.cancelled.is_set() or self.session.erased:
@@ -148,7 +150,7 @@ class Child(Plugin):
     def _work(self) -> None:
         parent, task, user = self.parent, self.task, self._user
         user.show_status("Starting…")
-        with self.site.occupied() as place:
+        with self.environment.occupied() as place:
             context = replace(place, session=self.session, user=user, tools=self._tools)
             opening.configure(context, parent.profile)
             notes = _NoNotes(self.session, Worker())
@@ -157,7 +159,7 @@ class Child(Plugin):
             turn = Turn(context, room, approval, [*self._plugins, self], len(self.session.records))
             opening.open_turn(turn, task.text)
             turn.run()
-            self.site.collect()
+            self.environment.collect()
 
     def _work_unless_cancelled(self) -> None:
         """A thread that waits for the model cannot be interrupted, but it can be left behind."""
@@ -172,14 +174,14 @@ class Child(Plugin):
 
         threading.Thread(target=work, name=self.task.id, daemon=True).start()
         while not wait([outcome], POLL_SECONDS).done:
-            if self.cancelled.is_set() and self.site.has_kernel:
+            if self.cancelled.is_set() and self.environment.has_kernel:
                 raise KeyboardInterrupt
         outcome.result()
 
     def _end(self, state: str, problem: str) -> None:
         try:
-            self.site.close()
-            self._diff = report.settle(self._worktree, self.site.remarks)
+            self.environment.close()
+            self._diff = report.settle(self._worktree, self.environment.remarks)
             changes = "pending" if self._worktree.exists else ""
             self.update(state=state, problem=problem, changes=changes, cost_usd=self.cost_usd)
         finally:

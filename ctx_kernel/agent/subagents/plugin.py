@@ -7,7 +7,7 @@ from typing import Any
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents import ledger, report, tools
+from ctx_kernel.agent.subagents import report, task_log, tools
 from ctx_kernel.agent.subagents.child import POLL_SECONDS, Child, Parent
 from ctx_kernel.agent.subagents.protocols import Host
 from ctx_kernel.agent.subagents.worktree import head_of
@@ -40,11 +40,11 @@ class Subagents(Plugin):
             context, connection, profile, turn.approval, turn.plugins, turn.cell, turn.start
         )
         self.deliver(context.session)
-        self._brief(context.session, known=False)
+        self._list_tasks(context.session, known=False)
 
     def before_step(self, turn: Turn) -> None:
         self.deliver(turn.context.session)
-        self._brief(turn.context.session, known=True)
+        self._list_tasks(turn.context.session, known=True)
 
     def close(self) -> None:
         children, self._children = list(self._children.values()), {}
@@ -57,7 +57,7 @@ class Subagents(Plugin):
         """From any thread."""
         return [
             replace(task, state="lost") if self._is_lost(task) else task
-            for task in ledger.tasks_of(session).values()
+            for task in task_log.tasks_of(session).values()
         ]
 
     def prepare(self, parent: Parent, order: r.Delegated) -> Child:
@@ -67,7 +67,7 @@ class Subagents(Plugin):
             raise CtxError(f"One turn may launch {_MOST_PER_TURN} agents. Work with those.")
         task = replace(
             order,
-            id=f"task-{len(ledger.tasks_of(session)) + 1}",
+            id=f"task-{len(task_log.tasks_of(session)) + 1}",
             kernel_id=session.kernel_id,
             cell=parent.cell,
             commit=head_of(self._project.root) if order.isolation == "worktree" else "",
@@ -88,7 +88,7 @@ class Subagents(Plugin):
 
     def cancel(self, session: Session, name: str) -> None:
         """From any thread. It ends a moment later."""
-        if child := self._children.get(ledger.task_named(session, name).id):
+        if child := self._children.get(task_log.task_named(session, name).id):
             child.cancel()
 
     def wait(self, names: list[str]) -> None:
@@ -98,7 +98,7 @@ class Subagents(Plugin):
 
     def remarks(self, name: str) -> list[str]:
         """What became of the variables that it was to bring back."""
-        return self._children[name].site.remarks if name in self._children else []
+        return self._children[name].environment.remarks if name in self._children else []
 
     def deliver(self, session: Session) -> None:
         """Tell the main agent of every task that has ended."""
@@ -110,11 +110,11 @@ class Subagents(Plugin):
 
     def take_in(self, session: Session, name: str) -> tuple[str, str]:
         """Bring back its variables and store its steps. Returns their run, and the report."""
-        task = ledger.task_named(session, name)
-        worktree, remarks = ledger.worktree_of(session, self._project, task), list[str]()
+        task = task_log.task_named(session, name)
+        worktree, remarks = task_log.worktree_of(session, self._project, task), list[str]()
         if child := self._children.get(name):
-            child.site.bring_back()
-            remarks += child.site.remarks
+            child.environment.bring_back()
+            remarks += child.environment.remarks
         elif task.bring_back:
             remarks.append("Its variables were lost when the kernel restarted.")
         diff, journal = report.settle(worktree, remarks), session.of_task(name)
@@ -123,12 +123,12 @@ class Subagents(Plugin):
         changes = "pending" if worktree.exists else task.changes
         state = "lost" if self._is_lost(task) else task.state
         self._update(session, name, run=run, changes=changes, state=state)
-        task = ledger.task_named(session, name)
+        task = task_log.task_named(session, name)
         return run, report.for_parent(session, task, journal, diff, remarks)
 
     def resolve(self, session: Session, task: r.Delegated, apply: bool) -> None:
         """Apply or discard its worktree's changes."""
-        worktree = ledger.worktree_of(session, self._project, task)
+        worktree = task_log.worktree_of(session, self._project, task)
         if apply:
             worktree.apply()
         self._update(session, task.id, changes="applied" if apply else "discarded")
@@ -138,19 +138,19 @@ class Subagents(Plugin):
         if child := self._children.get(name):  # which also redraws its cell
             child.update(**changes)
         else:
-            ledger.update(session, name, **changes)
+            task_log.update(session, name, **changes)
 
     def _is_lost(self, task: r.Delegated) -> bool:
-        return task.state in ledger.UNFINISHED and task.id not in self._children
+        return task.state in task_log.UNFINISHED and task.id not in self._children
 
     def _has_room(self, child: Child) -> bool:
         """First come, first served."""
         queue = [c for c in list(self._children.values()) if not c.ended.is_set()]
         return child in queue[: child.parent.context.settings.max_agents]
 
-    def _brief(self, session: Session, known: bool) -> None:
+    def _list_tasks(self, session: Session, known: bool) -> None:
         tasks = [replace(task, steps=0) for task in self.listed(session)]  # they change too often
-        session.brief("agents", report.brief(session, tasks), known)
+        session.brief("agents", report.overview(session, tasks), known)
 
 
 def _tools(agents: Subagents) -> list[Tool]:
@@ -176,7 +176,9 @@ def _tools(agents: Subagents) -> list[Tool]:
 
     def wait(context: ToolContext, tasks: list[str] | None = None) -> Outcome:
         session = context.session
-        names = [ledger.task_named(session, name).id for name in tasks or ledger.tasks_of(session)]
+        names = [
+            task_log.task_named(session, name).id for name in tasks or task_log.tasks_of(session)
+        ]
         context.user.show_status("Waiting for sub-agents…")
         agents.wait(names)
         return Outcome(text_blocks("They have ended. Any report that you have not had follows."))

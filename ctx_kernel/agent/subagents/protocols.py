@@ -14,7 +14,7 @@ class KernelLost(CtxError):
 
 
 @dataclass(frozen=True)
-class Card:
+class TaskSummary:
     """A task as the user sees it."""
 
     heading: str
@@ -51,5 +51,5 @@ class Host(Protocol):
     def binding(self, name: str) -> object:
         """What the name stands for in the user's kernel, or None."""
 
-    def show(self, card: Card) -> Callable[[Card], None]:
+    def show(self, summary: TaskSummary) -> Callable[[TaskSummary], None]:
         """Show it in the running cell. Returns a way to replace it later."""

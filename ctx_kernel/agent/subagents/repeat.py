@@ -5,7 +5,7 @@ import uuid
 from dataclasses import replace
 from typing import Any
 
-from ctx_kernel.agent.subagents import ledger, report, site, tools
+from ctx_kernel.agent.subagents import environment, report, task_log, tools
 from ctx_kernel.agent.subagents.protocols import Host
 from ctx_kernel.agent.subagents.worktree import head_of
 from ctx_kernel.agent.tools import calls
@@ -36,8 +36,8 @@ def input_for(task: Delegated, steps: list[Block]) -> Block:
 
 def tool(host: Host) -> Tool:
     def preview(context: ToolContext, steps: list[Block], **options: Any) -> Preview:
-        site.check(context, host, order := _order(options))
-        where = f"# A sub-agent's steps, in {site.described(context, host, order)}"
+        environment.check(context, host, order := _order(options))
+        where = f"# A sub-agent's steps, in {environment.described(context, host, order)}"
         shown = [_as_python(context, step) for step in steps]
         return Preview("\n\n".join([" ".join(where.split()), *shown]), "python")
 
@@ -66,9 +66,9 @@ def _repeat(context: ToolContext, host: Host, task: Delegated, steps: list[Block
     session = context.session
     if task.isolation == "worktree":
         task = replace(task, commit=head_of(context.project.root))
-    worktree = ledger.worktree_of(session, context.project, task)
-    place = site.Site(context, host, task, worktree)
-    scratch = ledger.ChildSession(session, task.id)
+    worktree = task_log.worktree_of(session, context.project, task)
+    place = environment.Environment(context, host, task, worktree)
+    scratch = task_log.ChildSession(session, task.id)
     try:
         with place.occupied() as there:
             problem = _perform(replace(there, session=scratch), steps)

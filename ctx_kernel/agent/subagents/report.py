@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents.ledger import UNFINISHED, as_steps, last_words
-from ctx_kernel.agent.subagents.protocols import Card
-from ctx_kernel.agent.subagents.site import Site
+from ctx_kernel.agent.subagents.environment import Environment
+from ctx_kernel.agent.subagents.protocols import TaskSummary
+from ctx_kernel.agent.subagents.task_log import UNFINISHED, as_steps, last_words
 from ctx_kernel.agent.subagents.worktree import Worktree
 from ctx_kernel.agent.tools.registry import printed
 from ctx_kernel.context.items import calls_in, text_of
@@ -46,7 +46,7 @@ def listing(tasks: Iterable[r.Delegated], width: int) -> str:
     return "\n".join(f"{status(task)}: {shorten(one_line(task.text), width)}" for task in tasks)
 
 
-def brief(session: Session, tasks: list[r.Delegated]) -> str:
+def overview(session: Session, tasks: list[r.Delegated]) -> str:
     """Those that are still open come first, in case there is no room for all."""
     tasks = sorted(tasks, key=lambda task: not task.run or task.changes == "pending")
     lines = listing(reversed(tasks[-_MOST_LISTED:]), 120)
@@ -61,14 +61,14 @@ def latest_results(child: Session) -> list[str]:
     return [f"→ {record.gist}" for record in since if isinstance(record, r.Ran)][::-1]
 
 
-def card(task: r.Delegated, child: Session, diff: str, site: Site) -> Card:
+def summary(task: r.Delegated, child: Session, diff: str, environment: Environment) -> TaskSummary:
     command = "%context tasks {} " + task.id
     if task.state in UNFINISHED:
         hint = f"`{command.format('wait')}` waits for it; `{command.format('cancel')}` stops it."
-        return Card(status(task), remarks=[hint])
-    remarks = [task.problem, *site.remarks]
-    if site.waiting:
-        remarks.append(f"`{command.format('wait')}` brings back {', '.join(site.waiting)}.")
+        return TaskSummary(status(task), remarks=[hint])
+    remarks = [task.problem, *environment.remarks]
+    if environment.waiting:
+        remarks.append(f"`{command.format('wait')}` brings back {', '.join(environment.waiting)}.")
     if task.changes == "pending":
         remarks.append(
             f"`{command.format('apply')}` makes these changes to your files; "
@@ -76,7 +76,7 @@ def card(task: r.Delegated, child: Session, diff: str, site: Site) -> Card:
         )
     if len(diff) > _SHOWN_CHARS:
         diff = f"{diff[:_SHOWN_CHARS]}\n[the rest: {command.format('transcript')}]"
-    return Card(status(task), answer(task, child), diff, list(filter(None, remarks)))
+    return TaskSummary(status(task), answer(task, child), diff, list(filter(None, remarks)))
 
 
 def answer(task: r.Delegated, child: Session) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctx_kernel.agent.subagents import site
+from ctx_kernel.agent.subagents import environment
 from ctx_kernel.agent.subagents.protocols import Host
 from ctx_kernel.agent.tools.registry import TEXT, ToolContext
 from ctx_kernel.journal.records import Block, Delegated
@@ -42,11 +42,11 @@ def order_of(task: str, **options: Any) -> Delegated:
 
 def terms(context: ToolContext, host: Host, order: Delegated) -> str:
     """What the user is asked to approve."""
-    site.check(context, host, order)
-    lines = [f"A sub-agent works in {site.described(context, host, order)}."]
+    environment.check(context, host, order)
+    lines = [f"A sub-agent works in {environment.described(context, host, order)}."]
     if order.background:
         lines.append("It is unattended: its steps run without asking.")
     for label, names in (("Copies in", order.variables), ("Brings back", order.bring_back)):
-        if names and not site.shares_kernel(order):
+        if names and not environment.shares_kernel(order):
             lines.append(f"{label}: {', '.join(names)}")
     return "\n".join([*lines, f"Task: {order.text}"])

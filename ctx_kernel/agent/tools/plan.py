@@ -1,6 +1,6 @@
 """The agent's plan: a checklist for the user, which also outlives a compaction."""
 
-from ctx_kernel.agent.tools.briefs import fitted
+from ctx_kernel.agent.tools.fitting import fitted
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.context.view import View
@@ -26,7 +26,7 @@ def plan(context: ToolContext, steps: list[dict[str, str]]) -> Outcome:
 
 def steps_in(view: View) -> list[tuple[str, str]]:
     """The status and text of each step."""
-    latest = view.briefs.get("plan")
+    latest = view.state_notices.get("plan")
     steps = latest.steps if isinstance(latest, PlanNotice) else []
     return [(step["status"], step["text"]) for step in steps]
 

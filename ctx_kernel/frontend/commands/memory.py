@@ -11,7 +11,7 @@ from ctx_kernel.agent.memory.writing import source_of
 from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
-from ctx_kernel.frontend.memory.commands import Desk, memory
+from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.frontend.memory.line import arguments_of, completions
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
@@ -44,7 +44,7 @@ def run(workspace: Workspace, user: CellUser, line: str) -> None:
         return f"{where}, or change the new cell below and run it."
 
     store = store_for(workspace.project, workspace.settings, session.view.profile.budget)
-    desk = Desk(store, side_model, open_editor, source_of(session), _recalled(session))
+    desk = CommandContext(store, side_model, open_editor, source_of(session), _recalled(session))
     try:
         text = memory.main(arguments, "%memory", obj=desk, standalone_mode=False)
     except click.UsageError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from ctx_kernel.agent.agent import Request
-from ctx_kernel.agent.subagents import ledger, report, tools
+from ctx_kernel.agent.subagents import report, task_log, tools
 from ctx_kernel.agent.subagents.child import Parent
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
@@ -90,11 +90,13 @@ def run(workspace: Workspace, user: CellUser, words: list[str]) -> None:
     if verb not in ACTIONS or len(names) > 1:
         raise CtxError(f"Write it as `%context tasks [{' | '.join(filter(None, ACTIONS))}] [ID]`.")
     session = workspace.session
-    if not ledger.tasks_of(session):  # no error, since a replay leaves none and Run All must go on
+    if not task_log.tasks_of(
+        session
+    ):  # no error, since a replay leaves none and Run All must go on
         user.show_text("There are no tasks. `%%agent --background` starts one.")
         return
     workspace.tasks.deliver(session)
-    tasks = [ledger.task_named(session, name) for name in names]
+    tasks = [task_log.task_named(session, name) for name in names]
     user.show_text(ACTIONS[verb](workspace, user, tasks or workspace.tasks.listed(session)))
 
 
@@ -108,14 +110,14 @@ def _wait(workspace: Workspace, user: CellUser, tasks: list[Delegated]) -> str:
     agents.wait(names)
     agents.deliver(workspace.session)
     lines = []
-    for task in (ledger.task_named(workspace.session, name) for name in names):
+    for task in (task_log.task_named(workspace.session, name) for name in names):
         notes = filter(None, [task.problem, *agents.remarks(task.id)])
         lines += [report.listing([task], 60), *(f"  {note}" for note in notes)]
     return "\n".join(lines)
 
 
 def _cancel(workspace: Workspace, user: CellUser, tasks: list[Delegated]) -> str:
-    if not (unfinished := [task for task in tasks if task.state in ledger.UNFINISHED]):
+    if not (unfinished := [task for task in tasks if task.state in task_log.UNFINISHED]):
         return "Nothing to cancel.\n" + report.listing(tasks, 60)
     for task in unfinished:
         workspace.tasks.cancel(workspace.session, task.id)
@@ -129,7 +131,7 @@ def _transcript(workspace: Workspace, user: CellUser, tasks: list[Delegated]) ->
         raise CtxError(f"The journal of {task.id} is not on disk: it was erased or cleaned away.")
     if task.changes == "pending":
         try:
-            parts.append(ledger.worktree_of(session, workspace.project, task).diff())
+            parts.append(task_log.worktree_of(session, workspace.project, task).diff())
         except CtxError as error:
             parts.append(f"Its changes cannot be shown. {error}")
     return "\n\n".join(filter(None, [report.status(task), *parts, task.problem]))

@@ -24,7 +24,7 @@ _Command = Callable[..., str]
 
 
 @dataclass(frozen=True)
-class Desk:
+class CommandContext:
     """What a command may use, in a notebook or a terminal."""
 
     store: MemoryDir
@@ -52,10 +52,12 @@ def _details(command: _Command) -> _Command:
 
 @click.group(invoke_without_command=True, context_settings={"token_normalize_func": str.lower})
 @click.pass_context
-def memory(context: click.Context) -> str:
+def memory(invocation: click.Context) -> str:
     """Project memory. With no command, list it."""
-    desk: Desk = context.obj
-    return "" if context.invoked_subcommand else reports.overview(desk.store, desk.recalled)
+    context: CommandContext = invocation.obj
+    return (
+        "" if invocation.invoked_subcommand else reports.overview(context.store, context.recalled)
+    )
 
 
 @memory.command()
@@ -63,14 +65,14 @@ def memory(context: click.Context) -> str:
 @_details
 @_words("text")
 @click.pass_obj
-def add(desk: Desk, /, text: str, private: bool, **given: Any) -> str:
+def add(context: CommandContext, /, text: str, private: bool, **given: Any) -> str:
     """Remember TEXT, for the team. No model is needed."""
-    store = desk.store
+    store = context.store
     if known := known_already(store, text, private or given["type"] == "user"):
         return known
     details = writing.details_of(given, store, Path.cwd())
     similar = ", ".join(each.id for each in store.similar(text))
-    written = store.add(text, private=private, **details | desk.source)
+    written = store.add(text, private=private, **details | context.source)
     announcement = writing.announcement(written)
     return f"{announcement}\nIt resembles {similar}." if similar else announcement
 
@@ -78,21 +80,21 @@ def add(desk: Desk, /, text: str, private: bool, **given: Any) -> str:
 @memory.command()
 @_words("name")
 @click.pass_obj
-def show(desk: Desk, name: str) -> str:
+def show(context: CommandContext, name: str) -> str:
     """Show one memory, or MEMORY.md as the model gets it."""
     if is_index(name):
-        index = desk.store.index()
+        index = context.store.index()
         return index.text + index.warning or "The index is empty."
-    return reports.detail(desk.store, desk.store.get(name))
+    return reports.detail(context.store, context.store.get(name))
 
 
 @memory.command()
 @_words("query")
 @click.pass_obj
-def search(desk: Desk, query: str) -> str:
+def search(context: CommandContext, query: str) -> str:
     """Find memories by their words and tags, best first."""
-    found = desk.store.search(query, _MOST_FOUND)
-    return reports.listing(desk.store, found) if found else "No memory matches. Try other words."
+    found = context.store.search(query, _MOST_FOUND)
+    return reports.listing(context.store, found) if found else "No memory matches. Try other words."
 
 
 @memory.command()
@@ -100,30 +102,30 @@ def search(desk: Desk, query: str) -> str:
 @click.argument("topic", metavar="NAME")
 @_words("text", required=False)
 @click.pass_obj
-def edit(desk: Desk, /, topic: str, text: str, **given: Any) -> str:
+def edit(context: CommandContext, /, topic: str, text: str, **given: Any) -> str:
     """Replace a memory's text or details. With neither, open it to edit."""
-    details = writing.details_of(given, desk.store, Path.cwd())
+    details = writing.details_of(given, context.store, Path.cwd())
     if not (text or details):
-        return desk.open_editor(desk.store.get(topic))
-    written = desk.store.update(topic, text or None, **details)
+        return context.open_editor(context.store.get(topic))
+    written = context.store.update(topic, text or None, **details)
     return reports.changed(written.change) if written.change.edits else "It says that already."
 
 
 @memory.command()
 @_words("name")
 @click.pass_obj
-def share(desk: Desk, name: str) -> str:
+def share(context: CommandContext, name: str) -> str:
     """Move a private memory to the team's files."""
-    return _done(desk.store.share(name), "Shared", "is shared already")
+    return _done(context.store.share(name), "Shared", "is shared already")
 
 
 @memory.command()
 @click.option("--change", metavar="KEY", help="Take back the write that was announced with KEY.")
 @_words("name", required=False)
 @click.pass_obj
-def forget(desk: Desk, name: str, change: str | None) -> str:
+def forget(context: CommandContext, name: str, change: str | None) -> str:
     """Delete a memory, or take back a write."""
-    store = desk.store
+    store = context.store
     if bool(name) == bool(change):
         latest = next(store.history(), None)
         hint = f" The latest write is --change {latest.key}: {latest.summary}." if latest else ""
@@ -137,10 +139,10 @@ def forget(desk: Desk, name: str, change: str | None) -> str:
 
 @memory.command("check")
 @click.pass_obj
-def check_and_mend(desk: Desk) -> str:
+def check_and_mend(context: CommandContext) -> str:
     """Find and mend unlisted files, dead links and merge conflicts."""
-    report = check.check(desk.store)
-    return reports.checked(report.problems, desk.store.apply(report.repair))
+    report = check.check(context.store)
+    return reports.checked(report.problems, context.store.apply(report.repair))
 
 
 @memory.command()
@@ -149,9 +151,9 @@ def check_and_mend(desk: Desk) -> str:
 @click.option("--discard", is_flag=True, help="Drop the proposed changes.")
 @click.option("--undo", is_flag=True, help="Take back the last consolidation.")
 @click.pass_obj
-def dream(desk: Desk, diff: bool, accept: bool, discard: bool, undo: bool) -> str:
+def dream(context: CommandContext, diff: bool, accept: bool, discard: bool, undo: bool) -> str:
     """Have the side model merge, correct and prune memories."""
-    store = desk.store
+    store = context.store
     if diff + accept + discard + undo > 1:
         raise click.UsageError("Give one option at a time.")
     if diff:
@@ -167,33 +169,33 @@ def dream(desk: Desk, diff: bool, accept: bool, discard: bool, undo: bool) -> st
         return _undo(store, last.key)
     if not store.memories():
         return "There are no memories to consolidate."
-    change = consolidation.Consolidation(desk.side_model(), store).now()
+    change = consolidation.Consolidation(context.side_model(), store).now()
     outcome = reports.changed(change) if change.edits else "Nothing needed to change."
     return "\n".join([outcome, *consolidation.suggestions(store)])
 
 
 @memory.command("graph")
 @click.pass_obj
-def draw(desk: Desk) -> str:
+def draw(context: CommandContext) -> str:
     """Draw shared topics with their links, tags, authors and data."""
-    return graph.graph(desk.store) or "There are no shared memories to draw."
+    return graph.graph(context.store) or "There are no shared memories to draw."
 
 
 @memory.command("who")
 @_words("topic")
 @click.pass_obj
-def rank(desk: Desk, topic: str) -> str:
+def rank(context: CommandContext, topic: str) -> str:
     """Rank who knows about TOPIC, by the shared memories they wrote."""
-    return reports.experts(who.who(desk.store, topic))
+    return reports.experts(who.who(context.store, topic))
 
 
 @memory.command("promote")
 @click.option("--to", default="docs/knowledge.md", show_default=True, metavar="FILE")
 @_words("name")
 @click.pass_obj
-def copy_to_docs(desk: Desk, name: str, to: str) -> str:
+def copy_to_docs(context: CommandContext, name: str, to: str) -> str:
     """Copy a shared memory into the project's docs."""
-    return f"Written into {promote.promote(desk.store, name, to)}."
+    return f"Written into {promote.promote(context.store, name, to)}."
 
 
 def _done(written: Written, verb: str, otherwise: str = "") -> str:

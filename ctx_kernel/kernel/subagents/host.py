@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from IPython.display import display
 
 from ctx_kernel import markup
-from ctx_kernel.agent.subagents.protocols import Card
+from ctx_kernel.agent.subagents.protocols import TaskSummary
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.executor import LiveKernel
 from ctx_kernel.kernel.subagents import serialization
@@ -87,7 +87,7 @@ class NotebookHost:
     def binding(self, name: str) -> object:
         return self._shell.user_ns.get(name)
 
-    def show(self, card: Card) -> Callable[[Card], None]:
+    def show(self, card: TaskSummary) -> Callable[[TaskSummary], None]:
         handle = display(_bundle(card), raw=True, metadata=card.metadata, display_id=True)
         return lambda card: handle.update(_bundle(card), raw=True, metadata=card.metadata)
 
@@ -103,7 +103,7 @@ def _is_common(value: object) -> bool:
     )
 
 
-def _bundle(card: Card) -> markup.Bundle:
+def _bundle(card: TaskSummary) -> markup.Bundle:
     parts = [markup.remark(card.heading)]
     parts += [markup.prose(card.report)] if card.report else []
     parts += [markup.code("changes", card.diff, "diff")] if card.diff else []

@@ -47,7 +47,7 @@ def _folder(context: ToolContext, task: Delegated) -> Path:
     return paths.located(context, task.cwd) if task.cwd else context.cwd
 
 
-class Site:
+class Environment:
     """Only `occupied`, `collect` and `close` may run on a background thread."""
 
     def __init__(

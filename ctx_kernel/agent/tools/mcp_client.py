@@ -27,10 +27,10 @@ _LISTING_SECONDS = 30
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Link:
+class McpClient:
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        self.client: Future[Client] = Future()
+        self.connected: Future[Client] = Future()
         self.broken = False
         self._loop = asyncio.new_event_loop()
         self._holding = self._loop.create_task(self._hold())
@@ -42,7 +42,7 @@ class Link:
         return not (self.broken or self._holding.done())
 
     def tools(self) -> list[types.Tool]:
-        client = self.client.result()
+        client = self.connected.result()
 
         async def every_page() -> list[types.Tool]:
             async with asyncio.timeout(_LISTING_SECONDS):
@@ -55,7 +55,7 @@ class Link:
         return self._result(every_page(), threading.Event()) if has_tools else []
 
     def call(self, name: str, given: dict[str, Any], stop: threading.Event) -> types.CallToolResult:
-        return self._result(self.client.result().call_tool(name, given), stop)
+        return self._result(self.connected.result().call_tool(name, given), stop)
 
     def close(self) -> None:
         with suppress(RuntimeError):  # it has ended by itself
@@ -89,14 +89,14 @@ class Link:
             try:
                 async with AsyncExitStack() as stack:
                     transport = await self._transport(stack, log)
-                    self.client.set_result(await stack.enter_async_context(Client(transport)))
+                    self.connected.set_result(await stack.enter_async_context(Client(transport)))
                     await asyncio.Event().wait()
             except Exception as error:
-                if not self.client.done():
+                if not self.connected.done():
                     log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
                     said = log.read().decode(errors="replace").strip().splitlines()[-1:]
                     problem = self.entry.mask(". ".join([_cause(error), *said]))
-                    self.client.set_exception(CtxError(problem))
+                    self.connected.set_exception(CtxError(problem))
 
     async def _transport(self, stack: AsyncExitStack, log: IO[bytes]) -> Any:
         entry = self.entry.parts

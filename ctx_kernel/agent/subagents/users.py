@@ -3,7 +3,7 @@
 import threading
 
 from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.subagents.ledger import as_steps
+from ctx_kernel.agent.subagents.task_log import as_steps
 from ctx_kernel.errors import CtxError
 
 
