@@ -6,7 +6,7 @@ from functools import partial
 
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents import ledger, report
+from ctx_kernel.agent.subagents import report, task_log
 from ctx_kernel.agent.subagents.plugin import Subagents
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.project import Project
@@ -18,10 +18,11 @@ _WIDTH = 60
 def act(
     agents: Subagents, session: Session, project: Project, user: User, verb: str, name: str
 ) -> str:
-    if not ledger.tasks_of(session):  # no error, since a replay leaves none and Run All must go on
+    # No error, since a replay leaves none and Run All must go on.
+    if not task_log.tasks_of(session):
         return "There are no tasks. `%%agent --background` starts one."
     agents.deliver(session)
-    chosen = [ledger.task_named(session, name)] if name else agents.listed(session)
+    chosen = [task_log.task_named(session, name)] if name else agents.listed(session)
     return VERBS[verb](_Tasks(agents, session, project, user), chosen)
 
 
@@ -41,13 +42,13 @@ class _Tasks:
         self.agents.wait(names)
         self.agents.deliver(self.session)
         lines = []
-        for task in (ledger.task_named(self.session, name) for name in names):
+        for task in (task_log.task_named(self.session, name) for name in names):
             notes = filter(None, [task.problem, *self.agents.remarks(task.id)])
             lines += [self.listing([task]), *(f"  {note}" for note in notes)]
         return "\n".join(lines)
 
     def cancel(self, tasks: list[Delegated]) -> str:
-        if not (unfinished := [task for task in tasks if task.state in ledger.UNFINISHED]):
+        if not (unfinished := [task for task in tasks if task.state in task_log.UNFINISHED]):
             return f"Nothing to cancel.\n{self.listing(tasks)}"
         for task in unfinished:
             self.agents.cancel(self.session, task.id)
@@ -62,7 +63,7 @@ class _Tasks:
             )
         if task.changes == "pending":
             try:
-                parts.append(ledger.worktree_of(self.session, self.project, task).diff())
+                parts.append(task_log.worktree_of(self.session, self.project, task).diff())
             except CtxError as error:
                 parts.append(f"Its changes cannot be shown. {error}")
         return "\n\n".join(filter(None, [report.status(task), *parts, task.problem]))

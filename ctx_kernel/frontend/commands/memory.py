@@ -10,7 +10,7 @@ from ctx_kernel.agent.memory.writing import source_of
 from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
-from ctx_kernel.frontend.memory.commands import Desk, memory
+from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.frontend.memory.line import arguments_of, completions
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
@@ -43,9 +43,11 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
         propose(printable(f"%memory edit {chosen.id} {chosen.body}"))
         return f"{where}, or change the new cell below and run it."
 
-    desk = Desk(service.memories, side_model, open_editor, source_of(session), _recalled(session))
+    context = CommandContext(
+        service.memories, side_model, open_editor, source_of(session), _recalled(session)
+    )
     try:
-        text = memory.main(arguments, "%memory", obj=desk, standalone_mode=False)
+        text = memory.main(arguments, "%memory", obj=context, standalone_mode=False)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "%memory"
         raise CtxError(f"{error.format_message()} See `{command} --help`.") from None
