@@ -10,7 +10,7 @@ from ctx_kernel.journal.records import Billed
 from ctx_kernel.model import catalog, failures
 from ctx_kernel.model.client import Server
 from ctx_kernel.model.reply import Listener
-from tests.standin import StandIn, python, say
+from tests.standin import python, say
 from tests.standin.flavours import VLLM, Gateway, LiteLLM, Llama, Local, Ollama
 
 TEAM = {"team-opus": "claude-opus-5-6", "team-sonnet": "claude-sonnet-5-6"}
