@@ -132,10 +132,10 @@ def test_undo_is_refused_when_it_would_not_fit(desk):
         desk.compact("--undo")
 
 
-def test_a_refused_summary_is_asked_for_in_other_words_and_no_history_is_dropped(desk, api):
+def test_a_refused_summary_is_asked_for_in_other_words_and_no_history_is_dropped(desk):
     for _ in range(3):
         desk.ask("Go on.", talk(2000))
-    api.script(say("", stop_reason="refusal"), say("- March is low."), source="compact")
+    desk.api.script(say("", stop_reason="refusal"), say("- March is low."), source="compact")
     assert desk.compact("--full").startswith("Compacted to a summary")
     refused, second = desk.sent("compact")
     assert "analysis>" not in refused.text and "nine parts" in refused.text
