@@ -154,7 +154,7 @@ def test_no_process_is_left(api, kernel, project):
         kernel.run(f"%%agent --background --variables ''\nwork until {end}")
         wait_until((project / "stuck").exists)
         processes = psutil.Process(kernel.process.pid).children(recursive=True)
-        assert len(processes) == 3  # the keeper, the kernel, and what that started
+        assert len(processes) == 3  # the supervisor, the kernel, and what that started
 
         kernel.process.kill() if end == "kill" else kernel.run(end)
         all_end(processes)

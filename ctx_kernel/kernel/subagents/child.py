@@ -1,4 +1,4 @@
-"""A sub-agent's own kernel, reached through its keeper."""
+"""A sub-agent's own kernel, reached through its supervisor process."""
 
 import ast
 import base64
@@ -20,12 +20,12 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import best_form
 from ctx_kernel.kernel import variables
 from ctx_kernel.kernel.capture import Capture, Spool
-from ctx_kernel.kernel.subagents import guest, serialization
+from ctx_kernel.kernel.subagents import helper, serialization
 
 _OUTPUTS = {"stream", "display_data", "execute_result", "error", "clear_output"}
-_THE_NOTEBOOKS = ("JPY_SESSION_NAME", "CTX_KERNEL_NOTEBOOK")
-_PATIENCE_SECONDS = 15
-# In modules of their own, so that the namespace holds only what the agent puts there.
+_NOTEBOOK_VARIABLES = ("JPY_SESSION_NAME", "CTX_KERNEL_NOTEBOOK")
+_SHUTDOWN_SECONDS = 15
+# The helpers go in modules of their own, so that the namespace holds only the agent's names.
 _INSTALL = """
 import __future__, sys, types, IPython
 modules = {}
@@ -34,26 +34,28 @@ for name, source in sources.items():
     exec(compile(source, name, "exec", __future__.annotations.compiler_flag), vars(modules[name]))
 shell = IPython.get_ipython()
 describe = modules["variables"].describe
-shell._ctx_guest = modules["guest"].Guest(shell, describe, modules["serialization"])
+shell._ctx_helper = modules["helper"].KernelHelper(shell, describe, modules["serialization"])
 """
 
 
-class KeptKernel:
+class SubagentKernel:
     def __init__(self, options: dict[str, str], is_private: Callable[[str], bool]) -> None:
-        """`options` are those of the keeper's `local` or `remote`."""
+        """`options` are those of the supervisor's `local` or `remote`."""
         self._options, self._is_private = options, is_private
         self._capture = Capture(Spool())
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        self._hatch = ""  # a file that both sides reach, which is far quicker than messages
+        self._transfer_file = ""  # only for a local kernel; it is far quicker than messages
         self._failure = "The kernel was stopped."
-        environment = {name: os.environ[name] for name in os.environ if name not in _THE_NOTEBOOKS}
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("keeper.py"))],
+        environment = {
+            name: os.environ[name] for name in os.environ if name not in _NOTEBOOK_VARIABLES
+        }
+        self._supervisor = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment,
-            # Its own group, so that interrupting or killing the notebook's kernel spares it.
+            # In its own process group, signals to the notebook's kernel do not reach it.
             start_new_session=os.name == "posix",
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
@@ -61,18 +63,18 @@ class KeptKernel:
 
     def start(self, folder: str) -> None:
         try:
-            # Through stdin, because other users can read a command line.
-            self._hatch = self._ask(self._options)["hatch"]
+            # The options may hold a token. They go by stdin, since a command line is public.
+            self._transfer_file = self._request(self._options)["transfer_file"]
         except KernelLost as error:
-            cure = (
+            advice = (
                 "\nCheck remote_url, remote_kernel and JUPYTER_GATEWAY_AUTH_TOKEN."
                 if "url" in self._options
                 else ""
             )
-            raise KernelLost(f"The kernel did not start. {error}{cure}") from None
+            raise KernelLost(f"The kernel did not start. {error}{advice}") from None
         sources = {
             module.__name__.rpartition(".")[2]: inspect.getsource(module)
-            for module in (guest, serialization, variables)
+            for module in (helper, serialization, variables)
         }
         self._evaluate(f"exec({_INSTALL!r}, {{'sources': {sources!r}}})")
         if folder:
@@ -81,7 +83,7 @@ class KeptKernel:
     def run(self, code: str) -> Execution:
         self._capture = capture = Capture(Spool())
         try:
-            reply = self._ask({"code": code})
+            reply = self._request({"code": code})
         except KeyboardInterrupt:
             return Execution(capture.outputs(), interrupted=True)
         except KernelLost as lost:  # what it printed first may say why
@@ -99,49 +101,49 @@ class KeptKernel:
         }
 
     def put(self, name: str, payload: bytes) -> None:
-        if self._hatch:
-            Path(self._hatch).write_bytes(payload)
-            self._call("load", name, self._hatch)
+        if self._transfer_file:
+            Path(self._transfer_file).write_bytes(payload)
+            self._call("load", name, self._transfer_file)
             return
-        for start in range(0, len(payload), guest.PIECE_BYTES):
-            piece = payload[start : start + guest.PIECE_BYTES]
-            self._call("write", base64.b64encode(piece).decode())
+        for start in range(0, len(payload), helper.CHUNK_BYTES):
+            chunk = payload[start : start + helper.CHUNK_BYTES]
+            self._call("write", base64.b64encode(chunk).decode())
         self._call("unpack", name)
 
     def take(self, name: str) -> bytes:
-        if self._hatch:
-            self._call("dump", name, self._hatch)
-            return Path(self._hatch).read_bytes()
+        if self._transfer_file:
+            self._call("dump", name, self._transfer_file)
+            return Path(self._transfer_file).read_bytes()
         self._call("pack", name)
         return b"".join(map(base64.b64decode, iter(lambda: self._call("read"), "")))
 
     def close(self) -> None:
-        assert self._keeper.stdin
-        with suppress(OSError, ValueError), self._keeper.stdin as requests:
+        assert self._supervisor.stdin
+        with suppress(OSError, ValueError), self._supervisor.stdin as requests:
             requests.write(b"\n")
-        # One that waits on a slow server is left to finish: killing it would strand the kernel.
+        # A supervisor that waits on a slow server is not killed: the kernel would stay running.
         with suppress(subprocess.TimeoutExpired):
-            self._keeper.wait(_PATIENCE_SECONDS)
+            self._supervisor.wait(_SHUTDOWN_SECONDS)
 
     def _call(self, method: str, *arguments: object) -> Any:
-        call = f"__import__('IPython').get_ipython()._ctx_guest.{method}(*{arguments!r})"
+        call = f"__import__('IPython').get_ipython()._ctx_helper.{method}(*{arguments!r})"
         return json.loads(self._evaluate(f"__import__('json').dumps({call})"))
 
     def _evaluate(self, expression: str) -> Any:
         """Unlike code, an expression leaves no trace in the kernel's history or its caches."""
         self._capture = Capture(Spool())
-        reply = self._ask({"code": "", "silent": True, "user_expressions": {"it": expression}})
+        reply = self._request({"code": "", "silent": True, "user_expressions": {"it": expression}})
         if not (result := reply.get("user_expressions", {}).get("it")):
             raise KernelLost("That is not a Python kernel. Set remote_kernel to one that is.")
         if result["status"] != "ok":
             raise CtxError(f"{result['ename']}: {result['evalue']}")
         return ast.literal_eval(result["data"]["text/plain"])
 
-    def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
-        assert self._keeper.stdin
-        with suppress(OSError, ValueError):  # it has gone, and its last words say why
-            self._keeper.stdin.write(json.dumps(request).encode() + b"\n")
-            self._keeper.stdin.flush()
+    def _request(self, request: dict[str, Any]) -> dict[str, Any]:
+        assert self._supervisor.stdin
+        with suppress(OSError, ValueError):  # it has exited, and its last message says why
+            self._supervisor.stdin.write(json.dumps(request).encode() + b"\n")
+            self._supervisor.stdin.flush()
         while True:
             with suppress(queue.Empty):  # a wait with no timeout is deaf to interrupts on Windows
                 if (reply := self._replies.get(timeout=0.2)) is not None:
@@ -150,16 +152,16 @@ class KeptKernel:
                 raise KernelLost(self._failure)
 
     def _listen(self) -> None:
-        assert self._keeper.stdout
+        assert self._supervisor.stdout
         try:
-            with self._keeper.stdout as lines:
+            with self._supervisor.stdout as lines:
                 for line in lines:
-                    self._hear(*json.loads(line))
+                    self._handle(*json.loads(line))
         except Exception as error:  # a traceback from this thread would land in some user's cell
             self._failure = f"The kernel sent something unreadable ({error!r})."
         self._replies.put(None)
 
-    def _hear(self, kind: str, content: dict[str, Any]) -> None:
+    def _handle(self, kind: str, content: dict[str, Any]) -> None:
         if kind == "reply":
             self._replies.put(content)
         elif kind == "failure":

@@ -15,7 +15,7 @@ from ctx_kernel.agent.subagents.protocols import Card
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.executor import LiveKernel
 from ctx_kernel.kernel.subagents import serialization
-from ctx_kernel.kernel.subagents.child import KeptKernel
+from ctx_kernel.kernel.subagents.child import SubagentKernel
 from ctx_kernel.settings import CtxKernel
 
 
@@ -46,9 +46,9 @@ class NotebookHost:
             "kernel": self._settings.remote_kernel,
         }
 
-    def new_kernel(self, where: Path | dict[str, str]) -> KeptKernel:
+    def new_kernel(self, where: Path | dict[str, str]) -> SubagentKernel:
         options = {"folder": str(where)} if isinstance(where, Path) else where
-        return KeptKernel(
+        return SubagentKernel(
             options, lambda name: name in self._kernel.private_names | self._hold_private
         )
 

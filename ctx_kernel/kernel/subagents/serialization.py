@@ -13,12 +13,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-_PROTOCOL = 4  # that every Python 3 on a server reads
+_PROTOCOL = 4  # a server's Python may be too old for a later one
 
 
 def pickled(value: Any, check: Callable[[Any], None] | None = None) -> bytes:
-    """`check` sees every object on the way, and may raise."""
-    cloudpickle: Any = import_module("cloudpickle")  # it carries a notebook's functions too
+    """`check` is called with every object that is pickled, and may raise to refuse it."""
+    cloudpickle: Any = import_module("cloudpickle")  # it can pickle a notebook's functions
 
     class Checking(cloudpickle.Pickler):  # type: ignore[misc]
         persistent_id = staticmethod(check or id)

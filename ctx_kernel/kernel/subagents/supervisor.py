@@ -1,8 +1,8 @@
 """A process that owns one kernel, and shuts it down when the notebook's kernel is gone.
 
-It is apart so that it can do that after a `kill -9`, and so that the gateway client's globals
-stay out of the user's process. Options, then requests, arrive on stdin as lines of JSON; an empty
-line means stop. The kernel's messages leave on stdout.
+It is a separate process so that it can do that after a `kill -9`, and so that the gateway client's
+globals stay out of the user's process. Options, then requests, arrive on stdin as lines of JSON;
+an empty line means stop. The kernel's messages leave on stdout.
 """
 
 import asyncio
@@ -57,7 +57,7 @@ def local(folder: str) -> Iterator[tuple[Any, Receive, str]]:
         client.context.setsockopt(zmq.RCVHWM, 0)  # else a flood of output is dropped
         client.start_channels(hb=False)
         client.wait_for_ready(timeout=120)
-        yield client, receive, str(Path(private, "parcel"))
+        yield client, receive, str(Path(private, "transfer"))
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def remote(url: str, token: str, kernel: str) -> Iterator[tuple[Any, Receive, st
     gateway = GatewayClient.instance(url=url, **({"auth_token": token} if token else {}))
     connect = websocket.create_connection
 
-    def connect_for_long(address: str, **options: Any) -> Any:
+    def connect_without_timeout(address: str, **options: Any) -> Any:
         """The stock client sends no token here, and hangs up on a step that is silent for 40 s."""
         socket = connect(address, header=gateway.load_connection_args()["headers"], **options)
         socket.settimeout(None)
@@ -82,7 +82,7 @@ def remote(url: str, token: str, kernel: str) -> Iterator[tuple[Any, Receive, st
             raise ConnectionError("The connection to the server was lost.")
         return channel.get(timeout=_POLL_SECONDS)  # its own get_msg spins while it waits
 
-    websocket.create_connection = connect_for_long  # type: ignore[assignment]
+    websocket.create_connection = connect_without_timeout  # type: ignore[assignment]
     with asyncio.Runner() as runner:
         manager = GatewayKernelManager()
         runner.run(manager.start_kernel(kernel_name=kernel))
@@ -98,26 +98,30 @@ def remote(url: str, token: str, kernel: str) -> Iterator[tuple[Any, Receive, st
                 time.sleep(1)
 
 
-class Keeper:
-    def __init__(self, owner: int) -> None:
-        self._owner = owner
+class Supervisor:
+    def __init__(self, parent_pid: int) -> None:
+        self._parent_pid = parent_pid
         self._requests: queue.Queue[Message] = queue.Queue()
-        self._dismissed = threading.Event()
+        self._stopping = threading.Event()
         self._replies = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # the kernel inherits stdout, and writes to it
 
     def serve(self) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: self._dismissed.set())
+        signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             options = self._next(lambda: self._requests.get(timeout=_POLL_SECONDS))
-            with (remote if "url" in options else local)(**options) as (client, receive, hatch):
-                self._say("reply", {"hatch": hatch})
+            with (remote if "url" in options else local)(**options) as (
+                client,
+                receive,
+                transfer_file,
+            ):
+                self._send("reply", {"transfer_file": transfer_file})
                 while True:
                     request = self._next(lambda: self._requests.get(timeout=_POLL_SECONDS))
                     self._relay(client, receive, request)
         except Exception as error:
-            self._say("failure", {"reason": str(error) or repr(error)})
+            self._send("failure", {"reason": str(error) or repr(error)})
 
     def _relay(self, client: Any, receive: Receive, request: Message) -> None:
         sent = client.execute(**request, allow_stdin=False, stop_on_error=False)
@@ -133,28 +137,28 @@ class Keeper:
         for message in answers(client.iopub_channel):
             if message["content"].get("execution_state") == "idle":
                 break
-            self._say(message["msg_type"], message["content"])
-        self._say("reply", next(answers(client.shell_channel))["content"])
+            self._send(message["msg_type"], message["content"])
+        self._send("reply", next(answers(client.shell_channel))["content"])
 
     def _next(self, poll: Callable[[], Message]) -> Message:
-        # A fork of the owner may hold our stdin open, so its end is not the only sign.
-        while not self._dismissed.is_set() and os.getppid() == self._owner:
+        # A fork of the parent may hold our stdin open, so the parent's pid is checked too.
+        while not self._stopping.is_set() and os.getppid() == self._parent_pid:
             with suppress(queue.Empty):
                 return poll()
         raise ConnectionError("The kernel was stopped.")
 
     def _listen(self) -> None:
-        with suppress(ValueError):  # the empty line, or half of one
+        with suppress(ValueError):  # the empty line that means stop, or a line cut short
             for line in sys.stdin:
                 self._requests.put(json.loads(line))
-        self._dismissed.set()
+        self._stopping.set()
 
-    def _say(self, kind: str, content: Message) -> None:
+    def _send(self, kind: str, content: Message) -> None:
         print(json.dumps([kind, content], default=str), file=self._replies, flush=True)
 
 
 if __name__ == "__main__":
     try:
-        Keeper(os.getppid()).serve()
+        Supervisor(os.getppid()).serve()
     finally:
         os._exit(0)  # without waiting for the gateway client's thread
