@@ -4,24 +4,23 @@ A nested `run_cell` would swallow interrupts, overwrite `_` and `Out`, and be un
 """
 
 import ast
-import asyncio
-import contextvars
 import inspect
+import os
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType, ModuleType
 from typing import Any
 
 from IPython.display import display
 
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.source import bound_names
+from ctx_kernel.kernel import awaiting
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.kernel.variables import describe
 
@@ -47,7 +46,8 @@ class LiveKernel:
         with self._recorder.capturing() as capture, self._guarded():
             try:
                 try:
-                    self._execute(code)
+                    with _ending_forks():
+                        self._execute(code)
                 finally:
                     self._show_leftovers()
             except KeyboardInterrupt:
@@ -81,22 +81,48 @@ class LiveKernel:
         python = shell.transform_cell(code)
         filename = shell.compile.cache(python, shell.execution_count, raw_code=code)
         statements = shell.transform_ast(shell.compile.ast_parse(python, filename=filename)).body
-        for statement in statements:
-            if statement is statements[-1] and isinstance(statement, ast.Expr):
-                value = self._evaluate(ast.Expression(statement.value), filename, "eval")
-                if value is not None and not python.rstrip().endswith(";"):
-                    display(value)
-            else:
-                self._evaluate(ast.Module([statement], []), filename, "exec")
-            if self._interrupted:  # `!command` swallows the exception
-                raise KeyboardInterrupt
+        compiled = [self._compiled(statement, filename) for statement in statements[:-1]]
+        is_shown = not python.rstrip().endswith(";")
+        compiled += [self._compiled(last, filename, is_shown) for last in statements[-1:]]
+        if any(map(_awaits, compiled)):
+            self._execute_awaiting(compiled)
+            return
+        for statement in compiled:
+            self._finish_statement(eval(statement, shell.user_global_ns, shell.user_ns))
 
-    def _evaluate(self, node: ast.Module | ast.Expression, filename: str, mode: str) -> Any:
-        shell = self._shell
-        with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
-            compiled = shell.compile(node, filename, mode)
-        value = eval(compiled, shell.user_global_ns, shell.user_ns)
-        return _awaited(value) if compiled.co_flags & inspect.CO_COROUTINE else value
+    def _execute_awaiting(self, compiled: list[CodeType]) -> None:
+        """All in one task, as IPython runs a cell that awaits."""
+        is_over = False
+
+        async def statements() -> None:
+            with _ending_forks():  # before a fork can return to the kernel's event loop
+                for statement in compiled:
+                    value = eval(statement, self._shell.user_global_ns, self._shell.user_ns)
+                    if _awaits(statement):
+                        value = await value
+                    if is_over:  # it outlived its step, by ignoring the cancellation
+                        return
+                    self._finish_statement(value)
+
+        try:
+            awaiting.run(statements())
+        finally:
+            is_over = True
+
+    def _compiled(self, statement: ast.stmt, filename: str, is_shown: bool = False) -> CodeType:
+        compiler = self._shell.compile
+        with compiler.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            if is_shown and isinstance(statement, ast.Expr):
+                compiled: CodeType = compiler(ast.Expression(statement.value), filename, "eval")
+            else:
+                compiled = compiler(ast.Module([statement], []), filename, "exec")
+        return compiled
+
+    def _finish_statement(self, value: object) -> None:
+        if value is not None:
+            display(value)
+        if self._interrupted:  # `!command` swallows the exception
+            raise KeyboardInterrupt
 
     def _show_leftovers(self) -> None:
         """What IPython would show only when the whole cell ends."""
@@ -140,17 +166,33 @@ class LiveKernel:
                 signal.signal(signal.SIGINT, earlier)
 
 
-def _awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """The kernel's own loop is busy running this cell, so use another, on another thread."""
-    loop, pool = asyncio.new_event_loop(), ThreadPoolExecutor(1)
-    task = loop.create_task(coroutine)
-    done = pool.submit(contextvars.copy_context().run, loop.run_until_complete, task)
-    done.add_done_callback(lambda _: loop.close())
-    pool.shutdown(wait=False)
+def _awaits(statement: CodeType) -> bool:
+    return bool(statement.co_flags & inspect.CO_COROUTINE)
+
+
+@contextmanager
+def _ending_forks() -> Iterator[None]:
+    """A process forked inside ends here, as a script would. Else it would be a second agent."""
+    pid, error = os.getpid(), None
     try:
-        while not wait([done], 0.1).done:  # a wait with no timeout is deaf to interrupts on Windows
-            pass
-        return done.result()
+        yield
+    except BaseException as raised:
+        error = raised
+        raise
     finally:
-        with suppress(RuntimeError):  # it has finished and closed
-            loop.call_soon_threadsafe(task.cancel)
+        if os.getpid() != pid:
+            _exit_fork(error)
+
+
+def _exit_fork(error: BaseException | None) -> None:
+    status = error.code if isinstance(error, SystemExit) else error
+    try:
+        if isinstance(status, BaseException):
+            traceback.print_exception(status)
+        elif not isinstance(status, int | None):
+            print(status, file=sys.stderr)
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        # Not sys.exit: the exit handlers are the kernel's, and would clean up its files.
+        os._exit((status or 0) & 0xFF if isinstance(status, int | None) else 1)
