@@ -17,7 +17,9 @@ _SECTIONS = ("MEMORY.md", "Notes")
 
 def show(bridge: Bridge) -> None:
     about = "A live panel of the context, MEMORY.md and the notes. It needs ipywidgets."
-    display(_panel(bridge)._repr_mimebundle_() | {"text/plain": about}, raw=True)
+    # By hand, because a widget of ipywidgets 7 has no `_repr_mimebundle_`.
+    view = {"version_major": 2, "version_minor": 0, "model_id": _panel(bridge).model_id}
+    display({"application/vnd.jupyter.widget-view+json": view, "text/plain": about}, raw=True)
 
 
 @cache  # so that every cell that shows it stays live
@@ -30,7 +32,10 @@ def _panel(bridge: Bridge) -> Any:
         notes.value = _without_links(state.get("notes", "")) or "There are no notes yet."
 
     update(bridge.watcher.follow(update))
-    return ipywidgets.VBox([meter, ipywidgets.Tab([index, notes], titles=_SECTIONS)])
+    tabs = ipywidgets.Tab([index, notes])
+    for position, title in enumerate(_SECTIONS):  # ipywidgets 7 takes no `titles`
+        tabs.set_title(position, title)
+    return ipywidgets.VBox([meter, tabs])
 
 
 def _without_links(html: str) -> str:
