@@ -2,12 +2,15 @@
 
 import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
+import type { PageCell } from './protocol';
 
 export const PRIVATE_TAG = 'ctx-private';
 export const AGENT_MAGIC = '%%agent\n';
 
 const PRIVATE_LINE = /(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b/i;
 const PROMPT = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:%%agent\b|%agent\b.*\s*$)/;
+const OUR_MAGIC = /^[ \t]*(?:\w+[ \t]*=[ \t]*)?%(?:%?agent|compact|context|memory)\b/m;
+const LOAD_MAGIC = /^[ \t]*%(?:re)?load_ext[ \t]+ctx_kernel\b/m;
 const OUR_LINE =
   /^\s*(?:#|$|%(?:compact|context|memory|(?:re)?load_ext ctx_kernel|config CtxKernel)\b)/;
 
@@ -17,6 +20,27 @@ export function cellsOf(panel: NotebookPanel): ICellModel[] {
 
 export function sourceOf(cell: ICellModel): string {
   return cell.sharedModel.getSource();
+}
+
+export function pageCellsOf(panel: NotebookPanel): PageCell[] {
+  return cellsOf(panel).map((cell) => ({
+    id: cell.id,
+    type: cell.type,
+    source: sourceOf(cell),
+    tags: tagsOf(cell),
+  }));
+}
+
+export function selectedCellsOf({ content }: NotebookPanel): ICellModel[] {
+  return content.widgets.filter((cell) => content.isSelectedOrActive(cell)).map((c) => c.model);
+}
+
+export function usesOurMagic(cell: ICellModel): boolean {
+  return OUR_MAGIC.test(sourceOf(cell));
+}
+
+export function loadsExtension(cell: ICellModel): boolean {
+  return LOAD_MAGIC.test(sourceOf(cell));
 }
 
 export function isPrompt(cell: ICellModel): boolean {
@@ -36,8 +60,8 @@ export function isPrivate(cell: ICellModel): boolean {
   return tagsOf(cell).some(isPrivateTag) || PRIVATE_LINE.test(sourceOf(cell));
 }
 
-/** Whether the kernel, which has not seen this cell run, will take it from the saved file. */
-export function isReadFromFile(cell: ICellModel): boolean {
+/** For a cell that the kernel has not seen run. Markdown goes from the page, saved or not. */
+export function goesWithNextPrompt(cell: ICellModel): boolean {
   const source = sourceOf(cell);
   if (!isCodeCellModel(cell)) {
     return cell.type === 'markdown' && source.trim() !== '';
@@ -69,7 +93,7 @@ export async function insertAndRun(panel: NotebookPanel, index: number, source: 
 
 /** False if the notebook no longer has that cell. */
 export function jumpTo(panel: NotebookPanel, id: string): boolean {
-  const index = cellsOf(panel).findIndex((cell) => cell.id === id.replace(/ continued$/, ''));
+  const index = cellsOf(panel).findIndex((cell) => cell.id === id);
   if (index >= 0) {
     panel.content.activeCellIndex = index;
     panel.content.deselectAll();

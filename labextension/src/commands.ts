@@ -11,11 +11,14 @@ import {
   isPrivateTag,
   isPrompt,
   PRIVATE_TAG,
+  pageCellsOf,
+  selectedCellsOf,
   sourceOf,
   tagsOf,
 } from './cells';
 import { agentIcon } from './icons';
 import type { Link } from './link';
+import { MARKS } from './outputStates';
 
 export function addCommands(
   app: JupyterFrontEnd,
@@ -49,7 +52,8 @@ export function addCommands(
     insertSteps,
     (link, cell) => link.isLoaded && isPrompt(cell),
   );
-  const isToggled = () => onActiveCell((_, cell) => isPrivate(cell)) ?? false;
+  const isToggled = () =>
+    onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);
 }
 
@@ -97,21 +101,31 @@ export async function insertSteps(link: Link, cell: ICellModel): Promise<void> {
   link.tell({ kind: 'done', text });
 }
 
-async function togglePrivate(link: Link, cell: ICellModel): Promise<void> {
-  const tags = tagsOf(cell);
-  if (!isPrivate(cell)) {
-    cell.setMetadata('tags', [...tags, PRIVATE_TAG]);
-    if (link.isLoaded) {
-      const given = { private: { [cell.id]: sourceOf(cell) }, erase: true };
-      await link.act('Keep private', 'keepPrivate', given);
-    }
+/** A selection that is only partly private becomes private, which is the safe way to err. */
+async function togglePrivate(link: Link): Promise<void> {
+  const cells = selectedCellsOf(link.panel);
+  if (cells.every(isPrivate)) {
+    removePrivateTags(link, cells);
     return;
   }
-  cell.setMetadata(
-    'tags',
-    tags.filter((tag) => !isPrivateTag(tag)),
-  );
-  const cure = isPrivate(cell) ? 'remove its `ctx: private` line, ' : '';
-  const text = `To let the agent see this cell, ${cure}save the notebook and run the cell again.`;
+  for (const cell of cells.filter((each) => !isPrivate(each))) {
+    cell.setMetadata('tags', [...tagsOf(cell), PRIVATE_TAG]);
+  }
+  if (link.isLoaded) {
+    await link.act('Erase what was stored', 'keepPrivate', { cells: pageCellsOf(link.panel) });
+  } else {
+    link.tell({ kind: 'done', text: MARKS.marked.about });
+  }
+}
+
+function removePrivateTags(link: Link, cells: ICellModel[]): void {
+  for (const cell of cells) {
+    cell.setMetadata(
+      'tags',
+      tagsOf(cell).filter((tag) => !isPrivateTag(tag)),
+    );
+  }
+  const cure = cells.some(isPrivate) ? 'remove its `ctx: private` line and ' : '';
+  const text = `A cell is private while it shows a lock. To let the agent see it, ${cure}run it again.`;
   link.tell({ kind: 'done', text });
 }

@@ -2,11 +2,11 @@
 
 import { type Cell, type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { Signal } from '@lumino/signaling';
-import { isPrivate, isPrompt, isReadFromFile, sourceOf } from './cells';
+import { goesWithNextPrompt, isPrivate, isPrompt } from './cells';
 import { canFix, fixCell, insertSteps } from './commands';
 import type { Link } from './link';
-import { OUTPUT_STATES } from './outputStates';
-import type { Output, OutputState } from './protocol';
+import { MARKS, type Mark } from './outputStates';
+import type { Output } from './protocol';
 
 const MARKDOWN = 'text/x-markdown'; // not the notebook's own, which takes "$5 and $6" for TeX
 
@@ -15,7 +15,6 @@ export class Decorations {
   private latest = new Map<string, Output>();
   private readonly watched = new WeakSet<Cell>();
   private readonly drawn = new WeakMap<Cell, string>();
-  private readonly reporting = new WeakSet<ICellModel>();
   private readonly dirty = new Set<Cell>();
 
   constructor(private readonly link: Link) {
@@ -49,7 +48,6 @@ export class Decorations {
     for (const cell of cells) {
       this.watch(cell);
       this.highlight(cell.model);
-      this.reportIfPrivate(cell.model);
       this.draw(cell);
     }
   }
@@ -72,28 +70,20 @@ export class Decorations {
     }
   }
 
-  /** The mark is a promise, so the kernel must hear of a tag or a line before any save or run. */
-  private reportIfPrivate(cell: ICellModel): void {
-    const { link, reporting } = this;
-    const isKnown = link.state.unrecorded?.[cell.id]?.state === 'private' || reporting.has(cell);
-    if (link.isLoaded && !isKnown && isPrivate(cell)) {
-      reporting.add(cell);
-      link
-        .request('keepPrivate', { private: { [cell.id]: sourceOf(cell) }, erase: false })
-        .catch(console.warn)
-        .finally(() => reporting.delete(cell));
-    }
-  }
-
-  private stateOf(cell: ICellModel): OutputState | undefined {
-    if (isPrivate(cell)) {
+  /** A lock is a promise, so only the kernel's word puts one on a cell or takes it off. */
+  private stateOf(cell: ICellModel): Mark | undefined {
+    const { phase, state } = this.link;
+    if (state.unrecorded?.[cell.id]?.state === 'private') {
       return 'private';
     }
-    if (this.link.phase !== 'live') {
+    if (isPrivate(cell)) {
+      return phase === 'no kernel' || phase === 'not loaded' ? 'marked' : 'pending';
+    }
+    if (phase !== 'live') {
       return undefined;
     }
-    const known = this.link.state.unrecorded?.[cell.id] ?? this.latest.get(cell.id);
-    return known?.state ?? (isReadFromFile(cell) ? 'waiting' : undefined);
+    const known = state.unrecorded?.[cell.id] ?? this.latest.get(cell.id);
+    return known?.state ?? (goesWithNextPrompt(cell) ? 'waiting' : undefined);
   }
 
   private draw(cell: Cell): void {
@@ -140,8 +130,8 @@ function button(label: string, onClick: () => unknown): HTMLElement {
   return node;
 }
 
-function mark(state: OutputState): HTMLElement {
-  const { icon, about } = OUTPUT_STATES[state];
+function mark(state: Mark): HTMLElement {
+  const { icon, about } = MARKS[state];
   const node = element('span', 'ctx-CellMark ctx-Mark', icon.element({ tag: 'span' }));
   Object.assign(node, { title: about, role: 'img', ariaLabel: about });
   node.dataset.state = state;

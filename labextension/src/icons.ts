@@ -27,6 +27,10 @@ export const pinIcon = drawn(
   'pin',
   '<path d="M5.3 2.5h5.4M6.2 2.5v4L4.3 9.5h7.4L9.8 6.5v-4M8 9.5V14"/>',
 );
+export const pendingIcon = drawn(
+  'pending',
+  '<circle cx="8" cy="8" r="5.3"/><path d="M8 5v3l2 1.3"/>',
+);
 export const privateIcon = drawn(
   'private',
   '<rect x="4" y="7" width="8" height="6" rx="1"/><path d="M5.7 7V5.3a2.3 2.3 0 0 1 4.6 0V7"/>',

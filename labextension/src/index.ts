@@ -3,6 +3,7 @@ import { ICommandPalette, Notification } from '@jupyterlab/apputils';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { addCommands } from './commands';
 import { Decorations } from './decorations';
+import { CellFeed } from './feed';
 import { Link } from './link';
 import { Sidebar } from './panel/Sidebar';
 
@@ -29,6 +30,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
       if (!link) {
         link = new Link(panel);
         links.set(panel, link);
+        new CellFeed(link);
         new Decorations(link);
         link.noticed.connect((from, { kind, text }) => {
           if (!sidebar.isVisible || sidebar.link !== from) {

@@ -2,15 +2,18 @@ import type { ISessionContext } from '@jupyterlab/apputils';
 import { PageConfig } from '@jupyterlab/coreutils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
+import { PromiseDelegate, UUID } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
-import { cellsOf } from './cells';
+import { pageCellsOf } from './cells';
 import {
   type Actions,
   COMM,
   type Message,
+  type PageCell,
   patched,
   type Reply,
   type State,
+  URGENT_REQUEST,
   VERSION,
 } from './protocol';
 
@@ -25,6 +28,7 @@ type Given<A extends keyof Actions> = Parameters<Actions[A]>[0];
 type Result<A extends keyof Actions> = ReturnType<Actions[A]>;
 
 const PATIENCE_MS = 300;
+const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact'];
 
 /** One notebook's copy of its kernel's state, kept through reloads, restarts and kernel changes. */
 export class Link {
@@ -37,7 +41,9 @@ export class Link {
   private revision = 0;
   private mustProbe = true;
   private wasPrompted = false;
-  private readonly replies = new Map<string, Reply | null>();
+  /** The list of cells that this kernel was last sent, as JSON. Empty if it may have another. */
+  private sentCells = '';
+  private readonly replies = new Map<string, PromiseDelegate<Reply>>();
 
   constructor(readonly panel: NotebookPanel) {
     const session = panel.sessionContext;
@@ -66,27 +72,65 @@ export class Link {
     return Boolean(this.state.activity?.question) && !this.wasPrompted;
   }
 
-  async request<A extends keyof Actions>(action: A, given: Given<A>): Promise<Result<A>> {
+  /** It is on its way when this returns, so it goes ahead of whatever is sent next. */
+  async request<A extends keyof Actions>(
+    action: A,
+    given: Given<A>,
+    isUrgent = false,
+  ): Promise<Result<A>> {
     const kernel = this.kernel;
     if (!kernel) {
       throw new Error('This notebook has no kernel. Choose one and try again.');
     }
-    const message = KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
-      channel: 'shell',
-      msgType: 'comm_msg',
-      session: kernel.clientId,
-      content: { comm_id: COMM, data: {} },
-    });
-    const request = message.header.msg_id;
-    message.content.data = { version: VERSION, request, action, arguments: given };
-    this.replies.set(request, null);
-    await kernel.sendShellMessage(message).done.catch(() => null); // a restart cancels it
-    const reply = this.replies.get(request);
-    this.replies.delete(request);
+    if (READS_THE_NOTEBOOK.includes(action)) {
+      this.sendCells();
+    }
+    const data = { version: VERSION, request: UUID.uuid4(), action, arguments: given };
+    if (isUrgent) {
+      sendOnControl(kernel, data);
+    }
+    // An urgent request goes on the comm too, because a gateway may drop the other copy.
+    const future = kernel.sendShellMessage(
+      KernelMessage.createMessage<KernelMessage.ICommMsgMsg<'shell'>>({
+        channel: 'shell',
+        msgType: 'comm_msg',
+        session: kernel.clientId,
+        content: { comm_id: COMM, data },
+      }),
+    );
+    if ('cells' in given) {
+      this.sentCells = JSON.stringify(given.cells);
+    }
+    const answered = new PromiseDelegate<Reply>();
+    this.replies.set(data.request, answered);
+    // A restart cancels the future. While a cell awaits, the kernel answers but never ends it.
+    const ended = future.done.catch(() => null).then(() => null);
+    const reply = await Promise.race([answered.promise, ended]);
+    this.replies.delete(data.request);
+    future.dispose();
     if (!reply || reply.error) {
+      this.forgetSentCells();
       throw new Error(reply?.error ?? 'The kernel went away before it answered. Try again.');
     }
     return reply.result as Result<A>;
+  }
+
+  /** Send the notebook's cells, unless this kernel already has them as they are. */
+  sendCells(): void {
+    const cells = pageCellsOf(this.panel);
+    if (JSON.stringify(cells) !== this.sentCells) {
+      this.request('cells', { cells }).catch((error) => this.complain(error));
+    }
+  }
+
+  /** Send them so that they also reach a kernel that is in the middle of a turn. */
+  sendCellsUrgently(): void {
+    const cells = pageCellsOf(this.panel);
+    this.request('cells', { cells }, true).catch((error) => this.complain(error));
+  }
+
+  forgetSentCells(): void {
+    this.sentCells = '';
   }
 
   /** A request of the user's, who is told if it has to wait and how it ended. */
@@ -118,8 +162,15 @@ export class Link {
     }
   }
 
+  private complain(error: Error): void {
+    if (this.isLoaded) {
+      this.tell({ kind: 'error', text: error.message });
+    }
+  }
+
   private reset(phase: Phase = this.kernel ? 'connecting' : 'no kernel'): void {
     [this.phase, this.state, this.notice, this.wasPrompted] = [phase, {}, null, false];
+    this.forgetSentCells();
     this.changed.emit();
   }
 
@@ -168,11 +219,7 @@ export class Link {
     this.phase = this.phase === 'live' ? 'live' : 'joining';
     this.changed.emit();
     await this.panel.context.ready;
-    await this.request('join', this.whereabouts()).catch((error: Error) => {
-      if (this.isLoaded) {
-        this.tell({ kind: 'error', text: error.message });
-      }
-    });
+    await this.request('join', this.whereabouts()).catch((error) => this.complain(error));
   }
 
   private onRenamed(): void {
@@ -181,10 +228,10 @@ export class Link {
     }
   }
 
-  private whereabouts(): { path: string; cells: string[] } {
+  private whereabouts(): { path: string; cells: PageCell[] } {
     return {
       path: `${PageConfig.getOption('serverRoot')}/${this.panel.context.localPath}`,
-      cells: cellsOf(this.panel).map((cell) => cell.id),
+      cells: pageCellsOf(this.panel),
     };
   }
 
@@ -193,8 +240,12 @@ export class Link {
       return;
     }
     const message = received.content.data as unknown as Message;
-    if (message.reply && this.replies.has(message.reply.to)) {
-      this.replies.set(message.reply.to, message.reply);
+    if (message.reply) {
+      const answered = this.replies.get(message.reply.to);
+      answered?.resolve(message.reply);
+      if (!answered) {
+        this.forgetSentCells(); // another page may have sent its own
+      }
     } else if (message.loaded !== undefined) {
       this.reset(message.loaded ? 'joining' : 'not loaded');
       if (message.loaded) {
@@ -221,4 +272,18 @@ export class Link {
     this.revision = revision;
     this.changed.emit();
   }
+}
+
+function sendOnControl(kernel: Kernel.IKernelConnection, content: object): void {
+  // JupyterLab's types list only the standard messages, but it sends any.
+  const options = {
+    channel: 'control',
+    msgType: URGENT_REQUEST,
+    session: kernel.clientId,
+    content,
+  };
+  const message = KernelMessage.createMessage(
+    options as KernelMessage.IOptions<KernelMessage.IDebugRequestMsg>,
+  );
+  kernel.sendControlMessage(message, true).done.catch(() => null);
 }

@@ -1,5 +1,13 @@
 import type { LabIcon } from '@jupyterlab/ui-components';
-import { partIcon, pinIcon, privateIcon, unseenIcon, waitingIcon, wholeIcon } from './icons';
+import {
+  partIcon,
+  pendingIcon,
+  pinIcon,
+  privateIcon,
+  unseenIcon,
+  waitingIcon,
+  wholeIcon,
+} from './icons';
 import type { OutputState } from './protocol';
 
 const RECALLABLE = 'The model can read it again.';
@@ -21,3 +29,20 @@ export const OUTPUT_STATES: Record<OutputState, { icon: LabIcon; about: string }
   erased: { icon: privateIcon, about: 'Erased: it is no longer stored or sent.' },
   private: { icon: privateIcon, about: 'Private: it is neither stored nor sent.' },
 };
+
+/** A cell can also be marked private on the page alone. That earns no lock. */
+export const MARKS = {
+  ...OUTPUT_STATES,
+  pending: {
+    icon: pendingIcon,
+    about: 'Not private yet: the kernel has not confirmed it, and may still send this cell.',
+  },
+  marked: {
+    icon: pendingIcon,
+    about:
+      'Marked private. It takes effect once the agent is loaded. Until then, anything that an ' +
+      'earlier session stored is still on disk.',
+  },
+};
+
+export type Mark = keyof typeof MARKS;

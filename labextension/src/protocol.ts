@@ -1,7 +1,12 @@
-/** What passes between this extension and ctx_kernel/notebook/sidebar/. */
+/** What passes between this extension and ctx_kernel/frontend/sidebar/. */
 
 export const COMM = 'ctx-kernel.sidebar';
-export const VERSION = 1;
+export const VERSION = 2;
+/** The type of a request on the control channel, which a busy kernel still reads. */
+export const URGENT_REQUEST = 'ctx_kernel_request';
+
+/** A cell as the page has it now, saved or not. Lists of them are in notebook order. */
+export type PageCell = { id: string; type: string; source: string; tags: string[] };
 
 export type OutputState =
   | 'whole'
@@ -81,7 +86,7 @@ export interface State {
   rounds?: Record<string, Round>;
   /** By run id, oldest first. */
   outputs?: Record<string, Output>;
-  /** By cell id: private cells, and those that ran since the last magic. */
+  /** By cell id: the cells that the kernel holds private, and those that ran since the last magic. */
   unrecorded?: Record<string, Output>;
   /** By cell id: why its answer may no longer hold. */
   outOfDate?: Record<string, string>;
@@ -104,9 +109,10 @@ export interface Page {
 
 /** Each action's arguments and result. A string is a line for the user. */
 export interface Actions {
-  join(given: { path: string; cells: string[] }): null;
-  rename(given: { path: string; cells: string[] }): null;
-  keepPrivate(given: { private: Record<string, string>; erase: boolean }): string;
+  join(given: { path: string; cells: PageCell[] }): null;
+  rename(given: { path: string; cells: PageCell[] }): null;
+  cells(given: { cells: PageCell[] }): null;
+  keepPrivate(given: { cells: PageCell[] }): string;
   compact(given: { undo: boolean }): string;
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   read(given: { run: string; offset: number }): Page;

@@ -130,6 +130,14 @@ class Lab:
         self._on_notebook(f"panel.content.scrollToItem({index})")
         self.cell(index).get_by_role("textbox").fill(source)
 
+    def select(self, first, last):
+        self._on_notebook(f"panel.content.activeCellIndex = {first}")
+        self._on_notebook(f"panel.content.extendContiguousSelectionTo({last})")
+
+    def insert_markdown(self, index, source):
+        cell = json.dumps({"cell_type": "markdown", "source": source})
+        self._on_notebook(f"void panel.model.sharedModel.insertCell({index}, {cell})")
+
     def start(self, index):
         self._on_notebook(f"panel.content.activeCellIndex = {index}")
         self.command("notebook:run-cell")

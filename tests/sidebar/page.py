@@ -2,9 +2,10 @@
 
 import json
 import queue
+import uuid
 
-from ctx_kernel.frontend.sidebar.channel import VERSION, Channel
-from tests.kernels import wait_until
+from ctx_kernel.frontend.sidebar.channel import URGENT_REPLY, URGENT_REQUEST, VERSION, Channel
+from tests.kernels import PATIENCE, wait_until
 
 
 def patched(target, patch):
@@ -19,6 +20,20 @@ def patched(target, patch):
     return merged
 
 
+def page_cell(id, source, tags=(), type="code"):
+    return {"id": id, "type": type, "source": source, "tags": list(tags)}
+
+
+def cells_of(kernel):
+    """The cells that have run, as a page would list them."""
+    return [page_cell(id, cell.source, cell.tags) for id, cell in kernel.cells.items()]
+
+
+def _data(action, arguments, version=VERSION):
+    request = f"{action} {uuid.uuid4().hex}"
+    return {"version": version, "request": request, "action": action, "arguments": arguments}
+
+
 class Page:
     """It listens on a connection of its own, as a second tab would."""
 
@@ -28,15 +43,25 @@ class Page:
         self._client.load_connection_file()
         self._client.start_channels(hb=False)
         wait_until(lambda: self._client.kernel_info() and self._client.iopub_channel.msg_ready())
-        self.request("join", path=str(kernel.notebook), cells=list(kernel.cells))
+        self.request("join", path=str(kernel.notebook), cells=cells_of(kernel))
         self.until(lambda state: state)
 
     def send(self, action, version=VERSION, **arguments):
-        request = f"{action} {len(self.messages)}"
-        data = {"version": version, "request": request, "action": action, "arguments": arguments}
+        data = _data(action, arguments, version)
         content = {"comm_id": Channel.comm_id, "data": data}
         self._client.shell_channel.send(self._client.session.msg("comm_msg", content))
-        return request
+        return data["request"]
+
+    def show(self, cells):
+        """Send the cells on the comm, and wait until the kernel has them."""
+        self.request("cells", cells=cells)
+
+    def urgently(self, cells):
+        """Send them on the control channel alone. A busy kernel has them when this returns."""
+        message = self._client.session.msg(URGENT_REQUEST, _data("cells", {"cells": cells}))
+        self._client.control_channel.send(message)
+        reply = self._client.get_control_msg(timeout=PATIENCE)
+        assert (reply["msg_type"], reply["content"]) == (URGENT_REPLY, {"status": "ok"})
 
     def reply_to(self, request):
         def replies(_):

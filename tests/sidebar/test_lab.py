@@ -221,3 +221,43 @@ def test_an_open_breaker_and_a_written_memory_show(lab, api, project):
     expect(lab.sidebar).to_contain_text(re.compile("Circuit breaker\\s*open"))
     lab.tab("Memory")
     expect(lab.section("Latest turn")).to_contain_text(re.compile(r"in cents\s*wrote"))
+
+
+def test_two_selected_cells_made_private_during_a_turn_are_in_no_later_request(lab, api, project):
+    sources = ["print('wage-' + 'one')", "print('wage-' + 'two')", "print('head' + 'count')"]
+    lab.open(project / "a.ipynb", "%config CtxKernel.approval = 'auto'", *sources, "%agent Go.")
+    lab.run(0, 1, 2, 3)
+    may_go_on = threading.Event()
+    api.script(lambda _: may_go_on.wait(PATIENCE) and python("1 + 1"), say("All done."))
+    lab.start(4)
+    first = json.dumps(wait_until(lambda: agent_requests(api))[0].body)
+    assert "wage-one" in first and "wage-two" in first
+
+    lab.select(1, 2)
+    lab.command("ctx-kernel:keep-private")
+    lab.expect_mark(1, "private")
+    lab.expect_mark(2, "private")
+    expect(lab.notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute(
+        "data-status", "busy"
+    )
+    earlier = len(api.requests)
+    may_go_on.set()
+    expect(lab.cell(4)).to_contain_text("All done.")
+    later = json.dumps([request.body for request in api.requests[earlier:]])
+    assert "headcount" in later and "wage-" not in later
+
+
+def test_unsaved_markdown_reaches_the_model_in_a_run_all_that_loads_the_agent(
+    lab, shared_lab, environment, api, project
+):
+    shared_lab[0].offer_kernel("plain", environment, load=False)
+    sources = ["%load_ext ctx_kernel", "'hidden'  # ctx: private", "%agent Go."]
+    lab.open(project / "a.ipynb", *sources, kernel="plain")
+    lab.expect_mark(1, "marked")
+    lab.insert_markdown(2, "Amounts are in cents.")
+    api.script(say("Noted."))
+    lab.command("notebook:run-all-cells")
+    expect(lab.cell(3)).to_contain_text("Noted.")
+    assert "Amounts are in cents." in json.dumps(agent_requests(api)[-1].body)
+    assert "cents" not in (project / "a.ipynb").read_text()
+    lab.expect_mark(1, "private")

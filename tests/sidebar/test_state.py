@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 from memdir import MemoryDir
-from tests.sidebar.page import Page
+from tests.sidebar.page import Page, cells_of, page_cell
 from tests.standin import Fault, python, say
 
 WORDY = "A long answer that a summary can shorten. " * 400
@@ -83,7 +83,8 @@ def test_keeping_a_cell_private_erases_what_was_stored(kernel, join, sent, store
     sent(kernel)
     page = join(kernel)
     assert "the salary" in stored()
-    told = page.request("keepPrivate", private={"pay": "print('the ' + 'salary')"}, erase=True)
+    private = page_cell("pay", "print('the ' + 'salary')", ["ctx-private"])
+    told = page.request("keepPrivate", cells=[private, *cells_of(kernel)[1:]])
     assert "Erased run-1" in told
     page.until_outputs(run_1="erased")
     assert "salary" not in stored() + json.dumps(page.state) + json.dumps(sent(kernel).body)
@@ -141,7 +142,7 @@ def test_a_compaction_from_the_button_can_be_stopped(kernel, join, api):
     [
         ("compact", {"undo": True}, "no clearing, snip or compaction to undo"),
         ("forget", {"file": "gone.md"}, "gone.md"),
-        ("search", {"query": "x", "version": 2}, "different releases"),
+        ("search", {"query": "x", "version": 1}, "different releases"),
     ],
 )
 def test_a_refusal_names_its_cause(kernel, join, action, arguments, cause):

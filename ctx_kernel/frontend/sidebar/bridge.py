@@ -21,7 +21,7 @@ class Bridge:
         self.shell, self.magics, self.recorder = shell, magics, recorder
         self.activity: Json = {}  # what a magic is doing; empty when none is running
         self.cell_ended_at: float | None = None  # None while a cell runs
-        self.channel = Channel(shell.kernel, self._answer)
+        self.channel = Channel(shell.kernel, self._answer, lambda request: None)
         self._hooks = {"pre_run_cell": self._cell_began, "post_run_cell": self._cell_ended}
         for event, hook in self._hooks.items():
             shell.events.register(event, hook)
