@@ -39,7 +39,7 @@ def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
         return Flaw(
             "unrun code",
             "its code never ran",
-            "Your answer was held back, because its code has not run. Run it with the python "
+            "You replied with code that has not run, so it was not shown. Run it with the python "
             "tool. If the user only wants to see it, give the same answer again.",
         )
     # A small model even miscopies from an output. After a run, a lone digit is likely a count.
@@ -49,13 +49,15 @@ def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
     # A small model that sees its draft repeats it.
     cure = (
         f"No run showed {'; '.join(figures[:20])}. Compute each figure with the python tool or "
-        f"leave it out, then give the whole answer again. Your draft was:\n{answer}"
+        f"leave it out, then give the whole answer again. You had written:\n{answer}"
         if calls_tools
         else "Use only numbers that an output shows, with their signs. If none shows what you "
         "need, reply with one ```python block that prints it."
     )
     return Flaw(
-        "unshown figures", "no run showed some of its figures", f"Your answer was held back. {cure}"
+        "unshown figures",
+        "no run showed some of its figures",
+        f"You replied, but it was not shown. {cure}",
     )
 
 

@@ -6,7 +6,7 @@ model to the other.
 
 from collections.abc import Iterator
 
-from ctx_kernel.context.items import Item, Result, UserMessage, text_blocks
+from ctx_kernel.context.items import Item, UserMessage, text_blocks
 from ctx_kernel.journal.records import Block
 
 # A small model follows what it read last far better than its system prompt.
@@ -14,6 +14,7 @@ _AFTER_PROMPT = (
     "(The variables are loaded: do not reload or overwrite them. For any number, first reply "
     "with only a short ```python block that prints it.)"
 )
+_HOW_TO_READ = '(A block may be just read_output("run-1") or search_history("words").)'
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
 _AFTER_ERROR = "Reply with only the whole corrected code, in one block."
 
@@ -23,13 +24,19 @@ def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
     if isinstance(item, UserMessage):
         if item.topic == "prompt":
             yield "user", item.content + text_blocks(_AFTER_PROMPT)
+        elif item.topic == "summary":
+            yield "user", item.content + text_blocks(_HOW_TO_READ)
         elif item.topic != "new cells":  # it only leads up to the staged calls
             yield "user", item.content
         return
     if not item.staged:
         yield "assistant", text_blocks("\n".join(filter(None, map(_as_text, item.blocks))))
     for result in item.results:
-        yield "user", result.content if item.staged else result.content + _next_move(result)
+        yield "user", result.content
+        if result.extent == "preview" and not result.cleared:
+            yield "user", text_blocks(_HOW_TO_READ)
+        if result.runs and not (item.staged or result.cleared):
+            yield "user", text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)
 
 
 def fenced(code: str) -> str:
@@ -48,9 +55,3 @@ def _as_text(block: Block) -> str:
         case {"type": "tool_use", "name": name, "input": given}:
             return fenced(f"{name}({', '.join(f'{key}={x!r}' for key, x in given.items())})")
     return ""
-
-
-def _next_move(result: Result) -> list[Block]:
-    if result.cleared or not result.runs:
-        return []
-    return text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)

@@ -16,7 +16,7 @@ from ctx_kernel.agent.subagents.protocols import TaskSummary
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.executor import LiveKernel
 from ctx_kernel.kernel.subagents import serialization
-from ctx_kernel.kernel.subagents.child import KeptKernel
+from ctx_kernel.kernel.subagents.child import SubagentKernel
 from ctx_kernel.settings import CtxKernel
 
 
@@ -48,9 +48,9 @@ class NotebookHost:
             "kernel": self._settings.remote_kernel,
         }
 
-    def new_kernel(self, where: Path | dict[str, str]) -> KeptKernel:
+    def new_kernel(self, where: Path | dict[str, str]) -> SubagentKernel:
         options = {"folder": str(where)} if isinstance(where, Path) else where
-        return KeptKernel(
+        return SubagentKernel(
             options, lambda name: name in self._gate.private_names | self._hold_private
         )
 
