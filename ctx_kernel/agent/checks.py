@@ -39,8 +39,8 @@ def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
         return Flaw(
             "unrun code",
             "its code never ran",
-            "You replied with code that has not run, so it was not shown. Run it with the python "
-            "tool. If the user only wants to see it, give the same answer again.",
+            "You replied with code that has not run, so it was not shown. Run it with the "
+            "python tool. If the user only wants to see it, give the same answer again.",
         )
     # A small model even miscopies from an output. After a run, a lone digit is likely a count.
     figures = evidence.trace(session, answer, strict=not calls_tools)[1]

@@ -33,7 +33,7 @@ def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
         yield "assistant", text_blocks("\n".join(filter(None, map(_as_text, item.blocks))))
     for result in item.results:
         yield "user", result.content
-        if result.extent == "preview" and not result.cleared:
+        if result.extent == "preview" and not (result.cleared or result.is_error):
             yield "user", text_blocks(_HOW_TO_READ)
         if result.runs and not (item.staged or result.cleared):
             yield "user", text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)

@@ -62,7 +62,7 @@ def sent(api):
 @pytest.fixture
 def settle():
     """Wait for a kernel's background jobs."""
-    worker = "get_ipython().magics_manager.registry['AgentMagics'].workspace.worker"
+    worker = "get_ipython().magics_manager.registry['AgentMagics'].loader.service._worker"
     return lambda kernel: kernel.value(f"{worker}.submit('', lambda: None).result()")
 
 

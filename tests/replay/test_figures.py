@@ -95,7 +95,7 @@ def test_an_answer_links_its_runs_and_marks_what_came_from_nowhere(api, kernel):
 
 def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
     out_of_date = (
-        "get_ipython().magics_manager.registry['AgentMagics'].workspace.replay.out_of_date"
+        "get_ipython().magics_manager.registry['AgentMagics'].loader.service.replays.out_of_date"
     )
     kernel.run("print(1234)", id="load")
     api.script(say("It is 1,234."), say("Fine."), say("Noted."))  # it cites nothing
