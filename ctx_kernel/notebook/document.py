@@ -18,6 +18,7 @@ class Notebook:
         self.saved: list[Cell] = []  # the file's, with their outputs
         self.revision = 0
         self._known = {each.key: Known(each, is_present=each.present) for each in stored}
+        self._merged: dict[str, str] = {}  # keys that turned out to name another cell
 
     def take_file(self, cells: list[Cell]) -> None:
         is_first = not self.saved
@@ -68,11 +69,15 @@ class Notebook:
 
     def is_private(self, key: str) -> bool:
         """It is as long as any source says so."""
-        return key in self._known and bool(self._known[key].private_to)
+        known = self._known.get(self.current_key(key))
+        return bool(known and known.private_to)
+
+    def current_key(self, key: str) -> str:
+        return self._merged.get(key, key)
 
     def is_open(self, key: str) -> bool:
         """It is in the notebook, and not private."""
-        known = self._known.get(key)
+        known = self._known.get(self.current_key(key))
         return bool(known and known.seen and known.is_present and not known.private_to)
 
     @property
@@ -97,7 +102,7 @@ class Notebook:
 
     def id_of(self, key: str) -> str:
         """What a link or the sidebar has to call it."""
-        if not (known := self._known.get(key)):
+        if not (known := self._known.get(self.current_key(key))):
             return ""
         ran_as = known.id_in("run")
         is_in_file = ran_as and hints.place_in(ran_as) is None
@@ -119,9 +124,24 @@ class Notebook:
                 each.is_present = False
         pairs = zip(matches, cells, strict=True)
         listed = [self._see(match or self._add(cell), source, cell) for match, cell in pairs]
+        self._merge_strays(listed)
         # In the notebook's order, since cells with the same source are told apart by it.
         self._known = {cell.key: self._known[cell.key] for cell in listed} | self._known
         return listed
+
+    def _merge_strays(self, listed: list[Cell]) -> None:
+        """A run that could not be placed at the time may turn out to be of a listed cell."""
+        unrun = {
+            x.fingerprint: x.key for x in reversed(listed) if "run" not in self._known[x.key].seen
+        }
+        for stray in self._known.values():
+            ran = stray.seen.get("run")
+            is_stray = ran and len(stray.seen) == 1 and not hints.is_unique(ran.id)
+            if ran and is_stray and (key := unrun.pop(ran.fingerprint, None)):
+                self._known[key].sources |= stray.sources
+                self._see(self._known[key], "run", ran)
+                self._merged[stray.key] = key
+        self._known = {key: x for key, x in self._known.items() if key not in self._merged}
 
     def _add(self, cell: Cell) -> Known:
         """A unique id makes a key that a colleague's session will have too."""

@@ -1,7 +1,6 @@
 """Feed the notebook object from the page, the file and the executions, in the order of events."""
 
 import os
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ class Feed:
         self.path: Path | None = None
         self.problem = ""  # why the file cannot be read
         self.deleted: list[str] = []  # keys, until they are recorded
-        self._private_runs: defaultdict[str, list[CellRun]] = defaultdict(list)
+        self._private_runs: list[CellRun] = []
         self._version: object = None
 
     def locate(self) -> None:
@@ -59,13 +58,14 @@ class Feed:
                 self.deleted += notebook.take_deletions(event.deleted)
                 event.cell = notebook.take_execution(event.cell)
                 if event.cell.is_private:
-                    self._private_runs[event.cell.key].append(event)
+                    self._private_runs.append(event)
             else:
                 self.deleted += notebook.take_page(event.cells)
             events.popleft()
 
-    def bound_privately(self, key: str) -> set[str]:
-        return {name for run in self._private_runs.get(key, ()) for name in run.bound}
+    def bound_privately(self, notebook: Notebook) -> set[str]:
+        runs = (run for run in self._private_runs if notebook.is_private(run.cell.key))
+        return {name for run in runs for name in run.bound}
 
     @property
     def sees_tags(self) -> bool:

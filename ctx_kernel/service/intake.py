@@ -29,12 +29,12 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder) -> No
 
 def _record(session: Session, notebook: Notebook, captured: Captured) -> None:
     cell, capture = captured.run.cell, captured.capture
-    if notebook.is_private(cell.key):
+    if notebook.is_private(key := notebook.current_key(cell.key)):
         return
     if not captured.is_rest:
-        session.record_run("user", cell.key, cell.source, capture.outputs())
+        session.record_run("user", key, cell.source, capture.outputs())
     elif capture:
-        session.record_run("user", cell.key, _REST, capture.outputs(), part="continued")
+        session.record_run("user", key, _REST, capture.outputs(), part="continued")
 
 
 def _not_run_here(
@@ -43,7 +43,7 @@ def _not_run_here(
     """The saved copy of a cell that ran in this kernel can only be older."""
     runs = session.view.runs.values()
     ran = {x.cell for x in runs if x.kernel_id == session.kernel_id and x.origin == "user"}
-    ran |= {current, *(each.run.cell.key for each in captured)}
+    ran |= {current, *(notebook.current_key(each.run.cell.key) for each in captured)}
     sources = {run.source_digest for run in runs if run.cell}
     sources |= {digest(each.run.cell.source) for each in captured}
     saved = {cell.key: cell for cell in notebook.saved}

@@ -1,6 +1,6 @@
 """Tell the gate what is private, and erase what was stored before it became so."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,7 @@ class Privacy:
         if own.keys() - self._swept:
             self._sweep_other_sessions(session, cells)
             self._swept.update(own)
-        self._inform(session, own, cells)
+        self._inform(session, cells)
         self._enforced = state
 
     def watch(self, session: Session, path: Path) -> None:
@@ -68,10 +68,8 @@ class Privacy:
             session.record(r.NotebookRead(str(path)))
 
     def forget(self, session: Session, run: r.Ran) -> None:
-        self._erase(
-            session,
-            Erasure([run], open_texts=self._open_texts(but=[run.cell]), is_for_privacy=False),
-        )
+        open_texts = self._open_texts(self._names().union(run.binds), but=run.cell)
+        self._erase(session, Erasure([run], open_texts=open_texts, is_for_privacy=False))
         self._enforced = None
 
     def _erase_cells(self, session: Session, notebook: Notebook, cells: list[Cell]) -> None:
@@ -85,7 +83,7 @@ class Privacy:
         new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
         if not (new or what.runs or what.turns or what.tasks):
             return
-        what.material, what.open_texts = _material(cells), self._open_texts()
+        what.material, what.open_texts = _material(cells), self._open_texts(self._names())
         self._erase(session, what)
         self._earlier.code += what.material.code
         self._earlier.outputs += what.material.outputs
@@ -112,36 +110,30 @@ class Privacy:
             finally:
                 folder.release()
 
-    def _inform(self, session: Session, own: dict[str, list[Cell]], cells: list[Cell]) -> None:
+    def _inform(self, session: Session, cells: list[Cell]) -> None:
         gate, material = session.gate, _material(cells)
         if cells:
             material.code += self._earlier.code
             material.outputs += self._earlier.outputs
         gate.source_lines = material.source_lines(self._notebook.open_sources() if cells else ())
         gate.output_lines = material.output_lines()
-        code = [
-            cell.source for versions in own.values() for cell in versions if cell.kind == "code"
-        ]
         runs = session.view.runs.values()
         erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
-        gate.private_names = frozenset().union(
-            *map(bound_names, code),
-            *map(changed_names, code),
-            *map(self._feed.bound_privately, own),
-            *(run.binds for run in erased),
-        )
-        used = set().union(*map(used_names, code))
+        gate.private_names = self._names().union(*(run.binds for run in erased))
+        used = set().union(*map(used_names, self._code()))
         gate.sealed_names |= reached_by(used, self._kernel.values())
 
-    def _open_texts(self, but: Iterable[str] = ()) -> list[str]:
-        private = self._notebook.private_cells()
-        code = [cell.source for versions in private.values() for cell in versions]
-        hidden = set().union(*map(bound_names, code), *map(changed_names, code))
-        hidden.update(*map(self._feed.bound_privately, private))
-        described = (
-            [] if but else [x for name, x in self._kernel.variables().items() if name not in hidden]
-        )
-        return [*self._notebook.open_sources(but), *described]
+    def _code(self) -> set[str]:
+        cells = (cell for versions in self._notebook.private_cells().values() for cell in versions)
+        return {cell.source for cell in cells if cell.kind == "code"}
+
+    def _names(self) -> frozenset[str]:
+        seen, code = self._feed.bound_privately(self._notebook), self._code()
+        return frozenset(seen).union(*map(bound_names, code), *map(changed_names, code))
+
+    def _open_texts(self, hidden: frozenset[str], but: str = "") -> list[str]:
+        described = (x for name, x in self._kernel.variables().items() if name not in hidden)
+        return [*self._notebook.open_sources(but=[but]), *described]
 
 
 def _material(cells: list[Cell]) -> Material:

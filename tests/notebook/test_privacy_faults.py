@@ -104,7 +104,7 @@ def test_a_cell_hidden_while_a_background_agent_works(notebook, api, leaks):
     api.script(READ, hide, READ, say("Finished."), source="subagent")
     notebook.enter("%%agent --background\nRead the notebook.")
     # No magic runs meanwhile, so the sub-agent has to notice by itself.
-    wait_until(lambda: any(x.status and "1 + 1" in x.text for x in requests(api, "subagent")))
+    wait_until(lambda: any("is private" in x.text for x in requests(api, "subagent") if x.status))
     notebook.enter("%context tasks wait")
     assert "innocent" in requests(api, "subagent")[-1].text
     assert leaks() == []
