@@ -22,17 +22,17 @@ def trace(session: Session, answer: str, strict: bool = False) -> tuple[list[str
     runs = {run.id: run for run in reversed(session.view.runs.values()) if not run.erased}
     cited = [run for run in dict.fromkeys(CITATION.findall(answer)) if run in runs]
     figures = [x for words in _words(answer, strict) for x in figures_in(words, strict)]
-    grounds = list(cited)
+    rests_on = list(cited)
     for run in dict.fromkeys([*cited, *runs]):
         if not figures:
             break
         left = _not_among(figures, _numbers_of(session, run, runs[run].output_digest))
         if len(left) < len(figures) and run not in cited and run not in session.view.outdated:
-            grounds.append(run)
+            rests_on.append(run)
         figures = left
     if figures:
         figures = _not_among(figures, numbers_in("\n".join(_other_texts(session))))
-    return grounds, list(dict.fromkeys(figure.text for figure in figures))
+    return rests_on, list(dict.fromkeys(figure.text for figure in figures))
 
 
 def _words(answer: str, code_too: bool) -> list[str]:

@@ -82,7 +82,9 @@ class Capture:
             yield from (self._resolved(json.loads(line)) for line in lines.splitlines())
         why = "the disk was full" if self.disk_error else "the output passed 100 MB"
         gap = f"[{self._dropped:,} characters were not kept: {why}]"
-        said = [{"output_type": "display_data", "data": {"text/plain": gap}}] * bool(self._dropped)
+        said = (
+            [{"output_type": "display_data", "data": {"text/plain": gap}}] if self._dropped else []
+        )
         # Said at the gap and again at the end, where a preview shows it.
         yield from (*said, *(self._resolved(output) for output, _ in list(self._tail)), *said)
 

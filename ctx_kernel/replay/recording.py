@@ -69,7 +69,7 @@ class Recording:
     model: str = ""
     date: str = ""
     steps: list[Step] = field(default_factory=list)
-    grounds: list[Dependency] = field(default_factory=list)
+    grounds: list[Dependency] = field(default_factory=list)  # as the format names them
     proposal: str = ""  # code that a plan offered, and that never runs
     signatures: list[str] = field(default_factory=list)
     version: int = VERSION

@@ -89,7 +89,7 @@ class RecordingStore:
 
     def counterparts(self, recording: Recording) -> dict[str, str]:
         """This session's runs for the recording's dependencies."""
-        return {g.run: run.id for g in recording.grounds if (run := self._counterpart(g))}
+        return {x.run: run.id for x in recording.grounds if (run := self._counterpart(x))}
 
     def changes(self, entry: Entry) -> list[Change]:
         changes = []

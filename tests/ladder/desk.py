@@ -6,18 +6,21 @@ import os
 import time
 import uuid
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from unittest.mock import patch
 
 from PIL import Image
 
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
+from ctx_kernel.agent.erasing import Erasure, erase
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
+from ctx_kernel.replay.redacting import redacted
 from ctx_kernel.service.compaction import compact
 from ctx_kernel.settings import CtxKernel
 
@@ -26,6 +29,10 @@ def table(rows, seed=0):
     """About 20 tokens a row."""
     lines = (f"{seed}-{n},store {n % 7},{(n + seed) * 37 % 1000}.{n % 100}" for n in range(rows))
     return "\n".join(["id,store,amount", *lines])
+
+
+def erase_run(session, run):
+    erase(session, Erasure([run]), partial(redacted, session.folder.path))
 
 
 class PlainKernel:

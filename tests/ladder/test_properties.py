@@ -12,12 +12,11 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from ctx_kernel.agent.erasing import erase_run
 from ctx_kernel.context.request import build_request
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from tests.ladder.desk import Desk
+from tests.ladder.desk import Desk, erase_run
 from tests.ladder.work import DONE, NOTES, talk
 from tests.standin import Fault, Reply, StandIn, call, python, say
 from tests.standin.script import invalid

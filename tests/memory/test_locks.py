@@ -6,11 +6,10 @@ import threading
 import pytest
 
 from ctx_kernel.agent.agent import Request
-from ctx_kernel.agent.erasing import erase_run
 from memdir import MemoryDir
 from memdir.folder import Folder
 from tests.kernels import PATIENCE
-from tests.ladder.desk import Desk
+from tests.ladder.desk import Desk, erase_run
 from tests.standin import say
 
 BONUS = "The bonus is 4711."

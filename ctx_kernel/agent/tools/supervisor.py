@@ -73,7 +73,7 @@ def kill_tree(pid: int) -> None:
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
-    """Stop a tethered command."""
+    """Stop a supervised command."""
     if sys.platform == "win32" and process.poll() is None:  # there, it could not clean up
         kill_tree(process.pid)
     process.terminate()
