@@ -7,15 +7,17 @@ from typing import Literal
 from ctx_kernel.agent import code_blocks, evidence
 from ctx_kernel.agent.session import Session
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.digest import digest
 
 MOST_RETURNS = 2
 # This only spares a request. In other words or languages, the model is asked if it meant it.
 _ASKS_FOR_CODE = re.compile(
-    r"\b(?:code|snippet|script|syntax|example|one-liner|c[oó]digo|codice)\b|代码|コード"
-    r"|\bwrite\b.{0,30}\b(?:function|class|query|loop)\b|\bhow (?:to|\w+ (?:I|you|we))\b"
-    r"|\b(?:not|don['’]t|without) (?:run|execut)",
+    r"\b(?:show|give|write|what['’]?s|what is)\b(?: \w+){0,3} (?:(?:the|a|an|some|python) )"
+    r"(?:code|snippet|script|syntax|one-liner|function|class|query|loop)\b"
+    r"|\bhow (?:to|(?:do|can|would) I)\b|\b(?:not|don['’]t|without) (?:run|execut)",
     re.IGNORECASE,
 )
+_CONVENTIONS = ("0.05", "0.01", "95%", "99%")  # thresholds that a statistical answer names
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,24 @@ class Flaw:
         return f"**This answer is unchecked:** {self.for_user}."
 
 
-def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
-    """`turn` holds the turn's records so far."""
-    calls_tools = session.view.profile.calls_tools
-    has_run = any(isinstance(x, r.Ran) and x.origin == "agent" and not x.failed for x in turn)
-    block = code_blocks.first_in(answer)
-    if block and not (block.after or has_run or _was_meant_to_show(session, turn)):
+def step_in(text: str, turn: list[r.Record]) -> code_blocks.CodeBlock | None:
+    """The block of a reply that may be meant to run. `turn` holds the turn's records so far."""
+    block = code_blocks.first_in(text)
+    if not block or _was_refused(turn):
+        return None
+    done = {run.source_digest for run in _successes(turn)}
+    # An answer may quote the code that gave it, or put its result between fences.
+    return None if digest(block.code) in done or (done and not block.is_labelled) else block
+
+
+def flaw_in(
+    session: Session, answer: str, turn: list[r.Record], may_lack_tools: bool = False
+) -> Flaw | None:
+    calls_tools, has_run = session.view.profile.calls_tools, bool(_successes(turn))
+    block = step_in(answer, turn)
+    # Words after the code explain it, unless the model may have meant it as a call.
+    is_explained = block and block.after and not may_lack_tools
+    if block and not (is_explained or has_run or _was_meant_to_show(session, turn)):
         return Flaw(
             "unrun code",
             "its code never ran",
@@ -44,7 +58,9 @@ def flaw_in(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
         )
     # A small model even miscopies from an output. After a run, a lone digit is likely a count.
     figures = evidence.trace(session, answer, strict=not calls_tools)[1]
-    if not (figures := [text for text in figures if len(text) > 1 or not has_run]):
+    if has_run:
+        figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
+    if not figures:
         return None
     # A small model that sees its draft repeats it.
     cure = (
@@ -73,3 +89,13 @@ def asks_for_code(session: Session) -> bool:
 
 def _was_meant_to_show(session: Session, turn: list[r.Record]) -> bool:
     return asks_for_code(session) or "unrun code" in returns_in(turn)
+
+
+def _successes(turn: list[r.Record]) -> list[r.Ran]:
+    return [x for x in turn if isinstance(x, r.Ran) and x.origin == "agent" and not x.failed]
+
+
+def _was_refused(turn: list[r.Record]) -> bool:
+    """The latest step was declined, and the user has not said what to do instead."""
+    latest = next((x for x in reversed(turn) if isinstance(x, r.Answered | r.Prompted)), None)
+    return isinstance(latest, r.Answered) and latest.declined

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from ctx_kernel.agent.source import parsed
+from ctx_kernel.context.code_blocks import as_code
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.journal.records import Block
 
@@ -26,6 +27,7 @@ class CodeBlock:
     before: str
     code: str
     after: str
+    is_labelled: bool = True  # as Python
 
     def as_reply(self) -> list[Block]:
         """What follows the block can only be a guess at its output, as can a figure before it."""
@@ -40,12 +42,13 @@ def first_in(text: str) -> CodeBlock | None:
         lines = re.split(r"\r\n?|\n", text)
         for token in markdown().parse(text):
             if token.type == "fence" and _is_python(token.info.strip(), token.content):
-                before, after = lines[: token.map[0]], lines[token.map[1] :]
-                code = token.content.strip("\n")
-                return CodeBlock("\n".join(before).strip(), code, "\n".join(after).strip())
+                before = "\n".join(lines[: token.map[0]]).strip()
+                after = "\n".join(lines[token.map[1] :]).strip()
+                return CodeBlock(before, token.content.strip("\n"), after, bool(token.info.strip()))
     if found := _UNPARSED_CALL.search(text):
-        with suppress(ValueError, KeyError, TypeError):
-            code = str(json.loads(found[1], strict=False)["arguments"]["code"])
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            call = json.loads(found[1], strict=False)
+            code = as_code(call["name"], call["arguments"])
             return CodeBlock(text[: found.start()].strip(), code, text[found.end() :].strip())
     return None
 

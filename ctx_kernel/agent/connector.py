@@ -14,7 +14,7 @@ NO_MODEL = (
     "There is no model to ask. Set ANTHROPIC_API_KEY before starting Jupyter, or run "
     '%config CtxKernel.model = "local" for one on this machine.'
 )
-_READ_BY_THE_SDK = ("ANTHROPIC_", "AWS_", "CLOUD_ML_")
+_CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_")  # a notebook may also set these to reach its own data
 
 
 class Connector:
@@ -49,8 +49,9 @@ class Connector:
 
     def _hosted_connection(self, model: str, user: User) -> Connection | None:
         """None if the user would rather have the embedded model."""
-        told = {k: v for k, v in os.environ.items() if k.startswith(_READ_BY_THE_SDK)}
-        wanted = (self._settings.provider, told)
+        provider = self._settings.provider
+        read = ("ANTHROPIC_",) if provider == "anthropic" else ("ANTHROPIC_", *_CLOUD_VARIABLES)
+        wanted = (provider, {k: v for k, v in os.environ.items() if k.startswith(read)})
         if self._hosted and self._hosted[0] == wanted:
             connection = self._hosted[1]
             connection.refresh(model)

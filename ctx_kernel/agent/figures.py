@@ -55,12 +55,12 @@ class Figure:
 def figures_in(words: str, strict: bool = False) -> Iterator[Figure]:
     """Those with enough significant digits that a match means something.
 
-    If `strict`, all of them, and one with a minus sign must match a number that has one.
+    If `strict`, all of them, each to its last digit, and with its minus sign if it has one.
     """
     for found in _WORDS.finditer(words):
         if not found["digits"] or (value := _value(found["digits"])) is None:
             continue
-        if value.as_tuple().exponent == 0:
+        if value.as_tuple().exponent == 0 and not strict:
             value = value.normalize()  # 125,000 is given to the nearest thousand
         _, digits, exponent = value.as_tuple()
         if strict or len(digits) >= _FEWEST_DIGITS:

@@ -6,6 +6,7 @@ from ctx_kernel.agent import checks, code_blocks
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.gate import Outdated
 from ctx_kernel.agent.protocols import User
+from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.items import calls_in, notice, text_blocks, text_of
@@ -36,8 +37,8 @@ _NUDGES = {
 
 
 class _Shown(Listener):
-    def __init__(self, user: User, stops_after_code: bool) -> None:
-        self._user, self._stops_after_code = user, stops_after_code
+    def __init__(self, user: User, runs_blocks: bool, turn: list[r.Record]) -> None:
+        self._user, self._runs_blocks, self._turn = user, runs_blocks, turn
         self._has_retried = False
 
     def text(self, delta: str) -> None:
@@ -55,7 +56,7 @@ class _Shown(Listener):
         self._has_retried = True
 
     def has_enough(self, text: str) -> bool:
-        block = code_blocks.first_in(text) if self._stops_after_code else None
+        block = checks.step_in(text, self._turn) if self._runs_blocks else None
         return bool(block and block.after)
 
 
@@ -63,7 +64,7 @@ def next_calls(
     context: ToolContext, window: Window, approval: Approval, turn_start: int
 ) -> list[r.Block] | None:
     """The calls to run before asking again (maybe none), or None once the model has answered."""
-    reply = _ask(context, window)
+    reply = _ask(context, window, turn_start)
     turn = context.session.records[turn_start:]
     calls, text = calls_in(reply.blocks), text_of(reply.blocks)
     if reply.stop_reason not in _COMPLETE or not (calls or text):
@@ -72,15 +73,13 @@ def next_calls(
     # Some compatible servers end a reply that has calls with `end_turn`.
     if calls or reply.stop_reason == "pause_turn":
         return _keep(context, reply)
-    if approval.proposed:  # nothing runs under a plan, so nothing can be checked
-        _keep(context, reply)
-        return None
 
-    flaw, block = checks.flaw_in(context.session, text, turn), code_blocks.first_in(text)
-    if flaw and (block or checks.returns_in(turn)) and window.may_lack_tools():
+    session, block = context.session, checks.step_in(text, turn)
+    if not approval.proposed and _ignores_tools(session, window, text, turn):
         window.use_code_blocks("The model does not call tools")
-    if block and not context.session.view.profile.calls_tools:
+    if block and not session.view.profile.calls_tools:
         return _keep(context, replace(reply, blocks=block.as_reply()), redraw=True)
+    flaw = checks.flaw_in(session, text, turn)
     if not flaw:
         _keep(context, reply)
     elif len(checks.returns_in(turn)) < checks.MOST_RETURNS and approval.mode != "plan":
@@ -89,6 +88,14 @@ def next_calls(
     else:
         _keep(context, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True)
     return None
+
+
+def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Record]) -> bool:
+    """It has yet to call one, and writes its code as text or keeps guessing."""
+    if not window.may_lack_tools() or checks.asks_for_code(session):
+        return False
+    is_flawed = checks.flaw_in(session, text, turn, may_lack_tools=True)
+    return bool(is_flawed and (checks.step_in(text, turn) or checks.returns_in(turn)))
 
 
 def _keep(context: ToolContext, reply: Reply, redraw: bool = False) -> list[r.Block]:
@@ -134,20 +141,23 @@ def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
         )
     # The rest of a step's code could not be joined to its start.
     cut_in_code = not session.view.profile.calls_tools and code_blocks.first_in(text)
-    if reason == "max_tokens" and text and not cut_in_code:
+    if reason == "max_tokens" and cut_in_code:
+        for_model = "Your code was cut off at the output limit, and did not run. Write less."
+    elif reason == "max_tokens" and text:
         session.record(r.Replied([block for block in reply.blocks if block["type"] == "text"]))
     session.record(r.Notice("nudge", notice(for_model)))
     context.user.tell(f"{for_user} Asking it to go on.")
 
 
-def _ask(context: ToolContext, window: Window) -> Reply:
+def _ask(context: ToolContext, window: Window, turn_start: int) -> Reply:
     """A request that the server turns down is repaired and sent again."""
     session, repairs = context.session, 0
     while True:
         session.gate.catch_up()
         window.make_room()
         context.user.show_status("Thinking…")
-        listener = _Shown(context.user, stops_after_code=not session.view.profile.calls_tools)
+        runs_blocks = not session.view.profile.calls_tools
+        listener = _Shown(context.user, runs_blocks, session.records[turn_start:])
         try:
             reply = window.connection.ask(session, session.request(), session.source, listener)
             if reply.stop_reason == "model_context_window_exceeded":

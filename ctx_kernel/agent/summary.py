@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ctx_kernel.agent import code_blocks
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context import flat, policy, summary
+from ctx_kernel.context.code_blocks import NEXT_STEP_HINTS
 from ctx_kernel.context.items import notice, text_blocks, text_of
 from ctx_kernel.context.request import Body, plain_request
 from ctx_kernel.errors import CtxError
@@ -43,7 +45,9 @@ def summarise(
             raise _Refused("The model declined to write a summary. Use `%compact --snip`.")
         if reply.stop_reason not in ("end_turn", "stop_sequence"):
             return ""
-        return summary.summary_in(text) or (text.strip() if is_short else "")
+        # A small model may carry on with the analysis instead.
+        is_plain_summary = is_short and not code_blocks.first_in(text)
+        return summary.summary_in(text) or (text.strip() if is_plain_summary else "")
 
     # A local server keeps its cache unasked, and for as long as it runs.
     is_cached = policy.cache_is_warm(view, time.time()) if profile.caches else is_short
@@ -96,5 +100,6 @@ def _continued(body: Body, task: str) -> Body:
     """The loop's own request with the task at its end, so that the cached prefix is reused."""
     messages = body["messages"]
     said = messages.pop()["content"] if messages[-1]["role"] == "user" else []
+    said = [block for block in said if block.get("text") not in NEXT_STEP_HINTS]
     messages.append({"role": "user", "content": said + text_blocks(notice(task))})
     return body

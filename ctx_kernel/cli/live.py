@@ -70,7 +70,12 @@ class Conversation:
         self._needs("calls_tools")
         filler = "nothing to see on this line\n" * 400
         self._show(printed(f"{filler}The code word is {self._word}\n{filler}"))
-        self._expect(self._word, "Find the code word in that output with search_history.")
+        try:
+            self._expect(self._word, "Find the code word in that output with search_history.")
+        except CtxError:
+            if self._session.view.profile.calls_tools:
+                raise
+            return self._tools()  # the server has only now shown that it takes none
         return "the model found a word that only a tool could reach."
 
     def _image(self) -> str:

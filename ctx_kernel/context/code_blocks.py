@@ -17,6 +17,7 @@ _AFTER_PROMPT = (
 _HOW_TO_READ = '(A block may be just read_output("run-1") or search_history("words").)'
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
 _AFTER_ERROR = "Reply with only the whole corrected code, in one block."
+NEXT_STEP_HINTS = (_AFTER_PROMPT, _AFTER_OUTPUT, _AFTER_ERROR)
 
 
 def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
@@ -39,6 +40,12 @@ def parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
             yield "user", text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)
 
 
+def as_code(tool: str, given: Block) -> str:
+    if tool == "python" and "code" in given:
+        return str(given["code"])
+    return f"{tool}({', '.join(f'{key}={value!r}' for key, value in given.items())})"
+
+
 def fenced(code: str) -> str:
     fence = "```"
     while fence in code:
@@ -50,8 +57,6 @@ def _as_text(block: Block) -> str:
     match block:
         case {"type": "text", "text": text}:
             return str(text)
-        case {"type": "tool_use", "name": "python", "input": {"code": code}}:
-            return fenced(str(code))
         case {"type": "tool_use", "name": name, "input": given}:
-            return fenced(f"{name}({', '.join(f'{key}={x!r}' for key, x in given.items())})")
+            return fenced(as_code(name, given))
     return ""

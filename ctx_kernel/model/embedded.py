@@ -18,6 +18,7 @@ from typing import Any
 import anthropic
 import httpx2
 
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
 from ctx_kernel.model.client import Server
 from ctx_kernel.model.local import LocalServer
@@ -34,7 +35,7 @@ class EmbeddedServer(Server):
     embedded = True
 
     def __init__(self, child: LocalServer) -> None:
-        self._thread = threading.local()
+        self._child, self._thread = child, threading.local()
         # A proxy from the environment must not come between us and our own child process.
         http = httpx2.Client(trust_env=False, event_hooks={"request": [self._note_socket]})
         patient = httpx2.Timeout(None, connect=10)  # reading a long prompt takes many minutes
@@ -93,6 +94,7 @@ class EmbeddedServer(Server):
             while not (reply.done() and relay.calls.empty()):
                 with suppress(queue.Empty):
                     relay.calls.get(timeout=_POLL_SECONDS)()
+                self._require_child()
                 poll()
             return reply.result()
         finally:
@@ -100,6 +102,13 @@ class EmbeddedServer(Server):
             for each in sockets:  # the server stops work when its client hangs up
                 with suppress(OSError):
                     each.shutdown(socket.SHUT_RDWR)
+
+    def _require_child(self) -> None:
+        if not self._child.running:
+            raise CtxError(
+                "The local model's process has ended, perhaps for lack of memory. Run the cell "
+                "again to restart it, with a smaller local_window if that keeps happening."
+            )
 
     def _note_socket(self, request: httpx2.Request) -> None:
         def trace(event: str, info: dict[str, Any]) -> None:

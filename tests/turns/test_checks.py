@@ -46,11 +46,14 @@ def test_a_small_model_that_ran_nothing_may_not_even_guess_briefly(seat, guess):
 
 @pytest.mark.parametrize(
     ("answer", "returns"),
-    [("-0.31", 1), ("0.32", 1), ("0.31, to 2 places", 0), ("-1.25", 0), ("0.3-1.25", 0)],
+    [
+        *[(wrong, 1) for wrong in ("-0.31", "0.32", "100")],
+        *[(right, 0) for right in ("0.31, to 2 places", "-1.25", "0.3-1.25", "0.31, over 0.05")],
+    ],
 )
 def test_a_small_model_must_copy_its_output_rightly(seat, answer, returns):
     desk = seat(Llama(parameters=3e9))
-    step = say("```python\nprint(0.3141, -1.2468)\n```")
+    step = say("```python\nprint(0.3141, -1.2468, 11 * 11)\n```")
     desk.ask("What are they?", step, say(f"They are {answer}."), say("I cannot tell."))
     assert len(desk.told("Sent an answer back")) == returns
 

@@ -3,6 +3,7 @@
 import pytest
 
 from ctx_kernel.agent import code_blocks
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests.conftest import quiet_side_jobs
 from tests.standin import StandIn, python, say
@@ -142,3 +143,44 @@ def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
 def test_what_counts_as_a_step(reply, code):
     found = code_blocks.first_in(reply)
     assert (found and found.code) == code
+
+
+@pytest.mark.parametrize("prompt", ["Sum?", "Sum by zip code, for example?"])
+def test_words_after_a_block_do_not_hide_that_tools_are_ignored(seat, prompt):
+    desk = seat(VLLM())
+    desk.ask(prompt, block("print(1234)", "\nThis prints the sum."), say("1234."))
+    assert runs_of(desk) == ["1234"]
+
+
+def test_showing_code_on_request_does_not_cost_a_model_its_tools(seat):
+    desk = seat(VLLM())
+    desk.ask("Show me the code for the sum.", block("print(1234)"))
+    assert "tools" in desk.ask("Thanks.", say("Gladly.")).body and runs_of(desk) == []
+
+
+@pytest.mark.parametrize("quoted", ["```python\nprint(1234)\n```", "```\nmean(1234)\n```"])
+def test_an_answer_may_quote_without_running_again(seat, quoted):
+    desk = seat(Llama(parameters=3e9))
+    desk.ask("Sum?", block("print(1234)"), say(f"I ran\n{quoted}\nand got 1234."))
+    assert runs_of(desk) == ["1234"] and "and got 1234" in str(desk.session.request())
+
+
+def test_a_declined_block_is_not_offered_again(api, start):
+    api.script(block("a = len('x')"), say("You could run\n```python\na = len('xy')\n```"))
+    cell = start(approval="ask").run("%agent Set a.", answers=["y", "n"])
+    assert len(cell.questions) == 2 and "You could run" in cell.text
+
+
+def test_a_call_that_the_server_left_unparsed_keeps_its_tool():
+    call = '<tool_call>{"name": "read_output", "arguments": {"id": "run-1"}}</tool_call>'
+    [made] = code_blocks.first_in(call).as_reply()
+    assert (made["name"], made["input"]) == ("read_output", {"id": "run-1"})
+
+
+def test_code_is_no_summary(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.ask("Sum?", block("print(1234)"), say("It is the sum. " * 400))
+    desk.ask("Thanks.", say("Gladly."))
+    desk.api.defaults["compact"] = block("print(1234)")
+    with pytest.raises(CtxError, match="complete summary"):
+        desk.compact("--full")

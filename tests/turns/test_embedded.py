@@ -3,6 +3,7 @@
 import pytest
 
 from ctx_kernel.agent.background import Worker
+from ctx_kernel.errors import CtxError
 from ctx_kernel.model import embedded
 from ctx_kernel.model.local import LocalServer
 from ctx_kernel.model.reply import Listener
@@ -57,3 +58,11 @@ def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):
     read.clear()
     usage = ask(request("plum", 400))
     assert read and read == sorted(read) and read[-1][1] == usage["input_tokens"]
+
+
+def test_a_server_that_has_died_is_named_as_the_cause():
+    child = LocalServer(tiny_model.cached(), 4096)
+    server = embedded.EmbeddedServer(child)
+    child.stop()
+    with pytest.raises(CtxError, match="process has ended"):
+        server.ask(request("apple", 1), "agent", Listener(), lambda usage: None)
