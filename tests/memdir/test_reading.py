@@ -98,4 +98,5 @@ def test_a_reference_that_is_wrong_or_ambiguous_says_what_to_give(store, save):
 
 def test_importing_the_secret_masks_loads_nothing_else():
     code = "import sys, memdir.secrets; print(*sorted(m for m in sys.modules if 'memdir.' in m))"
-    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"memdir.secrets"]
+    loaded = subprocess.check_output([sys.executable, "-c", code]).split()
+    assert loaded == [b"memdir.secret_mask", b"memdir.secrets"]

@@ -145,7 +145,10 @@ class Lab:
     def run(self, *indices):
         for index in indices:
             self._on_notebook(f"panel.content.activeCellIndex = {index}")
-            self.page.evaluate("jupyterapp.commands.execute('notebook:run-cell')")
+            # Unlike `evaluate`, this gives up in the end.
+            self.page.wait_for_function(
+                "jupyterapp.commands.execute('notebook:run-cell').then(() => 1)"
+            )
 
     def save(self):
         self._on_notebook("panel.context.save()")

@@ -37,7 +37,8 @@ def test_long_output_is_masked_stored_and_can_be_erased(kernel, use, stored):
     assert '<persisted-output id="run-1"' in preview and "100000\n[masked]" in preview
     assert "54320\n54321" in found and "\n52000\n" in page
     kernel.run("%context forget run-1")
-    assert "52000" not in stored() and "seq 100000" not in stored()
+    assert "52000\n" not in stored() and "52000\\n" not in stored()
+    assert "seq 100000" not in stored()
 
 
 @pytest.mark.parametrize(

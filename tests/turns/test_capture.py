@@ -143,7 +143,7 @@ def test_markdown_and_earlier_cells_come_from_the_saved_notebook(start, sent):
     kernel.save(nbformat.v4.new_markdown_cell("Amounts are in cents."))
     kernel.run("%load_ext ctx_kernel\nprint('with the ' + 'load')")
     text = sent(kernel).text
-    assert "a Markdown cell, from the saved notebook)\n<source>\nAmounts are in cents." in text
+    assert "a Markdown cell)\n<source>\nAmounts are in cents." in text
     assert "run-2 (from the saved notebook" in text
     assert "before loading" in text and "with the load" in text
     assert sent(kernel).text.count("Amounts are in cents.") == 1

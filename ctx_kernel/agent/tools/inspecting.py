@@ -21,7 +21,7 @@ def inspect_variable(
     if name in gate.private_names:
         raise CtxError(f"{name} is private: the user does not want its contents sent.")
     if name in gate.sealed_names:
-        raise CtxError(f"A private cell has used {name}, so it cannot be inspected unasked.")
+        raise CtxError(f"{name} is private to this tool, because a private cell has used it.")
     private = ", ".join(live.keys() & (gate.private_names | gate.sealed_names))
     probe = files(__package__).joinpath("probe.py").read_text("utf-8")
     # In a namespace of its own, so that it leaves nothing among the user's variables.
