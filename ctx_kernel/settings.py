@@ -48,6 +48,9 @@ class CtxKernel(Configurable):
     max_agents = Int(4, min=1, help="Background agents at work at once; more wait.").tag(
         config=True
     )
+    snapshot_mb = Int(1024, min=0, help="Megabytes of memory for what %rewind restores.").tag(
+        config=True
+    )
     remote_url = Unicode("", help="The Jupyter server or gateway for remote agents.").tag(
         config=True
     )

@@ -1,5 +1,6 @@
 """Nothing is sent without consent, and nothing runs without approval."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,11 @@ from ctx_kernel.agent.protocols import User, agrees
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.digest import digest
 
+_WHAT_IS_SENT = (
+    "your prompts, this notebook's cells (run or not) with their outputs and plots, the names, "
+    "types and columns of your variables, the values of small ones, project memory, and any of the "
+    "project's files and variables that it reads"
+)
 _UNATTENDED = 'Use `%%agent --yes`, or set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
 
 
@@ -27,8 +33,8 @@ class Approval:
     always: bool = False
     proposed: list[str] = field(default_factory=list)
 
-    def refusal(self, user: User, code: str = "") -> Refusal | None:
-        """`code` is the step as Python, if it is Python."""
+    def refusal(self, user: User, code: str = "", at_risk: Sequence[str] = ()) -> Refusal | None:
+        """`code` is the step as Python, if it is Python. It looks set to change those `at_risk`."""
         if self.mode == "plan":
             if not code:
                 return Refusal(
@@ -40,6 +46,8 @@ class Approval:
             return None
         if not user.can_answer:
             raise CtxError(f"This step needs approval, and there is nobody to ask. {_UNATTENDED}")
+        if at_risk:
+            user.tell(f"This step looks set to change your {', '.join(f'`{x}`' for x in at_risk)}.")
         answer = ""
         while not answer:
             answer = user.ask("Run this? [y]es, [n]o, [a]lways, or say what to change: ").strip()
@@ -59,14 +67,13 @@ class Approval:
 
 def require_consent(project: Path, destination: str, user: User, assumed: bool) -> None:
     """Ask once for each project and destination. `assumed` stands in when nobody can answer."""
+    agreed = f"{project}\n{destination}\n{_WHAT_IS_SENT}"  # so that sending more asks again
     # Kept outside the project, where a clone cannot bring it along.
-    mark = Path(jupyter_data_dir(), "ctx-kernel", "consent", digest(f"{project}\n{destination}"))
+    mark = Path(jupyter_data_dir(), "ctx-kernel", "consent", digest(agreed))
     if mark.exists():
         return
     user.tell(
-        f"The agent sends to {destination}: your prompts, this notebook's cells with their outputs "
-        "and plots, the names, types and columns of your variables, project memory, and any of "
-        "the project's files and variables that it reads. Credentials are masked. "
+        f"The agent sends to {destination}: {_WHAT_IS_SENT}. Credentials are masked. "
         "A cell with the line `# ctx: private` is never sent. `%context sent` shows what left."
     )
     if not user.can_answer:

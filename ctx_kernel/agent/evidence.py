@@ -11,6 +11,8 @@ from ctx_kernel.context.items import text_of
 from ctx_kernel.journal import records as r
 
 CITATION = re.compile(r"\brun-\d+\b")
+_LONG_WORD = re.compile(r"[^\W\d_]{3,}")
+_MOST_LIKELY = 5
 _SCANNED_CHARS = 1 << 20  # of a longer output, also the parts that the model was shown
 
 
@@ -33,6 +35,21 @@ def trace(session: Session, answer: str, strict: bool = False) -> tuple[list[str
     if figures:
         figures = _not_among(figures, numbers_in("\n".join(_other_texts(session))))
     return rests_on, list(dict.fromkeys(figure.text for figure in figures))
+
+
+def likely_sources(session: Session, answer: str, has_steps: bool) -> list[str]:
+    """For an answer that names no run and no figure: the user's outputs that it may speak of."""
+    view, words = session.view, set(_LONG_WORD.findall(answer.lower()))
+    in_view = (run for result in view.results() if not result.cleared for run in result.runs)
+    cells = (view.runs[name] for name in dict.fromkeys(in_view) if name not in view.outdated)
+    runs = [run for run in cells if run.cell and run.length > run.output_start]
+
+    def shares_a_word(run: r.Ran) -> bool:
+        shown = session.store.excerpt(run.id, run.output_start).head
+        return not words.isdisjoint(_LONG_WORD.findall(shown.lower()))
+
+    likely = list(filter(shares_a_word, runs)) or ([] if has_steps else runs[-1:])
+    return [run.id for run in likely[-_MOST_LIKELY:]]
 
 
 def _words(answer: str, code_too: bool) -> list[str]:

@@ -68,6 +68,8 @@ def start_turn(context: ToolContext, cell: str) -> None:
     session.record(r.TurnStarted(cell, session.kernel_id, time.time()))
     if restarted:
         gone = "The kernel was restarted. Earlier variables and imports are gone, unless run again."
+        if session.view.profile.calls_tools:
+            gone += " rebuild_code gives the least code that makes one again."
         session.record(r.Notice("restart", notice(gone)))
     _show_cells(session)
     live = session.variables(context.kernel)

@@ -1,23 +1,60 @@
 """All that the agent needs from the world: a kernel to work in and a user to work for."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
 
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.records import Traced
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one variable."""
+
+    name: str
+    kind: Literal["new", "rebound", "changed", "deleted"]
+    what: str  # such as "1,338 → 47 rows"
+    values: str = ""  # such as "3 → 4", if they are small and not private
+    only_adds: bool = False  # columns, so that what was read from it still holds
 
 
 @dataclass(frozen=True)
 class Execution:
     outputs: Iterable[Output]  # read once; it may be far larger than memory should hold
     interrupted: bool = False
+    changes: list[Change] = field(default_factory=list)
+    trace: Traced | None = None
+    warning: str = ""  # for the user
 
 
 class Kernel(Protocol):
+    """Only the notebook's own kernel keeps track of its state. Any other inherits these bodies."""
+
     def run(self, code: str) -> Execution: ...
 
     def variables(self) -> dict[str, str]:
         """Each live name with a line about it."""
+
+    def inspect(self, code: str) -> Execution:
+        """Run code of ours that changes nothing."""
+        return self.run(code)
+
+    def small_values(self) -> dict[str, str]:
+        """By name, those that owe nothing to what is private."""
+        return {}
+
+    def would_change(self, code: str) -> list[str]:
+        """The user's variables that the code looks set to change."""
+        return []
+
+    def file_written(self, path: Path, old: bytes | None) -> None:
+        return None
+
+    def acted_outside(self, name: str) -> None:
+        """A tool or a function of this name may have done what no rewind can undo."""
+        return
 
 
 class User(Protocol):

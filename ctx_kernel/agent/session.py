@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
+from ctx_kernel.agent.dataflow import flow_of
 from ctx_kernel.agent.gate import Gate, Provenance
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.protocols import Kernel
-from ctx_kernel.agent.source import bound_names, definitions
+from ctx_kernel.agent.source import definitions
 from ctx_kernel.context import persist
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.context.request import Body, build_request
@@ -21,6 +23,9 @@ from ctx_kernel.journal.digest import digest
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.sessions import SessionFolder
 from ctx_kernel.journal.store import OUTPUT_HEADING, OutputStore
+from memdir.text import one_line, shorten
+
+_LONGEST_STATEMENT = 200
 
 
 class Session:
@@ -66,8 +71,10 @@ class Session:
                 self.journal.append(record)
                 self.view.apply(record)
             finally:
-                # An undo reaches back, and an interrupt can land between those two lines.
-                if isinstance(record, r.Undone) or self.view.position != len(self.records):
+                # These reach back, and an interrupt can land between those two lines.
+                if isinstance(record, r.Undone | r.Rewound) or self.view.position != len(
+                    self.records
+                ):
                     self.view = View.of(self.records)
             return len(self.records) - 1
 
@@ -90,7 +97,15 @@ class Session:
 
     def variables(self, kernel: Kernel) -> dict[str, str]:
         """As the model may know them."""
-        return self.gate.variables(kernel.variables())
+        described, values = kernel.variables(), kernel.small_values()
+        shown = {name: f"{described[name].split()[0]} = {text}" for name, text in values.items()}
+        return self.gate.variables(described | shown)
+
+    def record_trace(self, trace: r.Traced, run: str = "") -> None:
+        # Masked before they are cut, since half a secret is not recognised.
+        whole = self.gate.screened(trace).statements.items()
+        statements = {name: shorten(one_line(text), _LONGEST_STATEMENT) for name, text in whole}
+        self.record(replace(trace, statements=statements, run=run, kernel_id=self.kernel_id))
 
     def record_run(
         self, origin: r.Origin, cell: str, source: str, outputs: Iterable[Output], part: str = ""
@@ -117,7 +132,7 @@ class Session:
                 ),
                 failed=bool(written.error),
                 images=written.images,
-                binds=bound_names(source) if origin not in ("markdown", "tool") else [],
+                binds=sorted(flow_of(source).writes) if origin not in ("markdown", "tool") else [],
                 defines=definitions(source) if origin in ("user", "agent") else [],
                 part=part,
                 error=written.error_name,

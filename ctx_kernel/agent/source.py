@@ -5,45 +5,30 @@ import re
 import warnings
 from collections.abc import Iterator
 
-_MAGIC_LINE = re.compile(r"^([ \t]*)(?:%%?\w*[ \t]*(?=\w+ = )|(\w+ *= *)?[%!].*)", re.MULTILINE)
-_MUTATORS = {"add", "append", "extend", "insert", "setdefault", "update"}
+_MAGIC_LINE = re.compile(
+    r"^([ \t]*)(?:%%?\w*[ \t]*(?=\w+ = )|%time[ \t]+|(\w+ *= *)?[%!].*)", re.MULTILINE
+)
+_ACTS_OUTSIDE = re.compile(
+    r"\.(to_(?:csv|excel|parquet|feather|pickle|hdf|sql|stata)|(?:write|sink)_\w+|save\w*|dump"
+    r"|unlink|rmdir|rmtree|mkdir|makedirs|system|popen|commit)\(\s*[^\s)]"
+    r"|\.(unlink|rmdir|mkdir|commit)\(|\b(open)\(.*,\s*(?:mode\s*=\s*)?['\"][wax]"
+    r"|\b(os\.(?:remove|rename|replace)|shutil|subprocess|requests|httpx|urllib|socket)\b"
+    r"|^[ \t]*(?:\w+ *= *)?(!\w+|%%?(?:sh|bash|sx|system|writefile|pip|conda|rm|mv|cp)\b)",
+    re.MULTILINE,
+)
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-def bound_names(source: str) -> list[str]:
-    """Names that it assigns, or assigns into, as with `table["x"] = …`."""
-    names: list[str] = []
-    for node in _top_level(parsed(source)):
-        if isinstance(node, _SCOPES):
-            names.append(node.name)
-        elif isinstance(node, ast.alias):
-            names.append(node.asname or node.name.partition(".")[0])
-        elif isinstance(getattr(node, "ctx", None), ast.Store):
-            while isinstance(node, ast.Subscript | ast.Attribute):
-                node = node.value
-            if isinstance(node, ast.Name):
-                names.append(node.id)
-    return list(dict.fromkeys(names))
-
-
-def changed_names(source: str) -> list[str]:
-    """Names whose objects it plainly changes, as with `settings.update(…)` or `inplace=True`."""
-    names = []
-    for node in _top_level(parsed(source)):
-        match node:
-            case ast.Call(ast.Attribute(target, method), keywords=keywords) if (
-                method in _MUTATORS or any(each.arg == "inplace" for each in keywords)
-            ):
-                while isinstance(target, ast.Subscript | ast.Attribute):
-                    target = target.value
-                if isinstance(target, ast.Name):
-                    names.append(target.id)
-    return names
-
-
 def used_names(source: str) -> set[str]:
     return {node.id for node in ast.walk(parsed(source)) if isinstance(node, ast.Name)}
+
+
+def outside_effects(source: str) -> list[str]:
+    """The words in it that look as if it writes files, starts programs or uses the network."""
+    return list(
+        dict.fromkeys(found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source))
+    )
 
 
 def definitions(source: str) -> list[str]:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.protocols import Execution
+from ctx_kernel.agent.protocols import Execution, Kernel
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import printed
 from ctx_kernel.agent.window import rewrite
@@ -32,7 +32,7 @@ _BUDGET = 24_000  # small, so that a few outputs are enough for the server to cl
 _MOST_CLEARING_TURNS = 6
 
 
-class _NoKernel:
+class _NoKernel(Kernel):
     def run(self, code: str) -> Execution:
         return Execution([printed("No code runs in this check. Use the other tools.")])
 

@@ -41,7 +41,7 @@ def compacted(
         for line in run.defines
     )
     sections = {
-        "Live in the kernel": variables.listing(view, meter, live),
+        "Live in the kernel": variables.listing(view, meter, live, afresh=True),
         "Imported or defined": newest(view, meter, dict.fromkeys(defined), sizes.share(2)),
         "Your scratchpad": newest(view, meter, view.scratchpad, sizes.share(3)),
         "What the user said, word for word. It still holds; where it conflicts, the later wins": (

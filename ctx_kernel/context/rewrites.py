@@ -37,7 +37,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             items = _snipped(view, change)
         case r.Compacted():
             items = _compacted(view, change)
-        case r.Undone() | r.Erased():
+        case r.Undone() | r.Erased() | r.Rewound():
             view.variables = None  # what the model was told of them may be gone: tell it afresh
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
         view.undoable = [*view.undoable, view.position]

@@ -34,6 +34,9 @@ class State:
         self.latest_run: dict[str, str] = {}  # by slot
         self.replaces: dict[str, str] = {}  # a re-run's id to the one before it
         self.outdated: dict[str, str] = {}  # a run's id to the reason
+        self.traces: list[r.Traced] = []
+        self.rewound_turns: set[int] = set()
+        self.rewound_runs: dict[str, int] = {}  # each with the number of traces at the time
 
         self.measured: tuple[int, int] | None = None  # position and tokens
         self.ratio = 1.5  # Claude's tokenizer against ours, until the server reports

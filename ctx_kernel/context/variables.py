@@ -1,10 +1,17 @@
 """Tell the model what is live in the kernel: everything once, then only what changes."""
 
+import re
+from itertools import product
+
 from ctx_kernel.context.items import notice
+from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import VariablesNotice
+
+_WIDTHS = (40, 300, 2000)
+_IN_USE = 5
 
 
 def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | None:
@@ -27,27 +34,40 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | No
     return VariablesNotice(notice(text), {**changed, **dict.fromkeys(gone)})
 
 
-def listing(view: View, meter: Meter, variables: dict[str, str]) -> str:
-    """With less and less detail until it fits; names are the last to go."""
-    made_by = {
-        name: run.id
-        for run in view.runs.values()
-        if run.kernel_id == view.kernel_id
-        for name in run.binds
+def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = False) -> str:
+    """Those in use come first, and keep their details longest. Names are the last to go.
+
+    `afresh`: the model no longer sees the code, so it is also told what made each.
+    """
+    lineage, sizes = Lineage(view, view.kernel_id), Sizes(view.profile.budget)
+    used_at = {
+        x: node.time for node in lineage.nodes for x in [*node.trace.reads, *node.trace.writes]
     }
+    asked = set(re.findall(r"\w+", " ".join(text for _, text in view.prompts[-3:])))
+    names = sorted(
+        variables,
+        key=lambda x: (variables[x].startswith("module "), x not in asked, -used_at.get(x, -1)),
+    )
 
     def line(name: str, width: int) -> str:
         about = variables[name]
-        about = about if len(about) <= width else about[:width] + "…"
-        return (f"{name}: {about}" if width else name) + (
-            f" ({made_by[name]})" if name in made_by else ""
-        )
-
-    room = Sizes(view.profile.budget).variables
-    for width in (2000, 300, 40, 0):
-        text = "\n".join(line(name, width) for name in variables) or "nothing"
-        if meter.text(view, text) <= room:
+        text = f"{name}: {about if len(about) <= width else about[:width] + '…'}"
+        if not ((maker := lineage.maker(name)) and maker.trace.run):
             return text
-    names = ", ".join(reversed(variables))
-    shown = meter.cut(view, names, room)
-    return names if shown == names else f"{shown}… ({len(variables)} in all; %who lists them)"
+        statement = maker.trace.statements.get(name, "") if afresh and width > _WIDTHS[0] else ""
+        return f"{text} ({maker.trace.run}{statement and ': '}{statement})"
+
+    room = max(sizes.variables, min(sizes.share(10), 8000)) if afresh else sizes.variables
+    spare = room - meter.text(view, "\n".join(names))
+    if spare < 0:
+        shown = meter.cut(view, ", ".join(names), room)
+        return f"{shown}… ({len(variables)} in all; %who lists them)"
+    lines = dict(zip(names, names, strict=True))
+    # A few get everything before all get a little, since a name alone says next to nothing.
+    for some, width in product([names[:_IN_USE], names], _WIDTHS):
+        for name in some:
+            longer = line(name, width)
+            cost = meter.text(view, longer) - meter.text(view, lines[name])
+            if len(longer) > len(lines[name]) and cost <= spare:
+                lines[name], spare = longer, spare - cost
+    return "\n".join(lines.values()) or "nothing"

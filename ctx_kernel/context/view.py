@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
-from ctx_kernel.context import rewrites
+from ctx_kernel.context import rewinding, rewrites
 from ctx_kernel.context.items import (
     AssistantMessage,
     Result,
@@ -26,10 +26,9 @@ _UNANSWERED = text_blocks(
 class View(State):
     @classmethod
     def of(cls, records: Sequence[r.Record]) -> "View":
-        undone = {record.rewrite for record in records if isinstance(record, r.Undone)}
         view = cls()
-        for position, record in enumerate(records):
-            view.apply(r.ThinkingDropped() if position in undone else record)
+        for record in rewinding.in_effect(records):
+            view.apply(record)
         return view
 
     def after(self, rewrite: r.Rewrite) -> "View":
@@ -43,7 +42,7 @@ class View(State):
         return self.after(r.ThinkingDropped())
 
     def apply(self, record: r.Record) -> None:
-        """Fold in one record. `Undone` reaches back, so it takes effect only through `of`."""
+        """Fold in one record. `Undone` and `Rewound` reach back, so they need `of`."""
         match record:
             case r.Profile():
                 # Any field may change how the history is sent, or what the server clears of it.
@@ -81,6 +80,8 @@ class View(State):
                 self._answer(record)
             case r.Ran():
                 self._add_run(record)
+            case r.Traced():
+                self.traces.append(record)
             case r.CellsDeleted():
                 for cell in self.latest_run.keys() & record.cells:
                     self.outdated[self.latest_run.pop(cell)] = "its cell was deleted"
@@ -102,6 +103,8 @@ class View(State):
                 others = [fact for fact in self.scratchpad if fact != record.fact]
                 self.scratchpad = [*others, record.fact][-SCRATCHPAD_FACTS:]
                 self.facts_of_turn.setdefault(self.turn, set()).add(record.fact)
+            case r.Rewound():
+                self._rewind(record)
             case r.Rewrite():
                 rewrites.rewrite(self, record)
         self.position += 1
@@ -143,6 +146,15 @@ class View(State):
         if loaded - self.loaded_tools and not self.profile.defers_tools:
             rewrites.rewrite(self, r.ThinkingDropped())  # the list of tools is about to change
         self.loaded_tools |= loaded
+
+    def _rewind(self, record: r.Rewound) -> None:
+        rewrites.rewrite(self, record)
+        self.outcome = "answered"
+        self.rewound_turns |= set(range(record.first_turn, self.turn + 1))
+        self.rewound_runs = dict.fromkeys(record.runs, len(self.traces)) | self.rewound_runs
+        self.outdated |= dict.fromkeys(record.runs, "its turn was taken back")
+        self.turn_of_cell = {x: n for x, n in self.turn_of_cell.items() if n < record.first_turn}
+        self._say("rewind", text_blocks(record.text))
 
     def _add_run(self, run: r.Ran) -> None:
         self.runs[run.id] = run

@@ -26,3 +26,12 @@ def split_options(magic: str, line: str, takes: dict[str, str]) -> tuple[dict[st
             options[name].append(value[1].strip("\"'"))
             rest = rest[value.end() :]
     return options, rest
+
+
+def turn_number(word: str, example: str) -> int:
+    number = word.lower().removeprefix("turn").lstrip("- ")
+    if not number.isdecimal() or not int(number) or word.startswith("-"):
+        raise CtxError(
+            f"{word!r} is not a turn. Use the numbers in the footers, as in `{example}`."
+        )
+    return int(number)

@@ -55,6 +55,19 @@ class AgentMagics(Magics):
 
     @no_var_expand
     @line_magic
+    def rewind(self, line: str) -> None:
+        """Take back the last turn, or that turn and all later ones, with what they changed.
+
+        %rewind [turn-N] [--yes]
+        %rewind --undo
+        """
+        with self._serving("rewind") as (service, user):
+            from ctx_kernel.frontend.commands.rewind import rewind_in
+
+            service.rewind(user, rewind_in(line), f"%rewind {line}")
+
+    @no_var_expand
+    @line_magic
     def context(self, line: str) -> None:
         """Show what the model has in view and what it costs.
 

@@ -91,6 +91,8 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
                 return r.Recorded(record.cell, record.ask, record.id)
             case r.VariablesNotice() if position >= start and record.changes.keys() & ran.binds:
                 return r.Erased(run)
+            case r.Traced() if record.run == run:
+                return replace(record, statements={})
             case r.Ran(id=named) | r.Pinned(run=named) if named == run:
                 return _tombstone(record, run)
         return record

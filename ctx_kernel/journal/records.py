@@ -158,6 +158,15 @@ class Recorded(Record):
     runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
 
 
+@dataclass(frozen=True)
+class TakenBack(Record):
+    """A recording is not to be replayed, or is again. The newest word holds, from anywhere."""
+
+    recording: str
+    at: float
+    undone: bool = False
+
+
 # Executions. Their sources and outputs are in the output store.
 
 
@@ -194,6 +203,21 @@ class Ran(Record):
             other.source_digest,
             other.output_digest,
         )
+
+
+@dataclass(frozen=True)
+class Traced(Record):
+    """What a run read and wrote in the notebook's kernel. A private cell has only its `writes`."""
+
+    TEXTS = ("statements",)
+    cell: str  # that was running
+    started: float  # when that cell was, which all its steps have in common
+    writes: dict[str, str]  # by name, a salted digest of the value if one could be had
+    reads: list[str] = field(default_factory=list)
+    only_adds: list[str] = field(default_factory=list)  # tables that just got new columns
+    statements: dict[str, str] = field(default_factory=dict)  # by name, the one that wrote it
+    run: str = ""  # empty for a private cell and for a sub-agent's step
+    kernel_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -363,6 +387,16 @@ class Compacted(Rewrite):
     keep_from: int
     variables: dict[str, str]
     summary: str = ""  # the part of the text that a model wrote for this compaction
+
+
+@dataclass(frozen=True)
+class Rewound(Rewrite):
+    """This turn and all later ones are taken out of the conversation."""
+
+    TEXTS = ("text",)
+    first_turn: int
+    text: str  # for the model
+    runs: list[str]  # that those turns made, replays included
 
 
 @dataclass(frozen=True)

@@ -13,31 +13,25 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import CodeType, ModuleType
+from types import CodeType
 from typing import Any
 
 from IPython.display import display
 
 from ctx_kernel.agent.protocols import Execution
-from ctx_kernel.agent.source import bound_names
 from ctx_kernel.kernel import awaiting
 from ctx_kernel.kernel.recorder import Recorder
-from ctx_kernel.kernel.variables import describe
 
 _DRAIN_SECONDS = 0.02  # what C code and subprocesses write reaches the kernel by another thread
 
 
-class LiveKernel:
+class Executor:
     def __init__(self, shell: Any, recorder: Recorder) -> None:
         self._shell, self._recorder = shell, recorder
         self._interrupted = False
-        self.changes: dict[str, str] = {}  # names to "new" or "changed", until someone resets it
 
-    def variables(self) -> dict[str, str]:
-        return {name: describe(value) for name, value in self.values().items()}
-
-    def run(self, code: str) -> Execution:
-        before = {name: id(value) for name, value in self.values().items()}
+    def run(self, code: str) -> tuple[Execution, bool]:
+        """Also whether it ran to its end."""
         error = None
         with self._recorder.capturing() as capture, self._guarded():
             try:
@@ -54,23 +48,7 @@ class LiveKernel:
             capture.add("error", error)
             # Not as an error output, which tools such as papermill take for a failed cell.
             print("\n".join(error["traceback"]), file=sys.stderr, flush=True)
-        assigned = set() if error else set(bound_names(code))
-        for name, value in self.values().items():
-            if type(value) is not ModuleType and (
-                before.get(name) != id(value) or name in assigned
-            ):
-                self.changes.setdefault(name, "changed" if name in before else "new")
-        return Execution(capture.outputs(), self._interrupted)
-
-    def values(self) -> dict[str, Any]:
-        hidden = self._shell.user_ns_hidden
-        return {
-            name: value
-            for name, value in list(self._shell.user_ns.items())
-            if str(name).isidentifier()
-            and name[0] != "_"
-            and not (name in hidden and hidden[name] is value)
-        }
+        return Execution(capture.outputs(), self._interrupted), not (error or self._interrupted)
 
     def _execute(self, code: str) -> None:
         shell = self._shell

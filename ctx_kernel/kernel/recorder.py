@@ -152,6 +152,7 @@ class Recorder:
         self.events.append(self.current)
         if cell.is_private:
             self._names_before = self._identities()
+            self._captured.append(Captured(self.current, Capture(self._spool)))  # it stays empty
         elif not cell.is_only_ours:
             self._listen()
 

@@ -1,35 +1,63 @@
-"""Describe a value in a line: its type, shape and columns, but never its contents.
+"""Describe a value in a line: its type, shape and columns.
 
 Only attributes known to be cheap are read, and only of known types: on anything else even `len`
 or `repr` may start a query.
 """
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
 _MOST_COLUMNS = 60
+_MOST_NESTED = 12
+_LONGEST_VALUE = 80
+_SCALARS = {
+    *(
+        f"builtins.{name}"
+        for name in ("bool", "int", "float", "complex", "str", "NoneType", "range")
+    ),
+    *(f"datetime.{name}" for name in ("date", "datetime", "time", "timedelta")),
+    *("decimal.Decimal", "fractions.Fraction", "pandas.Timestamp", "pandas.Timedelta"),
+    *("pandas.Period", "pathlib.PosixPath", "pathlib.WindowsPath"),
+}
 
 
-def describe(value: Any) -> str:
-    kind = type(value)
-    if kind is ModuleType:
-        return f"module {value.__name__}"
-    if kind is FunctionType:
-        return f"function({', '.join(inspect.signature(value).parameters)})"
-    if kind in (list, tuple, dict, set, frozenset, str, bytes):
-        return f"{kind.__name__} of length {len(value):,}"
-    if issubclass(kind, type):
-        return "class"
-    for base in kind.__mro__:
-        if details := _DETAILS.get(_name_of(base)):
-            try:
-                return f"{_name_of(kind)} {details(value)}"
-            except Exception:  # a half-built object, or another version of its library
-                break
-    return _name_of(kind).removeprefix("builtins.").removeprefix("__main__.")
+def users_own(shell: Any) -> dict[str, Any]:
+    """The namespace without IPython's own names."""
+    hidden = shell.user_ns_hidden
+    return {
+        name: value
+        for name, value in list(shell.user_ns.items())
+        if type(name) is str and name.isidentifier() and not name.startswith("__")
+        if not (name in hidden and hidden[name] is value)
+    }
+
+
+def visible(shell: Any) -> dict[str, Any]:
+    return {name: value for name, value in users_own(shell).items() if name[0] != "_"}
+
+
+def describe(value: Any, private_ids: Container[int] = ()) -> str:
+    try:
+        return "private" if id(value) in private_ids else _described(value, private_ids)
+    except Exception:  # a half-built object, or another version of its library
+        return _kind_of(value)
+
+
+def outline(value: Any) -> str:
+    """Its type and size alone."""
+    return describe(value).partition(" with ")[0]
+
+
+def small_value(value: Any) -> str:
+    """As code, or empty if it is not small. Only for what is known not to be private."""
+    try:
+        text = _literal(value, depth=2)
+    except Exception:
+        return ""
+    return text if len(text) <= _LONGEST_VALUE else ""
 
 
 def reached_by(names: Iterable[str], values: dict[str, Any]) -> set[str]:
@@ -44,8 +72,61 @@ def reached_by(names: Iterable[str], values: dict[str, Any]) -> set[str]:
     return {name for name in seen if not issubclass(type(values[name]), fixed)}
 
 
-def _name_of(kind: type) -> str:
-    return f"{str(kind.__module__).partition('.')[0]}.{kind.__name__}"
+def name_of(kind: type) -> str:
+    """Past any metaclass, which may raise."""
+    module, name = (vars(type)[key].__get__(kind) for key in ("__module__", "__name__"))
+    return f"{str(module).partition('.')[0]}.{name}"
+
+
+def _described(value: Any, private_ids: Container[int]) -> str:
+    kind = type(value)
+    if kind is ModuleType:
+        return f"module {value.__name__}"
+    if kind is FunctionType:
+        return f"function({', '.join(_parameters(value))})"
+    if kind in (list, tuple, dict, set, frozenset, str, bytes):
+        return f"{kind.__name__} of length {len(value):,}{_nested_tables(value, private_ids)}"
+    if issubclass(kind, type):
+        return "class"
+    details = next(filter(None, (_DETAILS.get(name_of(base)) for base in kind.__mro__)), None)
+    return f"{name_of(kind)} {details(value)}" if details else _kind_of(value)
+
+
+def _kind_of(value: Any) -> str:
+    return name_of(type(value)).removeprefix("builtins.").removeprefix("__main__.")
+
+
+def _parameters(function: Any) -> Iterable[str]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # it wraps a built-in function
+        return inspect.signature(function, follow_wrapped=False).parameters
+
+
+def _nested_tables(container: Any, private_ids: Container[int]) -> str:
+    """Such as the sheets of a workbook."""
+    if type(container) not in (dict, list, tuple):
+        return ""
+    items = container.items() if type(container) is dict else enumerate(container)
+    tables = [
+        f"[{small_value(key) or '…'}] {describe(item, private_ids)}"
+        for key, item in islice(items, _MOST_NESTED)
+        if name_of(type(item)) in _DETAILS
+    ]
+    more = "; …" if len(container) > _MOST_NESTED else ""
+    return f" with {'; '.join(tables)}{more}" if tables else ""
+
+
+def _literal(value: Any, depth: int) -> str:
+    kind = type(value)
+    if any(name_of(base) == "numpy.generic" for base in kind.__mro__):
+        return _literal(value.item(), depth)
+    if kind in (list, tuple, set, dict) and depth and len(value) <= _MOST_NESTED:
+        parts = [*value.keys(), *value.values()] if kind is dict else value
+        if all(_literal(part, depth - 1) for part in parts):
+            return repr(value)
+    is_long = kind is str and len(value) > _LONGEST_VALUE
+    return repr(value) if name_of(kind) in _SCALARS and not is_long else ""
 
 
 def _columns(names: Iterable[Any], types: Iterable[Any], count: int) -> str:

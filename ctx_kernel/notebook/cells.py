@@ -16,11 +16,12 @@ _WHOLE_MARKER = re.compile(
 )
 _CALLS_AGENT = re.compile(r"^[ \t]*%%?agent\b", re.MULTILINE)
 _NOTHING_TO_SEE = re.compile(
-    r"\s*(?:#.*|%(?:agent|compact|context|memory)\b.*"
+    r"\s*(?:#.*|%(?:agent|compact|context|memory|rewind)\b.*"
     r"|%(?:re)?load_ext ctx_kernel|%config CtxKernel.*)?\s*"
 )
 _SETUP = re.compile(
-    r"\s*(?:(?:import|from) .*|%(?:compact|context|memory|config|\w*load_ext|matplotlib)\b.*)?\s*"
+    r"\s*(?:(?:import|from) .*"
+    r"|%(?:compact|context|memory|rewind|config|\w*load_ext|matplotlib)\b.*)?\s*"
 )
 
 

@@ -111,6 +111,10 @@ class Notebook:
     def key_of(self, id: str) -> str:
         return next((key for key in self._known if self.id_of(key) == id), "")
 
+    def order(self) -> dict[str, int]:
+        """The place of each cell. Those that have only been seen to run come last."""
+        return {key: place for place, key in enumerate(self._known)}
+
     def stored(self) -> list[StoredCell]:
         return [_stored(each) for each in self._known.values()]
 

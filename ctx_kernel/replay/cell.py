@@ -57,6 +57,13 @@ class AgentCell:
         entry = None if fresh else self._find()
         return entry is not None and replayer.offer(entry)
 
+    @property
+    def turn(self) -> int:
+        """That it replayed or recorded, if any."""
+        entries = self._replays.store.entries
+        found = entries.get((self.key, self._ask)) or entries.get((self.key, self._ask_as_written))
+        return found.turn if found else 0
+
     @contextmanager
     def recording(self, turn: Turn) -> Iterator[None]:
         session = self._session
@@ -66,6 +73,12 @@ class AgentCell:
         finally:
             if session.view.outcome == "answered":
                 self._record_turn(turn)
+            else:
+                prompt = session.gate.mask(self._prompt, "typed")
+                blank = Recording(self._id, self._ask, prompt, "", date=time.strftime("%Y-%m-%d"))
+                self._replays.unfinished[session.view.turn] = Entry(
+                    self.key, blank, session.view.turn
+                )
 
     def record_task(self, child: Child) -> None:
         """For a cell that hands its prompt to a sub-agent. The recording goes on its display."""
@@ -93,7 +106,7 @@ class AgentCell:
                 redraw(*keep())
 
         with session.lock:
-            redraw = self._user.show_answer(*keep())
+            redraw = self._replays.show_answer(self._user, self._id, *keep())
             for child in self._replays.tasks.parent.children:
                 if not child.task.run:
                     self._when_done(child, amend)
@@ -117,6 +130,7 @@ class AgentCell:
         session, store = self._session, self._replays.store
         own = {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
+        rests_on = rests_on or evidence.likely_sources(session, answer, has_steps=bool(own))
         recording = Recording(
             id=self._id,
             ask=self._ask,

@@ -6,8 +6,6 @@ from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.window import rewrite
 from ctx_kernel.context import summary
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal import records as r
-from ctx_kernel.journal.digest import digest
 from ctx_kernel.replay.answers import renumbered
 from ctx_kernel.replay.state import Replays
 
@@ -22,30 +20,24 @@ def compact_once(
     may_need_model: bool,
     compact: Callable[[], None],
 ) -> None:
-    """A second run with no replay in between is always meant."""
-    session, mark = replays.session, r.Recorded(cell, digest(written))
-    done = [x for x in session.records if isinstance(x, r.Recorded) and x.cell == cell]
-    follows_itself = mark in replays.compacted
-    if mark in done and not follows_itself:
-        user.tell("Done already in this conversation. Run the cell again to do it anew.")
-    elif done or cell not in replays.ran_elsewhere:
-        compact()
-    elif not may_need_model:
-        try:
+    with replays.occasion(cell, written) as occasion:
+        if occasion == "done":
+            user.tell("Done already in this conversation. Run the cell again to do it anew.")
+        elif occasion == "meant":
             compact()
-        except CtxError as error:  # this session may lack those turns, or have nothing to undo
-            user.tell(f"Left as it is. {error}")
-    else:
-        _compact_to_answers(replays, user)
-    replays.compacted.append(mark)
-    if mark not in done:
-        session.record(mark)
+        elif may_need_model:
+            _compact_to_answers(replays, user)
+        else:
+            try:
+                compact()
+            except CtxError as error:  # this session may lack those turns, or have nothing to undo
+                user.tell(f"Left as it is. {error}")
 
 
 def _compact_to_answers(replays: Replays, user: User) -> None:
     """The summary that the model wrote does not travel: it may hold private memory."""
     session = replays.session
-    entries = sorted(replays.store.entries.values(), key=lambda entry: -entry.turn)
+    entries = sorted(replays.store.standing, key=lambda entry: -entry.turn)
     text = "\n\n".join(
         f"Your answer in turn-{entry.turn}: {renumbered(entry.recording.answer, entry.runs)}"
         for entry in entries

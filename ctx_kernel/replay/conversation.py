@@ -31,7 +31,7 @@ def add_replay(context: ToolContext, entry: Entry, prompt: str, played: Played) 
 def add_earlier_turns(context: ToolContext, replays: Replays, cell: str) -> None:
     """Those above `cell` that only the file knows. None of their code runs."""
     store = replays.store
-    waiting = [entry for entry in store.entries.values() if not entry.turn]
+    waiting = [entry for entry in store.standing if not entry.turn]
     waiting = [x for x in waiting if (x.cell, x.recording.ask) not in replays.ran]  # sub-agents'
     if waiting and _was_begun_anew(context):
         waiting = [x for x in waiting if not is_signed(x.recording, context.project.root)]

@@ -12,7 +12,7 @@ from ctx_kernel.agent.evidence import CITATION
 from ctx_kernel.replay.recording import Recording, Step
 
 _OUR_LINE = re.compile(
-    r"^([ \t]*)(?:%(?:compact|context|memory)\b.*|%(?:re|un)?load_ext +ctx_kernel\b.*"
+    r"^([ \t]*)(?:%(?:compact|context|memory|rewind)\b.*|%(?:re|un)?load_ext +ctx_kernel\b.*"
     r"|%config +CtxKernel\b.*|(?:import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?)(?:\r?\n|\Z)",
     re.MULTILINE,
 )

@@ -46,7 +46,7 @@ def approve(replays: Replays, user: User, entry: Entry, project: Path) -> None:
     cells = {cell.key for cell in replays.notebook.saved if replays.notebook.is_open(cell.key)}
     others = [
         other
-        for other in replays.store.entries.values()
+        for other in replays.store.standing
         if other is not entry and other.cell in cells and needs_approval(other.recording, project)
     ]
     offer = f", or [a]ll to read the other {len(others)} too" if others else ""

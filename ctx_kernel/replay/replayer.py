@@ -36,7 +36,9 @@ class Replayer:
             choice = questions.what_to_do(replays, self._user, asked)
             if choice == "anew":
                 return False
-            if choice == "skip":
+            if replays.store.is_taken_back(entry):
+                how = "Nothing ran. Add --fresh to ask it anew"
+            elif choice == "skip":
                 how = "Skipped: nothing ran, and this is the recorded answer"
             elif only_plans and entry.recording.steps:
                 questions.show_steps(self._user, entry.recording, "recorded")
@@ -50,7 +52,7 @@ class Replayer:
             self._show(entry, "The replay did not finish. This is the recorded answer")
             raise
         self._show(entry, how)
-        replays.compacted.clear()
+        replays.since_replay.clear()
         return True
 
     def _approved(self, entry: Entry) -> Entry:
@@ -61,6 +63,8 @@ class Replayer:
 
     def _played(self, entry: Entry) -> Entry:
         replays, recording = self._replays, entry.recording
+        if entry.turn in replays.session.view.rewound_turns:  # and a colleague brought it back
+            entry = replace(entry, turn=0)
         approval = self._replays.agent.approval(Request("", yes=self._yes))
         if recording.id in replays.just_approved:
             replays.just_approved.remove(recording.id)
@@ -85,7 +89,7 @@ class Replayer:
         # Its figures cannot be looked for in outputs that this session never had.
         untraced = evidence.trace(session, answer)[1] if entry.turn else []
         bundle = answers.shown(session, answer, untraced, self._replays.cell_id_of)
-        self._user.show_answer(bundle, recording.as_metadata())
+        self._replays.show_answer(self._user, recording.id, bundle, recording.as_metadata())
         turn = [f"turn {entry.turn}"] if entry.turn else []
         origin = f"recorded {recording.date} from {recording.model}"
         self._user.tell(" · ".join([how, *turn, origin]))

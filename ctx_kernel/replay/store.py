@@ -12,6 +12,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.replay import results
+from ctx_kernel.replay.marks import marks_in
 from ctx_kernel.replay.recording import (
     Dependency,
     Recording,
@@ -50,6 +51,7 @@ class RecordingStore:
         self.session, self.records = session, session.records
         self.entries: dict[tuple[str, str], Entry] = {}  # by cell and ask
         self.problems: dict[str, CtxError] = {}  # by cell
+        self.marks: dict[str, r.TakenBack] = {}  # by recording
         self._seen: dict[str, r.Recorded] = {}  # by id, those since replaced included
         self._steps: dict[str, _Place] = {}  # by run, for those that a recording's step made
         self._latest_of_step: dict[str, str] = {}  # by the step's key
@@ -57,6 +59,21 @@ class RecordingStore:
         for record in session.records:
             if isinstance(record, r.Recorded):
                 self._take_in(record)
+            elif isinstance(record, r.TakenBack):
+                self.marks[record.recording] = record
+
+    @property
+    def standing(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if not self.is_taken_back(entry)]
+
+    def is_taken_back(self, entry: Entry) -> bool:
+        mark = self.marks.get(entry.recording.id)
+        return bool(mark and not mark.undone)
+
+    def mark(self, mark: r.TakenBack) -> None:
+        if mark.recording not in self.marks or self.marks[mark.recording].at < mark.at:
+            self.session.record(mark)
+            self.marks = self.marks | {mark.recording: mark}
 
     def put(self, entry: Entry) -> None:
         kept = entry.recording
@@ -72,6 +89,8 @@ class RecordingStore:
         keys = {each.key for each in saved}
         for each in saved:
             self.problems.pop(each.key, None)
+            for mark in marks_in(each.outputs):
+                self.mark(mark)
             for written in recordings_in(each.outputs):
                 try:
                     self._copy(each.key, parse(written), keys)
@@ -97,7 +116,7 @@ class RecordingStore:
         for name, then in ((part.run, part.result) for part in parts):
             if not then.exact or name not in entry.runs:
                 continue
-            run = self._latest(entry.runs[name])
+            run = self.latest(entry.runs[name])
             # A saved output is what the recording was made from, or else older.
             if run.origin == "saved" or run.output_digest == then.exact:
                 continue
@@ -136,7 +155,7 @@ class RecordingStore:
                 key = entry.recording.key_of(step)
                 self._steps[run], self._latest_of_step[key] = _Place(entry.cell, key), run
 
-    def _latest(self, name: str) -> r.Ran:
+    def latest(self, name: str) -> r.Ran:
         """The newest run of the same cell or step."""
         view = self.session.view
         key = self.place_of(view.runs[name]).key
@@ -156,7 +175,7 @@ class RecordingStore:
             run
             for run in reversed(self.session.view.runs.values())
             if is_same_cell(run) or run.source_digest == dependency.source
-            if not run.erased and self._latest(run.id) is run
+            if not run.erased and self.latest(run.id) is run
         )
         return max(candidates, key=likeness, default=None)
 

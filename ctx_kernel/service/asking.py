@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from ctx_kernel.agent.agent import Agent, Request
+from ctx_kernel.agent.changes import at_most
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.subagents import tools
@@ -11,11 +12,9 @@ from ctx_kernel.agent.subagents.child import Parent
 from ctx_kernel.agent.subagents.plugin import Subagents
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.replay.cell import AgentCell
 from ctx_kernel.replay.protocols import Display
-
-_MOST_NAMES = 12
 
 
 @dataclass(frozen=True)
@@ -47,10 +46,9 @@ def footer(turn: Turn, changes: dict[str, str]) -> str:
         f"{bill.cache_share:.0%} cached",
         bill.cost,
     ]
-    for how in ("new", "changed"):
+    for how in ("new", "changed", "deleted"):
         if names := [name for name, change in changes.items() if change == how]:
-            more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            parts.append(f"{how}: {', '.join(names[:_MOST_NAMES])}{more}")
+            parts.append(f"{how}: {', '.join(at_most(names))}")
     return " · ".join(parts)
 
 

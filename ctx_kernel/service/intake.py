@@ -1,10 +1,13 @@
 """Record what is new in the notebook: the cells that ran, and those that only it knows of."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from ctx_kernel.agent.dataflow import flow_of
 from ctx_kernel.agent.session import Session
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.kernel.recorder import Captured, Recorder
+from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.tracebacks import with_only_open_lines
@@ -12,7 +15,7 @@ from ctx_kernel.notebook.tracebacks import with_only_open_lines
 _REST = "# the rest of the cell above"
 
 
-def record_cells(session: Session, notebook: Notebook, recorder: Recorder) -> None:
+def record_cells(session: Session, notebook: Notebook, recorder: Recorder, tracer: Tracer) -> None:
     captured = recorder.take()
     try:
         for cell in _not_run_here(session, notebook, captured, recorder.current.cell.key):
@@ -20,19 +23,31 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder) -> No
                 session.record_run("markdown", cell.key, cell.source, [])
             else:
                 session.record_run("saved", cell.key, cell.source, cell.outputs)
-        while captured:
-            _record(session, notebook, captured[0])
+        for rewritten in _written_later(captured):
+            _record(session, notebook, captured[0], tracer, rewritten)
             del captured[0]
     finally:  # after an interrupt, the next magic takes the rest
         recorder.put_back(captured)
 
 
-def _record(session: Session, notebook: Notebook, captured: Captured) -> None:
+def _written_later(captured: list[Captured]) -> list[set[str]]:
+    """For each run, the names whose values are no longer those that it left."""
+    later = [set[str]()]
+    for each in reversed(captured[1:]):
+        later.append(later[-1] | flow_of("" if each.is_rest else each.run.cell.source).writes)
+    return later[::-1][: len(captured)]
+
+
+def _record(
+    session: Session, notebook: Notebook, captured: Captured, tracer: Tracer, rewritten: set[str]
+) -> None:
     cell, capture = captured.run.cell, captured.capture
-    if notebook.is_private(key := notebook.current_key(cell.key)):
-        return
-    if not captured.is_rest:
-        session.record_run("user", key, cell.source, capture.outputs())
+    key = notebook.current_key(cell.key)
+    if cell.is_private or notebook.is_private(key):
+        session.record_trace(replace(tracer.of_private_cell(captured.run), cell=key))
+    elif not captured.is_rest:
+        run = session.record_run("user", key, cell.source, capture.outputs())
+        session.record_trace(replace(tracer.of_cell(captured.run, rewritten), cell=key), run.id)
     elif capture:
         session.record_run("user", key, _REST, capture.outputs(), part="continued")
 

@@ -6,18 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from ctx_kernel.agent import erasing
+from ctx_kernel.agent.dataflow import flow_of
 from ctx_kernel.agent.erasing import Erased, Erasure
 from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.quotations import Material
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.source import bound_names, changed_names, used_names
+from ctx_kernel.agent.source import used_names
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.journal.transcript import transcript
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.variables import reached_by
 from ctx_kernel.notebook import files
 from ctx_kernel.notebook.cells import Cell
@@ -129,7 +130,7 @@ class Privacy:
 
     def _names(self) -> frozenset[str]:
         seen, code = self._feed.bound_privately(self._notebook), self._code()
-        return frozenset(seen).union(*map(bound_names, code), *map(changed_names, code))
+        return frozenset(seen).union(*(flow_of(source).writes for source in code))
 
     def _open_texts(self, hidden: frozenset[str], but: str = "") -> list[str]:
         described = (x for name, x in self._kernel.variables().items() if name not in hidden)

@@ -20,7 +20,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import Identity
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.kernel.subagents.host import NotebookHost
 from ctx_kernel.model import vocabulary
@@ -31,10 +31,12 @@ from ctx_kernel.replay.cell import AgentCell
 from ctx_kernel.replay.compaction import compact_once
 from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.service import asking, compaction, intake, tasks, toolbox, wording
+from ctx_kernel.service import asking, compaction, intake, pins, tasks, toolbox, wording
 from ctx_kernel.service.feed import Feed
 from ctx_kernel.service.folders import Folders
 from ctx_kernel.service.privacy import Privacy
+from ctx_kernel.service.rewinding import Rewind, Rewinder
+from ctx_kernel.service.versions import Versions
 from ctx_kernel.settings import CtxKernel
 from memdir import MemoryDir
 from memdir.secrets import environment_secrets
@@ -56,7 +58,7 @@ class Service:
         self._asking: tuple[threading.Thread, str] | None = None  # and in which cell
         self._memories_to_check: list[tuple[set[str], Redaction]] = []
         self._gate = Gate(self.enforce_privacy)
-        self.kernel = LiveKernel(shell, recorder)
+        self.kernel = LiveKernel(shell, recorder, settings, self._gate)
 
         self.feed = feed = Feed(shell, settings, recorder)
         settings.refresh()
@@ -74,12 +76,14 @@ class Service:
         self.tasks = Subagents(NotebookHost(shell, self.kernel, settings, self._gate), self.project)
         notebooks = toolbox.Notebooks(self.notebook, feed, self._privacy, lambda: self.session)
         # The toolbox comes last, since the user's names must not displace ours.
-        plugins = [self.tasks, *toolbox.plugins(notebooks, self.kernel, settings, self._gate)]
+        plugins = [self.tasks, Versions(self.kernel, self.notebook)]
+        plugins += toolbox.plugins(notebooks, self.kernel, settings, self._gate)
         self.agent = Agent(settings, self._worker, self.project)
         self.agent.plugins += plugins
         self.replays = Replays(
             self.session, self.notebook, self.agent, self.tasks, self.kernel, settings, self.project
         )
+        self._rewinder = Rewinder(self.kernel, self.replays)
 
     @property
     def cell(self) -> Cell:
@@ -97,11 +101,12 @@ class Service:
         with self._gate.lock:
             self._gate.catch_up()
             self._keep_identity()
-            intake.record_cells(self.session, self.notebook, self._recorder)
+            intake.record_cells(self.session, self.notebook, self._recorder, self.kernel.tracer)
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
             self.replays.catch_up(self._recorder.startup_copy.take())
+            remarks += pins.follow_reruns(self.session, self.replays.store)
         if self.feed.problem:
             remarks.append(f"Going on without the saved cells. {self.feed.problem}")
         for remark in remarks:
@@ -127,20 +132,24 @@ class Service:
         if self.notebook.is_private(self.cell.key) or self.cell.is_private:
             raise CtxError("This cell is private, so nothing was sent. Ask in a cell that is not.")
         cell = AgentCell(self.replays, user, self.cell, question.prompt, question.options)
-        if cell.replay(question.yes, question.fresh):
-            return
-        if not self.feed.sees_tags:
-            self._say_once(user, _TAGS_UNSEEN)
-        request = Request(question.prompt, cell.key, question.model, question.yes, question.plan)
-        self._asking = threading.current_thread(), cell.key
-        try:
-            if question.delegation:
-                parts = self.agent, self.tasks, self.session, self.kernel
-                asking.delegate(question.delegation, request, cell, *parts, user)
+        self.kernel.changes = {}
+        with self._rewinder.attributing(cell):
+            if not cell.replay(question.yes, question.fresh):
+                self._ask_model(user, question, cell)
+
+    def rewind(self, user: Display, wanted: Rewind, written: str) -> None:
+        """A Run All leaves out what was taken back, so there it has nothing to do."""
+        with self.replays.occasion(self.cell.key, written) as occasion:
+            if occasion == "meant":
+                self._rewinder.run(user, wanted)
             else:
-                self._take_turn(user, request, cell)
-        finally:
-            self._asking = None
+                user.tell("Done already, so nothing changed now. To do it anew, run it again.")
+
+    def cells_to_rerun(self) -> list[str]:
+        """In order. Agent cells among them will replay without asking."""
+        cells = self.replays.lineage.cells_to_rerun()
+        self.replays.chosen = {asked: "replay" for asked in self.replays.ran if asked[0] in cells}
+        return cells
 
     def compact(self, user: User, wanted: compaction.Compaction) -> None:
         compaction.compact(wanted, self.agent, self.session, self.kernel, user)
@@ -183,14 +192,16 @@ class Service:
         return SideModel(self.session, *self.agent.connect(self.session, user, Request("")))
 
     def review_answers(self, user: User) -> None:
-        """Catch up now, if a cell that an answer rests on has run again."""
+        """Catch up now if a cell has run again, since that may make others stale."""
         self.enforce_privacy()
-        if self.replays.rests_on({cell.key for cell in self._recorder.waiting}):
+        known = self.session.view.latest_run.keys() | set(self.notebook.private_keys)
+        if any(cell.key in known for cell in self._recorder.waiting):
             self.catch_up(user)
 
     def start_session(self) -> None:
         session = self._opened(None)
         self.tasks.close()
+        self._rewinder.forget()
         with self._gate.lock:
             self.session.folder.release()
             self.session = self.replays.session = session
@@ -209,10 +220,25 @@ class Service:
 
     def close(self) -> None:
         self.agent.close()
+        self.kernel.close()
         self.session.folder.release()
 
+    def _ask_model(self, user: Display, question: asking.Question, cell: AgentCell) -> None:
+        if not self.feed.sees_tags:
+            self._say_once(user, _TAGS_UNSEEN)
+        request = Request(question.prompt, cell.key, question.model, question.yes, question.plan)
+        self._rewinder.make_final()
+        self._asking = threading.current_thread(), cell.key
+        try:
+            if question.delegation:
+                parts = self.agent, self.tasks, self.session, self.kernel
+                asking.delegate(question.delegation, request, cell, *parts, user)
+            else:
+                self._take_turn(user, request, cell)
+        finally:
+            self._asking = None
+
     def _take_turn(self, user: Display, request: Request, cell: AgentCell) -> None:
-        self.kernel.changes = {}
         turn = self.agent.begin(self.session, self.kernel, user, request)
         try:
             with cell.recording(turn):

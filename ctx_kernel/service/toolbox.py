@@ -14,7 +14,7 @@ from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools import finding, inspecting, plan, reading, shell, web, writing
 from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.errors import CtxError
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.files import saved_cells

@@ -9,10 +9,10 @@ export const AGENT_MAGIC = '%%agent\n';
 
 const PRIVATE_LINE = /(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b/i;
 const PROMPT = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:%%agent\b|%agent\b.*\s*$)/;
-const OUR_MAGIC = /^[ \t]*(?:\w+[ \t]*=[ \t]*)?%(?:%?agent|compact|context|memory)\b/m;
+const OUR_MAGIC = /^[ \t]*(?:\w+[ \t]*=[ \t]*)?%(?:%?agent|compact|context|memory|rewind)\b/m;
 const LOAD_MAGIC = /^[ \t]*%(?:re)?load_ext[ \t]+ctx_kernel\b/m;
 const OUR_LINE =
-  /^\s*(?:#|$|%(?:compact|context|memory|(?:re)?load_ext ctx_kernel|config CtxKernel)\b)/;
+  /^\s*(?:#|$|%(?:compact|context|memory|rewind|(?:re)?load_ext ctx_kernel|config CtxKernel)\b)/;
 
 export function cellsOf(panel: NotebookPanel): ICellModel[] {
   return [...(panel.model?.cells ?? [])];

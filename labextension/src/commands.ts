@@ -1,6 +1,7 @@
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { ICommandPalette } from '@jupyterlab/apputils';
 import type { ICellModel } from '@jupyterlab/cells';
+import { NotebookActions } from '@jupyterlab/notebook';
 import {
   AGENT_MAGIC,
   cellsOf,
@@ -52,6 +53,7 @@ export function addCommands(
     insertSteps,
     (link, cell) => link.isLoaded && isPrompt(cell),
   );
+  add('rerun-stale', { label: 'Re-run What Is Stale' }, rerunStale, (link) => link.isLoaded);
   const isToggled = () =>
     onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);
@@ -99,6 +101,19 @@ export async function insertSteps(link: Link, cell: ICellModel): Promise<void> {
       ? 'Its steps are already in the cells below it.'
       : 'Inserted below. Run All now runs these steps twice, unless you delete the agent cell.';
   link.tell({ kind: 'done', text });
+}
+
+/** In a cell of its own, which has room for its question and its report, and is saved. */
+export function rewind({ panel, state }: Link, cell: ICellModel): Promise<void> {
+  const source = `%rewind turn-${state.turns?.[cell.id]}`;
+  return insertAndRun(panel, cellsOf(panel).indexOf(cell) + 1, source);
+}
+
+export async function rerunStale(link: Link): Promise<void> {
+  const ids = (await link.act('Re-run what is stale', 'stale', {})) ?? [];
+  const { content, sessionContext } = link.panel;
+  const cells = content.widgets.filter((cell) => ids.includes(cell.model.id));
+  await NotebookActions.runCells(content, cells, sessionContext);
 }
 
 /** A selection that is only partly private becomes private, which is the safe way to err. */

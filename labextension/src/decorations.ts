@@ -3,7 +3,7 @@
 import { type Cell, type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { Signal } from '@lumino/signaling';
 import { goesWithNextPrompt, isPrivate, isPrompt } from './cells';
-import { canFix, fixCell, insertSteps } from './commands';
+import { canFix, fixCell, insertSteps, rerunStale, rewind } from './commands';
 import type { Link } from './link';
 import { MARKS, type Mark } from './outputStates';
 import type { Output } from './protocol';
@@ -87,14 +87,9 @@ export class Decorations {
   }
 
   private draw(cell: Cell): void {
-    const { link } = this;
-    const { model } = cell;
-    const state = this.stateOf(model);
-    const isRunning = link.state.activity?.cell === model.id;
-    const hasSteps = isPrompt(model) && !isRunning && this.latest.get(model.id)?.byAgent;
-    const isFixable = canFix(link, model);
-    const outOfDate = link.state.outOfDate?.[model.id];
-    const drawing = JSON.stringify([state, hasSteps, isFixable, outOfDate]);
+    const state = this.stateOf(cell.model);
+    const footer = footerOf(this.link, cell.model, this.latest.get(cell.model.id));
+    const drawing = JSON.stringify([state, footer]);
     if (this.drawn.get(cell) === drawing) {
       return;
     }
@@ -102,18 +97,45 @@ export class Decorations {
     for (const old of Array.from(cell.node.querySelectorAll('.ctx-CellMark, .ctx-CellFooter'))) {
       old.remove();
     }
-    const footer = [
-      isFixable && button('Ask the agent to fix this', () => fixCell(link, model)),
-      hasSteps && button('Insert as cells', () => insertSteps(link, model)),
-      outOfDate && element('span', 'ctx-mod-warning', `This answer is out of date. ${outOfDate}`),
-    ].filter((part) => part instanceof HTMLElement);
     if (state) {
       cell.node.append(mark(state));
     }
     if (footer.length) {
-      cell.node.append(element('div', 'ctx-CellFooter', ...footer));
+      const parts = footer.map(({ text, onClick }) =>
+        onClick ? button(text, onClick) : element('span', 'ctx-mod-warning', text),
+      );
+      cell.node.append(element('div', 'ctx-CellFooter', ...parts));
     }
   }
+}
+
+/** A warning, or with `onClick` a link. */
+type FooterPart = { text: string; onClick?(): unknown };
+
+function footerOf(link: Link, cell: ICellModel, latest: Output | undefined): FooterPart[] {
+  const { activity, outOfDate, staleCells, turns = {} } = link.state;
+  const parts: FooterPart[] = [];
+  const turn = activity?.cell === cell.id ? undefined : turns[cell.id];
+  if (canFix(link, cell)) {
+    parts.push({ text: 'Ask the agent to fix this', onClick: () => fixCell(link, cell) });
+  }
+  if (turn && isPrompt(cell) && latest?.byAgent) {
+    parts.push({ text: 'Insert as cells', onClick: () => insertSteps(link, cell) });
+  }
+  if (turn) {
+    const isLast = Object.values(turns).every((other) => other <= turn);
+    const text = isLast ? 'Rewind this turn' : 'Rewind this turn and later ones';
+    parts.push({ text, onClick: () => rewind(link, cell) });
+  }
+  if (outOfDate?.[cell.id]) {
+    parts.push({ text: `This answer is out of date. ${outOfDate[cell.id]}` });
+  } else if (staleCells?.[cell.id]) {
+    parts.push({ text: `Stale: it rests on ${staleCells[cell.id]}, which has changed.` });
+  }
+  if (staleCells?.[cell.id]) {
+    parts.push({ text: 'Re-run what is stale', onClick: () => rerunStale(link) });
+  }
+  return parts;
 }
 
 function element(tag: string, className: string, ...children: (Node | string)[]): HTMLElement {

@@ -28,7 +28,7 @@ type Given<A extends keyof Actions> = Parameters<Actions[A]>[0];
 type Result<A extends keyof Actions> = ReturnType<Actions[A]>;
 
 const PATIENCE_MS = 300;
-const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact'];
+const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact', 'stale'];
 
 /** One notebook's copy of its kernel's state, kept through reloads, restarts and kernel changes. */
 export class Link {

@@ -90,6 +90,11 @@ export interface State {
   unrecorded?: Record<string, Output>;
   /** By cell id: why its answer may no longer hold. */
   outOfDate?: Record<string, string>;
+  /** By cell id, and by variable: the input that has changed since it was made. */
+  staleCells?: Record<string, string>;
+  staleVariables?: Record<string, string>;
+  /** By cell id: the number of its turn, unless that was taken back. */
+  turns?: Record<string, number>;
   memory?: { folder?: string; index?: Index; topics?: Record<string, Topic>; skipped?: string[] };
   /** The ids of the memories that the latest turn used. */
   remembered?: { recalled: string[]; wrote: string[] };
@@ -117,6 +122,7 @@ export interface Actions {
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   read(given: { run: string; offset: number }): Page;
   steps(given: { cell: string }): string[];
+  stale(given: Record<string, never>): string[];
   task(given: { verb: 'wait' | 'cancel' | 'apply' | 'discard'; id: string }): string;
   search(given: { query: string }): string[];
   remember(given: { text: string; private: boolean }): string;

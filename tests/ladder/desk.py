@@ -14,7 +14,7 @@ from PIL import Image
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.erasing import Erasure, erase
-from ctx_kernel.agent.protocols import Execution
+from ctx_kernel.agent.protocols import Execution, Kernel
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
@@ -35,7 +35,7 @@ def erase_run(session, run):
     erase(session, Erasure([run]), partial(redacted, session.folder.path))
 
 
-class PlainKernel:
+class PlainKernel(Kernel):
     """Runs code with `exec`. It can call `table`, and `plot` to draw."""
 
     def __init__(self):

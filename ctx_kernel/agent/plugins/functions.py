@@ -5,6 +5,7 @@ import inspect
 import types
 import typing
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ctx_kernel.agent.loop import Plugin, Turn
@@ -92,17 +93,16 @@ class Functions(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         # From the registry, which may have renamed one, or left them out for another kernel.
         session, offered = turn.context.session, turn.context.tools.on_demand()
-        names = ", ".join(tool.name for tool in offered if tool.effect == "changes kernel")
+        names = ", ".join(tool.name for tool in offered if tool.replay == "as code")
         text = names and f"The user made these functions into tools (see tool_search): {names}"
         session.brief("functions", fitted(session, text, 1))
 
     def _marked(self) -> dict[str, Signature]:
         # Statically, because on a lazy object even a missing attribute may start a query.
-        marks = {
-            name: inspect.getattr_static(value, _MARK, None)
-            for name, value in self._namespace().items()
-            if callable(value)
-        }
+        marks = {}
+        for name, value in self._namespace().items():
+            with suppress(Exception):  # a metaclass can refuse even this
+                marks[name] = callable(value) and inspect.getattr_static(value, _MARK, None)
         return {name: found for name, found in marks.items() if isinstance(found, Signature)}
 
 

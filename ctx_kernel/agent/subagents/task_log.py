@@ -80,6 +80,10 @@ class ChildSession(Session):
             self._parent.record(replace(record, sent=self._copies[record.sent]))
         return position
 
+    def record_trace(self, trace: r.Traced, run: str = "") -> None:
+        """It works in the notebook's kernel, whose lineage the parent keeps."""
+        self._parent.record_trace(trace)
+
     def _disk_failed(self, error: OSError) -> None:
         if not self.erased:
             self._parent.on_disk_error(error)

@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
+from ctx_kernel.agent import changes
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.protocols import Execution
-from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import (
     NEEDS_APPROVAL,
     Declined,
@@ -16,7 +16,7 @@ from ctx_kernel.agent.tools.registry import (
     printed,
 )
 from ctx_kernel.context import persist
-from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Origin
 from memdir.text import shorten
@@ -35,7 +35,7 @@ def attempt(context: ToolContext, approval: Approval, call: Block) -> Outcome:
         context.user.show_code(
             title if code else f"{title}: {tool.name}", shown.text, shown.language
         )
-        if refusal := approval.refusal(context.user, code):
+        if refusal := approval.refusal(context.user, code, context.kernel.would_change(code)):
             return Declined(text_blocks(refusal.for_model), correction=refusal.correction)
     elif not tool.preview:
         values = shorten(", ".join(map(str, given.values())), 200)
@@ -61,20 +61,30 @@ def perform(context: ToolContext, tool: Tool, given: Block) -> Outcome:
     """Run a call that has been checked and approved."""
     try:
         given = tool.aliases.real(given)
+        if tool.effect == "acts outside" and not tool.rewinds:
+            context.kernel.acted_outside(tool.name)
         result = tool.run(context, **given)
         if isinstance(result, Outcome):
             return result
         execution = Execution([printed(result)]) if isinstance(result, str) else result
         source = f"{tool.name} {json.dumps(given, ensure_ascii=False)}"
-        return recorded(context.session, "tool", source, execution)
+        return recorded(context, "tool", source, execution)
     except Exception as error:  # a file or a server can be odd in more ways than we foresee
         return _failed(context, tool.name, error)
 
 
-def recorded(session: Session, origin: Origin, source: str, execution: Execution) -> Outcome:
+def recorded(context: ToolContext, origin: Origin, source: str, execution: Execution) -> Outcome:
+    session = context.session
     run = session.record_run(origin, "", source, execution.outputs)
     title = f"{run.id}: interrupted by the user" if execution.interrupted else run.id
     content = session.present(run, title, with_source=False)
+    if execution.trace:
+        session.record_trace(execution.trace, run.id)
+    if execution.changes:
+        context.user.tell(session.gate.mask(changes.for_user(execution.changes)))
+        content = content + text_blocks(notice(changes.for_model(execution.changes)))
+    if execution.warning:
+        context.user.tell(execution.warning)
     extent = persist.extent(run, session.view.profile)
     return Outcome(content, run.failed, [run.id], run.output_digest, execution.interrupted, extent)
 

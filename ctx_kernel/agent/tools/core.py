@@ -9,7 +9,7 @@ from ctx_kernel.context.items import text_blocks
 
 
 def python(context: ToolContext, code: str) -> Outcome:
-    return recorded(context.session, "agent", code, context.kernel.run(code))
+    return recorded(context, "agent", code, context.kernel.run(code))
 
 
 def read_output(

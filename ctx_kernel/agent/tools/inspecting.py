@@ -1,16 +1,16 @@
 """Look at a variable, in whichever kernel the agent has."""
 
+import json
 from difflib import get_close_matches
 from importlib.resources import files
 
-from ctx_kernel.agent.protocols import Execution
-from ctx_kernel.agent.tools.registry import TEXT, Tool, ToolContext
+from ctx_kernel.agent.tools.calls import recorded
+from ctx_kernel.agent.tools.core import read_output
+from ctx_kernel.agent.tools.registry import TEXT, Outcome, Tool, ToolContext
 from ctx_kernel.errors import CtxError
 
 
-def inspect_variable(
-    context: ToolContext, name: str, columns: list[str] | None = None
-) -> Execution:
+def inspect_variable(context: ToolContext, name: str, columns: list[str] | None = None) -> Outcome:
     live = context.kernel.variables()
     # Only a bare name: this runs without approval, and an expression could do anything.
     if name not in live:
@@ -27,14 +27,24 @@ def inspect_variable(
     # In a namespace of its own, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"
     given = f"({name}, {columns or []!r}, [{private}])"
-    return context.kernel.run(f"__import__('builtins').exec({script!r}, {{'given': {given}}})")
+    code = f"__import__('builtins').exec({script!r}, {{'given': {given}}})"
+    source = (
+        f"inspect_variable {json.dumps({'name': name} | ({'columns': columns} if columns else {}))}"
+    )
+    outcome = recorded(context, "tool", source, context.kernel.inspect(code))
+    if outcome.extent == "whole" or outcome.interrupted:
+        return outcome
+    # A preview would leave out the middle of the schema, which is what was asked for.
+    run = context.session.view.runs[outcome.runs[0]]
+    return read_output(context, run.id, run.output_start, context.session.sizes.page_chars)
 
 
 TOOLS = [
     Tool(
         "inspect_variable",
         "Inspect a variable, or profile a table or dataframe: schema, missing and distinct values, "
-        "summary statistics, first rows. What is lazy (Dask, Polars, Spark) is not computed.",
+        "summary statistics, first rows. What is lazy (Dask, Polars, Spark) is not computed. "
+        "For a database connection, list its tables and columns.",
         inspect_variable,
         required={"name": TEXT},
         optional={"columns": {"type": "array", "items": {"type": "string"}}},

@@ -14,6 +14,20 @@ from typing import Any
 
 _MOST_COLUMNS = 100
 _MOST_ROWS = 1_000_000
+_CONNECTIONS = (
+    "sqlite3.Connection",
+    "duckdb.DuckDBPyConnection",
+    "sqlalchemy.Engine",
+    "sqlalchemy.Connection",
+)
+_SQLITE_COLUMNS = (
+    "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c "
+    "WHERE t.type IN ('table', 'view')"
+)
+_DUCKDB_COLUMNS = (
+    "SELECT if(table_schema = 'main', '', table_schema || '.') || table_name, column_name, "
+    "data_type FROM information_schema.columns ORDER BY 1, ordinal_position"
+)
 _PLAIN_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid")
 _PLAIN_TYPES = (bool, float, complex, range, type(None))
 
@@ -24,7 +38,8 @@ def report(value: Any, columns: list[str], private: list[Any]) -> str:
         return "It is the same object as a private variable."
     lines = [_type_of(value)]
     try:
-        for line in _table(value, columns) if _is_tabular(value) else _other(value, hidden):
+        describe = _table if _is_tabular(value) else _database if _is_database(value) else _other
+        for line in describe(value, columns, hidden):
             lines.append(line)
     except Exception as error:
         lines.append(f"No more can be told ({type(error).__name__}: {error}). Use python.")
@@ -46,7 +61,7 @@ def _is_tabular(value: Any) -> bool:
     return not is_dask_series and any(kind.__name__ in kinds for kind in type(value).__mro__)
 
 
-def _table(native: Any, wanted: list[str]) -> Iterator[str]:
+def _table(native: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
     import narwhals as nw
 
     if _library(native) == "pandas":
@@ -73,6 +88,35 @@ def _table(native: Any, wanted: list[str]) -> Iterator[str]:
     rows = zip(*(table.get_column(name).head(5).to_list() for name in names))  # noqa: B905
     yield "First rows:"
     yield from (" | ".join(map(_cell, row)) for row in rows)
+
+
+def _is_database(value: Any) -> bool:
+    kinds = {
+        f"{kind.__module__.partition('.')[0].lstrip('_')}.{kind.__name__}"
+        for kind in type(value).__mro__
+    }
+    return not kinds.isdisjoint(_CONNECTIONS)
+
+
+def _database(connection: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
+    """Only its catalogue is read."""
+    if _library(connection) == "sqlalchemy":
+        import sqlalchemy
+
+        catalogue = sqlalchemy.inspect(connection)
+        names = [*catalogue.get_table_names(), *catalogue.get_view_names()][:_MOST_COLUMNS]
+        rows = [(x, each["name"], each["type"]) for x in names for each in catalogue.get_columns(x)]
+    elif "duckdb" in _library(connection):
+        rows = connection.sql(_DUCKDB_COLUMNS).fetchall()
+    else:
+        cursor = connection.cursor()
+        cursor.row_factory = None
+        rows = cursor.execute(_SQLITE_COLUMNS).fetchall()
+    tables: dict[str, list[str]] = {}
+    for table, column, kind in rows:
+        tables.setdefault(table, []).append(f"{column} {kind}".strip())
+    yield f"{len(tables):,} tables and views; their rows were not counted."
+    yield from (f"{table}: {', '.join(columns)}" for table, columns in tables.items())
 
 
 def _as_plain_columns(data: Any) -> Any:
@@ -111,7 +155,7 @@ def _cell(value: Any) -> str:
     return _Brief(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
 
 
-def _other(value: Any, hidden: set[int]) -> Iterator[str]:
+def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
     brief = _Brief(hidden)
     if _library(value) == "dask" and hasattr(type(value), "dtype"):
         shape = f", shape {value.shape}" if _type_of(value) == "dask.Array" else ""
@@ -160,5 +204,8 @@ class _Brief(reprlib.Repr):
                 return str(getattr(self, f"repr_{kind.__name__}")(x, level))
         if type(x) in _PLAIN_TYPES or _library(x) in _PLAIN_MODULES:
             return repr(x)
+        if _is_tabular(x) and _library(x) in ("pandas", "polars") and hasattr(type(x), "shape"):
+            columns = list(getattr(x, "columns", []))[:_MOST_COLUMNS] if len(x.shape) == 2 else ""
+            return f"<{_type_of(x)} {x.shape} {columns}>"
         is_number = any(kind.__name__ == "generic" for kind in type(x).__mro__)
         return str(x) if _library(x) == "numpy" and is_number else f"<{_type_of(x)}>"

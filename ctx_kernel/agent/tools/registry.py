@@ -129,6 +129,7 @@ class Tool:
     lasting: bool = False  # its results are never cleared
     preview: Callable[..., Preview] | None = None  # called like `run`; a CtxError refuses the call
     foreign_schema: Block | None = None  # stands in for `required` and `optional`
+    rewinds: bool = False  # it acts outside the kernel, and keeps what it takes to undo that
     replay: Replay | None = None  # only a tool that leaves no state may leave this unsaid
 
     def __post_init__(self) -> None:

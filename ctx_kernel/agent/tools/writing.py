@@ -45,6 +45,7 @@ class Change:
         """All or nothing, so that a full disk cannot leave half a file."""
         if self._is_idle:
             return "Nothing changed."
+        old = self.before.encode() if self.file.exists() else None
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.file.parent) as folder:
             draft = Path(folder, self.file.name)
@@ -52,6 +53,7 @@ class Change:
             if self.file.exists():
                 shutil.copymode(self.file, draft)
             draft.replace(self.file)
+        context.kernel.file_written(self.file, old)
         reading.note_read(context.session, self.file)
         return f"Saved {paths.label(context, self.file)}."
 
@@ -108,7 +110,15 @@ def _tool(
         return change(context, **given).save(context)
 
     return Tool(
-        name, about, run, required, optional, "acts outside", preview=preview, replay="repeat"
+        name,
+        about,
+        run,
+        required,
+        optional,
+        "acts outside",
+        preview=preview,
+        rewinds=True,
+        replay="repeat",
     )
 
 

@@ -3,7 +3,7 @@
 from typing import cast
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.arguments import split_options
+from ctx_kernel.frontend.arguments import split_options, turn_number
 from ctx_kernel.service.compaction import Compaction, Rung
 
 OPTIONS = {"--micro": "", "--notes": "", "--full": "", "--snip": "A B", "--undo": ""}
@@ -16,16 +16,7 @@ def compaction_in(line: str) -> Compaction:
     if focus and options and "--full" not in options:
         raise CtxError(f"Only a summary can be told what to keep. Write `%compact {focus}`.")
     if "--snip" in options:
-        first, last = map(_turn, options["--snip"])
+        first, last = (turn_number(word, "--snip 2 4") for word in options["--snip"])
         return Compaction("snip", turns=(first, last))
     rung = next(iter(options), "full" if focus else "best").removeprefix("--")
     return Compaction(cast(Rung, rung), focus)
-
-
-def _turn(word: str) -> int:
-    number = word.lower().removeprefix("turn-")
-    if not number.isdecimal():
-        raise CtxError(
-            f"{word!r} is not a turn. Use the numbers in the footers, as in `--snip 2 4`."
-        )
-    return int(number)

@@ -107,6 +107,10 @@ class Actions:
         service = self._ready()
         return service.replays.code_of(service.notebook.key_of(cell))
 
+    def stale(self) -> list[str]:
+        service = self._ready()
+        return list(map(service.notebook.id_of, service.cells_to_rerun()))
+
     def search(self, query: str) -> list[str]:
         return [memory.file for memory in self._memories.search(query, limit=20)]
 
@@ -144,6 +148,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "pin": Actions.pin,
     "read": Actions.read,
     "steps": Actions.steps,
+    "stale": Actions.stale,
     "task": Actions.task,
     "search": Actions.search,
     "remember": Actions.remember,

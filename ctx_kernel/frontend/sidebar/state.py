@@ -8,7 +8,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.frontend.sidebar.memories import Memories
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.variables import describe, visible
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.service.loader import Loader
@@ -29,6 +29,7 @@ class Reader:
         self._stored: Session | None = None  # the one on disk that the next magic will take up
         self._stored_cells = Notebook()
         self._sought_for = ""
+        self._stale: tuple[object, Json] = (None, {})  # as last worked out, and from what
         self._read_at: object = None
         self._from_session: Json = {}
         self._variables: dict[str, str] = {}
@@ -62,6 +63,7 @@ class Reader:
             },
             "unrecorded": self._unrecorded(),
             "outOfDate": {self._notebook.id_of(key): why for key, why in out_of_date.items()},
+            **self._lineage(),
             "memory": self.memories.state,
             "variables": self._variables,
         }
@@ -71,14 +73,26 @@ class Reader:
         private = {name for run in self._recorder.pending_runs for name in run.bound}
         if service := self._loader.service:
             private |= service.session.gate.private_names
-        described = LiveKernel(self._loader.shell, self._recorder).variables()
+        values = visible(self._loader.shell).items()
         self._variables = {
-            name: "private" if name in private else x for name, x in described.items()
+            name: "private" if name in private else describe(x) for name, x in values
         }
 
     @property
     def _notebook(self) -> Notebook:
         return self._loader.service.notebook if self._loader.service else self._stored_cells
+
+    def _lineage(self) -> Json:
+        if not (service := self._loader.service):
+            return {}
+        lineage, id_of = service.replays.lineage, service.notebook.id_of
+        if lineage is not self._stale[0]:
+            cells = {id_of(node.trace.cell): name for node, name in lineage.stale.items()}
+            self._stale = (
+                lineage,
+                {"staleCells": cells, "staleVariables": lineage.stale_variables()},
+            )
+        return self._stale[1]
 
     def _setup(self) -> Json:
         settings, session = self._loader.settings, self.session
@@ -113,6 +127,8 @@ class Reader:
             state = conversation.state(session) | outputs.state(session)
             for output in state["outputs"].values():
                 output["cell"] = notebook.id_of(output["cell"])
+            turns = session.view.turn_of_cell.items()
+            state["turns"] = {notebook.id_of(cell): turn for cell, turn in turns}
             if service:
                 state["tasks"] = conversation.tasks(service.tasks.listed(session))
             self._from_session, self._read_at = state, now

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctx_kernel.agent.protocols import Execution
+from ctx_kernel.agent.protocols import Execution, Kernel
 from ctx_kernel.agent.subagents.protocols import KernelLost
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import best_form
@@ -33,12 +33,13 @@ for name, source in sources.items():
     modules[name] = types.ModuleType(name)
     exec(compile(source, name, "exec", __future__.annotations.compiler_flag), vars(modules[name]))
 shell = IPython.get_ipython()
-describe = modules["variables"].describe
-shell._ctx_helper = modules["helper"].KernelHelper(shell, describe, modules["serialization"])
+shell._ctx_helper = modules["helper"].KernelHelper(
+    shell, modules["variables"], modules["serialization"]
+)
 """
 
 
-class SubagentKernel:
+class SubagentKernel(Kernel):
     def __init__(self, options: dict[str, str], is_private: Callable[[str], bool]) -> None:
         """`options` are those of the supervisor's `local` or `remote`."""
         self._options, self._is_private = options, is_private

@@ -12,8 +12,8 @@ CHUNK_BYTES = 3 << 20  # a Jupyter server takes messages of up to 10 MiB
 
 
 class KernelHelper:
-    def __init__(self, shell: Any, describe: Any, serialization: Any) -> None:
-        self._shell, self._describe, self._serialization = shell, describe, serialization
+    def __init__(self, shell: Any, variables: Any, serialization: Any) -> None:
+        self._shell, self._variables, self._serialization = shell, variables, serialization
         self._payload = io.BytesIO()
         shell.ask_exit = sys.exit  # so that `exit()` ends the step, not the kernel
         self._pid = os.getpid()
@@ -25,14 +25,8 @@ class KernelHelper:
         os.chdir(path)
 
     def variables(self) -> dict[str, str]:
-        hidden = self._shell.user_ns_hidden
-        return {
-            name: self._describe(value)
-            for name, value in list(self._shell.user_ns.items())
-            if str(name).isidentifier()
-            and name[0] != "_"
-            and not (name in hidden and hidden[name] is value)
-        }
+        values = self._variables.visible(self._shell)
+        return {name: self._variables.describe(value) for name, value in values.items()}
 
     def load(self, name: str, file: str) -> None:
         self._shell.user_ns[name] = pickle.loads(Path(file).read_bytes())

@@ -14,7 +14,7 @@ from ctx_kernel import markup
 from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.subagents.protocols import TaskSummary
 from ctx_kernel.errors import CtxError
-from ctx_kernel.kernel.executor import LiveKernel
+from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.subagents import serialization
 from ctx_kernel.kernel.subagents.child import SubagentKernel
 from ctx_kernel.settings import CtxKernel
@@ -84,8 +84,7 @@ class NotebookHost:
             value = (serialization.from_data if remote else pickle.loads)(payload)
         except Exception as error:
             raise CtxError(f"{type(error).__name__}: {error}") from None
-        self._kernel.changes[name] = "changed" if name in self._shell.user_ns else "new"
-        self._shell.user_ns[name] = value
+        self._kernel.assign(name, value)
 
     def binding(self, name: str) -> object:
         return self._shell.user_ns.get(name)

@@ -1,5 +1,6 @@
 import React from 'react';
 import { jumpTo } from '../cells';
+import { rerunStale } from '../commands';
 import type { Link } from '../link';
 import type { Actions, Task } from '../protocol';
 import { count, Hint, Paged, Prose, Section, type TabProps, TextButton } from './parts';
@@ -18,9 +19,11 @@ export function SessionTab({ link }: TabProps) {
   const { plan = [], notes, scratchpad = [] } = link.state;
   const tasks = Object.entries(link.state.tasks ?? {}).reverse();
   const variables = Object.entries(link.state.variables ?? {});
+  const stale = new Map(Object.entries(link.state.staleVariables ?? {}));
   const done = plan.filter((step) => step.progress === 'done').length;
   return (
     <>
+      <Stale link={link} />
       <OutOfDate link={link} />
       <Section title="Plan" aside={plan.length > 0 && `${done} of ${plan.length}`}>
         {!plan.length && <Hint>The agent makes one for a longer job.</Hint>}
@@ -61,6 +64,11 @@ export function SessionTab({ link }: TabProps) {
           row={([name, about]) => (
             <li key={name} className="ctx-Variable" title={about}>
               <code>{name}</code>
+              {stale.has(name) && (
+                <span className="ctx-mod-warning" title={`${stale.get(name)} has changed since`}>
+                  stale
+                </span>
+              )}
               <span className="ctx-Row-text ctx-mod-quiet">{about}</span>
             </li>
           )}
@@ -68,6 +76,18 @@ export function SessionTab({ link }: TabProps) {
       </Section>
     </>
   );
+}
+
+function Stale({ link }: { link: Link }) {
+  const causes = Object.values(link.state.staleCells ?? {});
+  return causes.length ? (
+    <Section title="Stale cells" aside={causes.length}>
+      <Hint>
+        They rest on {[...new Set(causes)].join(', ')}, which changed after they ran.{' '}
+        <TextButton label="Re-run what is stale" onClick={() => rerunStale(link)} />
+      </Hint>
+    </Section>
+  ) : null;
 }
 
 function OutOfDate({ link }: { link: Link }) {

@@ -1,0 +1,136 @@
+"""Which runs made each variable, what they read, and what is stale.
+
+A cell is stale when a Run All would give it other inputs than it had. So nothing is stale after a
+Run All, and a cell further down that changes a table does not make the cells above it stale. The
+variables that those cells made are still behind that table, which the model is told.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ctx_kernel.context.state import State
+from ctx_kernel.journal.records import Traced
+
+
+@dataclass(eq=False)
+class Node:
+    """One run."""
+
+    trace: Traced
+    time: int
+    inputs: dict[str, "Node"]  # by name, the run that had last written it
+    recipe: int  # equal for the same code on inputs that were made in the same way
+    ancestors: int  # a bit for the time of each run that it rests on, and for its own
+    place: tuple[float, int] = (0, 0)  # in a Run All
+    feeders: dict[str, "Node"] = field(default_factory=dict)  # its inputs, in a Run All
+
+    def gives_the_same(self, other: "Node", name: str) -> bool:
+        ours, theirs = self.trace.writes[name], other.trace.writes[name]
+        return ours == theirs if ours and theirs else self.recipe == other.recipe
+
+
+class Lineage:
+    def __init__(self, view: State, kernel_id: str, order: Mapping[str, int] | None = None) -> None:
+        """`order` has the place of each cell. Without it, that is where the cell first ran."""
+        self._view = view
+        self.writers: dict[str, list[Node]] = {}  # by name, oldest first
+        self.nodes = list(self._nodes(kernel_id))
+        self._live = self._in_order(order or {})
+        self.stale: dict[Node, str] = {}  # each with the name that makes it so, in notebook order
+        for node in self._live:
+            if cause := next((x for x in node.inputs if self._is_outdated(node, x)), ""):
+                self.stale[node] = cause
+
+    def maker(self, name: str) -> Node | None:
+        """The run that last wrote it."""
+        return self.writers[name][-1] if self.writers.get(name) else None
+
+    def stale_variables(self) -> dict[str, str]:
+        """Each with the input that it is behind."""
+        behind = dict(self.stale)
+        for node in self.nodes:
+            for name, source in node.inputs.items():
+                inherits = source in behind and self.maker(name) is not None
+                if inherits or self._was_changed_later(node, name):
+                    behind.setdefault(node, name)
+        makers = {name: self.maker(name) for name in self.writers}
+        return {name: behind[node] for name, node in makers.items() if node in behind}
+
+    def cells_to_rerun(self) -> list[str]:
+        """The stale ones, and those that have to run around them for a Run All's result."""
+        needed, count = {node.trace.cell for node in self.stale}, 0
+        while count != (count := len(needed)):
+            rewritten: set[str] = set()
+            for node in self._live:
+                if rewritten & node.trace.writes.keys():
+                    needed.add(node.trace.cell)
+                if node.trace.cell in needed:
+                    rewritten |= node.trace.writes.keys()
+                    feeders = node.feeders.items()
+                    needed |= {x.trace.cell for name, x in feeders if self.maker(name) is not x}
+        return list(dict.fromkeys(x.trace.cell for x in self._live if x.trace.cell in needed))
+
+    def _nodes(self, kernel_id: str) -> Iterator[Node]:
+        view = self._view
+        leaving: dict[int, list[Node]] = {}  # by the time at which they were taken back
+        for time, trace in enumerate(view.traces):
+            self._take_back(leaving.pop(time, []))
+            if trace.kernel_id != kernel_id:
+                continue
+            inputs = {name: node for name in trace.reads if (node := self.maker(name))}
+            code = view.runs[trace.run].source_digest if trace.run else time
+            recipe = hash((code, *(x.trace.writes[n] or x.recipe for n, x in inputs.items())))
+            node = Node(trace, time, inputs, recipe, 1 << time)
+            for source in inputs.values():
+                node.ancestors |= source.ancestors
+            for name in trace.writes:
+                self.writers.setdefault(name, []).append(node)
+            if trace.run in view.rewound_runs:
+                leaving.setdefault(view.rewound_runs[trace.run], []).append(node)
+            yield node
+        self._take_back(leaving.pop(len(view.traces), []))
+
+    def _take_back(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            for name in node.trace.writes:
+                self.writers[name].remove(node)
+
+    def _in_order(self, order: Mapping[str, int]) -> list[Node]:
+        """The latest run of each cell that is still there."""
+        first_ran: dict[str, int] = {}
+        for node in self.nodes:
+            cell = node.trace.cell
+            place = order.get(cell, len(order) + first_ran.setdefault(cell, node.time))
+            node.place = (place, node.time)
+        latest = {node.trace.cell: node.trace.started for node in self.nodes}
+        live = [
+            node
+            for node in self.nodes
+            if node.trace.started == latest[node.trace.cell]
+            and node.trace.run not in self._view.outdated
+        ]
+        live.sort(key=lambda node: node.place)
+        above: dict[str, Node] = {}
+        for node in live:
+            node.feeders = {name: above[name] for name in node.trace.reads if name in above}
+            above |= dict.fromkeys(node.trace.writes, node)
+        return live
+
+    def _is_outdated(self, node: Node, name: str) -> bool:
+        source, feeder, maker = node.inputs[name], node.feeders.get(name), self.maker(name)
+        if source.trace.run in self._view.rewound_runs or feeder in self.stale:
+            return True
+        # The cell that loads a table ran again, which undid this one's cleaning of it.
+        if name in node.trace.writes and maker and maker.place < node.place:
+            return True
+        while feeder and feeder.time > node.time and name in feeder.trace.only_adds:
+            feeder = feeder.feeders.get(name)
+        return bool(feeder and feeder.time > node.time and not feeder.gives_the_same(source, name))
+
+    def _was_changed_later(self, node: Node, name: str) -> bool:
+        source, maker = node.inputs[name], self.maker(name)
+        later = (x for x in self.writers[name] if x.time > source.time)
+        if not maker or maker.ancestors >> node.time & 1:  # as in `df = df.fillna(mean)`
+            return False
+        is_changed = any(name not in each.trace.only_adds for each in later)
+        return is_changed and not maker.gives_the_same(source, name)

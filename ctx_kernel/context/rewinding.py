@@ -1,0 +1,37 @@
+"""The records as the fold should take them, once undos and rewinds have had their effect."""
+
+from collections.abc import Iterator, Sequence
+
+from ctx_kernel.journal import records as r
+
+# What a rewind leaves: the notebook, the model's settings, and the count of turns.
+_OUTLAST_A_REWIND = (
+    r.Profile
+    | r.SystemPrompt
+    | r.TurnStarted
+    | r.Ran
+    | r.Traced
+    | r.CellsDeleted
+    | r.Pinned
+    | r.Unpinned
+    | r.Rewound
+)
+
+
+def in_effect(records: Sequence[r.Record]) -> Iterator[r.Record]:
+    """One for each, so that positions stay."""
+    undone = {record.rewrite for record in records if isinstance(record, r.Undone)}
+    starts = [at for at, record in enumerate(records) if isinstance(record, r.TurnStarted)]
+    rewound: set[int] = set()
+    for position, record in enumerate(records):
+        if isinstance(record, r.Rewound) and position not in undone:
+            rewound.update(range(starts[record.first_turn - 1], position))
+    for position, record in enumerate(records):
+        # Notes may have been under way, and be recorded after the rewind.
+        covers = record.through - 1 if isinstance(record, r.Noted) else position
+        if position in undone:
+            yield r.ThinkingDropped()
+        elif covers in rewound and not isinstance(record, _OUTLAST_A_REWIND):
+            yield r.Record()
+        else:
+            yield record

@@ -1,0 +1,109 @@
+"""The notebook's own kernel, as the agent has it: each step is watched, and can be taken back."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ctx_kernel.agent.gate import Gate
+from ctx_kernel.agent.protocols import Change, Execution, Kernel
+from ctx_kernel.agent.source import outside_effects
+from ctx_kernel.kernel.executor import Executor
+from ctx_kernel.kernel.recorder import Recorder
+from ctx_kernel.kernel.snapshots.delta import Delta
+from ctx_kernel.kernel.snapshots.history import History
+from ctx_kernel.kernel.snapshots.reach import is_table
+from ctx_kernel.kernel.tracing import Tracer
+from ctx_kernel.kernel.variables import describe, small_value, users_own, visible
+from ctx_kernel.settings import CtxKernel
+
+
+class LiveKernel(Kernel):
+    def __init__(self, shell: Any, recorder: Recorder, settings: CtxKernel, gate: Gate) -> None:
+        self._shell, self._recorder, self._gate = shell, recorder, gate
+        self._executor = Executor(shell, recorder)
+        self.history = History(
+            shell.user_ns, lambda: users_own(shell), lambda: settings.snapshot_mb
+        )
+        self.tracer = Tracer(shell.user_ns, self.values)
+        self.changes: dict[str, str] = {}  # the kind of change by name, until someone resets it
+        shell.events.register("post_run_cell", self._after_cell)
+
+    def values(self) -> dict[str, Any]:
+        return visible(self._shell)
+
+    def variables(self) -> dict[str, str]:
+        private = self._private_tables()
+        return {name: describe(value, private) for name, value in self.values().items()}
+
+    def small_values(self) -> dict[str, str]:
+        values = self.values()
+        found = {name: small_value(values[name]) for name in self._open_names() & values.keys()}
+        return {name: text for name, text in found.items() if text}
+
+    def run(self, code: str) -> Execution:
+        were_open = self._open_names()
+        with self.history.watching(code) as changes:
+            execution, is_whole = self._executor.run(code)
+        for word in outside_effects(code):
+            self.acted_outside(word)
+        changes = [each for each in changes if each.name[0] != "_"]
+        trace = self.tracer.of_step(self._recorder.current, code, changes, not is_whole)
+        told = self.tellable(changes, were_open & self._open_names())
+        self._add_up(told)
+        return replace(execution, changes=told, trace=trace, warning=self.history.take_warning())
+
+    def inspect(self, code: str) -> Execution:
+        return self._executor.run(code)[0]
+
+    def assign(self, name: str, value: object) -> list[Change]:
+        with self.history.watching("") as changes:
+            self._shell.user_ns[name] = value
+        self._add_up(told := self.tellable(changes))
+        return told
+
+    def would_change(self, code: str) -> list[str]:
+        return [name for name in self.tracer.would_change(code) if self.changes.get(name) != "new"]
+
+    def file_written(self, path: Path, old: bytes | None) -> None:
+        self.history.note_file(path, old)
+
+    def acted_outside(self, name: str) -> None:
+        self.history.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
+
+    def tellable(self, changes: list[Change], open_names: Iterable[str] = ()) -> list[Change]:
+        """Without imports, without values unless they are open, and without what is private."""
+        told, private = [], self._private_tables()
+        for each in changes:
+            if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
+                continue
+            is_private = each.name in self._gate.private_names or (
+                id(self._shell.user_ns.get(each.name)) in private
+            )
+            what = f"{each.kind} (private)" if is_private else each.what
+            told.append(
+                replace(each, what=what, values=each.values if each.name in open_names else "")
+            )
+        return told
+
+    def close(self) -> None:
+        self._shell.events.unregister("post_run_cell", self._after_cell)
+
+    def _open_names(self) -> set[str]:
+        return self.tracer.open_names(self._gate.private_names | self._gate.sealed_names)
+
+    def _private_tables(self) -> set[int]:
+        """By identity, since another name or a container may hold one too."""
+        values = map(self._shell.user_ns.get, self._gate.private_names)
+        return set(map(id, filter(is_table, values)))
+
+    def _add_up(self, changes: list[Change]) -> None:
+        for each in changes:
+            was_new = self.changes.pop(each.name, "") == "new"
+            if not (was_new and each.kind == "deleted"):
+                kind = "changed" if each.kind == "rebound" else each.kind
+                self.changes[each.name] = "new" if was_new else kind
+
+    def _after_cell(self, result: object = None) -> None:
+        self.history.release_deleted()

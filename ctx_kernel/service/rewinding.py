@@ -1,0 +1,209 @@
+"""Take back turns: what they did to variables and files, their recordings, and their words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+
+from ctx_kernel import markup
+from ctx_kernel.agent import changes
+from ctx_kernel.agent.protocols import Change, agrees
+from ctx_kernel.agent.session import Session
+from ctx_kernel.context.items import notice
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import erasure
+from ctx_kernel.journal import records as r
+from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.kernel.snapshots.delta import Delta
+from ctx_kernel.replay import marks
+from ctx_kernel.replay.cell import AgentCell
+from ctx_kernel.replay.protocols import Display
+from ctx_kernel.replay.state import Replays
+
+_FILES_STAY = "the kernel has been restarted since"
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """What the user asked for."""
+
+    first_turn: int = 0  # 0: the last one
+    undo: bool = False
+    yes: bool = False  # overwrite later changes unasked
+
+
+@dataclass(frozen=True)
+class _Done:
+    """What it takes to undo a rewind."""
+
+    position: int
+    turns: list[int]
+    recordings: list[str]
+    deltas: list[Delta]
+    inverse: Delta
+
+
+class Rewinder:
+    def __init__(self, kernel: LiveKernel, replays: Replays) -> None:
+        self._kernel, self._history, self._replays = kernel, kernel.history, replays
+        self._done: list[_Done] = []
+
+    @contextmanager
+    def attributing(self, cell: AgentCell) -> Iterator[None]:
+        """What changes meanwhile belongs to the turn that this cell takes or replays."""
+        known, last_turn = set(self._history.deltas), self._replays.session.view.turn
+        try:
+            yield
+        finally:
+            latest = self._replays.session.view.turn
+            for delta in set(self._history.deltas) - known:
+                delta.turn = cell.turn or (latest if latest > last_turn else 0)
+
+    def make_final(self) -> None:
+        """Once the conversation goes on, what would undo a rewind only takes up memory."""
+        spent = [each.inverse for each in self._done]
+        self._history.deltas = [delta for delta in self._history.deltas if delta not in spent]
+        self._done = []
+
+    def forget(self) -> None:
+        """A new session numbers its turns anew."""
+        self._history.deltas, self._done = [], []
+
+    def run(self, user: Display, wanted: Rewind) -> None:
+        if wanted.undo:
+            self._undo(user, wanted.yes)
+        else:
+            self._rewind(user, self._turns_from(wanted.first_turn), wanted.yes)
+        self._replays.review()
+        if warning := self._history.take_warning():
+            user.tell(warning)
+
+    def _rewind(self, user: Display, turns: list[int], yes: bool) -> None:
+        session, history = self._replays.session, self._history
+        deltas, runs = [x for x in history.deltas if x.turn in turns], _runs_of(session, turns)
+        if not _may_overwrite(user, self._written_since(deltas, runs), yes):
+            return
+        inverse, restored, lost = history.undo(deltas)
+        history.deltas = [delta for delta in history.deltas if delta not in deltas]
+        history.add(inverse)
+        lost |= dict(self._left_behind(turns))
+        recordings = self._recordings_of(turns)
+        text = f"The user took back {_named(turns)}, and what was done there has been undone."
+        text += f" Not restored: {', '.join(lost)}." if lost else ""
+        position = session.record(r.Rewound(turns[0], notice(text), runs))
+        self._done.append(_Done(position, turns, recordings, deltas, inverse))
+        lines = self._report(f"Took back {_named(turns)}.", inverse, restored, lost)
+        marked = self._replays.set_marks(recordings, undone=False)
+        _show(user, [*lines, "`%rewind --undo` brings it back."], marked)
+
+    def _undo(self, user: Display, yes: bool) -> None:
+        session, history = self._replays.session, self._history
+        done = self._done[-1] if self._done else None
+        since = session.records[done.position :] if done else []
+        if not done or any(isinstance(x, r.TurnStarted | r.Compacted) for x in since):
+            raise CtxError(
+                "There is no rewind to undo: that works until the next turn, compaction or "
+                "restart. To have a turn again, run its cell with --fresh."
+            )
+        if not _may_overwrite(user, history.changed_since([done.inverse]), yes):
+            return
+        inverse, restored, lost = history.undo([done.inverse])
+        history.deltas.remove(self._done.pop().inverse)
+        for delta in done.deltas:
+            history.add(delta)
+        session.record(r.Undone(done.position))
+        lines = self._report(f"Brought back {_named(done.turns)}.", inverse, restored, lost)
+        _show(user, lines, self._replays.set_marks(done.recordings, undone=True))
+
+    def _turns_from(self, first: int) -> list[int]:
+        view = self._replays.session.view
+        standing = [turn for turn in range(1, view.turn + 1) if turn not in view.rewound_turns]
+        if not standing:
+            raise CtxError("There is no turn to take back.")
+        if first and first not in standing:
+            why = "has been taken back already" if first <= view.turn else "does not exist"
+            raise CtxError(f"turn-{first} {why}. The last one is turn-{standing[-1]}.")
+        return standing[standing.index(first) if first else -1 :]
+
+    def _written_since(self, deltas: list[Delta], runs: list[str]) -> list[str]:
+        """A large table is compared only in a sample, so the source of later cells counts too."""
+        writers = self._replays.lineage.writers
+        by_source = (
+            name
+            for name in dict.fromkeys(name for delta in deltas for name in delta.names)
+            if any(x.trace.run in runs for x in writers.get(name, []))
+            and writers[name][-1].trace.run not in ["", *runs]
+        )
+        return list(dict.fromkeys([*self._history.changed_since(deltas), *by_source]))
+
+    def _recordings_of(self, turns: list[int]) -> list[str]:
+        replays = self._replays
+        # A turn that was cut short has no recording, so Run All would ask it again.
+        for entry in [replays.unfinished[turn] for turn in turns if turn in replays.unfinished]:
+            is_free = (entry.cell, entry.recording.ask) not in replays.store.entries
+            if is_free and replays.notebook.is_open(entry.cell):
+                replays.store.put(entry)
+        return [entry.recording.id for entry in replays.store.standing if entry.turn in turns]
+
+    def _left_behind(self, turns: list[int]) -> Iterator[tuple[str, str]]:
+        session = self._replays.session
+        for turn, record in _in_turns(session, turns):
+            match record:
+                case r.Ran(cell="") if record.kernel_id != session.kernel_id:
+                    yield f"any files that turn-{turn} wrote", _FILES_STAY
+                case r.Delegated(background=True):
+                    yield record.id, "it works on its own (see `%context tasks`)"
+        for record in session.records:
+            if isinstance(record, r.Remembered) and record.how == "wrote" and record.turn in turns:
+                yield "what it saved to memory", "memory is the whole project's (see `%memory`)"
+
+    def _report(
+        self, heading: str, inverse: Delta, restored: list[Change], lost: dict[str, str]
+    ) -> list[str]:
+        told = self._kernel.tellable(restored)
+        lines = [heading, changes.for_user(told)]
+        if files := [edit.path.name for edit in inverse.files]:
+            lines.append(f"Files put back: {', '.join(files)}.")
+        lines += [f"Not restored: {name}, because {why}." for name, why in lost.items()]
+        return list(map(self._replays.session.gate.mask, filter(None, lines)))
+
+
+def _may_overwrite(user: Display, names: list[str], yes: bool) -> bool:
+    if yes or not names:
+        return True
+    listed = ", ".join(changes.at_most(names))
+    if not user.can_answer:
+        raise CtxError(f"{listed} changed since, so nothing was done. To overwrite, add --yes.")
+    if agrees(user, f"You have changed {listed} since. Overwrite that?"):
+        return True
+    user.tell("Everything is left as it was.")
+    return False
+
+
+def _in_turns(session: Session, turns: list[int]) -> Iterator[tuple[int, r.Record]]:
+    turn, is_open = 0, False
+    for record in session.records:
+        if isinstance(record, r.TurnStarted | r.TurnEnded):
+            is_open = isinstance(record, r.TurnStarted)
+            turn += is_open
+        elif is_open and turn in turns:
+            yield turn, record
+
+
+def _runs_of(session: Session, turns: list[int]) -> list[str]:
+    """Their steps, and every replay of them."""
+    runs = [x.id for _, x in _in_turns(session, turns) if isinstance(x, r.Ran) and not x.cell]
+    for record in session.records:
+        if isinstance(record, r.Recorded) and record.turn in turns:
+            runs += erasure.steps_of(record)
+    return list(dict.fromkeys(runs))
+
+
+def _named(turns: list[int]) -> str:
+    return f"turn-{turns[0]}" + (f" to turn-{turns[-1]}" if len(turns) > 1 else "")
+
+
+def _show(user: Display, lines: list[str], marked: list[r.TakenBack]) -> None:
+    """The marks go here too, since a reloaded page no longer lets an answer be redrawn."""
+    bundle = reduce(markup.joined, map(markup.remark, lines))
+    user.show_answer(bundle, marks.as_metadata(marked))

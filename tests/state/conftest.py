@@ -1,0 +1,64 @@
+import pytest
+
+from ctx_kernel.kernel.snapshots.history import History
+from tests.standin import python, say
+
+TABLE = "import pandas as pd\ndf = pd.DataFrame({'age': [1, 1, 2, 3], 'pay': [5.0, 6, None, 8]})"
+
+
+class Steps:
+    """A namespace whose steps are watched, with no kernel around it."""
+
+    def __init__(self, cap_mb=1024):
+        self.names = {"__name__": "__main__"}
+        self.history = History(self.names, self._visible, lambda: cap_mb)
+        self.cell(
+            "import collections, dataclasses, random, numpy as np, pandas as pd, polars as pl"
+        )
+
+    def cell(self, code):
+        exec(code, self.names)
+
+    def step(self, code):
+        """What it changed, by name."""
+        with self.history.watching(code) as changes:
+            try:
+                self.cell(code)
+            except Exception as error:
+                self.error = error
+        return {each.name: each.what for each in changes}
+
+    def undo(self, count=1):
+        """Returns the delta that undoes this, and what was not restored."""
+        deltas, self.history.deltas = self.history.deltas[-count:], self.history.deltas[:-count]
+        inverse, _, lost = self.history.undo(deltas)
+        return inverse, lost
+
+    def _visible(self):
+        return {name: x for name, x in self.names.items() if not name.startswith("__")}
+
+
+@pytest.fixture
+def steps():
+    return Steps()
+
+
+@pytest.fixture
+def turn(api):
+    """Have the agent take these steps in one turn."""
+
+    def turn(kernel, *steps, answer="Done.", **options):
+        api.script(*(python(x) if isinstance(x, str) else x for x in steps), say(answer))
+        return kernel.run(f"%%agent\nTask {options.get('id', '')}.", **options)
+
+    return turn
+
+
+def run_all(start, kernel, **settings):
+    """Save, restart, and run every cell in order."""
+    kernel.save()
+    kernel.kill()
+    again = start(**settings)
+    for cell in kernel.cells.values():
+        again.run(cell.source, id=cell.id, fails=None)
+    return again
