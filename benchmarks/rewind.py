@@ -43,7 +43,10 @@ def ours() -> None:
 
 def kishu(python: str) -> None:
     """Each cell runs in a real kernel, which reports its own processor time at the next."""
-    start = "from kishu import init_kishu; init_kishu('timed.ipynb')"
+    start = (  # with no Jupyter server, it has to be told where it is
+        "from kishu import init_kishu; from kishu.jupyter.runtime import JupyterRuntimeEnv as env\n"
+        "env.enclosing_kernel_id = staticmethod(lambda: 'timed'); init_kishu('timed.ipynb')"
+    )
     clock = "import time as _t; print(_t.process_time())"
     steps = [code for code in STEPS.values() for _ in range(2)]
     sources = [start, TABLE, *(f"{clock}; {code};" for code in steps), clock]
@@ -53,7 +56,7 @@ def kishu(python: str) -> None:
         nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
         execute = [str(Path(python).with_name("jupyter-execute")), "--inplace", path.name]
         environment = {"HOME": folder, "PATH": str(Path(python).parent), "KISHU_PATH_ROOT": folder}
-        subprocess.run(execute, cwd=folder, env=environment, check=True, capture_output=True)
+        subprocess.run(execute, cwd=folder, env=environment, check=True)
         clocks = [float(x.outputs[0].text.split()[0]) for x in nbformat.read(path, 4).cells[2:]]
         stored = sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
     for number, name in enumerate(STEPS):

@@ -6,7 +6,7 @@ import click
 import pytest
 
 from ctx_kernel.cli.main import main
-from ctx_kernel.frontend.commands import agent, compact, context
+from ctx_kernel.frontend.commands import agent, compact, context, rewind
 from ctx_kernel.frontend.memory.commands import memory
 from ctx_kernel.settings import CtxKernel
 from tests.conftest import REPOSITORY
@@ -33,6 +33,7 @@ def test_magics():
     assert options == agent.OPTIONS.keys()
     assert {name: set(words) for [name, *_], words in rows if name.startswith("%")} == {
         "%compact": compact.OPTIONS.keys(),
+        "%rewind": rewind.OPTIONS.keys(),
         "%context": context.ACTIONS.keys() - {""} | {"tasks"},
         "%memory": memory.commands.keys(),
     }
