@@ -18,6 +18,7 @@ _CODE = (
     "border-left: 3px solid var(--jp-brand-color2, #64b5f6); padding: 4px 10px; margin: 4px 0;"
     "background: var(--jp-cell-editor-background, #f5f5f5)"
 )
+_STRUCK = "text-decoration: line-through; opacity: 0.6"
 _CODE_TEXT = "margin: 0; padding: 0; background: none; white-space: pre-wrap"
 # JupyterLab's own styles suit a Markdown cell, not a reply within an output.
 _PROSE = {
@@ -49,6 +50,12 @@ def warning(line: str) -> Bundle:
     return _line(line, _WARNING)
 
 
+def struck(step: Bundle) -> Bundle:
+    """For code that did not run."""
+    html = step["text/html"].replace("solid var(--jp-brand-color2, #64b5f6)", "dashed grey", 1)
+    return step | {"text/html": html.replace(_CODE_TEXT, f"{_CODE_TEXT}; {_STRUCK}", 1)}
+
+
 def joined(first: Bundle, second: Bundle) -> Bundle:
     return {kind: f"{first[kind]}\n{second[kind]}" for kind in first}
 
@@ -58,7 +65,7 @@ def code(title: str, source: str, language: str = "python") -> Bundle:
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
 
-    source = _UNUSUAL.sub(_made_visible, source.replace("\r\n", "\n"))
+    source = visible(source)
     lexer = get_lexer_by_name(language, stripnl=False)
     spans = highlight(source, lexer, HtmlFormatter(nowrap=True)).rstrip()
     for kind, colour in _DIFF_COLOURS.items():  # JupyterLab's style sheet has none for them
@@ -68,6 +75,10 @@ def code(title: str, source: str, language: str = "python") -> Bundle:
         f'</div><pre style="{_CODE_TEXT}">{spans}</pre></div>'
     )
     return {"text/plain": f"# {title}\n{source}", "text/html": html}
+
+
+def visible(source: str) -> str:
+    return _UNUSUAL.sub(_made_visible, source.replace("\r\n", "\n"))
 
 
 def printable(text: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode
-from traitlets.config import Configurable
+from traitlets.config import Config, Configurable
 
 from ctx_kernel.errors import CtxError
 
@@ -85,7 +85,13 @@ class CtxKernel(Configurable):
 
     def __init__(self, **kwargs: Any) -> None:
         self._read_from_outside: dict[str, object] = {}
+        self.times_approval_set = 0
         super().__init__(**kwargs)
+
+    def update_config(self, config: Config) -> None:
+        """`%config` comes through here, also when it changes nothing."""
+        super().update_config(config)
+        self.times_approval_set += "approval" in config.get("CtxKernel", {})
 
     def refresh(self, project_file: Path | None = None) -> list[str]:
         """Take in the project's file and the environment. Returns what was ignored, and why."""

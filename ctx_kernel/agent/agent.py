@@ -38,7 +38,8 @@ class Agent:
         self._settings, self._worker, self._project = settings, worker, project
         self._connector = Connector(settings)
         self._notes: NoteTaker | None = None
-        self._approval = Approval(settings.approval)
+        self._always: set[str] = set()
+        self._always_since = settings.times_approval_set
         self.breaker = Breaker()
         self.plugins: list[Plugin] = [Recalling(), Learning(worker), ModelWarnings()]
 
@@ -83,8 +84,15 @@ class Agent:
 
     def approval(self, request: Request) -> Approval:
         mode = "plan" if request.plan else "auto" if request.yes else self._settings.approval
-        self._approval = Approval(mode, always=self._approval.always)
-        return self._approval
+        return Approval(mode, self.always)
+
+    @property
+    def always(self) -> set[str]:
+        """The kinds of step that run unasked. Setting `approval`, even to what it is, ends that."""
+        if self._always_since != self._settings.times_approval_set:
+            self._always_since = self._settings.times_approval_set
+            self._always.clear()
+        return self._always
 
     def close(self) -> None:
         for plugin in self.plugins:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from jupyter_core.paths import jupyter_data_dir
 
-from ctx_kernel.agent.protocols import User, agrees
+from ctx_kernel.agent.protocols import Option, Question, User
+from ctx_kernel.agent.questions import agrees, choose
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.digest import digest
 
@@ -17,6 +18,35 @@ _WHAT_IS_SENT = (
     "project's files and variables that it reads"
 )
 _UNATTENDED = 'Use `%%agent --yes`, or set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
+
+
+PYTHON, EDITS = "Python steps", "cell edits"  # kinds of step; any other is named for its tool
+_DECLINED = (
+    "Not run: the user declined. Do not try it another way. "
+    "Answer with what you have, or ask what they would like."
+)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A step, as the user is asked about it."""
+
+    kind: str  # a yes for more than one step covers only this kind
+    text: str = ""
+    language: str = "text"
+    at_risk: Sequence[str] = ()  # the variables that it looks set to change
+    cell: str = ""  # the front end's id of the cell that it edits or follows
+    offers_run: bool = False  # of that cell
+
+    @property
+    def code(self) -> str:
+        return self.text if self.language == "python" else ""
+
+
+@dataclass(frozen=True)
+class Approved:
+    edited_code: str = ""  # to run in its place
+    and_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,39 +60,57 @@ class Approval:
     """For one turn."""
 
     mode: str
-    always: bool = False
+    always: set[str] = field(default_factory=set)  # kinds of step; it outlasts the turn
     proposed: list[str] = field(default_factory=list)
+    _this_turn: set[str] = field(default_factory=set)
 
-    def refusal(self, user: User, code: str = "", at_risk: Sequence[str] = ()) -> Refusal | None:
-        """`code` is the step as Python, if it is Python. It looks set to change those `at_risk`."""
+    def decide(self, user: User, step: Proposal) -> Approved | Refusal:
         if self.mode == "plan":
-            if not code:
+            if not step.code or step.cell:
                 return Refusal(
                     "Not run: the user wants only a proposal, and has been shown this step."
                 )
-            self.proposed.append(code)
+            self.proposed.append(step.code)
             return Refusal("Not run: it will be proposed to the user as a new cell.")
-        if self.mode == "auto" or self.always:
-            return None
+        if self.mode == "auto" or step.kind in self.always | self._this_turn:
+            return Approved()
         if not user.can_answer:
             raise CtxError(f"This step needs approval, and there is nobody to ask. {_UNATTENDED}")
-        if at_risk:
-            user.tell(f"This step looks set to change your {', '.join(f'`{x}`' for x in at_risk)}.")
-        answer = ""
-        while not answer:
-            answer = user.ask("Run this? [y]es, [n]o, [a]lways, or say what to change: ").strip()
-        match answer.lower().rstrip(".!"):
-            case "y" | "yes" | "ok":
-                return None
-            case "a" | "always":
-                self.always = True
-                return None
-            case "n" | "no":
-                return Refusal(
-                    "Not run: the user declined. Do not try it another way. "
-                    "Answer with what you have, or ask what they would like."
-                )
-        return Refusal("Not run: the user wants something else, and says what next.", answer)
+        if step.at_risk:
+            names = ", ".join(f"`{name}`" for name in step.at_risk)
+            user.note(f"This step looks set to change your {names}.")
+        answer = choose(user, _question(step))
+        match answer.option:
+            case "no":
+                return Refusal(_DECLINED)
+            case "correction":
+                wish = "Not run: the user wants something else, and says what next."
+                return Refusal(wish, answer.text)
+            case "turn":
+                self._this_turn.add(step.kind)
+            case "always":
+                self.always.add(step.kind)
+        edited = answer.text if answer.option == "edit" else ""
+        return Approved(edited, and_run=answer.option == "run")
+
+
+def _question(step: Proposal) -> Question:
+    if step.kind == EDITS:
+        text = "Change the notebook like this?"
+        options = [Option("run", "Accept and run")] if step.offers_run else []
+        options += [Option("yes", "Accept"), Option("turn", "Accept this turn’s edits", ("t",))]
+        options.append(Option("no", "Reject"))
+    else:
+        text = "Run this?"
+        options = [
+            Option("yes", "Run"),
+            Option("turn", f"Run this turn’s {step.kind}", ("t", "turn")),
+            Option("always", "Always", ("a", "always")),
+            *([Option("edit", "Edit first")] if step.code and not step.cell else []),
+            Option("no", "Decline"),
+        ]
+    how = f"[y]es, [n]o, all {step.kind} this [t]urn or [a]lways, or say what to change: "
+    return Question(text, options, how, True, step.text, step.language, step.cell)
 
 
 def require_consent(project: Path, destination: str, user: User, assumed: bool) -> None:
@@ -72,7 +120,7 @@ def require_consent(project: Path, destination: str, user: User, assumed: bool) 
     mark = Path(jupyter_data_dir(), "ctx-kernel", "consent", digest(agreed))
     if mark.exists():
         return
-    user.tell(
+    user.note(
         f"The agent sends to {destination}: {_WHAT_IS_SENT}. Credentials are masked. "
         "A cell with the line `# ctx: private` is never sent. `%context sent` shows what left."
     )

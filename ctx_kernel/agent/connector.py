@@ -3,7 +3,8 @@
 import os
 
 from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.protocols import User, agrees
+from ctx_kernel.agent.protocols import User
+from ctx_kernel.agent.questions import agrees
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Profile
 from ctx_kernel.model import local

@@ -31,6 +31,7 @@ class Erasure:
     material: Material = field(default_factory=Material)  # what else the cells are known to hold
     open_texts: list[str] = field(default_factory=list)  # what the model may still see
     is_for_privacy: bool = True
+    cells: set[str] = field(default_factory=set)  # that an outline quotes
 
     @property
     def ids(self) -> list[str]:
@@ -65,7 +66,9 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
         return not run.erased and bool(is_theirs or run.id in steps)
 
     unerased = [task for task in tasks.values() if task.text != erasure.ERASED]
-    return Erasure(list(filter(goes, runs.values())), turns, unerased)
+    quoted = set[str]().union(*(x.quotes for x in records if isinstance(x, r.OutlineNotice)))
+    going = list(filter(goes, runs.values()))
+    return Erasure(going, turns, unerased, cells=set(filter(covers, quoted)))
 
 
 def erase(
@@ -137,8 +140,14 @@ class _Eraser:
         children = (session.of_task(task) for task in tasks)
         own_tasks.update(x.folder.path.name for x in children if any(self._quoting_runs(x)))
         runs = self._going.union(self._quoting_runs(session))
+        cells = what.cells.union(run.cell for run in what.runs)
         for position, record in enumerate(session.records):
-            if isinstance(record, r.Ran | r.Delegated) and record.id in runs | own_tasks:
+            is_outlined = isinstance(record, r.OutlineNotice) and not cells.isdisjoint(
+                record.quotes
+            )
+            if is_outlined or (
+                isinstance(record, r.Ran | r.Delegated) and record.id in runs | own_tasks
+            ):
                 yield position
                 return
 
@@ -188,6 +197,8 @@ class _Eraser:
                 case r.ScratchpadEntry() if not redaction.account(record.fact):
                     return r.Erased("")
                 case r.Compacted():  # what it stood for comes back, and can be compacted anew
+                    return r.Erased("")
+                case r.OutlineNotice() | r.Notice(topic="outline"):  # it may end in half a word
                     return r.Erased("")
                 case r.Noted():
                     return with_texts(record, redaction.account)

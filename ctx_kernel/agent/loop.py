@@ -28,7 +28,8 @@ class Turn:
     plugins: list["Plugin"]
     start: int  # the position of its first record
     cell: str = ""
-    steps: int = 0
+    steps: int = 0  # as `max_steps` counts them, which is by requests
+    calls_made: int = 0
     _repeats: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -41,6 +42,7 @@ class Turn:
             while True:
                 self._check_limits()
                 self.steps += 1
+                self.context.user.between_steps()
                 for plugin in self.plugins:
                     plugin.before_step(self)
                 calls = replies.next_calls(self.context, self.window, self.approval, self.start)
@@ -76,6 +78,7 @@ class Turn:
             outcome = (
                 _AFTER_CORRECTION if correction else attempt(self.context, self.approval, call)
             )
+            self.calls_made += not isinstance(outcome, Declined)
             if isinstance(outcome, Declined) and outcome.correction:
                 correction = outcome.correction
             repeats = self._count(call, outcome)

@@ -98,16 +98,21 @@ def _show_cells(session: Session) -> None:
     session.record(r.Notice("new cells", notice(intro)))
     if left_out:
         session.record(_listing(session, left_out))
-    ids = {run: f"cell_{view.turn}_{run}" for run in shown}
+    stage(session, "cell", list(shown.values()), "I have read those cells.")
+
+
+def stage(session: Session, kind: str, results: list[Outcome], closing: str) -> None:
+    """Put outputs in view as if the model had read them. Each result holds one run."""
+    ids = [f"{kind}_{session.view.turn}_{result.runs[0]}" for result in results]
     calls = [
-        {"type": "tool_use", "id": ids[run], "name": "read_output", "input": {"id": run}}
-        for run in shown
+        {"type": "tool_use", "id": id, "name": "read_output", "input": {"id": result.runs[0]}}
+        for id, result in zip(ids, results, strict=True)
     ]
     session.record(r.Replied(calls, staged=True))
-    for name, result in shown.items():
-        session.record(result.as_answer(ids[name]))
+    for id, result in zip(ids, results, strict=True):
+        session.record(result.as_answer(id))
     # Text straight after results invites an empty reply, so the prompt gets a message of its own.
-    session.record(r.Replied(text_blocks("I have read those cells."), staged=True))
+    session.record(r.Replied(text_blocks(closing), staged=True))
 
 
 def _presented(session: Session, run: r.Ran) -> Outcome:

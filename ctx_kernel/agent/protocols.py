@@ -57,11 +57,43 @@ class Kernel(Protocol):
         return
 
 
+@dataclass(frozen=True)
+class Option:
+    id: str
+    label: str  # of its button
+    typed: tuple[str, ...] = ()  # what stands for it; "yes" and "no" have words of their own
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: list[Option]  # the last does no harm, and is taken if there is no answer
+    how_to_type: str = ""
+    takes_correction: bool = False
+    shown: str = ""  # the step or the diff that it is about
+    language: str = "text"
+    cell: str = ""  # the front end's id of the cell to ask at, if not the running one
+
+
+@dataclass(frozen=True)
+class Answer:
+    option: str  # an option's id, or "correction"
+    text: str = ""  # the correction, or the code as the user edited it
+
+
 class User(Protocol):
     @property
     def can_answer(self) -> bool: ...
 
     def ask(self, question: str, secret: bool = False) -> str: ...
+
+    def press(self, question: Question) -> Answer | None:
+        """None if there are no buttons here."""
+        return None
+
+    def between_steps(self) -> None:
+        """Now the conversation may be changed, as by a button that was pressed meanwhile."""
+        return
 
     def stream(self, delta: str) -> None:
         """Show more of the model's text. An empty delta marks a pause: hold nothing back."""
@@ -70,11 +102,19 @@ class User(Protocol):
 
     def show_code(self, title: str, code: str, language: str = "python") -> None: ...
 
+    def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
+        """What is about to run. It is folded away when the turn ends."""
+        self.show_code(title, code, language)
+
+    def strike_step(self, why: str) -> None:
+        """The step that was shown last did not run."""
+        self.tell(why)
+
+    def note(self, line: str) -> None:
+        """Like `tell`, for what is folded away with the steps."""
+        self.tell(line)
+
     def show_status(self, line: str) -> None:
         """Show a line until there is something else to show."""
 
     def tell(self, line: str) -> None: ...
-
-
-def agrees(user: User, question: str) -> bool:
-    return user.ask(f"{question} [y/n] ").strip().lower() in ("y", "yes")

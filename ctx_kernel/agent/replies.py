@@ -117,7 +117,7 @@ def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
     context.user.end_stream(keep=False)
     context.session.record(r.Discarded(reply.blocks, flaw.kind))
     context.session.record(r.Notice("nudge", notice(flaw.for_model)))
-    context.user.tell(f"Sent an answer back, because {flaw.for_user}.")
+    context.user.note(f"Sent an answer back, because {flaw.for_user}.")
 
 
 def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:

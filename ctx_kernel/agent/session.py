@@ -132,7 +132,9 @@ class Session:
                 ),
                 failed=bool(written.error),
                 images=written.images,
-                binds=sorted(flow_of(source).writes) if origin not in ("markdown", "tool") else [],
+                binds=sorted(flow_of(source).writes)
+                if origin in ("user", "agent", "saved")
+                else [],
                 defines=definitions(source) if origin in ("user", "agent") else [],
                 part=part,
                 error=written.error_name,

@@ -4,10 +4,11 @@ import sys
 
 import click
 
+from ctx_kernel.agent.protocols import User
 from ctx_kernel.markup import printable
 
 
-class TerminalUser:
+class TerminalUser(User):
     @property
     def can_answer(self) -> bool:
         return sys.stdin.isatty()

@@ -108,6 +108,7 @@ class Lineage:
             for node in self.nodes
             if node.trace.started == latest[node.trace.cell]
             and node.trace.run not in self._view.outdated
+            and (node.trace.cell in order or not order)
         ]
         live.sort(key=lambda node: node.place)
         above: dict[str, Node] = {}

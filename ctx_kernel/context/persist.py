@@ -18,6 +18,7 @@ _ORIGINS = {
     "tool": "the result of a tool",
     "saved": "from the saved notebook: it may be out of date, and may not have run in this kernel",
     "markdown": "a Markdown cell",
+    "draft": "a cell as it is typed now, which has not run",
 }
 
 
@@ -38,7 +39,7 @@ def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int)
         parts.append(_preview(run, head, tail, min(max(500, limit * 3 // 8), 2400)))
     elif head.strip():
         parts.append(f"<output>\n{head.rstrip()}\n</output>")
-    elif run.origin != "markdown":
+    elif run.origin not in ("markdown", "draft"):
         parts.append("(no output)")
     if len(run.images) > MOST_IMAGES:
         parts.append(

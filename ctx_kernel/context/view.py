@@ -142,6 +142,8 @@ class View(State):
                 ]
                 self.items[index] = replace(reply, results=results)
                 break
+        if answer.extent != "passages":  # the agent has run or read that cell itself
+            self.unshown = [run for run in self.unshown if run not in answer.runs]
         loaded = {block["tool_name"] for block in answer.content if "tool_name" in block}
         if loaded - self.loaded_tools and not self.profile.defers_tools:
             rewrites.rewrite(self, r.ThinkingDropped())  # the list of tools is about to change
@@ -168,3 +170,5 @@ class View(State):
             if seen:
                 self.replaces[run.id] = seen
         self.latest_run[run.slot] = run.id
+        if run.origin == "user" and (draft := self.latest_run.pop(f"{run.cell} draft", None)):
+            self.outdated[draft] = f"{run.id} replaces it"

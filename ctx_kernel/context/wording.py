@@ -26,7 +26,7 @@ def described(change: r.Rewrite) -> str:
         case r.ImagesDropped():
             return f"Dropped {counted(len(change.files), 'image')} that the server would not take"
         case r.Undone():
-            return "Undid the last rewrite"
+            return "Undid the last clearing, snip or compaction"
     return "Dropped the model's earlier thinking, which the server would not take"
 
 

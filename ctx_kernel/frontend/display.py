@@ -2,12 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from IPython.display import display
+from IPython.display import clear_output, display
 
 from ctx_kernel import markup
+from ctx_kernel.kernel.displays import as_redrawable
+
+if TYPE_CHECKING:
+    from ctx_kernel.agent.protocols import Answer, Question
+    from ctx_kernel.frontend.folding import Role, Transcript
 
 Redraw = Callable[[markup.Bundle, dict[str, Any]], None]
 
@@ -16,9 +22,11 @@ _UPDATE_SECONDS = 0.125  # a browser falls behind on much more
 
 class CellUser:
     def __init__(self, shell: Any) -> None:
-        self._kernel: Any = getattr(shell, "kernel", None)
+        self._shell = shell
+        self.transcript: Transcript | None = None  # if the cell is to be folded
         self._draft: Any = None  # the display that the next thing shown replaces
         self._answer: Any = None  # the display of the model's latest words
+        self._step: tuple[Any, str, str] | None = None  # the latest: its display, code and language
         self._text = ""
         self._updated_at = 0.0
         self._streaming = threading.RLock()
@@ -26,11 +34,18 @@ class CellUser:
 
     @property
     def can_answer(self) -> bool:
-        return bool(self._kernel._allow_stdin)
+        return bool(self._shell.kernel._allow_stdin)
 
     def ask(self, question: str, secret: bool = False) -> str:
         self.finish()
-        return str((self._kernel.getpass if secret else self._kernel.raw_input)(question))
+        kernel = self._shell.kernel
+        return str((kernel.getpass if secret else kernel.raw_input)(question))
+
+    def press(self, question: "Question") -> "Answer | None":
+        return None
+
+    def between_steps(self) -> None:
+        pass
 
     def stream(self, delta: str) -> None:
         with self._streaming:
@@ -45,27 +60,40 @@ class CellUser:
         with self._streaming:
             text, self._text, self._updated_at = self._text, "", 0.0
         if keep and text.strip():
-            self._show(markup.prose(text), final=False)
-            self._answer, self._draft = self._draft, None
+            self._answer = self._show_redrawable(markup.prose(text), "aside")
 
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> Redraw:
         """In place of the model's latest words, if it has just streamed them."""
-        if not self._answer:
-            self._show(bundle, final=False)
-            self._answer, self._draft = self._draft, None
-        handle, self._answer = self._answer, None
+        handle, self._answer = self._answer or self._show_redrawable(bundle, "answer"), None
+        redrawable = as_redrawable(self._shell, handle.display_id)
 
         def redraw(bundle: markup.Bundle, metadata: dict[str, Any]) -> None:
-            handle.update(bundle, raw=True, metadata=metadata)
+            handle.update(bundle, raw=True, metadata=metadata | redrawable)
 
-        redraw(bundle, metadata)
+        with self._as("answer"):
+            redraw(bundle, metadata)
         return redraw
 
     def show_code(self, title: str, code: str, language: str = "python") -> None:
         self._show(markup.code(title, code, language))
 
+    def show_for_approval(self, title: str, code: str, language: str) -> None:
+        self._show(markup.code(title, code, language), "spent")
+
+    def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
+        if self.transcript:
+            self.transcript.run = run
+        handle = self._show_redrawable(markup.code(title, code, language), "step")
+        self._step = handle, code, language
+
+    def strike_step(self, why: str) -> None:
+        if self._step:
+            handle, code, language = self._step
+            with self._as("struck"):
+                handle.update(markup.struck(markup.code(why, code, language)), raw=True)
+
     def show_status(self, line: str) -> None:
-        self._show(markup.remark(line), final=False)
+        self._show(markup.remark(line), "spent", final=False)
 
     def show_text(self, text: str) -> None:
         self._show({"text/plain": text})
@@ -73,17 +101,28 @@ class CellUser:
     def tell(self, line: str) -> None:
         self._show(markup.remark(line))
 
-    def show(self, bundle: markup.Bundle) -> None:
-        self._show(bundle)
+    def note(self, line: str) -> None:
+        self._show(markup.remark(line), "aside")
+
+    def show(self, bundle: markup.Bundle, folds: bool = False) -> None:
+        self._show(bundle, "aside" if folds else "kept")
 
     def finish(self) -> None:
         """Leave no status behind."""
         self.end_stream()
         if self._draft:
-            self._show({"text/plain": "", "text/html": ""})
+            self._show({"text/plain": "", "text/html": ""}, "spent")
+
+    def fold(self, failed_runs: set[str]) -> None:
+        transcript, self.transcript = self.transcript, None
+        if folded := transcript and transcript.folded(failed_runs):
+            clear_output()
+            for each in folded:
+                transient = {"display_id": each.display_id} if each.display_id else {}
+                display(each.data, raw=True, metadata=each.metadata, transient=transient)
 
     def _show_stream(self) -> None:
-        self._show(markup.prose(self._text), final=False)
+        self._show(markup.prose(self._text), "spent", final=False)
         self._updated_at = time.monotonic()
 
     def _show_late(self) -> None:
@@ -93,10 +132,29 @@ class CellUser:
             if self._text and self._draft:
                 self._show_stream()
 
-    def _show(self, bundle: markup.Bundle, final: bool = True) -> None:
-        if self._draft:
-            self._draft.update(bundle, raw=True)
-        else:
-            self._draft = display(bundle, raw=True, display_id=not final or None)
+    def _show_redrawable(self, bundle: markup.Bundle, role: "Role") -> Any:
+        self._show(bundle, role, final=False)
+        handle, self._draft = self._draft, None
+        return handle
+
+    def _show(self, bundle: markup.Bundle, role: "Role" = "kept", final: bool = True) -> None:
+        with self._as(role):
+            if self._draft:
+                self._draft.update(bundle, raw=True)
+            else:
+                self._draft = display(bundle, raw=True, display_id=not final or None)
         if final:
             self._draft = None
+
+    @contextmanager
+    def _as(self, role: "Role") -> Iterator[None]:
+        """Tell the transcript what is being shown."""
+        with self._streaming:
+            transcript = self.transcript
+            if transcript:
+                transcript.role = role
+            try:
+                yield
+            finally:
+                if transcript:
+                    transcript.role = "output"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ctx_kernel.frontend.completion import MentionMatcher
 from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.frontend.magics import AgentMagics
 from ctx_kernel.frontend.terminal import MISSING
@@ -17,6 +18,7 @@ def load(shell: Any) -> None:
     shell.input_transformers_cleanup.insert(0, keep_prompts_literal)
     shell.register_magics(magics := AgentMagics(Loader(shell, settings)))
     shell.set_hook("complete_command", magics.complete_memory, str_key="%memory")
+    shell.Completer.custom_matchers.append(MentionMatcher(shell))
 
 
 def unload(shell: Any) -> None:
@@ -26,5 +28,7 @@ def unload(shell: Any) -> None:
             shell.magics_manager.magics[kind].pop(name, None)
     shell.input_transformers_cleanup.remove(keep_prompts_literal)
     del shell.strdispatchers["complete_command"].strs["%memory"]
+    matchers = shell.Completer.custom_matchers
+    matchers[:] = [each for each in matchers if not isinstance(each, MentionMatcher)]
     shell.configurables.remove(magics.loader.settings)
     magics.close()

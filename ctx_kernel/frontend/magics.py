@@ -103,6 +103,21 @@ class AgentMagics(Magics):
         self.loader.close()
 
     @contextmanager
+    def _folding(self, user: CellUser) -> Iterator[None]:
+        """Only where the cell is one prompt, since all of its outputs are replaced."""
+        recorder = self.loader.recorder
+        if not (self._sidebar and recorder.current.cell.is_one_prompt):
+            yield
+            return
+        from ctx_kernel.frontend.folding import Transcript
+
+        user.transcript = Transcript()
+        with recorder.mirroring(user.transcript.hear):
+            yield
+        if service := self.loader.service:
+            user.fold({run.id for run in service.session.view.runs.values() if run.failed})
+
+    @contextmanager
     def _serving(self, name: str, afresh: bool = False) -> Iterator[tuple["Service", CellUser]]:
         recorder = self.loader.recorder
         # With automagic, an undefined variable called `context` would land here.
@@ -113,7 +128,7 @@ class AgentMagics(Magics):
         user = self._sidebar.user() if self._sidebar else PrintingUser(self.shell)
         self._busy = True
         try:
-            with recorder.paused():
+            with recorder.paused(), self._folding(user):
                 try:
                     user.show_status("Starting…")
                     yield self.loader.ready(user, afresh), user

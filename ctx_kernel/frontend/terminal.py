@@ -2,10 +2,13 @@
 
 import getpass
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctx_kernel import markup
 from ctx_kernel.frontend.display import CellUser, Redraw
+
+if TYPE_CHECKING:
+    from ctx_kernel.frontend.folding import Role
 
 MISSING = (
     "ctx-kernel in a terminal: the agent sees what Python prints, but no plots and no output of "
@@ -34,5 +37,8 @@ class PrintingUser(CellUser):
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> Redraw:
         return lambda bundle, metadata: None
 
-    def _show(self, bundle: markup.Bundle, final: bool = True) -> None:
+    def strike_step(self, why: str) -> None:
+        self.tell(why)
+
+    def _show(self, bundle: markup.Bundle, role: "Role" = "kept", final: bool = True) -> None:
         print(markup.printable(bundle["text/plain"]), flush=True)

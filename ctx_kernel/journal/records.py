@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 Block = dict[str, Any]  # a content block of the Messages API
-Origin = Literal["user", "agent", "tool", "saved", "markdown"]
+Origin = Literal["user", "agent", "tool", "saved", "markdown", "draft"]
 # How much of a run a message holds. A repeat is one line that points to the run that it replaces.
 Extent = Literal["whole", "preview", "repeat", "passages"]
 Source = Literal[
@@ -102,6 +102,15 @@ class IndexNotice(StateNotice):
 @dataclass(frozen=True)
 class SkillNotice(StateNotice):
     """A skill that the model has loaded."""
+
+
+@dataclass(frozen=True)
+class OutlineNotice(StateNotice):
+    """The notebook's outline. The model is told only what differs from the one before."""
+
+    TEXTS = ("text", "lines")
+    lines: list[str] = field(default_factory=list)
+    quotes: list[str] = field(default_factory=list)  # the cells whose words it holds
 
 
 @dataclass(frozen=True)

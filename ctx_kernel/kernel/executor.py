@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import CodeType
 from typing import Any
 
@@ -20,6 +20,7 @@ from IPython.display import display
 
 from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.kernel import awaiting
+from ctx_kernel.kernel.own_cell import OwnCell
 from ctx_kernel.kernel.recorder import Recorder
 
 _DRAIN_SECONDS = 0.02  # what C code and subprocesses write reaches the kernel by another thread
@@ -29,11 +30,16 @@ class Executor:
     def __init__(self, shell: Any, recorder: Recorder) -> None:
         self._shell, self._recorder = shell, recorder
         self._interrupted = False
+        self._cell: OwnCell | None = None
 
-    def run(self, code: str) -> tuple[Execution, bool]:
-        """Also whether it ran to its end."""
-        error = None
-        with self._recorder.capturing() as capture, self._guarded():
+    def run(self, code: str, cell: OwnCell | None = None) -> tuple[Execution, bool]:
+        """Also whether it ran to its end. Its outputs go to `cell`, or else to the running one."""
+        error, self._cell = None, cell
+        with (
+            self._recorder.capturing(cell.request if cell else "") as capture,
+            cell.showing() if cell else nullcontext(),
+            self._guarded(),
+        ):
             try:
                 try:
                     with _ending_forks():
@@ -46,6 +52,9 @@ class Executor:
                 error = self._described(raised)
         if error:
             capture.add("error", error)
+        if error and cell:
+            cell.send("error", error)
+        elif error:
             # Not as an error output, which tools such as papermill take for a failed cell.
             print("\n".join(error["traceback"]), file=sys.stderr, flush=True)
         return Execution(capture.outputs(), self._interrupted), not (error or self._interrupted)
@@ -53,7 +62,8 @@ class Executor:
     def _execute(self, code: str) -> None:
         shell = self._shell
         python = shell.transform_cell(code)
-        filename = shell.compile.cache(python, shell.execution_count, raw_code=code)
+        count = self._cell.count if self._cell else shell.execution_count
+        filename = shell.compile.cache(python, count, raw_code=code)
         statements = shell.transform_ast(shell.compile.ast_parse(python, filename=filename)).body
         compiled = [self._compiled(statement, filename) for statement in statements[:-1]]
         is_shown = not python.rstrip().endswith(";")
@@ -94,7 +104,7 @@ class Executor:
 
     def _finish_statement(self, value: object) -> None:
         if value is not None:
-            display(value)
+            (self._cell.show_result if self._cell else display)(value)
         if self._interrupted:  # `!command` swallows the exception
             raise KeyboardInterrupt
 

@@ -10,12 +10,14 @@ from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.protocols import Change, Execution, Kernel
 from ctx_kernel.agent.source import outside_effects
 from ctx_kernel.kernel.executor import Executor
-from ctx_kernel.kernel.recorder import Recorder
+from ctx_kernel.kernel.own_cell import OwnCell, next_count
+from ctx_kernel.kernel.recorder import CellRun, Recorder
 from ctx_kernel.kernel.snapshots.delta import Delta
 from ctx_kernel.kernel.snapshots.history import History
 from ctx_kernel.kernel.snapshots.reach import is_table
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.kernel.variables import describe, small_value, users_own, visible
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.settings import CtxKernel
 
 
@@ -43,16 +45,18 @@ class LiveKernel(Kernel):
         return {name: text for name, text in found.items() if text}
 
     def run(self, code: str) -> Execution:
-        were_open = self._open_names()
-        with self.history.watching(code) as changes:
-            execution, is_whole = self._executor.run(code)
-        for word in outside_effects(code):
-            self.acted_outside(word)
-        changes = [each for each in changes if each.name[0] != "_"]
-        trace = self.tracer.of_step(self._recorder.current, code, changes, not is_whole)
-        told = self.tellable(changes, were_open & self._open_names())
-        self._add_up(told)
-        return replace(execution, changes=told, trace=trace, warning=self.history.take_warning())
+        return self._watched(code, self._recorder.current, None)
+
+    @property
+    def next_count(self) -> int:
+        return next_count(self._shell)
+
+    def run_cell(self, cell: Cell, request: str) -> Execution:
+        """With no `request` to send them under, its outputs show in the running cell."""
+        own = OwnCell(self._shell, cell.source, request) if request else None
+        run = CellRun(cell, count=own.count if own else cell.count)
+        self._recorder.events.append(run)
+        return self._watched(cell.source, run, own)
 
     def inspect(self, code: str) -> Execution:
         return self._executor.run(code)[0]
@@ -89,6 +93,18 @@ class LiveKernel(Kernel):
 
     def close(self) -> None:
         self._shell.events.unregister("post_run_cell", self._after_cell)
+
+    def _watched(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
+        were_open = self._open_names()
+        with self.history.watching(code) as changes:
+            execution, is_whole = self._executor.run(code, own)
+        for word in outside_effects(code):
+            self.acted_outside(word)
+        changes = [each for each in changes if each.name[0] != "_"]
+        trace = self.tracer.of_step(run, code, changes, not is_whole)
+        told = self.tellable(changes, were_open & self._open_names())
+        self._add_up(told)
+        return replace(execution, changes=told, trace=trace, warning=self.history.take_warning())
 
     def _open_names(self) -> set[str]:
         return self.tracer.open_names(self._gate.private_names | self._gate.sealed_names)

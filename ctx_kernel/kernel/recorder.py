@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,6 +26,7 @@ class CellRun:
     deleted: list[str] = field(default_factory=list)  # ids, since the run before
     tells_tags: bool = False  # its front end would have, had the cell any
     at: float = field(default_factory=time.time)
+    count: int = 0  # as in `In[7]`, once it has ended
     bound: set[str] = field(default_factory=set)  # the names that it bound, if it is private
 
 
@@ -62,6 +63,7 @@ class Recorder:
         self._captured: list[Captured] = []
         self._names_before: dict[str, int] | None = None
         self._warned = False
+        self._mirror: Callable[[str, dict[str, Any]], None] | None = None
         kernel = getattr(shell, "kernel", None)
         self._tee = Tee(kernel, self._hear) if kernel else TerminalTee(shell, self._hear)
         self._hooks = {"pre_run_cell": self._begin, "post_run_cell": self._end}
@@ -113,16 +115,27 @@ class Recorder:
             self._listen(is_rest=True)
 
     @contextmanager
-    def capturing(self) -> Iterator[Capture]:
-        """For one step of the agent's."""
+    def capturing(self, request: str = "") -> Iterator[Capture]:
+        """For one step of the agent's, whose outputs may go under a request of their own."""
+        request = request or self._request
         _flush()
         self._note_environment()
-        capture = self._listening[self._request] = Capture(Spool())
+        capture = self._listening[request] = Capture(Spool())
         try:
             yield capture
         finally:
             _flush()
-            del self._listening[self._request]
+            del self._listening[request]
+
+    @contextmanager
+    def mirroring(self, hear: Callable[[str, dict[str, Any]], None]) -> Iterator[None]:
+        """Pass on each message that goes to the running cell, as a type and a content."""
+        self._mirror = hear
+        try:
+            yield
+        finally:
+            _flush()
+            self._mirror = None
 
     def warn_of_disk(self, error: OSError) -> str:
         """The warning, the first time only."""
@@ -157,6 +170,7 @@ class Recorder:
             self._listen()
 
     def _end(self, result: object = None) -> None:
+        self.current.count = getattr(result, "execution_count", None) or 0
         self.is_running = False
         self._note_environment()
         if (before := self._names_before) is not None:
@@ -182,6 +196,8 @@ class Recorder:
 
     def _hear(self, request: str, kind: str, content: dict[str, Any]) -> None:
         with self._lock:
+            if self._mirror and (request == self._request or kind == "update_display_data"):
+                self._mirror(kind, content)
             if (capture := self._listening.get(request)) is None:
                 return
             if kind in _OUTPUTS:

@@ -33,6 +33,7 @@ class Cell:
     kind: str = "code"
     has_run: bool = False
     outputs: list[Output] = field(default_factory=list)
+    count: int = 0  # as in `In[7]`, where the page or the file shows one
     key: str = ""  # ours, once the notebook has identified it
 
     @cached_property
@@ -48,6 +49,11 @@ class Cell:
     @property
     def calls_agent(self) -> bool:
         return bool(_CALLS_AGENT.search(self.source))
+
+    @property
+    def is_one_prompt(self) -> bool:
+        lines = [x.strip() for x in self.source.splitlines() if x.strip()[:1] not in ("", "#")]
+        return self.calls_agent and (lines[0].startswith("%%agent") or len(lines) == 1)
 
     @property
     def is_only_ours(self) -> bool:
@@ -70,4 +76,9 @@ def tags_of(value: object) -> list[str]:
 
 
 def cells_on_page(told: list[dict[str, Any]]) -> list[Cell]:
-    return [Cell(str(x["source"]), str(x["id"]), tags_of(x["tags"]), x["type"]) for x in told]
+    return [
+        Cell(
+            str(x["source"]), str(x["id"]), tags_of(x["tags"]), x["type"], count=x.get("count") or 0
+        )
+        for x in told
+    ]

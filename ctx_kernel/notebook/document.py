@@ -113,7 +113,11 @@ class Notebook:
 
     def order(self) -> dict[str, int]:
         """The place of each cell. Those that have only been seen to run come last."""
-        return {key: place for place, key in enumerate(self._known)}
+        return {cell.key: place for place, cell in enumerate(self.as_shown())}
+
+    def as_shown(self) -> list[Cell]:
+        """The cells as they stand, by the latest word on each."""
+        return [_latest(each) for each in self._known.values() if each.seen and each.is_present]
 
     def stored(self) -> list[StoredCell]:
         return [_stored(each) for each in self._known.values()]

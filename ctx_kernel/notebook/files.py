@@ -62,6 +62,7 @@ def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
             tags=tags_of(metadata.get("tags")),
             kind=cell.get("cell_type", ""),
             has_run=bool(cell.get("execution_count") or outputs),
+            count=count if isinstance(count := cell.get("execution_count"), int) else 0,
             outputs=[output for output in outputs if output.get("output_type") in _OUTPUT_TYPES],
         )
 

@@ -65,14 +65,15 @@ class AgentCell:
         return found.turn if found else 0
 
     @contextmanager
-    def recording(self, turn: Turn) -> Iterator[None]:
+    def recording(self, turn: Turn, written: list[str]) -> Iterator[None]:
+        """`written` comes to hold the sources of the cells that the turn edits or runs."""
         session = self._session
         self._begin()
         try:
             yield
         finally:
             if session.view.outcome == "answered":
-                self._record_turn(turn)
+                self._record_turn(turn, written)
             else:
                 prompt = session.gate.mask(self._prompt, "typed")
                 blank = Recording(self._id, self._ask, prompt, "", date=time.strftime("%Y-%m-%d"))
@@ -90,13 +91,15 @@ class AgentCell:
         self._begin()
         self._when_done(child, keep)
 
-    def _record_turn(self, turn: Turn) -> None:
+    def _record_turn(self, turn: Turn, written: list[str]) -> None:
         session = self._session
         start, end, number = turn.start, len(session.records), session.view.turn
 
         def keep() -> Shown:
             records = session.records[start:end]
             done = list(steps.steps_of(session, turn.context.tools, records))
+            if written:
+                done = steps.not_done_by_cells(done, records, written)
             proposal = "\n\n".join(turn.approval.proposed)
             return self._keep(steps.answer_of(records), done, number, proposal)
 
@@ -131,6 +134,11 @@ class AgentCell:
         own = {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
         rests_on = rests_on or evidence.likely_sources(session, answer, has_steps=bool(own))
+        # The failed run of a cell that this turn has mended says nothing about later runs.
+        view = session.view
+        rests_on = [
+            x for x in rests_on if view.runs[x].origin != "draft" and x not in view.outdated
+        ]
         recording = Recording(
             id=self._id,
             ask=self._ask,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ctx_kernel import markup
-from ctx_kernel.agent.approval import Approval
+from ctx_kernel.agent.approval import Approval, Refusal
 from ctx_kernel.agent.tools import calls
 from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Outcome, ToolContext
 from ctx_kernel.context.items import text_of
@@ -24,7 +24,7 @@ class Player:
 
     def play(self, step: Step) -> None:
         if step.said:
-            self.user.show(markup.prose(renumbered(step.said, self.runs)))
+            self.user.show(markup.prose(renumbered(step.said, self.runs)), folds=True)
         try:
             outcome = self._perform(step)
         except OSError as error:
@@ -55,10 +55,11 @@ class Player:
         if shown.effect not in NEEDS_APPROVAL:
             return calls.perform(context, tool, step.input) if self.is_new else None
         name = "" if step.tool == "python" else f": {step.tool}"
-        self.user.show_code(
-            f"{context.session.next_run}{name} (replay)", shown.text, shown.language
-        )
-        if shown.effect != "changes kernel" and self.approval.refusal(self.user):
-            self.user.tell("Left out.")
+        run = context.session.next_run
+        self.user.show_step(f"{run}{name} (replay)", shown.text, shown.language, run)
+        if shown.effect != "changes kernel" and isinstance(
+            self.approval.decide(self.user, calls.proposal(context, tool, shown)), Refusal
+        ):
+            self.user.strike_step("Left out")
             return None
         return calls.perform(context, tool, step.input)

@@ -10,7 +10,10 @@ Redraw = Callable[[Bundle, dict[str, Any]], None]
 
 
 class Display(User, Protocol):
-    def show(self, bundle: Bundle) -> None: ...
+    def show(self, bundle: Bundle, folds: bool = False) -> None: ...
+
+    def show_for_approval(self, title: str, code: str, language: str) -> None:
+        """Code that is shown again as it runs, so it need not outlast the fold."""
 
     def show_answer(self, bundle: Bundle, metadata: dict[str, Any]) -> Redraw:
         """In place of the model's latest words, if it has just streamed them."""

@@ -1,20 +1,34 @@
 """What the user is asked before a replay."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ctx_kernel.agent.protocols import User, agrees
+from ctx_kernel.agent.protocols import Option, Question, User
+from ctx_kernel.agent.questions import agrees, choose
 from ctx_kernel.errors import CtxError
+from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.recording import Recording, Step
 from ctx_kernel.replay.signing import is_signed, signed
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.replay.store import Entry
 from memdir.text import shorten
 
-_CHOICES = ("anew", "replay", "skip")
+_AGAIN = Question(
+    "This cell has run.",
+    [
+        Option("replay", "Replay", ("r", "replay")),
+        Option("replay all", "Replay every cell", ("r all", "replay all")),
+        Option("anew", "Ask anew", ("a", "anew")),
+        Option("anew all", "Ask anew in every cell", ("a all", "anew all")),
+        Option("skip all", "Skip every cell", ("s all", "skip all")),
+        Option("skip", "Skip", ("s", "skip")),
+    ],
+    "Type replay, anew or skip, and add 'all' for every cell: ",
+)
 _FOREIGN = "This cell's recording was made elsewhere. It runs this code, and no other:"
 
 
@@ -24,19 +38,15 @@ def what_to_do(replays: Replays, user: User, asked: tuple[str, str]) -> str:
         return "replay"
     if asked in replays.chosen:
         return replays.chosen.pop(asked)
-    while True:
-        question = "This cell has run. Ask [a]new, [r]eplay or [s]kip? Add 'all' for every cell: "
-        word, *rest = user.ask(question).lower().replace(",", " ").split() or [""]
-        chosen = [choice for choice in _CHOICES if word in (choice, choice[0])]
-        if chosen and rest in ([], ["all"]):
-            replays.chosen = dict.fromkeys(replays.ran - {asked}, chosen[0]) if rest else {}
-            return chosen[0]
+    choice, _, scope = choose(user, _AGAIN).option.partition(" ")
+    replays.chosen = dict.fromkeys(replays.ran - {asked}, choice) if scope else {}
+    return choice
 
 
-def approve(replays: Replays, user: User, entry: Entry, project: Path) -> None:
+def approve(replays: Replays, user: Display, entry: Entry, project: Path) -> None:
     """Show a recording that this user has not signed, and sign it if they agree."""
-    user.tell(_FOREIGN)
-    show_steps(user, entry.recording, "recorded")
+    user.note(_FOREIGN)
+    show_steps(user.show_for_approval, entry.recording, "recorded")
     if not user.can_answer:
         raise CtxError(
             "None of the recorded code ran: it needs your approval, and there is nobody to ask. "
@@ -49,14 +59,13 @@ def approve(replays: Replays, user: User, entry: Entry, project: Path) -> None:
         for other in replays.store.standing
         if other is not entry and other.cell in cells and needs_approval(other.recording, project)
     ]
-    offer = f", or [a]ll to read the other {len(others)} too" if others else ""
-    choices = ["y", "yes", "n", "no", *(["a", "all"] if others else [])]
-    answer = ""
-    while answer not in choices:
-        answer = user.ask(f"Run the recorded code? [y]es, [n]o{offer}: ").strip().lower()
-    if answer[0] == "n" or (answer[0] == "a" and not _agrees_to_all(user, others)):
+    read_on = [Option("all", f"Read the other {len(others)} too", ("a", "all"))] if others else []
+    options = [Option("yes", "Run it"), *read_on, Option("no", "Do not run it")]
+    offer = f", or type all to read the other {len(others)} too" if others else ""
+    answer = choose(user, Question("Run the recorded code?", options, f"[y]es, [n]o{offer}: "))
+    if answer.option == "no" or (answer.option == "all" and not _agrees_to_all(user, others)):
         raise CtxError("None of the recorded code ran. To ask the model instead, add --fresh.")
-    for each in [entry, *others] if answer[0] == "a" else [entry]:
+    for each in [entry, *others] if answer.option == "all" else [entry]:
         replays.store.put(replace(each, recording=signed(each.recording, project)))
         replays.just_approved.add(each.recording.id)
 
@@ -65,18 +74,20 @@ def needs_approval(recording: Recording, project: Path) -> bool:
     return bool(recording.steps) and not is_signed(recording, project)
 
 
-def show_steps(user: User, recording: Recording, title: str) -> None:
+def show_steps(show: Callable[[str, str, str], None], recording: Recording, title: str) -> None:
     for number, step in enumerate(recording.steps, 1):
         place = f"{title}, step {number} of {len(recording.steps)}"
         if step.tool == "python":
-            user.show_code(place, step.code)
+            show(place, step.code, "python")
         else:
-            user.show_code(place, _as_yaml(step), "yaml")
+            show(place, _as_yaml(step), "yaml")
 
 
-def _agrees_to_all(user: User, others: list[Entry]) -> bool:
+def _agrees_to_all(user: Display, others: list[Entry]) -> bool:
     for other in others:
-        show_steps(user, other.recording, f"“{shorten(other.recording.prompt, 60)}”")
+        show_steps(
+            user.show_for_approval, other.recording, f"“{shorten(other.recording.prompt, 60)}”"
+        )
     return agrees(user, "Run all of this code, each part when its cell is reached?")
 
 

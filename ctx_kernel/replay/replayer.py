@@ -41,7 +41,7 @@ class Replayer:
             elif choice == "skip":
                 how = "Skipped: nothing ran, and this is the recorded answer"
             elif only_plans and entry.recording.steps:
-                questions.show_steps(self._user, entry.recording, "recorded")
+                questions.show_steps(self._user.show_code, entry.recording, "recorded")
                 how = "Not replayed, because approval is 'plan'. This is the recorded answer"
             else:
                 entry = self._approved(entry)

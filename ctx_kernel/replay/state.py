@@ -11,6 +11,7 @@ from ctx_kernel.agent.protocols import Kernel
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.subagents.plugin import Subagents
 from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Ran, Recorded, TakenBack
@@ -19,8 +20,8 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.files import cells_in
 from ctx_kernel.replay import marks
+from ctx_kernel.replay.as_cells import PlainCell, cells_of
 from ctx_kernel.replay.marks import Metadata
-from ctx_kernel.replay.plain import working_code
 from ctx_kernel.replay.protocols import Display, Redraw
 from ctx_kernel.replay.store import Entry, RecordingStore
 from ctx_kernel.settings import CtxKernel
@@ -120,10 +121,11 @@ class Replays:
                 redraw()
         return made
 
-    def code_of(self, cell: str) -> list[str]:
-        entries = [entry for entry in self.store.entries.values() if entry.cell == cell]
-        steps = entries[-1].recording.steps if entries else []
-        return list(filter(None, map(working_code, steps)))
+    def as_cells(self, cell: str) -> list[PlainCell]:
+        """Its turn, to stand in its place."""
+        if not (entries := [entry for entry in self.store.standing if entry.cell == cell]):
+            raise CtxError("This cell has no finished turn to make cells of. Run it first.")
+        return cells_of(entries[-1].recording, entries[-1].runs)
 
     def repetition(self, cell: Cell, prompt: str) -> int:
         """How often this run of the cell has asked the same already, as a loop does."""

@@ -1,9 +1,11 @@
 """Read from the journal what a turn did that a replay must do again."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.source import outside_effects, parsed
 from ctx_kernel.agent.subagents import environment, repeat, task_log
 from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from ctx_kernel.context.items import calls_in, text_of
@@ -32,6 +34,23 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
             elif tool.is_repeated and _ran(answer):
                 yield replace(_step(session, tool, call, answer), said=said)
                 said = ""
+
+
+def not_done_by_cells(done: list[Step], records: list[r.Record], written: list[str]) -> list[Step]:
+    """For a turn that edited or ran cells. `written` are the sources that it gave them.
+
+    Run All runs those cells itself. What only looked at the notebook was about the old one.
+    """
+    changing = {x.run for x in records if isinstance(x, r.Traced) and x.writes}
+    in_cells = {ast.dump(node) for source in written for node in parsed(source).body}
+
+    def is_needed(step: Step) -> bool:
+        if not step.code:
+            return True
+        is_in_a_cell = all(ast.dump(node) in in_cells for node in parsed(step.code).body)
+        return bool(step.run in changing or outside_effects(step.code)) and not is_in_a_cell
+
+    return list(filter(is_needed, done))
 
 
 def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[Step]:
@@ -75,7 +94,7 @@ def _step(session: Session, tool: Tool, call: r.Block, answer: r.Answered) -> St
     step = replace(step, run=run.id, error=run.error)
     if tool.replay == "repeat":
         return step  # the cell does not show its result, so the recording must not hold it
-    if tool.replay == "as code" and not holds_secret(step):
+    if tool.replay == "as code" and not holds_secret(step):  # the user may also have edited it
         code = session.store.excerpt(run.id, run.output_start).source
         step = replace(step, tool="python", input={"code": code})
     return replace(

@@ -175,7 +175,7 @@ class RecordingStore:
             run
             for run in reversed(self.session.view.runs.values())
             if is_same_cell(run) or run.source_digest == dependency.source
-            if not run.erased and self.latest(run.id) is run
+            if not run.erased and run.origin != "draft" and self.latest(run.id) is run
         )
         return max(candidates, key=likeness, default=None)
 

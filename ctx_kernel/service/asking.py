@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from ctx_kernel.agent.agent import Agent, Request
+from ctx_kernel.agent.approval import Proposal, Refusal
 from ctx_kernel.agent.changes import at_most
 from ctx_kernel.agent.loop import Turn
 from ctx_kernel.agent.session import Session
@@ -41,7 +42,7 @@ def footer(turn: Turn, changes: dict[str, str]) -> str:
     bill = turn.bill
     parts = [
         f"turn {turn.context.session.view.turn}",
-        counted(turn.steps, "step"),
+        counted(turn.calls_made, "step"),
         f"{bill.input_tokens:,} tokens in, {bill.output_tokens:,} out",
         f"{bill.cache_share:.0%} cached",
         bill.cost,
@@ -50,6 +51,13 @@ def footer(turn: Turn, changes: dict[str, str]) -> str:
         if names := [name for name, change in changes.items() if change == how]:
             parts.append(f"{how}: {', '.join(at_most(names))}")
     return " · ".join(parts)
+
+
+def standing_approval(always: set[str]) -> str:
+    return (
+        f"You let {' and '.join(sorted(always))} run unasked until the kernel restarts. "
+        'To be asked again, run `%config CtxKernel.approval = "ask"`.'
+    )
 
 
 def delegate(
@@ -80,7 +88,7 @@ def delegate(
         return
     connection, profile = agent.connect(session, user, request)
     user.show_code("sub-agent", terms, "text")
-    if approval.refusal(user):
+    if isinstance(approval.decide(user, Proposal("agent steps", terms)), Refusal):
         user.tell("Not started. Edit the cell and run it again.")
         return
     parent = Parent(context, connection, profile, approval, agent.plugins, request.cell)

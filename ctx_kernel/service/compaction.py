@@ -67,6 +67,13 @@ def _replace_history(
         user.tell(f"Left as it is: at {session.size():,} tokens, compacting would free too little.")
 
 
+def can_undo(session: Session) -> bool:
+    try:
+        return bool(_undoing(session))
+    except CtxError:
+        return False
+
+
 def _undoing(session: Session) -> r.Undone:
     if not session.view.undoable:
         raise CtxError("There is no clearing, snip or compaction to undo.")

@@ -18,6 +18,7 @@ class Feed:
         self.path: Path | None = None
         self.problem = ""  # why the file cannot be read
         self.deleted: list[str] = []  # keys, until they are recorded
+        self.runs: dict[str, CellRun] = {}  # by key, the latest in this kernel
         self._private_runs: list[CellRun] = []
         self._version: object = None
 
@@ -57,6 +58,7 @@ class Feed:
             if isinstance(event := events[0], CellRun):
                 self.deleted += notebook.take_deletions(event.deleted)
                 event.cell = notebook.take_execution(event.cell)
+                self.runs[event.cell.key] = event
                 if event.cell.is_private:
                     self._private_runs.append(event)
             else:

@@ -59,7 +59,7 @@ def _not_run_here(
     runs = session.view.runs.values()
     ran = {x.cell for x in runs if x.kernel_id == session.kernel_id and x.origin == "user"}
     ran |= {current, *(notebook.current_key(each.run.cell.key) for each in captured)}
-    sources = {run.source_digest for run in runs if run.cell}
+    sources = {run.source_digest for run in runs if run.cell and run.origin != "draft"}
     sources |= {digest(each.run.cell.source) for each in captured}
     saved = {cell.key: cell for cell in notebook.saved}
     open_sources = notebook.open_sources() if notebook.private_keys else None

@@ -9,6 +9,7 @@ from ctx_kernel.settings import CtxKernel
 
 if TYPE_CHECKING:
     from ctx_kernel.agent.protocols import User
+    from ctx_kernel.notebook.page import Page
     from ctx_kernel.service.service import Service
 
 
@@ -16,6 +17,7 @@ class Loader:
     def __init__(self, shell: Any, settings: CtxKernel) -> None:
         self.shell, self.settings, self.recorder = shell, settings, Recorder(shell)
         self.service: Service | None = None
+        self.page: Page | None = None  # a terminal has none
 
     @property
     def folder(self) -> Path:
@@ -32,7 +34,9 @@ class Loader:
         from ctx_kernel.service.service import Service
 
         if not self.service:
-            self.service = Service(self.shell, self.settings, self.recorder, user, afresh)
+            self.service = Service(
+                self.shell, self.settings, self.recorder, self.page, user, afresh
+            )
         elif afresh:
             self.service.start_session()
         self.service.catch_up(user)

@@ -7,9 +7,11 @@ from functools import reduce
 
 from ctx_kernel import markup
 from ctx_kernel.agent import changes
-from ctx_kernel.agent.protocols import Change, agrees
+from ctx_kernel.agent.protocols import Change
+from ctx_kernel.agent.questions import agrees
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context.items import notice
+from ctx_kernel.context.items import calls_in, notice
+from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import erasure
 from ctx_kernel.journal import records as r
@@ -19,7 +21,9 @@ from ctx_kernel.replay import marks
 from ctx_kernel.replay.cell import AgentCell
 from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
+from ctx_kernel.service.editing import Edit, Editor
 
+_RAN_BY_A_TURN = ("agent", "tool", "user")  # the last through run_cell
 _FILES_STAY = "the kernel has been restarted since"
 
 
@@ -41,10 +45,13 @@ class _Done:
     recordings: list[str]
     deltas: list[Delta]
     inverse: Delta
+    edits: list[Edit]
+    inverse_edits: list[Edit]
 
 
 class Rewinder:
-    def __init__(self, kernel: LiveKernel, replays: Replays) -> None:
+    def __init__(self, kernel: LiveKernel, replays: Replays, editor: Editor) -> None:
+        self._editor = editor
         self._kernel, self._history, self._replays = kernel, kernel.history, replays
         self._done: list[_Done] = []
 
@@ -67,7 +74,7 @@ class Rewinder:
 
     def forget(self) -> None:
         """A new session numbers its turns anew."""
-        self._history.deltas, self._done = [], []
+        self._history.deltas, self._editor.edits, self._done = [], [], []
 
     def run(self, user: Display, wanted: Rewind) -> None:
         if wanted.undo:
@@ -81,9 +88,11 @@ class Rewinder:
     def _rewind(self, user: Display, turns: list[int], yes: bool) -> None:
         session, history = self._replays.session, self._history
         deltas, runs = [x for x in history.deltas if x.turn in turns], _runs_of(session, turns)
-        if not _may_overwrite(user, self._written_since(deltas, runs), yes):
+        edits = self._editor.of_turns(turns)
+        if not _may_overwrite(user, self._written_since(deltas, runs) + self._typed(edits), yes):
             return
         inverse, restored, lost = history.undo(deltas)
+        inverse_edits = self._undo_edits(edits, lost)
         history.deltas = [delta for delta in history.deltas if delta not in deltas]
         history.add(inverse)
         lost |= dict(self._left_behind(turns))
@@ -91,8 +100,8 @@ class Rewinder:
         text = f"The user took back {_named(turns)}, and what was done there has been undone."
         text += f" Not restored: {', '.join(lost)}." if lost else ""
         position = session.record(r.Rewound(turns[0], notice(text), runs))
-        self._done.append(_Done(position, turns, recordings, deltas, inverse))
-        lines = self._report(f"Took back {_named(turns)}.", inverse, restored, lost)
+        self._done.append(_Done(position, turns, recordings, deltas, inverse, edits, inverse_edits))
+        lines = self._report(f"Took back {_named(turns)}.", inverse, inverse_edits, restored, lost)
         marked = self._replays.set_marks(recordings, undone=False)
         _show(user, [*lines, "`%rewind --undo` brings it back."], marked)
 
@@ -105,14 +114,17 @@ class Rewinder:
                 "There is no rewind to undo: that works until the next turn, compaction or "
                 "restart. To have a turn again, run its cell with --fresh."
             )
-        if not _may_overwrite(user, history.changed_since([done.inverse]), yes):
+        changed = history.changed_since([done.inverse]) + self._typed(done.inverse_edits)
+        if not _may_overwrite(user, changed, yes):
             return
         inverse, restored, lost = history.undo([done.inverse])
+        edits = self._undo_edits(done.inverse_edits, lost)
+        self._editor.edits += done.edits
         history.deltas.remove(self._done.pop().inverse)
         for delta in done.deltas:
             history.add(delta)
         session.record(r.Undone(done.position))
-        lines = self._report(f"Brought back {_named(done.turns)}.", inverse, restored, lost)
+        lines = self._report(f"Brought back {_named(done.turns)}.", inverse, edits, restored, lost)
         _show(user, lines, self._replays.set_marks(done.recordings, undone=True))
 
     def _turns_from(self, first: int) -> list[int]:
@@ -136,6 +148,14 @@ class Rewinder:
         )
         return list(dict.fromkeys([*self._history.changed_since(deltas), *by_source]))
 
+    def _typed(self, edits: list[Edit]) -> list[str]:
+        return ["a cell that the agent edited"] if self._editor.typed_in_since(edits) else []
+
+    def _undo_edits(self, edits: list[Edit], lost: dict[str, str]) -> list[Edit]:
+        inverse, problem = self._editor.undo(edits)
+        lost |= {"a cell": problem} if problem else {}
+        return inverse
+
     def _recordings_of(self, turns: list[int]) -> list[str]:
         replays = self._replays
         # A turn that was cut short has no recording, so Run All would ask it again.
@@ -147,10 +167,12 @@ class Rewinder:
 
     def _left_behind(self, turns: list[int]) -> Iterator[tuple[str, str]]:
         session = self._replays.session
+        starts = (x for x in session.records if isinstance(x, r.TurnStarted))
+        earlier = {n for n, x in enumerate(starts, 1) if x.kernel_id != session.kernel_id}
         for turn, record in _in_turns(session, turns):
             match record:
-                case r.Ran(cell="") if record.kernel_id != session.kernel_id:
-                    yield f"any files that turn-{turn} wrote", _FILES_STAY
+                case r.Replied(staged=False) if turn in earlier and calls_in(record.blocks):
+                    yield f"any files or cells that turn-{turn} wrote", _FILES_STAY
                 case r.Delegated(background=True):
                     yield record.id, "it works on its own (see `%context tasks`)"
         for record in session.records:
@@ -158,12 +180,19 @@ class Rewinder:
                 yield "what it saved to memory", "memory is the whole project's (see `%memory`)"
 
     def _report(
-        self, heading: str, inverse: Delta, restored: list[Change], lost: dict[str, str]
+        self,
+        heading: str,
+        inverse: Delta,
+        edits: list[Edit],
+        restored: list[Change],
+        lost: dict[str, str],
     ) -> list[str]:
         told = self._kernel.tellable(restored)
         lines = [heading, changes.for_user(told)]
         if files := [edit.path.name for edit in inverse.files]:
             lines.append(f"Files put back: {', '.join(files)}.")
+        if edits:
+            lines.append(f"{counted(len({edit.id for edit in edits}), 'cell')} put back.")
         lines += [f"Not restored: {name}, because {why}." for name, why in lost.items()]
         return list(map(self._replays.session.gate.mask, filter(None, lines)))
 
@@ -192,7 +221,11 @@ def _in_turns(session: Session, turns: list[int]) -> Iterator[tuple[int, r.Recor
 
 def _runs_of(session: Session, turns: list[int]) -> list[str]:
     """Their steps, and every replay of them."""
-    runs = [x.id for _, x in _in_turns(session, turns) if isinstance(x, r.Ran) and not x.cell]
+    runs = [
+        x.id
+        for _, x in _in_turns(session, turns)
+        if isinstance(x, r.Ran) and x.origin in _RAN_BY_A_TURN
+    ]
     for record in session.records:
         if isinstance(record, r.Recorded) and record.turn in turns:
             runs += erasure.steps_of(record)

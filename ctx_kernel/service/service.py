@@ -27,13 +27,18 @@ from ctx_kernel.model import vocabulary
 from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.notebook.page import Page
 from ctx_kernel.replay.cell import AgentCell
 from ctx_kernel.replay.compaction import compact_once
 from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.service import asking, compaction, intake, pins, tasks, toolbox, wording
+from ctx_kernel.service.attachments import Attachments
+from ctx_kernel.service.cell_tools import CellTools
+from ctx_kernel.service.editing import Editor
 from ctx_kernel.service.feed import Feed
 from ctx_kernel.service.folders import Folders
+from ctx_kernel.service.outline import Outline
 from ctx_kernel.service.privacy import Privacy
 from ctx_kernel.service.rewinding import Rewind, Rewinder
 from ctx_kernel.service.versions import Versions
@@ -50,7 +55,13 @@ _TAGS_UNSEEN = (
 
 class Service:
     def __init__(
-        self, shell: Any, settings: CtxKernel, recorder: Recorder, user: User, afresh: bool
+        self,
+        shell: Any,
+        settings: CtxKernel,
+        recorder: Recorder,
+        page: Page | None,
+        user: User,
+        afresh: bool,
     ) -> None:
         self._shell, self.settings, self._recorder = shell, settings, recorder
         self._kernel_id, self._worker = uuid.uuid4().hex, Worker()
@@ -75,15 +86,18 @@ class Service:
 
         self.tasks = Subagents(NotebookHost(shell, self.kernel, settings, self._gate), self.project)
         notebooks = toolbox.Notebooks(self.notebook, feed, self._privacy, lambda: self.session)
+        self._outline, editor = Outline(self.notebook, feed), Editor(self.notebook, page)
+        self._cells = CellTools(self.notebook, self._outline, editor, self.kernel)
         # The toolbox comes last, since the user's names must not displace ours.
-        plugins = [self.tasks, Versions(self.kernel, self.notebook)]
+        plugins = [self.tasks, Versions(self.kernel, self.notebook), self._outline, self._cells]
+        plugins.append(Attachments(self._cells, notebooks))
         plugins += toolbox.plugins(notebooks, self.kernel, settings, self._gate)
         self.agent = Agent(settings, self._worker, self.project)
         self.agent.plugins += plugins
         self.replays = Replays(
             self.session, self.notebook, self.agent, self.tasks, self.kernel, settings, self.project
         )
-        self._rewinder = Rewinder(self.kernel, self.replays)
+        self._rewinder = Rewinder(self.kernel, self.replays, editor)
 
     @property
     def cell(self) -> Cell:
@@ -239,13 +253,16 @@ class Service:
             self._asking = None
 
     def _take_turn(self, user: Display, request: Request, cell: AgentCell) -> None:
+        self._outline.record_drafts(self.session, cell.key)
         turn = self.agent.begin(self.session, self.kernel, user, request)
         try:
-            with cell.recording(turn):
+            with cell.recording(turn, self._cells.written):
                 turn.run()
         finally:
             user.end_stream()
             self.pass_on_news(user)
+            if always := self.agent.always:
+                user.tell(asking.standing_approval(always))
             user.tell(asking.footer(turn, self.kernel.changes))
             if turn.approval.proposed:
                 self._shell.set_next_input("\n\n".join(turn.approval.proposed))

@@ -1,7 +1,7 @@
 /** Read and add a notebook's cells. */
 
 import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
-import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
+import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { PageCell } from './protocol';
 
 export const PRIVATE_TAG = 'ctx-private';
@@ -28,7 +28,16 @@ export function pageCellsOf(panel: NotebookPanel): PageCell[] {
     type: cell.type,
     source: sourceOf(cell),
     tags: tagsOf(cell),
+    count: countOf(cell),
   }));
+}
+
+export function countOf(cell: ICellModel): number {
+  return (isCodeCellModel(cell) && cell.executionCount) || 0;
+}
+
+export function cellWithId(panel: NotebookPanel, id: string): ICellModel | undefined {
+  return cellsOf(panel).find((cell) => cell.id === id);
 }
 
 export function selectedCellsOf({ content }: NotebookPanel): ICellModel[] {
@@ -84,11 +93,6 @@ export function insertCode(panel: NotebookPanel, index: number, sources: string[
   panel.model?.sharedModel.insertCells(index, cells);
   panel.content.activeCellIndex = index;
   panel.content.deselectAll();
-}
-
-export async function insertAndRun(panel: NotebookPanel, index: number, source: string) {
-  insertCode(panel, index, [source]);
-  await NotebookActions.run(panel.content, panel.sessionContext);
 }
 
 /** False if the notebook no longer has that cell. */

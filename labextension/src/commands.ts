@@ -1,20 +1,20 @@
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import type { ICommandPalette } from '@jupyterlab/apputils';
-import type { ICellModel } from '@jupyterlab/cells';
+import { type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { NotebookActions } from '@jupyterlab/notebook';
 import {
   AGENT_MAGIC,
   cellsOf,
+  countOf,
   errorOf,
-  insertAndRun,
   insertCode,
   isPrivate,
   isPrivateTag,
   isPrompt,
+  loadsExtension,
   PRIVATE_TAG,
   pageCellsOf,
   selectedCellsOf,
-  sourceOf,
   tagsOf,
 } from './cells';
 import { agentIcon } from './icons';
@@ -49,7 +49,7 @@ export function addCommands(
   add('fix-cell', { label: 'Ask the Agent to Fix This' }, fixCell, canFix);
   add(
     'insert-steps',
-    { label: "Insert the Agent's Steps as Cells" },
+    { label: 'Turn This Answer into Cells' },
     insertSteps,
     (link, cell) => link.isLoaded && isPrompt(cell),
   );
@@ -59,8 +59,25 @@ export function addCommands(
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);
 }
 
-export async function newAgentCell({ panel }: Link): Promise<void> {
+/** With the notebook's own `%load_ext`, if it has one. */
+export function loadAgent({ panel }: Link): Promise<boolean> {
+  const { content, sessionContext } = panel;
+  const loading = () => content.widgets.filter((cell) => loadsExtension(cell.model)).slice(0, 1);
+  if (!loading().length) {
+    panel.model?.sharedModel.insertCell(0, { cell_type: 'code', source: '%load_ext ctx_kernel' });
+  }
+  const active = content.activeCell;
+  const done = NotebookActions.runCells(content, loading(), sessionContext);
+  content.activeCellIndex = active ? content.widgets.indexOf(active) : 0;
+  return done;
+}
+
+export async function newAgentCell(link: Link): Promise<void> {
+  const { panel } = link;
   const notebook = panel.content;
+  if (link.phase === 'not loaded') {
+    await loadAgent(link);
+  }
   insertCode(panel, notebook.activeCellIndex + 1, [AGENT_MAGIC]);
   const cell = notebook.activeCell;
   await notebook.scrollToItem(notebook.activeCellIndex);
@@ -77,37 +94,56 @@ export function canFix(link: Link, cell: ICellModel): boolean {
 }
 
 /** The error's message stays out of the prompt: it may come from data, and a prompt is obeyed. */
-export function fixCell({ panel }: Link, cell: ICellModel): Promise<void> {
+export function fixCell(link: Link, cell: ICellModel): Promise<void> {
   const error = errorOf(cell)?.match(/^\w+$/)?.[0] ?? 'error';
-  const start = sourceOf(cell).trim().split('\n', 1)[0]?.slice(0, 60).replaceAll('`', "'");
-  const prompt = `Fix the ${error} in the cell that starts with \`${start}\`.`;
-  return insertAndRun(panel, cellsOf(panel).indexOf(cell) + 1, AGENT_MAGIC + prompt);
-}
-
-export async function insertSteps(link: Link, cell: ICellModel): Promise<void> {
-  const steps = await link.act('Insert as cells', 'steps', { cell: cell.id });
-  const cells = cellsOf(link.panel);
-  if (!steps || !cells.includes(cell)) {
-    return;
-  }
-  const below = cells.indexOf(cell) + 1;
-  const isThere = steps.every((step, n) => cells[below + n]?.sharedModel.getSource() === step);
-  if (!isThere) {
-    insertCode(link.panel, below, steps);
-  }
-  const text = !steps.length
-    ? 'None of this turn’s code ran to its end, so there is nothing to insert.'
-    : isThere
-      ? 'Its steps are already in the cells below it.'
-      : 'Inserted below. Run All now runs these steps twice, unless you delete the agent cell.';
-  link.tell({ kind: 'done', text });
+  const prompt = `Fix the ${error} in the cell above, @In[${countOf(cell)}], in place, and run it.`;
+  return runBelow(link, cell, AGENT_MAGIC + prompt);
 }
 
 /** In a cell of its own, which has room for its question and its report, and is saved. */
-export function rewind({ panel, state }: Link, cell: ICellModel): Promise<void> {
-  const source = `%rewind turn-${state.turns?.[cell.id]}`;
-  return insertAndRun(panel, cellsOf(panel).indexOf(cell) + 1, source);
+export function rewind(link: Link, cell: ICellModel): Promise<void> {
+  return runBelow(link, cell, `%rewind turn-${link.state.turns?.[cell.id]}`);
 }
+
+const started = new WeakSet<ICellModel>();
+
+/** A second click does nothing until the first has run. */
+async function runBelow({ panel }: Link, cell: ICellModel, source: string): Promise<void> {
+  if (!started.has(cell)) {
+    started.add(cell);
+    insertCode(panel, cellsOf(panel).indexOf(cell) + 1, [source]);
+    await NotebookActions.run(panel.content, panel.sessionContext).finally(() =>
+      started.delete(cell),
+    );
+  }
+}
+
+/** They replace the agent's cell, so that Run All runs the code once. */
+export async function insertSteps(link: Link, cell: ICellModel): Promise<void> {
+  const plain = await link.act('Insert as cells', 'steps', { cell: cell.id });
+  const index = cellsOf(link.panel).indexOf(cell);
+  const notebook = link.panel.model?.sharedModel;
+  if (!plain || !notebook || index < 0 || !isCodeCellModel(cell)) {
+    return;
+  }
+  const shown = cell.outputs.toJSON();
+  const cells = plain.map(({ kind, source, run, output }) => {
+    const own = shown.filter((each) => run && (each.metadata as OfRun)?.ctx_kernel_run === run);
+    const printed = output ? [{ output_type: 'stream', name: 'stdout', text: output }] : [];
+    const outputs = kind === 'code' ? { outputs: own.length ? own : printed } : {};
+    return { cell_type: kind, source, metadata: {}, ...outputs };
+  });
+  notebook.transact(() => {
+    notebook.insertCells(index + 1, cells);
+    notebook.deleteCell(index);
+  });
+  link.tell({
+    kind: 'done',
+    text: 'The turn is now ordinary cells. Z in command mode undoes that.',
+  });
+}
+
+type OfRun = { ctx_kernel_run?: string } | undefined;
 
 export async function rerunStale(link: Link): Promise<void> {
   const ids = (await link.act('Re-run what is stale', 'stale', {})) ?? [];

@@ -47,7 +47,7 @@ export class Decorations {
     this.dirty.clear();
     for (const cell of cells) {
       this.watch(cell);
-      this.highlight(cell.model);
+      this.highlight(cell);
       this.draw(cell);
     }
   }
@@ -62,7 +62,9 @@ export class Decorations {
     }
   }
 
-  private highlight(cell: ICellModel): void {
+  private highlight(widget: Cell): void {
+    const cell = widget.model;
+    widget.toggleClass('ctx-Prompt', isPrompt(cell));
     if (isPrompt(cell)) {
       cell.mimeType = MARKDOWN;
     } else if (isCodeCellModel(cell) && cell.mimeType === MARKDOWN) {

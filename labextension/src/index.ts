@@ -3,9 +3,12 @@ import { ICommandPalette, Notification } from '@jupyterlab/apputils';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { addCommands } from './commands';
 import { Decorations } from './decorations';
+import { Editor } from './editor';
 import { CellFeed } from './feed';
 import { Link } from './link';
 import { Sidebar } from './panel/Sidebar';
+import { Questions } from './QuestionBox';
+import { OutputRoutes } from './routes';
 
 const SHOW = 'ctx-kernel:show-sidebar';
 const TOAST_MS = 6000;
@@ -32,6 +35,8 @@ const plugin: JupyterFrontEndPlugin<void> = {
         links.set(panel, link);
         new CellFeed(link);
         new Decorations(link);
+        new Editor(link, new OutputRoutes(link));
+        new Questions(link);
         link.noticed.connect((from, { kind, text }) => {
           if (!sidebar.isVisible || sidebar.link !== from) {
             Notification.emit(text, kind === 'error' ? 'error' : 'info', { autoClose: TOAST_MS });

@@ -1,4 +1,5 @@
 import type { ISessionContext } from '@jupyterlab/apputils';
+import type { Cell } from '@jupyterlab/cells';
 import { PageConfig } from '@jupyterlab/coreutils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
@@ -9,13 +10,16 @@ import {
   type Actions,
   COMM,
   type Message,
+  type Order,
   type PageCell,
   patched,
+  type Question,
   type Reply,
   type State,
   URGENT_REQUEST,
   VERSION,
 } from './protocol';
+import { noteConnection } from './tab';
 
 export type Phase = 'no kernel' | 'connecting' | 'not loaded' | 'joining' | 'live';
 
@@ -28,12 +32,15 @@ type Given<A extends keyof Actions> = Parameters<Actions[A]>[0];
 type Result<A extends keyof Actions> = ReturnType<Actions[A]>;
 
 const PATIENCE_MS = 300;
+const NOTICE_MS = 10_000;
 const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact', 'stale'];
+const AFTER_THE_TURN: (keyof Actions)[] = ['steps', 'stale', 'rename', 'keepPrivate'];
 
 /** One notebook's copy of its kernel's state, kept through reloads, restarts and kernel changes. */
 export class Link {
   readonly changed = new Signal<this, void>(this);
   readonly noticed = new Signal<this, Notice>(this);
+  readonly ordered = new Signal<this, Order>(this);
   phase: Phase = 'connecting';
   state: State = {};
   notice: Notice | null = null;
@@ -41,6 +48,7 @@ export class Link {
   private revision = 0;
   private mustProbe = true;
   private wasPrompted = false;
+  private answered = '';
   /** The list of cells that this kernel was last sent, as JSON. Empty if it may have another. */
   private sentCells = '';
   private readonly replies = new Map<string, PromiseDelegate<Reply>>();
@@ -69,7 +77,34 @@ export class Link {
 
   /** The kernel waits for an answer to a prompt that this page never received. */
   get hasLostPrompt(): boolean {
-    return Boolean(this.state.activity?.question) && !this.wasPrompted;
+    return Boolean(this.state.activity?.typed) && !this.wasPrompted;
+  }
+
+  get question(): Question | undefined {
+    const question = this.state.activity?.question;
+    return question?.id === this.answered ? undefined : question;
+  }
+
+  /** None if it was not saved before a reload. */
+  get questionCell(): Cell | undefined {
+    const { widgets } = this.panel.content;
+    const withId = (id?: string) => widgets.find((cell) => cell.model.id === id);
+    return withId(this.question?.cell) ?? withId(this.state.activity?.cell);
+  }
+
+  answer(question: Question, option: string, text: string): void {
+    this.answered = question.id;
+    this.reply(question.id, { option, text });
+    this.changed.emit();
+  }
+
+  /** To a kernel that is waiting in the middle of a cell. */
+  reply(to: string, result: object): void {
+    const value = JSON.stringify({ to, ...result });
+    this.kernel?.sendInputReply(
+      { status: 'ok', value },
+      {} as KernelMessage.IHeader<'input_request'>,
+    );
   }
 
   /** It is on its way when this returns, so it goes ahead of whatever is sent next. */
@@ -139,11 +174,16 @@ export class Link {
     action: A,
     given: Given<A>,
   ): Promise<Result<A> | undefined> {
-    const isBusy = this.kernel?.status === 'busy' || Boolean(this.state.activity?.line);
+    const isInTurn = Boolean(this.state.activity?.line);
+    const isBusy = isInTurn || this.kernel?.status === 'busy';
     const text = isBusy ? `${label}: waiting for the kernel, which is busy.` : `${label}…`;
     const timer = setTimeout(() => this.tell({ kind: 'waiting', text }), PATIENCE_MS);
     try {
-      const result = await this.request(action, given);
+      const result = await this.request(
+        action,
+        given,
+        isInTurn && !AFTER_THE_TURN.includes(action),
+      );
       this.tell(typeof result === 'string' && result ? { kind: 'done', text: result } : null);
       return result;
     } catch (error) {
@@ -159,6 +199,9 @@ export class Link {
     this.changed.emit();
     if (notice) {
       this.noticed.emit(notice);
+    }
+    if (notice?.kind === 'done') {
+      setTimeout(() => this.notice === notice && this.tell(null), NOTICE_MS);
     }
   }
 
@@ -176,6 +219,7 @@ export class Link {
 
   private onKernelChanged(): void {
     this.reset();
+    noteConnection(this.kernel?.clientId ?? 'none');
     this.kernel?.pendingInput.connect(this.onPrompt, this);
     void this.probe();
   }
@@ -246,6 +290,8 @@ export class Link {
       if (!answered) {
         this.forgetSentCells(); // another page may have sent its own
       }
+    } else if (message.order) {
+      this.ordered.emit(message.order);
     } else if (message.loaded !== undefined) {
       this.reset(message.loaded ? 'joining' : 'not loaded');
       if (message.loaded) {
@@ -257,6 +303,7 @@ export class Link {
   }
 
   private take({ snapshot, patch, pulse }: Message, revision: number): void {
+    const wasRunning = this.state.activity?.request;
     if (snapshot) {
       [this.phase, this.state] = ['live', snapshot];
     } else if (this.phase !== 'live') {
@@ -268,6 +315,10 @@ export class Link {
     } else if (patch) {
       this.state = patched(this.state, patch) as State;
       this.wasPrompted &&= Boolean(this.state.activity?.line || this.kernel?.hasPendingInput);
+    }
+    const request = this.state.activity?.request;
+    if (request && request !== wasRunning && this.notice?.kind === 'error') {
+      this.notice = null; // the user has moved on
     }
     this.revision = revision;
     this.changed.emit();

@@ -1,12 +1,58 @@
 /** What passes between this extension and ctx_kernel/frontend/sidebar/. */
 
+import type { ICodeCell } from '@jupyterlab/nbformat';
+
 export const COMM = 'ctx-kernel.sidebar';
-export const VERSION = 2;
+export const VERSION = 3;
 /** The type of a request on the control channel, which a busy kernel still reads. */
 export const URGENT_REQUEST = 'ctx_kernel_request';
 
 /** A cell as the page has it now, saved or not. Lists of them are in notebook order. */
-export type PageCell = { id: string; type: string; source: string; tags: string[] };
+export type PageCell = { id: string; type: string; source: string; tags: string[]; count: number };
+
+export interface Question {
+  id: string;
+  text: string;
+  /** The first is the usual answer, and the last does no harm. */
+  options: { id: string; label: string }[];
+  takesCorrection: boolean;
+  /** The step or the diff, with invisible characters spelt out. */
+  shown: string;
+  /** The step as it is, if it can be edited. */
+  code: string;
+  isDiff: boolean;
+  /** Where to ask, if not at the running cell. */
+  cell: string;
+}
+
+export interface Activity {
+  line?: string;
+  cell?: string;
+  /** The ids of the running cell's execute request, and of the connection that sent it. */
+  request?: string;
+  page?: string;
+  question?: Question;
+  /** A question that waits in Jupyter's own input box. */
+  typed?: string;
+}
+
+/** What a busy kernel has the page do. `expected` is the source that the cell must still have. */
+export type Order = { id: string; page: string } & (
+  | { action: 'look' }
+  | {
+      action: 'put';
+      cell: string;
+      after: string;
+      content: CellContent | null;
+      expected: string | null;
+    }
+  | { action: 'run'; cell: string; expected: string; parent: string; count: number }
+);
+
+/** A cell as in a notebook's file. What it leaves out is cleared, or taken from the old cell. */
+export type CellContent = Partial<ICodeCell> & { source: string };
+
+export type PlainCell = { kind: string; source: string; run: string; output: string };
 
 export type OutputState =
   | 'whole'
@@ -78,7 +124,9 @@ export interface Task {
 
 /** Any part may be missing: there may be no session yet, or the page may have joined mid-turn. */
 export interface State {
-  activity?: { line?: string; cell?: string; question?: string; code?: string };
+  activity?: Activity;
+  /** The kinds of step that run unasked. */
+  always?: string[];
   setup?: { model: string; hasModel: boolean };
   breaker?: { failures: number; open: boolean };
   trouble?: string;
@@ -121,9 +169,12 @@ export interface Actions {
   compact(given: { undo: boolean }): string;
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   read(given: { run: string; offset: number }): Page;
-  steps(given: { cell: string }): string[];
+  report(given: { id: string }): Page;
+  cancel(given: { id: string }): null;
+  revoke(given: Record<string, never>): string;
+  steps(given: { cell: string }): PlainCell[];
   stale(given: Record<string, never>): string[];
-  task(given: { verb: 'wait' | 'cancel' | 'apply' | 'discard'; id: string }): string;
+  task(given: { verb: 'wait' | 'apply' | 'discard'; id: string }): string;
   search(given: { query: string }): string[];
   remember(given: { text: string; private: boolean }): string;
   share(given: { file: string }): string;
@@ -140,6 +191,7 @@ export interface Message {
   version: number;
   loaded?: boolean;
   reply?: Reply;
+  order?: Order;
   revision?: number;
   snapshot?: State;
   patch?: object;

@@ -14,7 +14,7 @@ from PIL import Image
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.erasing import Erasure, erase
-from ctx_kernel.agent.protocols import Execution, Kernel
+from ctx_kernel.agent.protocols import Execution, Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
@@ -70,7 +70,7 @@ class PlainKernel(Kernel):
         self._plots.append({"output_type": "display_data", "data": data, "metadata": {}})
 
 
-class QuietUser:
+class QuietUser(User):
     can_answer = False
 
     def __init__(self):

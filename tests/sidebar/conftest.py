@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.kernels import PATIENCE
 from tests.sidebar.lab import Lab, Server
 
-expect.set_options(timeout=PATIENCE * 500)
+expect.set_options(timeout=PATIENCE * 250)
 
 
 @pytest.fixture(scope="module")

@@ -162,10 +162,19 @@ class Lab:
     def rename(self, name):
         self._on_notebook(f"panel.context.rename({name!r})")
 
-    def answer(self, text):
-        prompt = self.notebook.locator(".jp-Stdin-input")
-        prompt.fill(text)
-        prompt.press("Enter")
+    @property
+    def question(self):
+        return self.page.locator(".ctx-Ask")
+
+    def answer(self, label):
+        self.question.get_by_role("button", name=label, exact=True).click()
+
+    def link(self, index, label):
+        """Under a cell."""
+        self.cell(index).locator(".ctx-CellFooter").get_by_role("button", name=label).click()
+
+    def cells(self):
+        return self._on_notebook("panel.model.toJSON().cells")
 
     def choose(self, index, label):
         """From a cell's context menu."""

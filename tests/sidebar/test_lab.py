@@ -30,31 +30,34 @@ def test_a_session_through_approval_compaction_reload_rename_and_restart(lab, ap
     api.script(python("double = total * 2"), say(WORDY), say("Gone on."))
     lab.start(2)
     expect(lab.sidebar).to_contain_text("Allow that for this project?")
-    lab.answer("y")
-    expect(lab.sidebar.locator(".ctx-Question")).to_contain_text("double = total * 2")
+    lab.answer("Yes")
+    expect(lab.sidebar.locator(".ctx-Question")).to_contain_text("Run this?")
+    expect(lab.cell(2)).to_contain_text("double = total * 2")
     lab.expect_mark(0, "whole")  # while the turn is still under way
     lab.expect_mark(1, "previewed")
     lab.press("Pin run-1")
-    expect(lab.sidebar).to_contain_text("Pin run-1: waiting for the kernel, which is busy.")
-    lab.press("Go to the prompt")
-    lab.page.keyboard.type("y\n")
     lab.expect_mark(0, "pinned")
+    lab.press("Go to the question")
+    lab.page.keyboard.press("Enter")
+    expect(lab.cell(2)).to_contain_text("Rewind this turn")
     size = agent_requests(api)[-1].tokens
-    expect(lab.section("Tokens per round")).to_contain_text(f"2 rounds, peak {size:,}")
+    expect(lab.section("Size of each request")).to_contain_text(f"2 requests, peak {size:,}")
 
     lab.run(3)
     lab.press("Compact")
     lab.expect_mark(1, "summarised")
-    expect(lab.section("Tokens per round")).to_contain_text("compacted")
+    expect(lab.section("Size of each request")).to_contain_text("compacted")
     lab.press("Undo")
     lab.expect_mark(1, "previewed")
 
-    api.script(python("never = 1"))
+    api.script(python("never = 1"), say("As you wish."))
     lab.start(4)
-    expect(lab.sidebar.locator(".ctx-Question")).to_contain_text("never = 1")
+    expect(lab.question).to_be_visible()
     lab.save()
     lab.reload()
-    lab.press("Interrupt")
+    expect(lab.question).to_contain_text("never = 1")
+    lab.answer("Decline")
+    expect(lab.cell(4)).to_contain_text(re.compile(r"As you wish\.\s*1 not run"))
     expect(lab.output("run-1")).to_contain_text("pinned")
     lab.tab("Session")
     expect(lab.section("Variables")).to_contain_text("double")
@@ -91,10 +94,8 @@ def test_the_commands_on_cells_and_the_session_tab(lab, api, project):
         say("The rate is 7 (run-1)."),
     )
     lab.cell(3).get_by_role("button", name="Ask the agent to fix this").click()
-    lab.cell(4).get_by_role("button", name="Insert as cells").click()
-    expect(lab.cell(5)).to_contain_text("missing = 1")
-    prompt = "%%agent\nFix the NameError in the cell that starts with `rate / missing`."
-    assert lab.sources()[4:6] == [prompt, "missing = 1"]
+    expect(lab.cell(4)).to_contain_text("Rewind this turn")
+    assert lab.sources()[4].startswith("%%agent\nFix the NameError in the cell above, @In[4]")
     assert "-secret" not in json.dumps([request.body for request in api.requests])
 
     lab.tab("Session")
@@ -180,7 +181,7 @@ def test_each_notebook_shows_its_own_kernel(lab, project):
     lab.open(project / "second.ipynb", "'in the second'", "%%agent\nHello.")
     lab.command("notebook:restart-run-all")
     lab.page.get_by_role("dialog").get_by_role("button", name="Confirm Kernel Restart").click()
-    expect(lab.sidebar).to_contain_text("The agent has a question")
+    expect(lab.sidebar).to_contain_text("The agent is waiting for you")
     expect(lab.output("in the second")).to_be_visible()
     expect(lab.output("in the first")).to_have_count(0)
     lab.change_kernel("plain")
@@ -207,7 +208,7 @@ def test_a_worktree_is_awaited_applied_and_discarded_from_the_sidebar(lab, api, 
         lab.press("Wait")
         may_end.set()
         lab.press(button)
-        expect(lab.section("Background agents").get_by_role("button")).to_have_count(0)
+        expect(lab.section("Background agents").get_by_text(button)).to_have_count(0)
     assert [path.name for path in project.glob("*.txt")] == ["a.txt"]
 
 
@@ -218,7 +219,7 @@ def test_an_open_breaker_and_a_written_memory_show(lab, api, project):
     wordy = (python(f"{n}", "Some words. " * 400) for n in range(12))
     api.script(*wordy, call("memory_write", {"text": "Amounts are in cents."}), say("Saved."))
     lab.run(0, 1)
-    expect(lab.sidebar).to_contain_text(re.compile("Circuit breaker\\s*open"))
+    expect(lab.sidebar).to_contain_text("Three summaries failed")
     lab.tab("Memory")
     expect(lab.section("Latest turn")).to_contain_text(re.compile(r"in cents\s*wrote"))
 

@@ -2,12 +2,12 @@
 
 import threading
 
-from ctx_kernel.agent.protocols import User
+from ctx_kernel.agent.protocols import Answer, Question, User
 from ctx_kernel.agent.subagents.task_log import as_steps
 from ctx_kernel.errors import CtxError
 
 
-class Unattended:
+class Unattended(User):
     """In the background nothing is shown, since it would land in whichever cell is running."""
 
     def __init__(self, cancelled: threading.Event) -> None:
@@ -53,6 +53,20 @@ class Relayed(Unattended):
 
     def ask(self, question: str, secret: bool = False) -> str:
         return self._user.ask(question, secret)
+
+    def press(self, question: Question) -> Answer | None:
+        return self._user.press(question)
+
+    def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
+        self._stop_if_cancelled()
+        self._user.show_step(f"{self._name}, {as_steps(title)}", code, language)
+
+    def strike_step(self, why: str) -> None:
+        self._user.strike_step(why)
+
+    def note(self, line: str) -> None:
+        self._stop_if_cancelled()
+        self._user.note(f"{self._name}: {line}")
 
     def show_code(self, title: str, code: str, language: str = "python") -> None:
         self._stop_if_cancelled()

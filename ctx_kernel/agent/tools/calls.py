@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 from ctx_kernel.agent import changes
-from ctx_kernel.agent.approval import Approval
+from ctx_kernel.agent.approval import EDITS, PYTHON, Approval, Proposal, Refusal
 from ctx_kernel.agent.protocols import Execution
+from ctx_kernel.agent.source import outside_effects
 from ctx_kernel.agent.tools.registry import (
     NEEDS_APPROVAL,
     Declined,
@@ -30,21 +31,56 @@ def attempt(context: ToolContext, approval: Approval, call: Block) -> Outcome:
     except Exception as error:
         return _failed(context, call["name"], error)
     if shown.effect in NEEDS_APPROVAL:
-        title = "proposed" if approval.mode == "plan" else context.session.next_run
-        code = shown.text if shown.language == "python" else ""
-        context.user.show_code(
-            title if code else f"{title}: {tool.name}", shown.text, shown.language
-        )
-        if refusal := approval.refusal(context.user, code, context.kernel.would_change(code)):
-            return Declined(text_blocks(refusal.for_model), correction=refusal.correction)
-    elif not tool.preview:
+        return _ask_and_perform(context, approval, tool, given, shown)
+    if not tool.preview:
         values = shorten(", ".join(map(str, given.values())), 200)
-        context.user.tell(f"{tool.name}: {values}" if values else tool.name)
+        context.user.note(f"{tool.name}: {values}" if values else tool.name)
     elif "\n" in shown.text:
         context.user.show_code(tool.name, shown.text, shown.language)
     else:
-        context.user.tell(f"{tool.name}: {shown.text}")
+        context.user.note(f"{tool.name}: {shown.text}")
     return perform(context, tool, given)
+
+
+def proposal(context: ToolContext, tool: Tool, shown: Preview) -> Proposal:
+    code = shown.text if shown.language == "python" else ""
+    if shown.effect == "changes notebook":
+        kind = EDITS
+    elif words := outside_effects(code):
+        kind = f"steps that use {', '.join(words)}"
+    else:
+        kind = PYTHON if shown.effect == "changes kernel" else f"{tool.name} steps"
+    at_risk = context.kernel.would_change(code)
+    return Proposal(kind, shown.text, shown.language, at_risk, shown.cell, shown.offers_run)
+
+
+def _ask_and_perform(
+    context: ToolContext, approval: Approval, tool: Tool, given: Block, shown: Preview
+) -> Outcome:
+    user, step, run = context.user, proposal(context, tool, shown), context.session.next_run
+    name = "proposed" if approval.mode == "plan" else "" if step.kind == EDITS else run
+    title = ": ".join(filter(None, [name, "" if step.code and not step.cell else tool.name]))
+    if approval.mode == "plan":
+        user.show_code(title, shown.text, shown.language)
+    else:
+        user.show_step(title, shown.text, shown.language, run)
+    try:
+        verdict = approval.decide(user, step)
+    except BaseException:
+        user.strike_step("Not run")
+        raise
+    if isinstance(verdict, Refusal):
+        if approval.mode != "plan":
+            wish = f". You said: {verdict.correction}" if verdict.correction else ""
+            user.strike_step(f"Declined, and not run{wish}")
+        return Declined(text_blocks(verdict.for_model), correction=verdict.correction)
+    if (code := verdict.edited_code) in ("", step.code):
+        return perform(replace(context, and_run=verdict.and_run), tool, given)
+    user.strike_step("Not run: you edited it")
+    user.show_step(f"{run}, as you edited it", code, "python", run)
+    outcome = recorded(context, "agent", code, context.kernel.run(code))
+    told = notice(f"The user edited your code. This ran in its place:\n{code}")
+    return replace(outcome, content=outcome.content + text_blocks(told))
 
 
 def preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
@@ -73,15 +109,19 @@ def perform(context: ToolContext, tool: Tool, given: Block) -> Outcome:
         return _failed(context, tool.name, error)
 
 
-def recorded(context: ToolContext, origin: Origin, source: str, execution: Execution) -> Outcome:
+def recorded(
+    context: ToolContext, origin: Origin, source: str, execution: Execution, cell: str = ""
+) -> Outcome:
     session = context.session
-    run = session.record_run(origin, "", source, execution.outputs)
+    run = session.record_run(origin, cell, source, execution.outputs)
     title = f"{run.id}: interrupted by the user" if execution.interrupted else run.id
     content = session.present(run, title, with_source=False)
     if execution.trace:
         session.record_trace(execution.trace, run.id)
     if execution.changes:
-        context.user.tell(session.gate.mask(changes.for_user(execution.changes)))
+        is_routine = all(each.kind == "new" for each in execution.changes)
+        say = context.user.note if is_routine else context.user.tell
+        say(session.gate.mask(changes.for_user(execution.changes)))
         content = content + text_blocks(notice(changes.for_model(execution.changes)))
     if execution.warning:
         context.user.tell(execution.warning)
@@ -92,5 +132,5 @@ def recorded(context: ToolContext, origin: Origin, source: str, execution: Execu
 def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:
     message = str(error) if isinstance(error, CtxError | OSError) else repr(error)
     message = context.session.gate.mask(message)
-    context.user.tell(f"{name} failed. The model was told: {shorten(message, 400)}")
+    context.user.note(f"{name} failed. The model was told: {shorten(message, 400)}")
     return Outcome.error(message[: context.session.sizes.inline_chars])

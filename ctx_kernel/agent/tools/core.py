@@ -47,7 +47,7 @@ TOOLS = [
         python,
         required={"code": TEXT},
         effect="changes kernel",
-        replay="compare",
+        replay="as code",
         preview=lambda context, code: Preview(code, "python"),
         core=True,
     ),

@@ -31,10 +31,21 @@ Effect = Literal[
     "changes session",  # such as the plan
     "reads outside",  # the network, or a file that is not the project's
     "changes kernel",
+    "changes notebook",
     "acts outside",
 ]
-NEEDS_APPROVAL: set[Effect] = {"reads outside", "changes kernel", "acts outside"}
-LEAVES_STATE: set[Effect] = {"changes session", "changes kernel", "acts outside"}
+NEEDS_APPROVAL: set[Effect] = {
+    "reads outside",
+    "changes kernel",
+    "changes notebook",
+    "acts outside",
+}
+LEAVES_STATE: set[Effect] = {
+    "changes session",
+    "changes kernel",
+    "changes notebook",
+    "acts outside",
+}
 Replay = Literal[
     "skip",  # the call is left out of the recording
     "repeat",  # it is made again, and its result is neither recorded nor compared
@@ -60,6 +71,7 @@ class ToolContext:
     folder: Path | None = None  # of a kernel other than the notebook's
     cancelled: threading.Event = field(default_factory=threading.Event)  # an interrupt, off-thread
     replaying: bool = False
+    and_run: bool = False  # the user has taken a preview's offer to run its cell
     connection: Connection | None = None  # during a turn
 
     @property
@@ -78,6 +90,8 @@ class Preview:
     text: str
     language: str = "text"
     effect: Effect | None = None  # where the input makes it other than the tool's
+    cell: str = ""  # the front end's id of the cell that it is about
+    offers_run: bool = False  # the user may have that cell run at once
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Change:
 
 def write(context: ToolContext, path: str, content: str) -> Change:
     file = paths.located(context, path)
+    _refuse_notebook(file)
     if not file.exists():
         return Change(file, "", content)
     before = _text(context, file)
@@ -85,10 +86,16 @@ def _finder(text: str) -> re.Pattern[str]:
     return re.compile(r"\r?\n".join(map(re.escape, text.replace("\r\n", "\n").split("\n"))))
 
 
+def _refuse_notebook(file: Path) -> None:
+    if contents.is_notebook(file):
+        raise CtxError(
+            "This tool does not change notebooks. For the open one, use edit_cell and insert_cell."
+        )
+
+
 def _text(context: ToolContext, file: Path) -> str:
     contents.require_file(file)
-    if contents.is_notebook(file):
-        raise CtxError("Tools do not change notebooks. Give the user the code instead.")
+    _refuse_notebook(file)
     if not os.access(file, os.W_OK):
         raise CtxError(f"{file.name} is read-only. Save under another name, or ask the user.")
     if not context.replaying:

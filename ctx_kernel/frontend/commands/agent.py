@@ -13,12 +13,19 @@ _FOR_A_SUBAGENT = {
     "--bring-back": "A,B",
 }
 OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": ""} | _FOR_A_SUBAGENT
+_SWITCHES = {option for option, values in OPTIONS.items() if not values}
 
 
 def question_in(line: str, body: str) -> Question:
     options, start = split_options("%%agent", line, OPTIONS)
     if not (prompt := f"{start}\n{body}".strip()):
         raise CtxError("The prompt is empty. Write it after `%%agent`, or on the lines below.")
+    last = prompt.split()[-1]
+    if last.lower() in _SWITCHES and "--" not in line.split():
+        raise CtxError(
+            f"Options come before the prompt, as in `%%agent {last}`. If {last} is one of your "
+            "words, put it in quotes."
+        )
     return Question(
         prompt,
         model=options.get("--model", [""])[0],

@@ -27,9 +27,10 @@ class Actions:
     def __init__(self, loader: Loader, activity: Activity, watcher: Watcher) -> None:
         self._loader, self._activity, self._watcher = loader, activity, watcher
         self._user = ButtonUser(loader.shell, activity.report)
+        self._has_reported = False
 
     def answer(self, request: Json) -> Json:
-        reply = {"to": request.get("request")}
+        reply, was_doing = {"to": request.get("request")}, self._activity.magic
         try:
             if request.get("version") != VERSION:
                 raise CtxError(
@@ -44,7 +45,8 @@ class Actions:
         except Exception as error:  # the page would otherwise wait for ever
             return reply | {"error": f"ctx-kernel failed: {error!r}"}
         finally:
-            self._activity.magic = {}
+            if self._has_reported:
+                self._activity.magic = was_doing
             self._watcher.hurry()
 
     def join(self, path: str, cells: list[Json]) -> None:
@@ -103,9 +105,26 @@ class Actions:
             "images": list(filter(None, map(session.store.image_base64, files))),
         }
 
-    def steps(self, cell: str) -> list[str]:
+    def report(self, id: str) -> Json:
+        from ctx_kernel.agent.subagents import report, task_log
+
+        if not (session := self._watcher.reader.session):
+            raise CtxError(f"{id} is not in this kernel's session.")
+        text = report.answer(task_log.task_named(session, id), session.of_task(id))
+        return {"text": text or "It left no report.", "next": 0, "length": 0, "images": []}
+
+    def steps(self, cell: str) -> list[Json]:
         service = self._ready()
-        return service.replays.code_of(service.notebook.key_of(cell))
+        return [x._asdict() for x in service.replays.as_cells(service.notebook.key_of(cell))]
+
+    def cancel(self, id: str) -> None:
+        if service := self._loader.service:
+            service.tasks.cancel(service.session, id)
+
+    def revoke(self) -> str:
+        if service := self._loader.service:
+            service.agent.always.clear()
+        return "Each step asks again."
 
     def stale(self) -> list[str]:
         service = self._ready()
@@ -131,7 +150,9 @@ class Actions:
         return self._watcher.reader.memory_store()
 
     def _ready(self) -> "Service":
-        self._user.show_status("Working…")
+        self._has_reported = True
+        if not self._activity.magic:  # during a turn, its own report stands
+            self._user.show_status("Working…")
         return self._loader.ready(self._user)
 
     def _take_path(self, path: str) -> None:
@@ -149,6 +170,9 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,
+    "report": Actions.report,
+    "cancel": Actions.cancel,
+    "revoke": Actions.revoke,
     "task": Actions.task,
     "search": Actions.search,
     "remember": Actions.remember,

@@ -27,7 +27,12 @@ class Activity:
 
     def report(self, magic: Json) -> None:
         """Called between a magic's steps, when no code is changing the variables."""
-        self.magic = magic
+        header = self._shell.kernel.get_parent("shell").get("header", {})
+        # A page that is reloaded takes over the outputs of the request that it had sent.
+        self.magic = magic | {
+            "request": header.get("msg_id", ""),
+            "page": header.get("session", ""),
+        }
         self.on_report()
 
     def close(self) -> None:

@@ -1,10 +1,12 @@
 """The sidebar's end in the kernel. Until someone looks, it has no thread and reads nothing."""
 
+from collections import deque
 from typing import TYPE_CHECKING
 
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import VERSION, Channel, Json
+from ctx_kernel.frontend.sidebar.page import LivePage
 from ctx_kernel.frontend.sidebar.users import WatchedUser
 from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.service.loader import Loader
@@ -12,12 +14,17 @@ from ctx_kernel.service.loader import Loader
 if TYPE_CHECKING:
     from ctx_kernel.frontend.sidebar.watcher import Watcher
 
+_THREAD_SAFE = ("read", "report", "revoke", "cancel")
+
 
 class Bridge:
     def __init__(self, loader: Loader) -> None:
         self._loader, self.activity = loader, Activity(loader.shell)
         self._watcher: Watcher | None = None
         self._channel = Channel(loader.shell.kernel, self._answer, self._take_urgently)
+        loader.page = self._page = LivePage(loader.shell, self._channel, loader.recorder)
+        self._waiting: deque[Json] = deque()  # buttons pressed during a turn
+        self._taken: dict[object, object] = {}  # by id, since a request may come on two channels
         self._channel.send(loaded=True)
 
     @property
@@ -34,7 +41,7 @@ class Bridge:
         shell = self._loader.shell
         if "recordTiming" in (shell.kernel.get_parent().get("metadata") or {}):
             self.watcher.greet(again=False)
-        return WatchedUser(shell, self.activity.report)
+        return WatchedUser(shell, self.activity.report, self._page, self._serve_waiting)
 
     def close(self) -> None:
         self.activity.close()
@@ -45,10 +52,26 @@ class Bridge:
     def _answer(self, request: Json) -> None:
         from ctx_kernel.frontend.sidebar.actions import Actions
 
-        actions = Actions(self._loader, self.activity, self.watcher)
-        self._channel.send(reply=actions.answer(request))
+        mark = object()
+        is_first = self._taken.setdefault(request.get("request"), mark) is mark
+        if is_first or request.get("action") == "cells":  # the channel may send those again
+            actions = Actions(self._loader, self.activity, self.watcher)
+            self._channel.send(reply=actions.answer(request))
 
     def _take_urgently(self, request: Json) -> None:
-        """On the control thread, while a turn may be running. The gate acts on it."""
-        if (request.get("version"), request.get("action")) == (VERSION, "cells"):
+        """On the control thread, while a turn may be running."""
+        action = request.get("action") if request.get("version") == VERSION else None
+        if action == "cells":  # the gate acts on it
             self._loader.recorder.show_page(cells_on_page(request["arguments"]["cells"]))
+        elif action in _THREAD_SAFE:
+            self._answer(request)
+        elif action and self.activity.magic:
+            self._waiting.append(request)
+
+    def _serve_waiting(self, between_steps: bool) -> None:
+        """On the kernel's own thread: ahead of a request, or while the user is being asked."""
+        for request in [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            if between_steps or request["action"] != "compact":
+                self._answer(request)
+            else:
+                self._waiting.append(request)

@@ -14,7 +14,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-VERSION = 2  # of the messages; labextension/src/protocol.ts has their types
+VERSION = 3  # of the messages; labextension/src/protocol.ts has their types
 URGENT_REQUEST, URGENT_REPLY = "ctx_kernel_request", "ctx_kernel_reply"
 
 
@@ -30,6 +30,7 @@ class Channel:
         self.kernel, self._on_request, self._on_urgent = kernel, on_request, on_urgent
         self._urgent: Json | None = None  # the latest, until its copy on the comm has come
         self._last_cells: Json | None = None  # the header of the comm's latest list of cells
+        self.pages: set[str] = set()  # the connections that have our extension
         self._status = _BusyStatus(kernel)
         kernel.comm_manager.register_comm(self)
         kernel.control_handlers[URGENT_REQUEST] = self._handle_urgent
@@ -41,6 +42,8 @@ class Channel:
 
     def handle_msg(self, message: Json) -> None:
         data = message["content"]["data"]
+        if data.get("version") == VERSION:
+            self.pages.add(message["header"]["session"])
         if _cells(data) is None:
             with self._status:
                 self._on_request(data)

@@ -4,11 +4,14 @@ from collections import Counter
 
 from ctx_kernel import markup
 from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.subagents import task_log
+from ctx_kernel.agent.subagents.plugin import Subagents
 from ctx_kernel.agent.tools.plan import steps_in
 from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
+from ctx_kernel.service.compaction import can_undo
 
 _EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted", r.Undone: "undone"}
 
@@ -27,11 +30,18 @@ def state(session: Session) -> Json:
     }
 
 
-def tasks(delegated: list[r.Delegated]) -> Json:
+def tasks(session: Session, agents: Subagents | None) -> Json:
+    """With no `agents`, the session is an earlier kernel's."""
+    delegated = agents.listed(session) if agents else task_log.tasks_of(session).values()
+
+    def state(task: r.Delegated) -> str:
+        is_lost = task.state == "lost" or (not agents and task.state in task_log.UNFINISHED)
+        return "ended by a restart" if is_lost else task.state
+
     return {
         task.id: {
             "text": task.text,
-            "state": task.state,
+            "state": state(task),
             "steps": task.steps,
             "cost": f"${task.cost_usd:.2f}",
             "problem": task.problem,
@@ -59,7 +69,7 @@ def _meter(session: Session) -> Json:
         "kinds": [{"kind": kind, "tokens": count} for kind, count in tokens.items()],
         "cost": bill.cost,
         "cacheShare": round(bill.cache_share, 3),
-        "canUndo": bool(view.undoable),
+        "canUndo": bool(view.outcome) and can_undo(session),
     }
 
 

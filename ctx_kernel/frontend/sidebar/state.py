@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import Json
@@ -56,6 +57,8 @@ class Reader:
         out_of_date = service.replays.out_of_date if service else {}
         return self._from_session | {
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
+            "always": sorted(service.agent.always) if service else [],
+            **self._budget(),
             "setup": self._setup(),
             "breaker": {
                 "failures": breaker.failures if breaker else 0,
@@ -94,6 +97,14 @@ class Reader:
             )
         return self._stale[1]
 
+    def _budget(self) -> Json:
+        """The setting holds from the next prompt, and the meter should not wait for that."""
+        if not ((service := self._loader.service) and "meter" in self._from_session):
+            return {}
+        budget = min(service.session.view.profile.window, service.settings.budget_tokens)
+        sizes = {"budget": budget, "threshold": Sizes(budget).threshold}
+        return {"meter": self._from_session["meter"] | sizes}
+
     def _setup(self) -> Json:
         settings, session = self._loader.settings, self.session
         was_reached = bool(
@@ -129,8 +140,7 @@ class Reader:
                 output["cell"] = notebook.id_of(output["cell"])
             turns = session.view.turn_of_cell.items()
             state["turns"] = {notebook.id_of(cell): turn for cell, turn in turns}
-            if service:
-                state["tasks"] = conversation.tasks(service.tasks.listed(session))
+            state["tasks"] = conversation.tasks(session, service.tasks if service else None)
             self._from_session, self._read_at = state, now
 
     def _seek_stored(self) -> None:

@@ -1,51 +1,99 @@
 """The user, in the two ways that the sidebar meets them."""
 
-from collections.abc import Callable
-from typing import Any
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from ctx_kernel import markup
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.frontend.sidebar.page import LivePage
+
+if TYPE_CHECKING:
+    from ctx_kernel.agent.protocols import Answer, Question
+    from ctx_kernel.frontend.folding import Role
 
 
 class WatchedUser(CellUser):
     """Reached through a cell, with a report of what that cell is doing or waiting for."""
 
-    def __init__(self, shell: Any, report: Callable[[Json], None]) -> None:
+    def __init__(
+        self,
+        shell: Any,
+        report: Callable[[Json], None],
+        page: LivePage,
+        serve_buttons: Callable[[bool], None],
+    ) -> None:
         super().__init__(shell)
-        self._report_activity = report
-        self._last_step: tuple[str, str, str] | None = None
+        self._report_activity, self._page, self._serve_buttons = report, page, serve_buttons
 
     def ask(self, question: str, secret: bool = False) -> str:
-        code = markup.code(*self._last_step)["text/plain"] if self._last_step else ""
-        self._report_activity({"line": "Waiting for you", "question": question, "code": code})
-        try:
+        with self._waiting({"typed": question}):
             return super().ask(question, secret)
-        finally:
-            self._report_activity({"line": "Working…"})
 
-    def show_code(self, title: str, code: str, language: str = "python") -> None:
-        super().show_code(title, code, language)
-        self._last_step = title, code, language
-        self._report_activity({"line": f"Running {title}…"})
+    def press(self, question: "Question") -> "Answer | None":
+        from ctx_kernel.agent.protocols import Answer
+
+        if not self._page.is_open:
+            return None
+        self.finish()
+        asked = {
+            "id": uuid.uuid4().hex,
+            "text": question.text,
+            "options": [{"id": each.id, "label": each.label} for each in question.options],
+            "takesCorrection": question.takes_correction,
+            "shown": markup.visible(question.shown),
+            "code": question.shown if question.language == "python" else "",
+            "isDiff": question.language == "diff",
+            "cell": question.cell,
+        }
+
+        def keep_waiting() -> bool:
+            self._serve_buttons(False)
+            return True
+
+        with self._waiting({"question": asked}):
+            reply = self._page.reply_to(str(asked["id"]), keep_waiting) or {}
+        offered = {each.id for each in question.options} | {"correction"}
+        option = reply["option"] if reply.get("option") in offered else question.options[-1].id
+        return Answer(option, str(reply.get("text", "")))
+
+    def between_steps(self) -> None:
+        self._serve_buttons(True)
+
+    def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
+        super().show_step(title, code, language, run)
+        self._report_activity({"line": "Running a step…"})
 
     def show_status(self, line: str) -> None:
         super().show_status(line)
-        self._last_step = None
         self._report_activity({"line": line})
 
+    @contextmanager
+    def _waiting(self, asked: Json) -> Iterator[None]:
+        self._report_activity({"line": "Waiting for you", **asked})
+        try:
+            yield
+        finally:
+            self._report_activity({"line": "Working…"})
 
-class ButtonUser(WatchedUser):
+
+class ButtonUser(CellUser):
     """Has pressed a button, so has no cell to be shown things in, or to answer from."""
 
     def __init__(self, shell: Any, report: Callable[[Json], None]) -> None:
-        super().__init__(shell, report)
+        super().__init__(shell)
+        self._report_activity = report
         self.told = ""
 
     @property
     def can_answer(self) -> bool:
         return False
 
-    def _show(self, bundle: markup.Bundle, final: bool = True) -> None:
+    def show_status(self, line: str) -> None:
+        self._report_activity({"line": line})
+
+    def _show(self, bundle: markup.Bundle, role: "Role" = "kept", final: bool = True) -> None:
         if final:
             self.told = f"{self.told}\n{bundle['text/plain']}".strip()

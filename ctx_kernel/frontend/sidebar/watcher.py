@@ -31,7 +31,7 @@ class Watcher:
     def __init__(self, loader: Loader, activity: Activity, channel: Channel) -> None:
         self._loader, self._activity, self._channel = loader, activity, channel
         self.reader = Reader(loader, activity)
-        activity.on_report = self.reader.read_variables
+        activity.on_report = self._on_report
         self._cells_seen_at: float | None = None
         self._on_change: Callable[[Json], None] = lambda state: None
         self._state: Json = {}
@@ -61,6 +61,11 @@ class Watcher:
     def stop(self) -> None:
         self._stopped = True
         self._wake.set()
+
+    def _on_report(self) -> None:
+        self.reader.read_variables()
+        if "question" in self._activity.magic or "question" in self._state.get("activity", {}):
+            self._wake.set()
 
     def _watch(self) -> None:
         self._wake.wait()
@@ -111,7 +116,7 @@ class Watcher:
         if state.get("activity") and time.monotonic() - self._sent_at > _PULSE_SECONDS:
             # A page that was reloaded during a turn cannot ask for the state until the turn ends.
             self._sent_at = time.monotonic()
-            needed = ("activity", "meter", "unrecorded")
+            needed = ("activity", "always", "meter", "unrecorded")
             self._send(pulse={key: state[key] for key in needed if key in state})
 
     def _send(self, **data: Json) -> None:

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import pickle
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ctx_kernel import markup
 from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.subagents.protocols import TaskSummary
 from ctx_kernel.errors import CtxError
+from ctx_kernel.kernel.displays import as_redrawable
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.subagents import serialization
 from ctx_kernel.kernel.subagents.child import SubagentKernel
@@ -90,8 +92,10 @@ class NotebookHost:
         return self._shell.user_ns.get(name)
 
     def show(self, card: TaskSummary) -> Callable[[TaskSummary], None]:
-        handle = display(_bundle(card), raw=True, metadata=card.metadata, display_id=True)
-        return lambda card: handle.update(_bundle(card), raw=True, metadata=card.metadata)
+        id = uuid.uuid4().hex
+        own = as_redrawable(self._shell, id) if hasattr(self._shell, "kernel") else {}
+        handle = display(_bundle(card), raw=True, metadata=card.metadata | own, display_id=id)
+        return lambda card: handle.update(_bundle(card), raw=True, metadata=card.metadata | own)
 
 
 def _is_common(value: object) -> bool:

@@ -4,7 +4,8 @@ import { closeIcon } from '@jupyterlab/ui-components';
 import React from 'react';
 import { jumpTo } from '../cells';
 import type { Link } from '../link';
-import { IconButton, MainButton } from './parts';
+import { QuestionBox } from '../QuestionBox';
+import { IconButton, MainButton, TextButton } from './parts';
 
 /** They go at the foot, so that no row moves from under the pointer. */
 export function Notices({ link }: { link: Link }) {
@@ -26,28 +27,46 @@ export function Notices({ link }: { link: Link }) {
   );
 }
 
-export function Question({ link }: { link: Link }) {
-  const { question, code, cell = '' } = link.state.activity ?? {};
+export function Always({ link }: { link: Link }) {
+  const { always = [] } = link.state;
+  return always.length ? (
+    <div className="ctx-Banner" data-kind="waiting">
+      Running without asking: {always.join(', ')}.
+      <TextButton label="Ask again" onClick={() => link.act('Ask again', 'revoke', {})} />
+    </div>
+  ) : null;
+}
 
-  function goToPrompt() {
-    jumpTo(link.panel, cell);
-    link.panel.content.activeCell?.node.querySelector<HTMLElement>('.jp-Stdin-input')?.focus();
+export function Question({ link }: { link: Link }) {
+  const { question, questionCell } = link;
+  const { typed, cell = '' } = link.state.activity ?? {};
+  if (question && !questionCell) {
+    return <QuestionBox key={question.id} link={link} question={question} showsStep />;
+  }
+  if (!question && !typed) {
+    return null;
+  }
+
+  function goToIt() {
+    jumpTo(link.panel, questionCell?.model.id ?? cell);
+    const node = link.panel.content.activeCell?.node;
+    node?.querySelector<HTMLElement>('.ctx-Ask button, .jp-Stdin-input')?.focus();
   }
 
   return (
     <div className="ctx-Banner ctx-Question" data-kind="waiting">
-      <strong>{code ? 'A step is waiting for approval' : 'The agent has a question'}</strong>
-      {code ? <pre>{code}</pre> : <p>{question}</p>}
+      <strong>The agent is waiting for you</strong>
+      <p>{question?.text ?? typed}</p>
       {link.hasLostPrompt ? (
         <>
           <p>
-            Its prompt was lost in a reload, or is in another window. Interrupt, then run the cell
+            Its box was lost in a reload, or is in another window. Interrupt, then run the cell
             again. The conversation is kept.
           </p>
           <MainButton label="Interrupt" warns onClick={() => link.kernel?.interrupt()} />
         </>
       ) : (
-        <MainButton label="Go to the prompt" onClick={goToPrompt} />
+        <MainButton label="Go to the question" onClick={goToIt} />
       )}
     </div>
   );

@@ -25,7 +25,7 @@ const eventsOf = (rounds: Round[]) =>
 
 function described({ first, rounds }: Bar): string {
   const which =
-    rounds.length > 1 ? `Rounds ${first} to ${first + rounds.length - 1}` : `Round ${first}`;
+    rounds.length > 1 ? `Requests ${first} to ${first + rounds.length - 1}` : `Request ${first}`;
   const tokens = `${which}, turn ${rounds[0]?.turn}: ${count(peakOf(rounds))} tokens`;
   return [tokens, ...eventsOf(rounds)].join(', ');
 }
@@ -37,10 +37,10 @@ export function Chart({ rounds, threshold }: { rounds: Round[]; threshold: numbe
   const [bars, peak] = [barsOf(rounds), peakOf(rounds)];
   const top = threshold < peak * 2 ? Math.max(peak, threshold) : peak;
   const width = `${100 / Math.max(bars.length, FEWEST_SLOTS)}%`;
-  const about = `${count(rounds.length)} round${rounds.length > 1 ? 's' : ''}, peak ${count(peak)}`;
+  const about = `${count(rounds.length)} request${rounds.length > 1 ? 's' : ''}, peak ${count(peak)}`;
   return (
     <figure className="ctx-Chart">
-      <div className="ctx-Chart-plot" role="img" aria-label={`Tokens per round: ${about}`}>
+      <div className="ctx-Chart-plot" role="img" aria-label={`Size of each request: ${about}`}>
         {bars.map((bar) => (
           <div key={bar.first} title={described(bar)} style={{ width }}>
             <span style={{ height: `${(100 * peakOf(bar.rounds)) / top}%` }}>

@@ -19,7 +19,7 @@ export function ContextTab({ app, link }: TabProps) {
       <Controls link={link} />
       {meter ? <Gauge meter={meter} breaker={breaker} /> : <Unstarted link={link} />}
       {meter && rounds && (
-        <Section title="Tokens per round">
+        <Section title="Size of each request">
           <Chart rounds={Object.values(rounds)} threshold={meter.threshold} />
         </Section>
       )}
@@ -102,21 +102,12 @@ function Gauge({ meter, breaker }: { meter: Meter; breaker: State['breaker'] }) 
         <Fact name="Model" value={meter.model || 'none yet'} />
         <Fact name="Cost" value={meter.cost} />
         <Fact name="Read from cache" value={`${Math.round(meter.cacheShare * 100)}%`} />
-        {breaker && <Breaker {...breaker} />}
       </dl>
-    </div>
-  );
-}
-
-function Breaker({ failures, open }: { failures: number; open: boolean }) {
-  const failed = failures ? `, ${failures} failed` : '';
-  return (
-    <div
-      className={open ? 'ctx-mod-warning' : ''}
-      title="It opens after three failed summaries. Old steps are then dropped, until Compact works."
-    >
-      <dt>Circuit breaker</dt>
-      <dd>{open ? 'open' : `closed${failed}`}</dd>
+      {breaker?.open && (
+        <p className="ctx-mod-warning">
+          Three summaries failed, so old steps are dropped from view instead. Compact tries again.
+        </p>
+      )}
     </div>
   );
 }

@@ -9,19 +9,28 @@ import type { Link } from '../link';
 import type { Page } from '../protocol';
 import { count, TextButton } from './parts';
 
-export async function openReader(app: JupyterFrontEnd, link: Link, run: string): Promise<void> {
-  const read = (offset: number) => link.act(`Read ${run}`, 'read', { run, offset });
+type Read = (offset: number) => Promise<Page | undefined>;
+
+export function openReader(app: JupyterFrontEnd, link: Link, run: string): Promise<void> {
+  return open(app, run, (offset) => link.act(`Read ${run}`, 'read', { run, offset }));
+}
+
+export function openReport(app: JupyterFrontEnd, link: Link, id: string): Promise<void> {
+  return open(app, id, () => link.act(`Read ${id}`, 'report', { id }));
+}
+
+async function open(app: JupyterFrontEnd, label: string, read: Read): Promise<void> {
   const first = await read(0);
   if (first) {
     const content = ReactWidget.create(<Reader first={first} read={read} />);
     content.addClass('ctx-Reader');
     const widget = new MainAreaWidget({ content });
-    Object.assign(widget.title, { label: run, icon: agentIcon, closable: true });
+    Object.assign(widget.title, { label, icon: agentIcon, closable: true });
     app.shell.add(widget, 'main');
   }
 }
 
-function Reader({ first, read }: { first: Page; read(offset: number): Promise<Page | undefined> }) {
+function Reader({ first, read }: { first: Page; read: Read }) {
   const [{ text, next }, setSoFar] = useState({ text: first.text, next: first.next });
 
   async function readOn() {

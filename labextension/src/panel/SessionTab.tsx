@@ -4,18 +4,18 @@ import { rerunStale } from '../commands';
 import type { Link } from '../link';
 import type { Actions, Task } from '../protocol';
 import { count, Hint, Paged, Prose, Section, type TabProps, TextButton } from './parts';
+import { openReport } from './Reader';
 
 type Verb = Parameters<Actions['task']>[0]['verb'];
 
 const TICKS = { pending: '○', active: '◐', done: '✓' };
 const LABELS: Record<Verb, string> = {
   wait: 'Wait',
-  cancel: 'Cancel',
   apply: 'Apply',
   discard: 'Discard',
 };
 
-export function SessionTab({ link }: TabProps) {
+export function SessionTab({ app, link }: TabProps) {
   const { plan = [], notes, scratchpad = [] } = link.state;
   const tasks = Object.entries(link.state.tasks ?? {}).reverse();
   const variables = Object.entries(link.state.variables ?? {});
@@ -44,7 +44,10 @@ export function SessionTab({ link }: TabProps) {
             Start one with <code>%%agent --background</code>.
           </Hint>
         )}
-        <Paged items={tasks} row={([id, task]) => <TaskRow key={id} {...{ link, id, task }} />} />
+        <Paged
+          items={tasks}
+          row={([id, task]) => <TaskRow key={id} {...{ app, link, id, task }} />}
+        />
       </Section>
       <Section title="Notes">
         {notes ? <Prose html={notes} /> : <Hint>They begin once the session has grown.</Hint>}
@@ -113,9 +116,9 @@ function OutOfDate({ link }: { link: Link }) {
   ) : null;
 }
 
-function TaskRow({ link, id, task }: { link: Link; id: string; task: Task }) {
+function TaskRow({ app, link, id, task }: TabProps & { id: string; task: Task }) {
   const isActive = task.state === 'running' || task.state === 'waiting';
-  const verbs: Verb[] = isActive ? ['wait', 'cancel'] : task.hasChanges ? ['apply', 'discard'] : [];
+  const verbs: Verb[] = isActive ? ['wait'] : task.hasChanges ? ['apply', 'discard'] : [];
   const steps = `${task.steps} step${task.steps === 1 ? '' : 's'}`;
   return (
     <li className="ctx-Task">
@@ -132,6 +135,12 @@ function TaskRow({ link, id, task }: { link: Link; id: string; task: Task }) {
             onClick={() => link.act(`${LABELS[verb]} (${id})`, 'task', { verb, id })}
           />
         ))}
+        {isActive && (
+          <TextButton label="Cancel" onClick={() => link.act(`Cancel (${id})`, 'cancel', { id })} />
+        )}
+        {task.state === 'done' && (
+          <TextButton label="Read its report" onClick={() => openReport(app, link, id)} />
+        )}
       </span>
     </li>
   );

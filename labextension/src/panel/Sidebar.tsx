@@ -2,10 +2,10 @@ import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { PathExt } from '@jupyterlab/coreutils';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import React, { type KeyboardEvent, useState } from 'react';
-import { insertAndRun } from '../cells';
+import { loadAgent } from '../commands';
 import { agentIcon } from '../icons';
 import type { Link } from '../link';
-import { Notices, Question } from './Banners';
+import { Always, Notices, Question } from './Banners';
 import { ContextTab } from './ContextTab';
 import { MemoryTab } from './MemoryTab';
 import { Empty, MainButton, type TabProps } from './parts';
@@ -65,7 +65,8 @@ function Body({ app, link }: { app: JupyterFrontEnd; link: Link | null }) {
         <span className="ctx-Activity">{link?.state.activity?.line}</span>
       </h2>
       <TabList tab={tab} onTab={setTab} />
-      <div role="alert">{link?.state.activity?.question && <Question link={link} />}</div>
+      <div role="alert">{link && <Question link={link} />}</div>
+      {link && <Always link={link} />}
       <div className="ctx-Tab" role="tabpanel" aria-label={tab}>
         {link ? (
           <Content key={link.panel.id} tab={tab} app={app} link={link} />
@@ -114,7 +115,7 @@ function Content({ tab, app, link }: TabProps & { tab: Tab }) {
     return <Empty title="No kernel">Choose a Python kernel for this notebook.</Empty>;
   }
   if (link.phase === 'not loaded') {
-    const load = () => insertAndRun(link.panel, 0, '%load_ext ctx_kernel');
+    const load = () => loadAgent(link);
     return (
       <Empty title="The agent is not loaded" action={<MainButton label="Load it" onClick={load} />}>
         Run <code>%load_ext ctx_kernel</code>, or choose the kernel “Python 3 (ctx)”.

@@ -1,0 +1,149 @@
+"""When a turn ends, its answer comes first and its steps fold into one line.
+
+The cell's outputs are really replaced, so the fold is also there in a saved file and an export.
+"""
+
+import re
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any, Literal
+
+from ctx_kernel.context.wording import counted
+
+Json = dict[str, Any]
+Role = Literal["output", "step", "struck", "aside", "spent", "kept", "answer"]
+
+RUN_KEY = "ctx_kernel_run"  # in the metadata of an output that stays in view
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_OVERWRITTEN = re.compile(r"^.*\r(?!\n|$)", re.MULTILINE)
+_CITATION = re.compile(r"\brun-\d+\b")
+_STREAM_CHARS = 10_000  # of each end of what a step printed
+_TABLE_LINES = range(3, 31)
+_SUMMARY = "cursor: pointer; color: var(--jp-ui-font-color2, #666); font-size: 0.9em"
+_TEXT = "margin: 4px 0 4px 13px; padding: 0; background: none; white-space: pre-wrap"
+
+
+@dataclass(eq=False)
+class Shown:
+    role: Role
+    run: str
+    data: Json = field(default_factory=dict)
+    metadata: Json = field(default_factory=dict)
+    display_id: str = ""
+    printed: str = ""
+
+
+class Transcript:
+    """What the running cell has shown. Whoever shows something says what it is, just before."""
+
+    def __init__(self) -> None:
+        self.shown: list[Shown] = []
+        self.role: Role = "output"
+        self.run = ""
+
+    def hear(self, kind: str, content: Json) -> None:
+        display_id = (content.get("transient") or {}).get("display_id") or ""
+        if kind == "stream":
+            self._print(content["text"])
+        elif kind in ("display_data", "execute_result"):
+            metadata = content.get("metadata") or {}
+            self.shown.append(Shown(self.role, self.run, content["data"], metadata, display_id))
+        elif kind == "update_display_data":
+            for each in (x for x in self.shown if x.display_id == display_id):
+                each.data, each.metadata = content["data"], content.get("metadata") or {}
+                if each.role != "output" and self.role != "output":
+                    each.role, each.run = self.role, self.run
+        elif kind == "clear_output":  # the step's own, which is not meant for the steps before it
+            while self.shown and self.shown[-1].role == "output":
+                self.shown.pop()
+
+    def folded(self, failed_runs: set[str]) -> list[Shown]:
+        """In their new order. Empty if there is nothing to fold, or no answer to put first."""
+        shown = [x for x in self.shown if x.role != "spent" and (x.printed or any(x.data.values()))]
+        answers = [each for each in shown if each.role == "answer"]
+        steps = [each for each in shown if each.role in ("step", "struck")]
+        if not (answers and any(x.role in ("step", "struck", "aside") for x in shown)):
+            return []
+        cited = set(_CITATION.findall(answers[-1].data.get("text/plain", "")))
+        with_exhibits = [each.run for each in shown if _is_exhibit(each)]
+        wanted = (cited & {each.run for each in steps} or set(with_exhibits[-1:])) - failed_runs
+        exhibits = [x for x in shown if _is_live(x) or (_is_exhibit(x) and x.run in wanted)]
+        at = shown.index(answers[-1])
+        before, after = ([x for x in part if x.role == "kept"] for part in (shown[:at], shown[at:]))
+        inside = [x for x in shown if x not in (*exhibits, *before, *after, answers[-1])]
+        fold = Shown("kept", "", _fold(_summary(steps, failed_runs), inside))
+        return [answers[-1], *map(_as_display, exhibits), *before, fold, *after]
+
+    def _print(self, text: str) -> None:
+        if not (self.shown and self.shown[-1].printed):
+            self.shown.append(Shown("output", self.run))
+        whole = self.shown[-1].printed + text
+        if len(whole) > 2 * _STREAM_CHARS:
+            gap = f"\n[… `%context show {self.run}` has the rest …]\n"
+            whole = whole[:_STREAM_CHARS] + gap + whole[len(gap) - _STREAM_CHARS :]
+        self.shown[-1].printed = whole
+
+
+def _is_exhibit(each: Shown) -> bool:
+    """A chart or a table."""
+    if each.printed:
+        return len(each.printed.splitlines()) in _TABLE_LINES
+    lines = str(each.data.get("text/plain", "")).splitlines()
+    is_rich = bool(each.data.keys() - {"text/plain"})
+    return each.role == "output" and (is_rich or len(lines) in _TABLE_LINES)
+
+
+def _is_live(each: Shown) -> bool:
+    """It would not survive as text or a picture: a widget, an interactive chart, a task's card."""
+    is_interactive = any(kind.startswith("application/") for kind in each.data)
+    has_script = "<script" in str(each.data.get("text/html", ""))
+    is_vector = "image/svg+xml" in each.data
+    return each.role == "output" and bool(
+        each.display_id or is_interactive or has_script or is_vector
+    )
+
+
+def _as_display(each: Shown) -> Shown:
+    data = {"text/plain": _plain(each)} if each.printed else each.data
+    return Shown("output", each.run, data, each.metadata | {RUN_KEY: each.run}, each.display_id)
+
+
+def _summary(steps: list[Shown], failed_runs: set[str]) -> str:
+    kinds = Counter(
+        "not run" if x.role == "struck" else "failed" if x.run in failed_runs else "ran"
+        for x in steps
+    )
+    ran = kinds["ran"] + kinds["failed"]
+    parts = [counted(ran, "step")] if ran else []
+    parts += [f"{counted(kinds['failed'], 'error')} on the way"] if kinds["failed"] else []
+    parts += [f"{kinds['not run']} not run"] if kinds["not run"] else []
+    return ", ".join(parts) or "What it looked at"
+
+
+def _fold(summary: str, inside: list[Shown]) -> Json:
+    parts = "".join(map(_html, inside))
+    html = f'<details><summary style="{_SUMMARY}">{summary}</summary>{parts}</details>'
+    return {"text/plain": "\n".join([f"{summary}:", *map(_plain, inside)]), "text/html": html}
+
+
+def _plain(each: Shown) -> str:
+    text = each.printed or str(each.data.get("text/plain", ""))
+    return _OVERWRITTEN.sub("", _COLOUR.sub("", text)).rstrip()
+
+
+def _html(each: Shown) -> str:
+    """Only our own HTML goes in, since a step's could close the fold or restyle the rest."""
+    if each.role != "output":
+        return str(
+            each.data.get("text/html") or f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'
+        )
+    kind = next((kind for kind in ("image/png", "image/jpeg") if kind in each.data), None)
+    if kind:
+        image = each.data[kind]
+        encoded = b64encode(image).decode() if isinstance(image, bytes) else image
+        body = f'<img src="data:{kind};base64,{escape(encoded)}" alt="A plot">'
+    else:
+        body = f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'
+    return body

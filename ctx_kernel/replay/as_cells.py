@@ -1,0 +1,31 @@
+"""A recorded turn as ordinary cells: the question, the code that worked, and the answer."""
+
+from typing import NamedTuple
+
+from ctx_kernel.agent.evidence import CITATION
+from ctx_kernel.errors import CtxError
+from ctx_kernel.replay import plain
+from ctx_kernel.replay.recording import Recording
+
+
+class PlainCell(NamedTuple):
+    kind: str
+    source: str
+    run: str = ""  # whose outputs it has
+    output: str = ""  # as text, for where the agent's cell no longer shows them
+
+
+def cells_of(recording: Recording, runs: dict[str, str]) -> list[PlainCell]:
+    """`runs` maps the recording's ids to this session's."""
+    code = []
+    for step in recording.steps:
+        if (source := plain.as_python(step)) is None:
+            raise CtxError(f"Its step {step.tool} cannot be written as code, so the turn stays.")
+        if source:
+            shown = ("", "") if step.error else (runs.get(step.run, ""), step.result.excerpt)
+            code.append(PlainCell("code", source, *shown))
+    if not code:
+        raise CtxError("None of this turn's code is needed again, so there is nothing to insert.")
+    question = "\n".join(f"> {line}" for line in plain.inert(recording.prompt).splitlines())
+    answer = plain.inert(CITATION.sub("above", recording.answer))
+    return [PlainCell("markdown", question), *code, PlainCell("markdown", answer)]
