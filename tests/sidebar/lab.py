@@ -128,7 +128,7 @@ class Lab:
 
     def edit(self, index, source):
         self._on_notebook(f"panel.content.scrollToItem({index})")
-        self.cell(index).get_by_role("textbox").fill(source)
+        self.cell(index).locator(".cm-content").fill(source)
 
     def select(self, first, last):
         self._on_notebook(f"panel.content.activeCellIndex = {first}")
