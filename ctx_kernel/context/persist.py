@@ -25,7 +25,9 @@ def heading(run: Ran) -> str:
     return f"{run.id} ({_ORIGINS[run.origin]})"
 
 
-def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int) -> list[Block]:
+def present(
+    run: Ran, title: str, source: str, head: str, tail: str, limit: int, drawings: list[Block]
+) -> list[Block]:
     """`source` is empty where the model has just written it."""
     parts = [title]
     if len(source) > limit // 2:
@@ -41,11 +43,28 @@ def present(run: Ran, title: str, source: str, head: str, tail: str, limit: int)
     elif run.origin != "markdown":
         parts.append("(no output)")
     if len(run.images) > MOST_IMAGES:
+        offset = run.output_start + run.images[MOST_IMAGES]["offset"]
         parts.append(
             f"The first {MOST_IMAGES} of {len(run.images)} images follow. "
-            "read_output shows those that its page names."
+            f'read_output(id="{run.id}", offset={offset}) shows the next ones.'
         )
-    return text_blocks("\n".join(parts)) + run.images[:MOST_IMAGES]
+    drawings = drawings[: max(0, MOST_IMAGES - len(run.images))]
+    if 0 < len(drawings) < run.charts:
+        parts.append(f"There are pictures of only {len(drawings)} of its {run.charts} charts.")
+    return text_blocks("\n".join(parts)) + run.images[:MOST_IMAGES] + drawings
+
+
+def left_out(run: Ran, extent: Extent, pictures: int) -> str:
+    """What a model lacks of a run, if it has this much of the text and so many pictures."""
+    lacks, total = [], len(run.images) + run.charts
+    if extent != "whole":
+        lacks.append(f"only a part of its {run.length - run.output_start:,} characters")
+    if pictures < total:
+        described = ", and a description of each chart" if run.charts else ""
+        lacks.append(f"{pictures} of {counted(total, 'picture')}{described}")
+    if run.unseen:
+        lacks.append(f"no view of {counted(run.unseen, 'output')} that only you can see")
+    return f"The model has {'; '.join(lacks)}." if lacks else ""
 
 
 def extent(run: Ran, profile: Profile) -> Extent:

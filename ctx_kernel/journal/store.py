@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,10 +12,13 @@ from pathlib import Path
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.records import Block
 from ctx_kernel.journal.transcript import transcript
+from ctx_kernel.outputs import drawing
+from ctx_kernel.outputs.parts import Chart, Unseen
 
 OUTPUT_HEADING = "\n--- output ---\n"
 EDGE_CHARS = 16_000  # of each end of a run, enough for any preview
 _CHUNK_CHARS = 1 << 20
+_MOST_UNDRAWN = 6  # each takes up to a second to draw, and the user is waiting
 _LONGEST_IMAGE_SIDE = 1000  # at most about 1,300 tokens, and axis labels stay legible
 
 
@@ -36,6 +40,8 @@ class Written:
     error: str = ""
     error_name: str = ""
     images: list[Block] = field(default_factory=list)
+    charts: int = 0
+    unseen: int = 0
 
 
 class OutputStore:
@@ -43,11 +49,18 @@ class OutputStore:
         self._folder = folder
         self._on_disk_error = on_disk_error
         self._unsaved: dict[str, Excerpt] = {}  # what is left of runs that the disk refused
+        self._undrawn: deque[tuple[str, Chart]] = deque(maxlen=_MOST_UNDRAWN)  # with file names
         self.image_base64 = lru_cache(maxsize=128)(self._image_base64)
 
     def write(
-        self, run: str, source: str, outputs: Iterable[Output], mask: Callable[[str], str]
+        self,
+        run: str,
+        source: str,
+        outputs: Iterable[Output],
+        mask: Callable[[str], str],
+        draws: bool = True,
     ) -> Written:
+        """`draws`: its charts may be drawn later, when the run is shown to a model that sees."""
         written, digest = Written(), hashlib.sha256()
 
         def watched() -> Iterator[Output]:
@@ -59,11 +72,25 @@ class OutputStore:
 
         def keep_image(encoded: str) -> str:
             digest.update(encoded.encode())
-            return self._keep_image(run, encoded, written.images, written.length)
+            image = self._save_image(f"{run}.{len(written.images) + 1}.png", encoded)
+            if not image:
+                written.unseen += 1
+                return "[an image that could not be read or saved]"
+            written.images.append(image | {"offset": written.length})
+            return f"[image {len(written.images)}]"
+
+        def note(part: Chart | Unseen) -> None:
+            if isinstance(part, Unseen):
+                written.unseen += 1
+            elif not part.has_picture:
+                written.charts += 1
+                (self._folder / (name := _chart_file(run, written.charts))).unlink(missing_ok=True)
+                if draws and drawing.can_draw(part):
+                    self._undrawn.append((name, part))
 
         self._remove(run)  # a kill may have left files under this id, shared with a fork
         self._append(run, source + OUTPUT_HEADING)
-        for piece in map(mask, transcript(watched(), keep_image)):
+        for piece in map(mask, transcript(watched(), keep_image, note)):
             digest.update(piece.encode())
             written.length += len(piece)
             written.head += piece[: EDGE_CHARS - len(written.head)]
@@ -73,6 +100,16 @@ class OutputStore:
             self._unsaved[run] = Excerpt(source, written.head, written.tail)
         written.digest = digest.hexdigest()[:16]
         return written
+
+    def drawings(self, run: str, charts: int) -> list[Block]:
+        """Pictures of its charts. They are not among its images, since machines differ in them."""
+        names = [_chart_file(run, number) for number in range(1, charts + 1)]
+        if any(name in names for name, _ in list(self._undrawn)):
+            waiting = dict(self._undrawn)  # all at once, since starting takes longest
+            self._undrawn.clear()
+            for name, png in zip(waiting, drawing.draw(list(waiting.values())), strict=True):
+                self._save_image(name, png)
+        return [_image_block(path) for name in names if (path := self._folder / name).is_file()]
 
     def has(self, run: str) -> bool:
         return self.path(run).is_file()
@@ -128,6 +165,8 @@ class OutputStore:
         return (len(start), length) if changed else None
 
     def erase_images(self, run: str) -> None:
+        others = (each for each in self._undrawn if not each[0].startswith(f"{run}."))
+        self._undrawn = deque(others, _MOST_UNDRAWN)
         for image in self._folder.glob(f"{run}.*.png"):
             image.unlink()
         self.image_base64.cache_clear()
@@ -151,29 +190,36 @@ class OutputStore:
             self._unsaved[run] = Excerpt("", "", "")
             self._on_disk_error(error)
 
-    def _keep_image(self, run: str, encoded: str, images: list[Block], offset: int) -> str:
-        name = f"{run}.{len(images) + 1}.png"
+    def _save_image(self, name: str, encoded: str) -> Block | None:
         try:
-            png, (width, height) = _scaled_png(base64.b64decode(encoded))
+            png = _scaled_png(base64.b64decode(encoded))
         except Exception:  # Pillow raises many kinds on a bad file
-            return "[an image that could not be read]"
+            return None
         try:
-            (self._folder / name).unlink(missing_ok=True)
-            (self._folder / name).write_bytes(png)
+            (path := self._folder / name).unlink(missing_ok=True)
+            path.write_bytes(png)
         except OSError as error:
             self._on_disk_error(error)
-            return "[an image that could not be saved]"
-        images.append(
-            {"type": "image", "file": name, "width": width, "height": height, "offset": offset}
-        )
-        return f"[image {len(images)}]"
+            return None
+        return _image_block(path)
 
     def _image_base64(self, name: str) -> str | None:
         path = self._folder / Path(name).name
         return base64.b64encode(path.read_bytes()).decode() if path.is_file() else None
 
 
-def _scaled_png(data: bytes) -> tuple[bytes, tuple[int, int]]:
+def _chart_file(run: str, number: int) -> str:
+    return f"{run}.chart-{number}.png"
+
+
+def _image_block(path: Path) -> Block:
+    from PIL import Image
+
+    with Image.open(path) as image:
+        return {"type": "image", "file": path.name, "width": image.width, "height": image.height}
+
+
+def _scaled_png(data: bytes) -> bytes:
     from PIL import Image
 
     image = Image.open(io.BytesIO(data)).convert("RGBA")
@@ -182,4 +228,4 @@ def _scaled_png(data: bytes) -> tuple[bytes, tuple[int, int]]:
     on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     png = io.BytesIO()
     on_white.convert("RGB").save(png, "PNG")
-    return png.getvalue(), image.size
+    return png.getvalue()

@@ -8,8 +8,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ctx_kernel.journal.bundles import Output, best_form
+from ctx_kernel.journal.bundles import Output
 
+# The messages that decide what a cell shows. An Output widget speaks through its comm.
+MESSAGES = {"stream", "display_data", "execute_result", "error", "clear_output", "comm_msg"}
 KEPT_CHARS = 100_000_000
 _TAIL_CHARS = 1 << 19
 _SLICE_CHARS = 1 << 18
@@ -50,75 +52,109 @@ class Spool:
 
 
 class Capture:
+    """A cell's output area, or that of an Output widget within it."""
+
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        self.displays: dict[str, dict[str, Any]] = {}  # the latest form of those that have an id
         self.disk_error: OSError | None = None
         self._extents: list[range] = []
+        self._entered: list[str] = []  # widgets in their `with` block, of which the last gets all
         self._clear()
 
     def __bool__(self) -> bool:
         return self._size > 0
 
     def add(self, kind: str, content: dict[str, Any]) -> None:
-        if kind == "clear_output":
+        if kind == "comm_msg":
+            self._follow_widget(content["comm_id"], content["data"])
+        elif self._entered:
+            self._widget(self._entered[-1]).add(kind, content)
+        elif kind == "clear_output":
             self._clear_at_next = True
             if not content.get("wait"):
                 self._clear()
-            return
+        else:
+            self._add_output(kind, content)
+
+    def update(self, content: dict[str, Any]) -> None:
+        """Of a display that has an id, if it is one of these."""
+        if (display_id := (content.get("transient") or {}).get("display_id")) in self._displays:
+            self._displays[display_id] = _serialised(content["data"])
+        for widget in self._widgets.values():
+            widget.update(content)
+
+    def outputs(self) -> Iterator[Output]:
+        for extent in [*self._extents, None]:
+            for line in (self._spool.read(extent) if extent else bytes(self._pending)).splitlines():
+                yield from self._resolved(line)
+        why = "the disk was full" if self.disk_error else "the output passed 100 MB"
+        gap = f"[{self._dropped:,} characters were not kept: {why}]"
+        said = (
+            [{"output_type": "display_data", "data": {"text/plain": gap}}] if self._dropped else []
+        )
+        yield from said
+        for line, _ in list(self._tail):
+            yield from self._resolved(line)
+        yield from said  # again at the end, where a preview shows it
+
+    def _clear(self) -> None:
+        self._spool.release(self._extents)
+        self._extents, self._pending = [], bytearray()
+        self._tail: deque[tuple[bytes, int]] = deque()
+        self._size = self._tail_size = self._dropped = 0
+        self._clear_at_next = False
+        self._displays: dict[str, bytes] = {}  # the latest data of those that have an id
+        self._widgets: dict[str, Capture] = {}
+
+    def _follow_widget(self, id: str, message: dict[str, Any]) -> None:
+        state = message.get("state", {}) if message.get("method") == "update" else {}
+        if state.get("msg_id"):
+            self._entered.append(id)
+        elif "msg_id" in state:
+            self._entered = [each for each in self._entered if each != id]
+        elif isinstance(state.get("outputs"), list | tuple):  # as `append_stdout` sets them
+            (widget := self._widget(id))._clear()
+            for output in state["outputs"]:
+                widget.add(output["output_type"], output)
+
+    def _widget(self, id: str) -> "Capture":
+        if id not in self._widgets:
+            self._widgets[id] = Capture(self._spool)
+            self._keep({"widget": id})
+        return self._widgets[id]
+
+    def _add_output(self, kind: str, content: dict[str, Any]) -> None:
         if self._clear_at_next:
             self._clear()
         if kind == "stream":
             self._add_text(content["name"], content["text"])
         elif kind == "error":
             error = {key: content[key] for key in ("ename", "evalue", "traceback")}
-            self._keep({"output_type": "error", **error}, sum(map(len, error["traceback"])) + 1)
+            self._keep({"output_type": "error", **error})
+        elif display_id := (content.get("transient") or {}).get("display_id"):
+            self._displays[display_id] = _serialised(content["data"])
+            self._keep({"display_id": display_id})
+        elif (data := content["data"]).keys() == {"text/plain"} and len(
+            data["text/plain"]
+        ) > _SLICE_CHARS:
+            self._add_text("display", data["text/plain"])
         else:
-            self._add_display(best_form(content["data"]), content.get("transient") or {})
-
-    def outputs(self) -> Iterator[Output]:
-        for extent in [*self._extents, None]:
-            lines = self._spool.read(extent) if extent else bytes(self._pending)
-            yield from (self._resolved(json.loads(line)) for line in lines.splitlines())
-        why = "the disk was full" if self.disk_error else "the output passed 100 MB"
-        gap = f"[{self._dropped:,} characters were not kept: {why}]"
-        said = (
-            [{"output_type": "display_data", "data": {"text/plain": gap}}] if self._dropped else []
-        )
-        # Said at the gap and again at the end, where a preview shows it.
-        yield from (*said, *(self._resolved(output) for output, _ in list(self._tail)), *said)
-
-    def _clear(self) -> None:
-        self._spool.release(self._extents)
-        self._extents, self._pending = [], bytearray()
-        self._tail: deque[tuple[Output, int]] = deque()
-        self._size = self._tail_size = self._dropped = 0
-        self._clear_at_next = False
-        self.displays.clear()
+            self._keep({"output_type": "display_data", "data": data})
 
     def _add_text(self, stream: str, text: str) -> None:
         for start in range(0, len(text), _SLICE_CHARS):
             piece = text[start : start + _SLICE_CHARS]
-            self._keep({"output_type": "stream", "name": stream, "text": piece}, len(piece))
+            self._keep({"output_type": "stream", "name": stream, "text": piece})
 
-    def _add_display(self, data: dict[str, Any], transient: dict[str, Any]) -> None:
-        [value] = data.values()
-        if display_id := transient.get("display_id"):
-            self.displays[display_id] = data
-            self._keep({"output_type": "display_data", "display_id": display_id}, 1)
-        elif "text/plain" in data and len(value) > _SLICE_CHARS:
-            self._add_text("display", value)
-        else:
-            size = len(value) if isinstance(value, str) else 0
-            self._keep({"output_type": "display_data", "data": data}, size + 1)
-
-    def _keep(self, output: Output, size: int) -> None:
+    def _keep(self, output: Output) -> None:
+        line = _serialised(output)
+        size = len(output.get("text", line))
         if self._size < KEPT_CHARS and not self.disk_error:
-            self._pending += json.dumps(output, default=_as_json).encode() + b"\n"
+            self._pending += line + b"\n"
             if len(self._pending) > _MEMORY_BYTES:
                 self._spill()
         else:
-            self._tail.append((output, size))
+            self._tail.append((line, size))
             self._tail_size += size
             while self._tail_size > _TAIL_CHARS and len(self._tail) > 1:
                 _, oldest = self._tail.popleft()
@@ -132,10 +168,18 @@ class Capture:
         except OSError as error:
             self.disk_error = error
 
-    def _resolved(self, output: Output) -> Output:
-        if "display_id" not in output:
-            return output
-        return {"output_type": "display_data", "data": self.displays[output["display_id"]]}
+    def _resolved(self, line: bytes) -> Iterator[Output]:
+        match output := json.loads(line):
+            case {"widget": id}:
+                yield from self._widgets[id].outputs()
+            case {"display_id": id}:
+                yield {"output_type": "display_data", "data": json.loads(self._displays[id])}
+            case _:
+                yield output
+
+
+def _serialised(value: object) -> bytes:
+    return json.dumps(value, default=_as_json).encode()
 
 
 def _as_json(value: object) -> str:

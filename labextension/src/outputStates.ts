@@ -16,6 +16,10 @@ const RECALLABLE = 'The model can read it again.';
 export const OUTPUT_STATES: Record<OutputState, { icon: LabIcon; about: string }> = {
   whole: { icon: wholeIcon, about: 'The model sees all of this output.' },
   previewed: { icon: partIcon, about: 'The model sees a part of this output, and can read on.' },
+  partial: {
+    icon: partIcon,
+    about: 'The model sees the text of this output, but not all the rest.',
+  },
   pinned: { icon: pinIcon, about: 'Pinned: it stays in view through every compaction.' },
   waiting: { icon: waitingIcon, about: 'Not sent yet: it goes with your next prompt.' },
   listed: {

@@ -90,7 +90,7 @@ def test_only_what_stays_on_screen_is_sent(kernel, sent):
     assert not any(gone in text for gone in ("done 99%", "frame 1", "old state"))
 
 
-def test_html_is_sent_only_when_there_is_no_text_and_then_as_text(kernel, sent):
+def test_html_is_sent_only_when_it_says_more_and_then_as_text(kernel, sent):
     kernel.run("import pandas as pd; pd.DataFrame({'city': ['Zürich']})")
     kernel.run("pd.DataFrame({'a': ['only'], 'b': ['markup']}).style")
     text = sent(kernel).text
@@ -186,3 +186,27 @@ def test_loading_can_be_repeated_and_undone(kernel):
 def test_nothing_is_written_until_the_agent_is_used(kernel, project):
     kernel.run("print('x' * 100_000)")
     assert list(project.iterdir()) == []
+
+
+def test_a_widget_clears_nothing_but_its_own_output(kernel, sent):
+    kernel.run(
+        "import ipywidgets as w\nprint('accuracy', 0.9 + 0.03)\n"
+        "@w.interact(n=(1, 3))\ndef show(n): print('slider at', n)"
+    )
+    kernel.run(
+        "left, right = w.Output(), w.Output()\n"
+        "with left: print('sta' + 'le')\n"
+        "with right: print('neigh' + 'bour')\n"
+        "left.clear_output()\nleft.append_stdout('appen' + 'ded')\nprint('after' + 'wards')"
+    )
+    text = sent(kernel).text
+    kept = ("accuracy 0.93", "slider at 2", "neighbour", "appended", "afterwards")
+    assert [words for words in kept if words not in text] == []
+    assert "stale" not in text.partition("left, right")[2]
+
+
+def test_a_picture_attached_to_a_markdown_cell_is_sent(kernel, sent):
+    Image.new("RGB", (30, 20)).save(file := io.BytesIO(), "PNG")
+    attachments = {"a.png": {"image/png": base64.b64encode(file.getvalue()).decode()}}
+    kernel.save(nbformat.v4.new_markdown_cell("![](attachment:a.png)", attachments=attachments))
+    assert [image.size for image in images_in(sent(kernel))] == [(30, 20)]

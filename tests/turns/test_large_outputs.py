@@ -59,3 +59,10 @@ def test_past_the_limit_both_ends_are_kept_and_it_says_so(kernel, sent):
     text = sent(kernel).text
     assert "<0>" in text and "the end" in text
     assert re.search(r"[\d,]+ characters were not kept", text)
+
+
+def test_a_pin_says_so_if_it_keeps_only_a_part(kernel):
+    kernel.run("print('x' * 53_999)")
+    kernel.run("print('short')")
+    assert "only a part of its 54,000 characters" in kernel.run("%context pin run-1").text
+    assert "only" not in kernel.run("%context pin run-2").text

@@ -1,7 +1,9 @@
 """How much of each output the model sees."""
 
+from collections import defaultdict
+
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context import clear
+from ctx_kernel.context import clear, persist
 from ctx_kernel.context.items import UserMessage
 from ctx_kernel.context.wording import counted
 from ctx_kernel.frontend.sidebar.channel import Json
@@ -14,6 +16,15 @@ def state(session: Session) -> Json:
     view = session.view
     seen, summarised_before = _in_view(session), _summarised_before(session)
     shown_at, agent_cells = _history(session.records)
+    pictures = _pictures_in_view(session)
+
+    def lacks(run: r.Ran) -> str:
+        if run.id in view.pins and not run.erased:
+            return session.pin_lacks(run)
+        if seen.get(run.id, "cleared") == "cleared" or run.erased:
+            return ""
+        extent: r.Extent = "whole" if seen[run.id] == "whole" else "preview"
+        return persist.left_out(run, extent, len(pictures.get(run.id, ())))
 
     def state_of(run: r.Ran) -> str:
         if run.erased:
@@ -23,7 +34,7 @@ def state(session: Session) -> Json:
         if run.id in view.outdated:
             return "superseded"
         if run.id in seen:
-            return seen[run.id]
+            return "partial" if seen[run.id] == "whole" and lacks(run) else seen[run.id]
         if run.id in shown_at:
             return "summarised" if shown_at[run.id] < summarised_before else "dropped"
         return "waiting" if run.id in waiting or not run.cell else "listed"
@@ -36,6 +47,7 @@ def state(session: Session) -> Json:
             "cell": run.cell or agent_cells.get(run.id, ""),
             "byAgent": not run.cell,
             "failed": run.failed,
+            "lacks": lacks(run),
         }
         for run in view.runs.values()
     }
@@ -70,6 +82,27 @@ def _in_view(session: Session) -> dict[str, str]:
         if isinstance(item, UserMessage) and item.pin:
             note(item.pin, "whole" if pinned[item.pin] == "whole" else "previewed")
     return seen
+
+
+def _pictures_in_view(session: Session) -> dict[str, set[str]]:
+    """Their files, by run. Some may have come with a later page of it."""
+    view = session.view
+    files: dict[str, set[str]] = defaultdict(set)
+    if not view.profile.vision:
+        return {}
+    hidden = {result.call for result in clear.cleared_by_server(view)}
+    for result in view.results():
+        for run in result.runs if result.call not in hidden else ():
+            earlier = files[view.replaces.get(run, "")] if result.extent == "repeat" else set()
+            files[run] |= earlier | _files(result.content)
+    for item in view.items:
+        if isinstance(item, UserMessage) and item.pin:
+            files[item.pin] |= _files(item.content)
+    return files
+
+
+def _files(content: list[r.Block]) -> set[str]:
+    return {block["file"] for block in content if block["type"] == "image"}
 
 
 def _summarised_before(session: Session) -> int:
