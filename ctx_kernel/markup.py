@@ -1,16 +1,27 @@
 """Text as output bundles, in which it can neither run a script nor load anything.
 
 JupyterLab trusts whatever a cell that has just run displays, Markdown included. So Markdown is
-rendered here, and the raw form is never offered.
+rendered here, and the raw form is never offered. Each bundle also has labels, which no front end
+shows. They tell an export what it is.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from html import escape
-from typing import Any
+from typing import Any, Final, Literal, TypedDict
 
-Bundle = dict[str, str]
+from ctx_kernel.journal.digest import digest
+
+Bundle = TypedDict(
+    "Bundle",
+    {"text/plain": str, "text/html": str, "application/vnd.ctx-kernel.labels+json": Any},
+    total=False,
+)
+Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced"]
+
+_LABELS: Final = "application/vnd.ctx-kernel.labels+json"
 
 _QUIET = "color: var(--jp-ui-font-color2, #666); font-size: 0.9em"
 _WARNING = "border-left: 3px solid var(--jp-warn-color1, #f57c00); padding: 4px 10px"
@@ -34,23 +45,44 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _TAG_OR_TEX = re.compile(r"<[^>]*>|([$\\])")
 
 
+@dataclass(frozen=True)
+class Label:
+    kind: Kind
+    text: str = ""  # of a warning; of code, its digest
+    figures: list[str] = field(default_factory=list)  # that a warning is about
+
+
 def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
     """`as_html` renders each stretch of plain words, and must escape them."""
     html = _markdown().render(text, {"as_html": as_html})
     html = _BARE_TAG.sub(lambda tag: f'<{tag[1]} style="{_PROSE[tag[1]]}">', html)
-    return {"text/plain": text, "text/html": _no_tex(f'<div style="margin-top: 6px">{html}</div>')}
+    return _bundle(text, _no_tex(f'<div style="margin-top: 6px">{html}</div>'), Label("prose"))
 
 
 def remark(line: str) -> Bundle:
-    return _line(line, _QUIET)
+    return _line(line, _QUIET, Label("remark"))
 
 
-def warning(line: str) -> Bundle:
-    return _line(line, _WARNING)
+def warning(line: str, kind: Kind = "warning") -> Bundle:
+    return _line(line, _WARNING, Label(kind, line))
 
 
-def joined(first: Bundle, second: Bundle) -> Bundle:
-    return {kind: f"{first[kind]}\n{second[kind]}" for kind in first}
+def untraced(line: str, figures: list[str]) -> Bundle:
+    return _line(line, _QUIET, Label("untraced", line, figures))
+
+
+def joined(*bundles: Bundle) -> Bundle:
+    text, html = ("\n".join(x[kind] for x in bundles) for kind in ("text/plain", "text/html"))
+    return _bundle(text, html, *(label for each in bundles for label in labels_of(each)))
+
+
+def labels_of(bundle: Mapping[str, Any]) -> list[Label]:
+    parts = bundle.get(_LABELS, {}).get("parts", [])
+    return [Label(part["kind"], part["text"], part["figures"]) for part in parts]
+
+
+def code_digest(source: str) -> str:
+    return digest(_as_shown(source).strip())
 
 
 def code(title: str, source: str, language: str = "python") -> Bundle:
@@ -58,7 +90,7 @@ def code(title: str, source: str, language: str = "python") -> Bundle:
     from pygments.formatters import HtmlFormatter
     from pygments.lexers import get_lexer_by_name
 
-    source = _UNUSUAL.sub(_made_visible, source.replace("\r\n", "\n"))
+    source = _as_shown(source)
     lexer = get_lexer_by_name(language, stripnl=False)
     spans = highlight(source, lexer, HtmlFormatter(nowrap=True)).rstrip()
     for kind, colour in _DIFF_COLOURS.items():  # JupyterLab's style sheet has none for them
@@ -67,7 +99,7 @@ def code(title: str, source: str, language: str = "python") -> Bundle:
         f'<div class="highlight" style="{_CODE}"><div style="{_QUIET}">{_no_tex(escape(title))}'
         f'</div><pre style="{_CODE_TEXT}">{spans}</pre></div>'
     )
-    return {"text/plain": f"# {title}\n{source}", "text/html": html}
+    return _bundle(f"# {title}\n{source}", html, Label("code", code_digest(source)))
 
 
 def printable(text: str) -> str:
@@ -75,14 +107,22 @@ def printable(text: str) -> str:
     return _CONTROL.sub(_made_visible, text).rstrip()
 
 
+def _bundle(text: str, html: str, *labels: Label) -> Bundle:
+    return {"text/plain": text, "text/html": html, _LABELS: {"parts": list(map(asdict, labels))}}
+
+
+def _as_shown(source: str) -> str:
+    return _UNUSUAL.sub(_made_visible, source.replace("\r\n", "\n"))
+
+
 def _made_visible(found: re.Match[str]) -> str:
     """Controls and direction marks would make code read differently from how it runs."""
     return found[0] if found[0].isprintable() else ascii(found[0])[1:-1]
 
 
-def _line(line: str, style: str) -> Bundle:
+def _line(line: str, style: str, label: Label) -> Bundle:
     html = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(line))
-    return {"text/plain": line, "text/html": _no_tex(f'<div style="{style}">{html}</div>')}
+    return _bundle(line, _no_tex(f'<div style="{style}">{html}</div>'), label)
 
 
 def _no_tex(html: str) -> str:

@@ -70,10 +70,10 @@ def run(notebook: Path, yes: bool) -> None:
     "--output",
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="An .ipynb or a .py file. By default, NAME-plain.ipynb beside the notebook.",
+    help="An .html report, an .ipynb or a .py file. By default, NAME-plain.ipynb.",
 )
 def export(notebook: Path, output: Path | None) -> None:
-    """Write NOTEBOOK with each agent cell as plain code and Markdown."""
+    """Write NOTEBOOK as a report for a reader, or as plain code and Markdown."""
     from ctx_kernel.cli.export import export_notebook
 
     export_notebook(notebook, output)

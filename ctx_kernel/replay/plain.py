@@ -16,6 +16,7 @@ _OUR_LINE = re.compile(
     r"|%config +CtxKernel\b.*|(?:import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?)(?:\r?\n|\Z)",
     re.MULTILINE,
 )
+_OUR_COMMAND = re.compile(r"^[ \t]*%(?:compact|context|memory|rewind)\b", re.MULTILINE)
 _IMPORTS_TOOL = re.compile(r"^from ctx_kernel import tool[ \t]*(?:#.*)?\r?$", re.MULTILINE)
 _MAY_LOAD = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[")
 _CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
@@ -57,6 +58,10 @@ def _task_as_python(task: dict[str, Any]) -> str | None:
         lines.append(f"with suppress(Exception):\n    {run}" if step["error"] else run)
     back = f"{{name: _task[name] for name in {task.get('bring_back', [])!r} if name in _task}}"
     return "\n".join([*lines, f"globals().update({back})"])
+
+
+def has_our_commands(code: str) -> bool:
+    return bool(_OUR_COMMAND.search(code))
 
 
 def without_our_lines(code: str) -> str:

@@ -1,0 +1,56 @@
+"""The shared memories that the model had when it answered. Only the session's journal knows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ctx_kernel.context import rewinding
+from ctx_kernel.context.items import text_of
+from ctx_kernel.context.view import View
+from ctx_kernel.export.saved import SavedNotebook
+from ctx_kernel.journal import records as r
+from memdir import Memory, MemoryDir
+from memdir.masking import mask
+
+_SURELY_GIVEN_CHARS = 300  # the model may have had only the start of a long memory
+
+
+@dataclass(frozen=True)
+class Definition:
+    text: str
+    origin: str
+    warnings: tuple[str, ...] = ()
+
+
+def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definition, list[str]]:
+    """Each with the ids of the recordings that were made under it."""
+    store = MemoryDir(notebook.project.memory)
+    shared = {memory.id: memory for memory in store.memories() if not memory.private}
+    applied: dict[Definition, list[str]] = {}
+    for recording, view, date in _views(notebook.records, recordings):
+        given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
+        for name in sorted(given.keys() & shared.keys()):
+            definition = _remembered(store, shared[name], given[name], date)
+            applied.setdefault(definition, []).append(recording)
+    return applied
+
+
+def _views(records: list[r.Record], recordings: list[str]) -> Iterator[tuple[str, View, str]]:
+    """The view as each recording was first kept, and its date. It changes after it is yielded."""
+    view, waiting = View.of([]), set(recordings)
+    for record in rewinding.in_effect(records):
+        view.apply(record)
+        if isinstance(record, r.Recorded) and record.id in waiting and record.recording:
+            waiting.remove(record.id)
+            if record.turn:
+                yield record.id, view, record.recording["date"]
+
+
+def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) -> Definition:
+    warnings = [f"It may be out of date: {reason}" for reason in store.stale(memory)]
+    text = mask(memory.body.strip())
+    # An edit by hand leaves the date as it was.
+    if text[:_SURELY_GIVEN_CHARS] not in given or str(memory.date or "") > answered_on:
+        warnings.append("It has been changed since, and this is its new wording.")
+    by = f", by {memory.author}" if memory.author else ""
+    on = f", {memory.date}" if memory.date else ""
+    return Definition(text, f"Team memory{by}{on}", tuple(warnings))

@@ -1,0 +1,86 @@
+"""HTML from a notebook, reduced to what can neither run, nor load, nor restyle the report."""
+
+import base64
+import mimetypes
+import re
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import nh3
+import tinycss2
+from markupsafe import Markup
+from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+
+from ctx_kernel.journal.digest import digest
+
+_STYLE = re.compile(r"<style\b[^<>]*+>([^<]*+)</style>", re.I)
+_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "id", "style", "title"}}
+_PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp|svg\+xml)[;,]")
+_LINK = re.compile(r"https?://|mailto:|#", re.I)
+
+Embed = Callable[[str], str | None]  # a picture's address to a `data:` one
+
+
+def cleaned(html: str, embed: Embed = lambda address: None) -> Markup:
+    def attribute(tag: str, name: str, value: str) -> str | None:
+        if name == "src":
+            return value if _PICTURE.match(value) else embed(value)
+        return None if name == "href" and not _LINK.match(value) else value
+
+    body = nh3.clean(
+        html,
+        tags=nh3.ALLOWED_TAGS | {"tfoot"},
+        attributes=_ATTRIBUTES,
+        attribute_filter=attribute,
+        url_schemes={"data", "attachment", "http", "https", "mailto"},
+    )
+    id = f"html-{digest(html)}"
+    # Tables bring their own style sheets. Parsed and written anew, none can leave its scope.
+    parsed = (rule for sheet in _STYLE.findall(html) for rule in tinycss2.parse_stylesheet(sheet))
+    rules = (x for x in parsed if x.type == "qualified-rule" and _is_whole(x))
+    css = tinycss2.serialize(rules).replace("<", r"\3c ")
+    style = f"<style>@scope (#{id}) {{{css}}}</style>" if css else ""
+    return Markup(f'<div class="contained">{style}<div id="{id}">{body}</div></div>')
+
+
+def narrative(markdown: str, embed: Embed = lambda address: None) -> Markup:
+    """As Jupyter renders it."""
+    renderer = _Renderer(escape=False, exclude_anchor_links=True)
+    return cleaned(MarkdownWithMath(renderer=renderer).render(markdown), embed)
+
+
+def embedder(attachments: dict[str, Any], folder: Path, project: Path) -> Embed:
+    """For a Markdown cell: its attachments, and picture files of the project."""
+
+    def embed(address: str) -> str | None:
+        name = unquote(address)
+        for kind, data in attachments.get(name.removeprefix("attachment:"), {}).items():
+            return _checked(f"data:{kind};base64,{data}")
+        try:
+            file = (folder / name).resolve()
+            start = _checked(f"data:{mimetypes.guess_type(file)[0]};base64,")
+            if not (start and file.is_relative_to(project)):
+                return None
+            return start + base64.b64encode(file.read_bytes()).decode()
+        except (OSError, ValueError):
+            return None
+
+    return embed
+
+
+class _Renderer(IPythonRenderer):
+    def image(self, text: str, url: str, title: str | None = None) -> str:
+        """nbconvert's own would stop at a missing attachment."""
+        return f'<img src="{escape(url)}" alt="{escape(Markup(text).striptags())}">'
+
+
+def _checked(address: str) -> str | None:
+    return address if _PICTURE.match(address) else None
+
+
+def _is_whole(rule: Any) -> bool:
+    """A stray brace among its selectors would close the scope."""
+    return all(token.type != "error" for token in rule.prelude)

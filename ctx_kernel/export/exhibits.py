@@ -1,0 +1,110 @@
+"""Outputs as they stand in a report."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Literal
+
+from markupsafe import Markup
+
+from ctx_kernel.export.cleaning import cleaned, narrative
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.transcript import transcript
+from ctx_kernel.outputs import drawing
+from ctx_kernel.outputs.charts import describe
+from ctx_kernel.outputs.html import read_html
+from ctx_kernel.outputs.parts import Chart, Picture, Unseen
+from ctx_kernel.outputs.reading import IMAGE_TYPES, WIDGET, has_text_fallback, parts_of
+from ctx_kernel.replay.results import shortened
+
+
+@dataclass(eq=False)
+class Exhibit:
+    """It has one of a picture, a chart that is yet to be drawn, HTML and text."""
+
+    kind: Literal["chart", "prose", "table", "text", "warning", "error", "interactive", "widget"]
+    picture: str = ""  # a `data:` address
+    chart: Chart | None = None
+    html: Markup | None = None
+    text: str = ""  # of a chart, its description
+    width: int | None = None  # pixels, for a picture that is drawn larger than it is shown
+
+    @property
+    def is_for_readers(self) -> bool:
+        """Whether or not an answer cites it."""
+        return self.kind in ("chart", "prose", "interactive")
+
+
+def exhibits_of(outputs: list[Output]) -> Iterator[Exhibit]:
+    for output in outputs:
+        if "data" in output:
+            yield from _displayed(output)
+        elif output["output_type"] == "error":
+            yield Exhibit("error", text=_text_of(output))
+        elif text := _text_of(output):
+            yield Exhibit("warning" if output["name"] == "stderr" else "text", text=text)
+
+
+def draw_charts(exhibits: list[Exhibit]) -> None:
+    """Those left with a chart are drawn by their library's script, in the reader's browser."""
+    drawable = {x: x.chart for x in exhibits if x.chart and drawing.can_draw(x.chart)}
+    for exhibit, png in zip(drawable, drawing.draw(list(drawable.values())), strict=True):
+        if png:
+            exhibit.chart, exhibit.picture = None, f"data:image/png;base64,{png}"
+            exhibit.width = int.from_bytes(base64.b64decode(png[:32])[16:20]) // drawing.SCALE
+    for exhibit in exhibits:
+        format = exhibit.chart.format if exhibit.chart else ""
+        if not (format in ("plotly", "bokeh") and find_spec(format)):
+            exhibit.chart = None
+
+
+def library_scripts(formats: set[str]) -> Iterator[str]:
+    if "plotly" in formats:
+        from plotly.offline import get_plotlyjs
+
+        yield get_plotlyjs()
+    if "bokeh" in formats:
+        from bokeh.resources import Resources
+
+        parts: Any = ["bokeh", "bokeh-widgets", "bokeh-tables"]
+        yield from Resources(mode="inline", components=parts).js_raw
+
+
+def _displayed(output: Output) -> Iterator[Exhibit]:
+    data = output["data"]
+    parts = parts_of(data)
+    charts = [part for part in parts if isinstance(part, Chart)]
+    if kind := next((kind for kind in IMAGE_TYPES if kind in data), None):
+        width = output.get("metadata", {}).get(kind, {}).get("width")
+        words = "\n".join(describe(chart) or "" for chart in charts)
+        yield Exhibit("chart", f"data:{kind};base64,{data[kind]}", text=words, width=width)
+        return
+    if "text/markdown" in data:
+        yield Exhibit("prose", html=narrative(data["text/markdown"]))
+        return
+    html = "" if has_text_fallback(data) else data.get("text/html", "")
+    has_words = any(isinstance(part, str) and part.strip() for part in parts)
+    if has_words and any(isinstance(part, str) for part in read_html(html)):
+        yield Exhibit("table" if "<table" in html else "text", html=cleaned(html))
+    elif any(isinstance(part, Picture) for part in parts):
+        yield Exhibit("chart", html=cleaned(html))
+    elif has_words:
+        yield Exhibit("text", text=_text_of(output))
+    yield from map(_chart, charts)
+    if any(isinstance(part, Unseen) for part in parts):
+        yield Exhibit("widget" if WIDGET in data else "interactive")
+
+
+def _chart(chart: Chart) -> Exhibit:
+    if (words := describe(chart)) is None:
+        return Exhibit("interactive")
+    if chart.format != "svg":
+        return Exhibit("chart", chart=chart, text=words)
+    # As a picture, an SVG runs no script and loads nothing.
+    svg = base64.b64encode(drawing.standalone_svg(chart.spec).encode()).decode()
+    return Exhibit("chart", f"data:image/svg+xml;base64,{svg}", text=words)
+
+
+def _text_of(output: Output) -> str:
+    return shortened("".join(transcript([output], lambda image: "")).strip("\n"))

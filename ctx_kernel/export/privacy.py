@@ -1,0 +1,73 @@
+"""Keep out of a report what private cells hold, wherever it is quoted, and credentials."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ctx_kernel.agent.gate import Gate, Provenance
+from ctx_kernel.agent.prompts import prompt
+from ctx_kernel.agent.quotations import Material, Redaction, words_in
+from ctx_kernel.export.saved import SavedNotebook
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.texts import strings
+from ctx_kernel.journal.transcript import transcript
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.tracebacks import with_only_open_lines
+from ctx_kernel.outputs.reading import IMAGE_TYPES
+from ctx_kernel.replay.recording import Recording
+
+
+class Screen:
+    """An answer may be older than a cell's privacy, and the file keeps it as it was."""
+
+    def __init__(self, notebook: SavedNotebook, recordings: Iterable[Recording]) -> None:
+        self._notebook, self._gate = notebook, Gate()
+        self._open = [cell for cell in notebook.cells if not cell.is_private]
+        self._withheld = {cell for cell in notebook.cells if cell.is_private}
+        self._has_private = bool(self._withheld)
+        material = _material(self._withheld)
+        self._gate.source_lines = material.source_lines(cell.source for cell in self._open)
+        self._gate.output_lines = material.output_lines()
+        if words := material.words():
+            # A word is told from an ordinary one by having no other origin.
+            others = _material(self._open)
+            printed = (step.result.excerpt for each in recordings for step in each.steps)
+            texts = [*others.code, *others.prose, *others.outputs, prompt("system")]
+            words -= words_in("\n".join([*texts, *(self.text(x, "file") for x in printed)]))
+        self._redaction = Redaction(self._gate.output_lines, words, set())
+
+    def withholds(self, cell: Cell, recording: Recording) -> bool:
+        """If it rests on a private cell, or on an answer above it that does."""
+        if withholds := any(self._notebook.cell_of(x) in self._withheld for x in recording.grounds):
+            self._withheld.add(cell)
+        return withholds
+
+    def text(self, text: str, provenance: Provenance = "output") -> str:
+        return self._gate.mask(text, provenance)
+
+    def models_words(self, text: str) -> str:
+        return self._redaction.text(self.text(text))
+
+    def models_code(self, code: str) -> str:
+        return self._redaction.code(self.text(code))
+
+    def outputs(self, outputs: list[Output], provenance: Provenance = "output") -> list[Output]:
+        def masked(kind: str, value: Any) -> Any:
+            if kind == "data":
+                return {name: masked(name, each) for name, each in value.items()}
+            is_words = kind not in (*IMAGE_TYPES, "output_type", "name")
+            return strings(value, lambda text: self.text(text, provenance)) if is_words else value
+
+        if self._has_private:
+            sources = (cell.source for cell in self._open)
+            outputs = with_only_open_lines(Cell("", outputs=outputs), sources).outputs
+        return [{key: masked(key, value) for key, value in x.items()} for x in outputs]
+
+
+def _material(cells: Iterable[Cell]) -> Material:
+    material = Material()
+    for cell in cells:
+        is_code = cell.kind == "code" and not cell.calls_agent
+        (material.code if is_code else material.prose).append(cell.source)
+        if is_code:
+            material.outputs.append("".join(transcript(cell.outputs, lambda image: "")))
+    return material

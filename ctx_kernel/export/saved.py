@@ -1,0 +1,115 @@
+"""A saved notebook, with the recordings that it and its session hold."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.context.view import View
+from ctx_kernel.frontend.arguments import split_options
+from ctx_kernel.frontend.commands.agent import OPTIONS
+from ctx_kernel.frontend.literal import keep_prompts_literal
+from ctx_kernel.journal import records as r
+from ctx_kernel.journal.digest import digest
+from ctx_kernel.journal.file import Journal
+from ctx_kernel.journal.project import Project
+from ctx_kernel.notebook.ancestry import ancestor_of
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.replay.marks import marks_in
+from ctx_kernel.replay.recording import Dependency, Recording, ask_of, parse, recordings_in
+
+_ASKS = re.compile(r"(\s*)get_ipython\(\)\.run_(?:cell|line)_magic\('agent', (.*)\)\n")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    ask: str
+    indent: str  # not empty if it is inside a block
+
+
+class SavedNotebook:
+    def __init__(self, path: Path, cells: list[Cell]) -> None:
+        self.path, self.cells = path, cells
+        self.project = Project.around(path.parent)
+        self.records: list[r.Record] = []  # none, if it has no session on this machine
+        if ancestor := ancestor_of(self.project, path, cells):
+            self.records = Journal(ancestor.folder.journal, lambda error: None).records
+            self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
+
+    def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
+        """The file's own comes first here: it is the answer that the reader has seen."""
+        journalled = (x for x in self.records if isinstance(x, r.Recorded) and x.cell == cell.key)
+        latest = {record.ask: record.recording for record in journalled}
+        for written in filter(None, [*recordings_in(cell.outputs), latest.get(prompt.ask)]):
+            if (recording := parse(written)).ask == prompt.ask:
+                return recording
+        return None
+
+    def cell_of(self, dependency: Dependency) -> Cell | None:
+        """The one that ran it: a cell of the user's, or that of the answer whose step it was."""
+        name = dependency.cell.partition(" ")[0]
+        return self._by_name.get(name) or self._by_name.get(dependency.source)
+
+    @cached_property
+    def view(self) -> View:
+        return View.of(self.records)
+
+    @cached_property
+    def taken_back(self) -> set[str]:
+        """The ids of recordings. The newest word on each holds, from the file or the journal."""
+        marks = [record for record in self.records if isinstance(record, r.TakenBack)]
+        marks += [mark for cell in self.cells for mark in marks_in(cell.outputs)]
+        latest = {mark.recording: mark for mark in sorted(marks, key=lambda mark: mark.at)}
+        return {id for id, mark in latest.items() if not mark.undone}
+
+    @cached_property
+    def stale(self) -> set[str]:
+        """The ids of recordings that rest on a variable which has changed since."""
+        view = self.view
+        if not view.traces:
+            return set()
+        order = {cell.key: place for place, cell in enumerate(self.cells)}
+        behind = {node.trace.run for node in Lineage(view, view.traces[-1].kernel_id, order).stale}
+        used = {x.id: x.runs.values() for x in self.records if isinstance(x, r.Recorded)}
+        return {
+            id
+            for id, runs in used.items()
+            if any(view.latest_run.get(view.runs[run].slot, run) in behind for run in runs)
+        }
+
+    @cached_property
+    def _by_name(self) -> dict[str, Cell]:
+        """By every name that a dependency may have for it."""
+        names = {}
+        keys = {x.id: x.cell for x in self.records if isinstance(x, r.Recorded) and x.id}
+        for cell in self.cells:
+            held = [str(x.get("id")) for x in recordings_in(cell.outputs) if isinstance(x, dict)]
+            held += [id for id, key in keys.items() if key == cell.key and not cell.outputs]
+            for name in (cell.fingerprint, digest(cell.source), cell.id, cell.key, *held):
+                names[name] = cell
+        names.pop("", None)
+        return names
+
+
+def pieces_of(cell: Cell) -> Iterator[str | Prompt]:
+    """Its prompts, and the stretches of code between them."""
+    lines, held = cell.source.splitlines(keepends=True), []
+    asked: Counter[str] = Counter()
+    for line, literal in zip(lines, keep_prompts_literal(lines), strict=False):
+        if not (found := _ASKS.fullmatch(literal)):
+            held.append(line)
+            continue
+        first, *body = ast.literal_eval(f"[{found[2]}]")
+        options, start = split_options("%%agent", first, OPTIONS)
+        prompt = "\n".join([start, *body]).strip()
+        yield "".join(held)
+        yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), found[1])
+        asked[prompt] += 1
+        held = []
+    yield "".join(held)

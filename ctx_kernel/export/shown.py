@@ -1,0 +1,90 @@
+"""Sort an agent cell's outputs: what each step displayed, our warnings, and the rest."""
+
+from dataclasses import dataclass, field
+
+from ctx_kernel import markup
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.markup import Label
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.replay.recording import Recording, parse, recordings_in
+
+# Release 0.1.0 labelled nothing. These are what its displays began with.
+_OLD_STYLES = {
+    '<div style="margin-top: 6px">': "prose",
+    '<div style="color: var(--jp-ui-font-color2, #666); font-size: 0.9em">': "remark",
+    '<div style="border-left: 3px solid var(--jp-warn-color1, #f57c00);': "warning",
+    '<div class="highlight" style="border-left: 3px solid var(--jp-brand-color2': "code",
+}
+_OLD_UNTRACED = "\nFound in no output and no prompt: "
+_OLD_OUT_OF_DATE = "The answer below is out of date"
+
+
+@dataclass
+class Answer:
+    recording: Recording
+    is_in_file: bool = True  # else only the journal has it, and nothing of what it showed
+    displays: dict[int, list[Output]] = field(default_factory=dict)  # by the step's place
+    warnings: list[Label] = field(default_factory=list)
+    failed: bool = False  # its cell ended in an error
+
+
+def answers_in(cell: Cell) -> tuple[list[Answer], list[Output]]:
+    """Also the displays that belong to none of them.
+
+    Printed text is left out, because Jupyter saves approval prompts within it. The recording has
+    what each step printed.
+    """
+    answers: list[Answer] = []
+    others: list[Output] = []
+    groups: list[tuple[list[Label], list[Output]]] = [([], [])]  # ours, and the displays after it
+    for output in cell.outputs:
+        labels, recordings = labels_of(output), recordings_in([output])
+        if labels or recordings:
+            groups.append((labels, []))
+        elif "data" in output:
+            groups[-1][1].append(output)
+        elif output["output_type"] == "error" and answers and output is cell.outputs[-1]:
+            answers[-1].failed = True
+        for written in recordings:
+            answers.append(_answer(parse(written), groups))
+            others += [output for _, displays in groups for output in displays]
+            groups = [([], [])]
+    if answers:
+        answers[-1].warnings += _warnings(groups)
+    return answers, others + [output for _, displays in groups for output in displays]
+
+
+def labels_of(output: Output) -> list[Label]:
+    """Empty if the display is not ours."""
+    data = output.get("data", {})
+    if labels := markup.labels_of(data):
+        return labels
+    html, text = str(data.get("text/html")), str(data.get("text/plain"))
+    match next((kind for start, kind in _OLD_STYLES.items() if html.startswith(start)), None):
+        case "code":
+            return [Label("code", markup.code_digest(text.partition("\n")[2]))]
+        case "warning":
+            return [Label("out of date" if text.startswith(_OLD_OUT_OF_DATE) else "warning", text)]
+        case "prose" if _OLD_UNTRACED in text:
+            figures = text.rpartition(_OLD_UNTRACED)[2].partition("\n")[0]
+            return [Label("untraced", f"{_OLD_UNTRACED[1:]}{figures}", figures.split("; "))]
+        case "prose" | "remark":
+            return [Label("remark")]
+    return []
+
+
+def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]) -> Answer:
+    """It takes its steps' displays out of `groups`. From the end, since a step may be shown for
+    approval before it is shown to run."""
+    answer, end = Answer(recording, warnings=_warnings(groups)), len(groups)
+    for place, step in reversed(list(enumerate(recording.steps))):
+        heading = Label("code", markup.code_digest(step.code))
+        found = (n for n in reversed(range(end)) if step.code and heading in groups[n][0])
+        if (at := next(found, None)) is not None:
+            answer.displays[place], groups[at], end = groups[at][1], ([], []), at
+    return answer
+
+
+def _warnings(groups: list[tuple[list[Label], list[Output]]]) -> list[Label]:
+    labels = (label for labels, _ in groups for label in labels)
+    return [label for label in labels if label.kind in ("warning", "out of date", "untraced")]
