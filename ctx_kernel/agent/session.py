@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ctx_kernel.agent.dataflow import flow_of
@@ -18,7 +19,7 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.bundles import Output, with_pictures_apart
 from ctx_kernel.journal.digest import digest
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.sessions import SessionFolder
@@ -113,10 +114,12 @@ class Session:
         provenance: Provenance = "file" if origin == "tool" else "output"
         with self.lock:  # so that no other thread takes the same id
             run, source_digest = self.next_run, digest(source)
+            if origin == "markdown":
+                source, outputs = with_pictures_apart(source, outputs)
             source = self.gate.mask(source, "typed")
-            written = self.store.write(
-                run, source, outputs, lambda text: self.gate.mask(text, provenance)
-            )
+            mask = partial(self.gate.mask, provenance=provenance)
+            # A picture of another notebook's chart would outlive that cell being made private.
+            written = self.store.write(run, source, outputs, mask, draws=origin != "tool")
             start = len(source) + len(OUTPUT_HEADING)
             ran = r.Ran(
                 id=run,
@@ -136,6 +139,8 @@ class Session:
                 defines=definitions(source) if origin in ("user", "agent") else [],
                 part=part,
                 error=written.error_name,
+                charts=written.charts,
+                unseen=written.unseen,
             )
             self.record(ran)
             return self.view.runs[run]
@@ -156,7 +161,11 @@ class Session:
         limit = self.sizes.inline_chars
         if run.failed and run.origin == "agent" and not self.view.profile.calls_tools:
             return persist.last_words(title, excerpt.tail)
-        return persist.present(run, title, source, excerpt.head, excerpt.tail, limit)
+        drawings = self.drawings(run)
+        return persist.present(run, title, source, excerpt.head, excerpt.tail, limit, drawings)
+
+    def drawings(self, run: r.Ran) -> list[r.Block]:
+        return self.store.drawings(run.id, run.charts) if self.view.profile.vision else []
 
     def pin(self, run: r.Ran) -> None:
         """It travels as text, because the server's clearing cannot spare a single result."""
@@ -171,6 +180,14 @@ class Session:
                 "Unpin another with `%context unpin ID`, or raise budget_tokens."
             )
         self.record(r.Pinned(run.id, content, persist.extent(run, self.view.profile)))
+
+    def pin_lacks(self, run: r.Ran) -> str:
+        pins = (x for x in reversed(self.records) if isinstance(x, r.Pinned) and x.run == run.id)
+        profile = self.view.profile
+        # Until the first prompt there is no profile, and most models see.
+        sees = profile.vision or not profile.model
+        pictures = sum(block["type"] == "image" for block in self.view.pins[run.id]) * sees
+        return persist.left_out(run, next(pins).extent, pictures)
 
     def request(self) -> Body:
         return build_request(self.view, self.store.image_base64)

@@ -188,6 +188,8 @@ class Ran(Record):
     defines: list[str] = field(default_factory=list)  # imports and signatures
     part: str = ""  # set if the cell has other runs that this one does not replace
     error: str = ""  # the name of what it raised
+    charts: int = 0  # that came with no picture, and are described in its text
+    unseen: int = 0  # outputs that only the user can see, such as widgets
 
     @property
     def slot(self) -> str:

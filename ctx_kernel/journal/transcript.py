@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
-from ctx_kernel.journal.bundles import IMAGE_TYPES, Output, as_text, best_form
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.outputs.charts import describe
+from ctx_kernel.outputs.parts import Chart, Part, Picture, Unseen, only_for_user
+from ctx_kernel.outputs.reading import parts_of
 
 _PIECE_CHARS = 1 << 20
 _LONGEST_SECRET = 8192
@@ -13,21 +15,21 @@ _NESTED_BAR = re.compile(r"\n([^\n]*?)\x1b\[1?A")  # draws on the next line, the
 _RUBBED_OUT = re.compile(r"[^\n\x08]\x08")
 
 
-@dataclass(frozen=True)
-class _Image:
-    base64: str
-
-
-def transcript(outputs: Iterable[Output], keep_image: Callable[[str], str]) -> Iterator[str]:
+def transcript(
+    outputs: Iterable[Output],
+    keep_image: Callable[[str], str],
+    note: Callable[[Chart | Unseen], None] = lambda part: None,
+) -> Iterator[str]:
     """Pieces of up to about a megabyte.
 
     `keep_image` takes base64 and returns the image's caption. All the text before the image has
-    been yielded by then, so the caller knows where the caption stands.
+    been yielded by then, so the caller knows where the caption stands. `note` is told of whatever
+    else the text does not do justice to.
     """
     held: list[str] = []
     size = 0
-    for text in _texts(outputs):
-        if isinstance(text, _Image):
+    for text in _texts(outputs, note):
+        if isinstance(text, Picture):
             yield "".join(held)
             held, size, text = [], 0, keep_image(text.base64) + "\n"
         held.append(text)
@@ -47,13 +49,15 @@ def _safe_cut(piece: str) -> int:
     return next((cut for cut in cuts if cut > 0), len(piece))
 
 
-def _texts(outputs: Iterable[Output]) -> Iterator[str | _Image]:
+def _texts(
+    outputs: Iterable[Output], note: Callable[[Chart | Unseen], None]
+) -> Iterator[str | Picture]:
     open_lines: dict[str, str] = {}  # by stream: a later carriage return may still redraw them
     for output in outputs:
         if output["output_type"] != "stream":
             yield from _close(open_lines)
-            shown = _rich(output)
-            yield shown if isinstance(shown, _Image) else _on_screen(shown).rstrip("\n") + "\n"
+            for part in _parts(output):
+                yield part if isinstance(part, Picture) else _in_words(part, note)
             continue
         text = open_lines.pop(output["name"], "") + output["text"]
         # tqdm writes a nested bar's newline, text and cursor move apart: hold one line more.
@@ -72,11 +76,21 @@ def _close(open_lines: dict[str, str]) -> Iterator[str]:
     open_lines.clear()
 
 
-def _rich(output: Output) -> str | _Image:
+def _parts(output: Output) -> list[Part]:
     if output["output_type"] == "error":
-        return "\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}"
-    [(kind, value)] = best_form(output["data"]).items()
-    return _Image(value) if kind in IMAGE_TYPES else as_text(kind, value)
+        return ["\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}"]
+    return parts_of(output["data"])
+
+
+def _in_words(part: str | Chart | Unseen, note: Callable[[Chart | Unseen], None]) -> str:
+    if isinstance(part, str):
+        return _on_screen(part).rstrip("\n") + "\n"
+    if isinstance(part, Chart) and (text := describe(part)):
+        note(part)
+        return _in_words(text, note)
+    unseen = part if isinstance(part, Unseen) else only_for_user(f"a {part.format} output")
+    note(unseen)
+    return unseen.text and _in_words(unseen.text, note)
 
 
 def _on_screen(text: str) -> str:

@@ -11,13 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ctx_kernel.journal.bundles import best_form
-from ctx_kernel.kernel.capture import Capture, Spool
+from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
 from ctx_kernel.kernel.tee import Tee, TerminalTee
 from ctx_kernel.notebook.cells import Cell, tags_of
 from ctx_kernel.notebook.startup_copy import StartupCopy
-
-_OUTPUTS = {"stream", "display_data", "execute_result", "error", "clear_output"}
 
 
 @dataclass(eq=False)
@@ -184,20 +181,15 @@ class Recorder:
         with self._lock:
             if (capture := self._listening.get(request)) is None:
                 return
-            if kind in _OUTPUTS:
+            if kind in MESSAGES:
                 capture.add(kind, content)
             elif kind == "execute_reply":  # `name?` answers here
                 for payload in content.get("payload", []):
                     if payload["source"] == "page":
                         capture.add("display_data", payload)
             if kind in ("display_data", "update_display_data"):
-                self._update_displays(content)
-
-    def _update_displays(self, content: dict[str, Any]) -> None:
-        if display_id := (content.get("transient") or {}).get("display_id"):
-            for capture in self._listening.values():
-                if display_id in capture.displays:
-                    capture.displays[display_id] = best_form(content["data"])
+                for each in self._listening.values():
+                    each.update(content)
 
 
 def _flush() -> None:

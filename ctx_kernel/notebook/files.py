@@ -56,13 +56,16 @@ def cells_in(data: bytes) -> list[Cell]:
 def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
     def cell_of(cell: Any) -> Cell:
         metadata, outputs = cell.get("metadata") or {}, cell.get("outputs") or []
+        attached = (cell.get("attachments") or {}).values()
+        pictures = [{"output_type": "display_data", "data": data} for data in attached]
         return Cell(
             source=str(cell.get("source", "")),
             id=str(cell.id if has_ids else metadata.get("id", "")),  # where Colab keeps it
             tags=tags_of(metadata.get("tags")),
             kind=cell.get("cell_type", ""),
             has_run=bool(cell.get("execution_count") or outputs),
-            outputs=[output for output in outputs if output.get("output_type") in _OUTPUT_TYPES],
+            outputs=[output for output in outputs if output.get("output_type") in _OUTPUT_TYPES]
+            + pictures,
         )
 
     return list(map(cell_of, notebook.cells))

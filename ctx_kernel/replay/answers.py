@@ -40,7 +40,7 @@ def shown(
         return "".join(parts) + CITATION.sub(link, escape(words[end:]))
 
     bundle = markup.prose(re.sub(r"`(run-\d+)`", r"\1", answer), as_html)
-    note = markup.remark(f"{_UNTRACED}: {'; '.join(untraced)}")
+    note = markup.untraced(f"{_UNTRACED}: {'; '.join(untraced)}", untraced)
     return markup.joined(bundle, note) if untraced else bundle
 
 

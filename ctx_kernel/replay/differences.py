@@ -27,7 +27,7 @@ def show_differences(replays: Replays, user: Display, entry: Entry) -> None:
     if changes:
         names = ", ".join(change.run.id for change in changes)
         line = f"The answer below is out of date: the result of {names} has changed."
-        user.show(markup.warning(f"{line} Add --fresh to ask the model anew."))
+        user.show(markup.warning(f"{line} Add --fresh to ask the model anew.", "out of date"))
 
 
 def _earlier_texts(replays: Replays, change: Change) -> Iterator[str]:

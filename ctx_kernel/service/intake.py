@@ -20,7 +20,7 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
     try:
         for cell in _not_run_here(session, notebook, captured, recorder.current.cell.key):
             if cell.kind == "markdown":
-                session.record_run("markdown", cell.key, cell.source, [])
+                session.record_run("markdown", cell.key, cell.source, cell.outputs)
             else:
                 session.record_run("saved", cell.key, cell.source, cell.outputs)
         for rewritten in _written_later(captured):
@@ -64,8 +64,9 @@ def _not_run_here(
     saved = {cell.key: cell for cell in notebook.saved}
     open_sources = notebook.open_sources() if notebook.private_keys else None
     for shown in notebook.cells:
-        cell = shown if shown.kind == "markdown" else saved.get(shown.key, shown)
-        if cell.kind == "markdown":
+        cell = saved.get(shown.key, shown)
+        if shown.kind == "markdown":
+            cell = replace(shown, outputs=cell.outputs)  # only the file has its attachments
             is_news = bool(cell.source.strip())
         else:
             is_news = cell.has_run and not (

@@ -168,7 +168,7 @@ class Service:
     def pin(self, name: str) -> str:
         run = self.session.run_named(name)
         self.session.pin(run)
-        return f"{run.id} stays in view until you unpin it."
+        return f"{run.id} stays in view until you unpin it. {self.session.pin_lacks(run)}".strip()
 
     def unpin(self, name: str) -> str:
         run = self.session.run_named(name)

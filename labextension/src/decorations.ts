@@ -88,8 +88,10 @@ export class Decorations {
 
   private draw(cell: Cell): void {
     const state = this.stateOf(cell.model);
-    const footer = footerOf(this.link, cell.model, this.latest.get(cell.model.id));
-    const drawing = JSON.stringify([state, footer]);
+    const latest = this.latest.get(cell.model.id);
+    const footer = footerOf(this.link, cell.model, latest);
+    const lacks = (latest?.state === state && latest?.lacks) || '';
+    const drawing = JSON.stringify([state, lacks, footer]);
     if (this.drawn.get(cell) === drawing) {
       return;
     }
@@ -98,7 +100,7 @@ export class Decorations {
       old.remove();
     }
     if (state) {
-      cell.node.append(mark(state));
+      cell.node.append(mark(state, lacks));
     }
     if (footer.length) {
       const parts = footer.map(({ text, onClick }) =>
@@ -152,8 +154,9 @@ function button(label: string, onClick: () => unknown): HTMLElement {
   return node;
 }
 
-function mark(state: Mark): HTMLElement {
-  const { icon, about } = MARKS[state];
+function mark(state: Mark, lacks: string): HTMLElement {
+  const { icon } = MARKS[state];
+  const about = `${MARKS[state].about} ${lacks}`.trim();
   const node = element('span', 'ctx-CellMark ctx-Mark', icon.element({ tag: 'span' }));
   Object.assign(node, { title: about, role: 'img', ariaLabel: about });
   node.dataset.state = state;

@@ -11,6 +11,7 @@ export type PageCell = { id: string; type: string; source: string; tags: string[
 export type OutputState =
   | 'whole'
   | 'previewed'
+  | 'partial'
   | 'pinned'
   | 'waiting'
   | 'listed'
@@ -27,6 +28,8 @@ export interface Output {
   cell?: string;
   byAgent?: boolean;
   failed?: boolean;
+  /** A sentence on what the model lacks of an output that is in its view. */
+  lacks?: string;
 }
 
 export interface Meter {

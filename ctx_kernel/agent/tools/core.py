@@ -25,7 +25,8 @@ def read_output(
     if not (run := session.view.runs.get(page.id)):
         return Outcome(content)
     on_page = range(page.offset - run.output_start, end - run.output_start)  # of the output
-    images = [image for image in run.images if image["offset"] in on_page][: persist.MOST_IMAGES]
+    images = [image for image in run.images if image["offset"] in on_page]
+    images = [*images, *(session.drawings(run) if 0 in on_page else [])][: persist.MOST_IMAGES]
     is_whole = page.offset <= run.output_start and end >= page.length
     return Outcome(content + images, runs=[run.id], extent="whole" if is_whole else "preview")
 

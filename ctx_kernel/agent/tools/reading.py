@@ -13,7 +13,7 @@ from ctx_kernel.agent.tools import contents, paths
 from ctx_kernel.agent.tools.contents import Notebooks
 from ctx_kernel.agent.tools.registry import COUNT, TEXT, Preview, Tool, ToolContext, printed
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.bundles import Output, with_pictures_apart
 from ctx_kernel.notebook.cells import Cell
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -97,10 +97,13 @@ def _cells(cells: list[Cell | None], numbers: range) -> Iterator[Output]:
         if not (cell := cells[number - 1]):
             yield printed(f"\n## Cell {number} is private\n")
             continue
-        yield printed(f"\n## Cell {number} ({cell.kind})\n{cell.source}\n")
-        if cell.outputs:
+        source, outputs = cell.source, cell.outputs
+        if cell.kind == "markdown":
+            source, outputs = with_pictures_apart(source, outputs)
+        yield printed(f"\n## Cell {number} ({cell.kind})\n{source}\n")
+        if outputs:
             yield printed("### Output\n")
-            yield from cell.outputs
+            yield from outputs
 
 
 def _preview(context: ToolContext, path: str, **_: int) -> Preview:

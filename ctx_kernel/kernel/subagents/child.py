@@ -17,12 +17,10 @@ from typing import Any
 from ctx_kernel.agent.protocols import Execution, Kernel
 from ctx_kernel.agent.subagents.protocols import KernelLost
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.bundles import best_form
 from ctx_kernel.kernel import variables
-from ctx_kernel.kernel.capture import Capture, Spool
+from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
 from ctx_kernel.kernel.subagents import helper, serialization
 
-_OUTPUTS = {"stream", "display_data", "execute_result", "error", "clear_output"}
 _NOTEBOOK_VARIABLES = ("JPY_SESSION_NAME", "CTX_KERNEL_NOTEBOOK")
 _SHUTDOWN_SECONDS = 15
 # The helpers go in modules of their own, so that the namespace holds only the agent's names.
@@ -167,7 +165,7 @@ class SubagentKernel(Kernel):
             self._replies.put(content)
         elif kind == "failure":
             self._failure = content["reason"]
-        elif kind in _OUTPUTS:
+        elif kind in MESSAGES:
             self._capture.add(kind, content)
         elif kind == "update_display_data":
-            self._capture.displays[content["transient"]["display_id"]] = best_form(content["data"])
+            self._capture.update(content)

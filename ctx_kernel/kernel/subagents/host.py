@@ -110,4 +110,4 @@ def _bundle(card: TaskSummary) -> markup.Bundle:
     parts += [markup.prose(card.report)] if card.report else []
     parts += [markup.code("changes", card.diff, "diff")] if card.diff else []
     parts += map(markup.remark, card.remarks)
-    return {kind: "\n".join(part[kind] for part in parts) for kind in ("text/plain", "text/html")}
+    return markup.joined(*parts)

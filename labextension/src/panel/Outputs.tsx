@@ -62,7 +62,7 @@ function OutputRow({ app, link, row }: TabProps & { row: Row }) {
       <button
         type="button"
         className="ctx-Row-main"
-        title={`${row.gist}\n${about}`}
+        title={`${row.gist}\n${about} ${row.lacks ?? ''}`.trim()}
         onClick={() => jumpTo(link.panel, cell) || (run && isKept && read())}
       >
         <span className="ctx-Mark" data-state={state}>
@@ -70,7 +70,9 @@ function OutputRow({ app, link, row }: TabProps & { row: Row }) {
         </span>
         {run && <span className="ctx-Row-id">{run}</span>}
         <span className={`ctx-Row-text ${row.failed ? 'ctx-mod-error' : ''}`}>{row.gist}</span>
-        <span className="ctx-Row-state">{state}</span>
+        <span className="ctx-Row-state">
+          {state === 'pinned' && row.lacks ? 'pinned in part' : state}
+        </span>
       </button>
       {isKept && (
         <span className="ctx-Row-actions">
