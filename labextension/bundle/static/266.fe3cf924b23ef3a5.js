@@ -12,6 +12,7 @@
 .ctx-Mark:is(
   [data-state="whole"],
   [data-state="previewed"],
+  [data-state="partial"],
   [data-state="pinned"],
   [data-state="waiting"]
 ) {
