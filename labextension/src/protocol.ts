@@ -57,6 +57,7 @@ export type PlainCell = { kind: string; source: string; run: string; output: str
 export type OutputState =
   | 'whole'
   | 'previewed'
+  | 'partial'
   | 'pinned'
   | 'waiting'
   | 'listed'
@@ -73,6 +74,8 @@ export interface Output {
   cell?: string;
   byAgent?: boolean;
   failed?: boolean;
+  /** A sentence on what the model lacks of an output that is in its view. */
+  lacks?: string;
 }
 
 export interface Meter {
