@@ -28,6 +28,7 @@ class Erasure:
     runs: list[r.Ran] = field(default_factory=list)
     turns: list[erasure.Turn] = field(default_factory=list)
     tasks: list[r.Delegated] = field(default_factory=list)
+    rules: list[r.RuleAdded] = field(default_factory=list)  # that the cells added by hand
     material: Material = field(default_factory=Material)  # what else the cells are known to hold
     open_texts: list[str] = field(default_factory=list)  # what the model may still see
     is_for_privacy: bool = True
@@ -36,7 +37,8 @@ class Erasure:
     @property
     def ids(self) -> list[str]:
         own = [run.id for run in self.runs if run.cell or not (self.turns or self.tasks)]
-        return [*own, *(turn.id for turn in self.turns), *(task.id for task in self.tasks)]
+        rules = [f"rule {rule.number}" for rule in self.rules]
+        return [*own, *(turn.id for turn in self.turns), *(task.id for task in self.tasks), *rules]
 
 
 @dataclass
@@ -68,7 +70,8 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
     unerased = [task for task in tasks.values() if task.text != erasure.ERASED]
     quoted = set[str]().union(*(x.quotes for x in records if isinstance(x, r.OutlineNotice)))
     going = list(filter(goes, runs.values()))
-    return Erasure(going, turns, unerased, cells=set(filter(covers, quoted)))
+    rules = [rule for rule in session.view.rules.added if rule.cell and covers(rule.cell)]
+    return Erasure(going, turns, unerased, rules=rules, cells=set(filter(covers, quoted)))
 
 
 def erase(
@@ -125,7 +128,7 @@ class _Eraser:
             records = erasure.without_run(records, run)
         for turn in what.turns:
             records = erasure.without_turn(records, turn)
-        records = erasure.without_tasks(records, what.tasks)
+        records = erasure.without_rules(erasure.without_tasks(records, what.tasks), what.rules)
         records = self._redacted(session, records, since, erased)
         for run in what.runs:
             session.store.erase(run.id)
@@ -136,6 +139,7 @@ class _Eraser:
         """Positions at which the material entered the session."""
         session, what = self._session, self._what
         yield from (turn.start for turn in what.turns)
+        yield from map(session.records.index, what.rules)
         own_tasks = {task.id for task in what.tasks}
         children = (session.of_task(task) for task in tasks)
         own_tasks.update(x.folder.path.name for x in children if any(self._quoting_runs(x)))
@@ -171,6 +175,9 @@ class _Eraser:
             if isinstance(record, r.Ran):
                 if record.id not in self._going and (position < since or record.cell):
                     yield _source(session, record) + "\n" + _output(session, record)
+            elif isinstance(record, r.RuleAdded):
+                if record.by_hand and record not in self._what.rules:
+                    yield record.text
             elif position < since or (
                 isinstance(record, r.Prompted) and not any(position in x for x in private_turns)
             ):
@@ -185,7 +192,7 @@ class _Eraser:
 
         def redacted(record: r.Record) -> r.Record:
             match record:
-                case r.Prompted() if session is self._session:
+                case r.Prompted() | r.RuleAdded() if session is self._session:
                     return record  # the user's own words
                 case r.Ran() if not record.erased:
                     return self._redacted_run(session, record, redaction)
@@ -251,7 +258,7 @@ def _with_stored(session: Session, what: Erasure) -> Material:
         (material.code if is_code else material.prose).append(_source(session, run))
         material.outputs.append(_output(session, run))
         material.has_images |= bool(run.images)
-    material.prose += [task.text for task in what.tasks]
+    material.prose += [task.text for task in what.tasks] + [rule.text for rule in what.rules]
     for turn in what.turns:
         records = session.records[turn.start : turn.end]
         material.prose += [record.text for record in records if isinstance(record, r.Prompted)]

@@ -54,7 +54,7 @@ class Gate:
     def screened(self, record: _AnyRecord) -> _AnyRecord:
         if not record.TEXTS:
             return record
-        is_typed = isinstance(record, r.Prompted | r.Replied | r.Discarded)
+        is_typed = isinstance(record, r.Prompted | r.RuleAdded | r.Replied | r.Discarded)
         return with_texts(record, self._masker("typed" if is_typed else "output"))
 
     def variables(self, described: dict[str, str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ctx_kernel.journal import records as r
 
 # What a rewind leaves: the notebook, the model's settings, and the count of turns.
+# Changes to the rules are recorded later than their turns, so the list leaves them out by turn.
 _OUTLAST_A_REWIND = (
     r.Profile
     | r.SystemPrompt
@@ -14,6 +15,8 @@ _OUTLAST_A_REWIND = (
     | r.CellsDeleted
     | r.Pinned
     | r.Unpinned
+    | r.RuleChange
+    | r.PromptsRead
     | r.Rewound
 )
 

@@ -34,9 +34,9 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             items = [_without_images(item, change.files) for item in items]
             view.pins = {run: _kept(content, change.files) for run, content in view.pins.items()}
         case r.Snipped():
-            items = _snipped(view, change)
+            items = _with_rules_first(view, _snipped(view, change))
         case r.Compacted():
-            items = _compacted(view, change)
+            items = _with_rules_first(view, _compacted(view, change))
         case r.Undone() | r.Erased() | r.Rewound():
             view.variables = None  # what the model was told of them may be gone: tell it afresh
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
@@ -59,6 +59,15 @@ def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
 
     item = item.without_thinking()
     return replace(item, results=list(map(swept, item.results))) if item.blocks else None
+
+
+def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
+    """The list as it stands now, in place of any earlier one."""
+    rest = [x for x in items if not (isinstance(x, UserMessage) and x.topic == "rules")]
+    if not (listing := view.rules.listing()):
+        return rest
+    position = rest[0].position if rest else view.position
+    return [UserMessage(position, view.turn, "rules", text_blocks(listing)), *rest]
 
 
 def _with_state_first(view: State, items: list[Item]) -> list[Item]:
@@ -102,7 +111,7 @@ def _kept(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
 
 def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
-    lasting = _STATE | {"snip"} | ({"prompt"} if snip.keep_prompts else set())
+    lasting = _STATE | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
         view.prompts = [(turn, text) for turn, text in view.prompts if turn not in turns]
     marker = (
@@ -126,6 +135,7 @@ def _snipped(view: State, snip: r.Snipped) -> list[Item]:
 
 def _compacted(view: State, compaction: r.Compacted) -> list[Item]:
     view.variables, view.compacted_at = compaction.variables, view.position
+    view.rules = replace(view.rules, left_out=frozenset(compaction.rules_left_out))
     if compaction.method == "summary":
         view.summary = r.Noted(compaction.summary, compaction.keep_from)
     head = UserMessage(compaction.keep_from - 1, view.turn, "summary", text_blocks(compaction.text))

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
+from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal import records as r
 
 
@@ -26,6 +27,7 @@ class State:
         self.state_notices: dict[str, r.StateNotice] = {}
         self.notes = r.Noted("", 0)
         self.summary = r.Noted("", 0)  # the last that a model wrote
+        self.rules = Rules()
         self.scratchpad: list[str] = []
         self.facts_of_turn: dict[int, set[str]] = {}  # what each turn put on the scratchpad
 

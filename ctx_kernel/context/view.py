@@ -99,6 +99,12 @@ class View(State):
                 self.ratio, self.server_cleared = record.ratio, record.server_cleared
             case r.Noted():
                 self.notes = record
+            case r.RuleChange():
+                self.rules = self.rules.after(record)
+                if record.by_hand and (news := self.rules.announcement(record)):
+                    self._say("rule change", text_blocks(news))
+            case r.PromptsRead():
+                self.rules = replace(self.rules, read_through=record.turn)
             case r.ScratchpadEntry():
                 others = [fact for fact in self.scratchpad if fact != record.fact]
                 self.scratchpad = [*others, record.fact][-SCRATCHPAD_FACTS:]
@@ -153,6 +159,7 @@ class View(State):
         rewrites.rewrite(self, record)
         self.outcome = "answered"
         self.rewound_turns |= set(range(record.first_turn, self.turn + 1))
+        self.rules = replace(self.rules, without_turns=frozenset(self.rewound_turns))
         self.rewound_runs = dict.fromkeys(record.runs, len(self.traces)) | self.rewound_runs
         self.outdated |= dict.fromkeys(record.runs, "its turn was taken back")
         self.turn_of_cell = {x: n for x, n in self.turn_of_cell.items() if n < record.first_turn}

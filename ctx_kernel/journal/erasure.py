@@ -37,6 +37,8 @@ def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
         match record:
             case r.Prompted() if inside:
                 return r.Prompted(ERASED)
+            case r.RuleAdded(by_hand=False) if f"turn-{record.turn}" == turn.id:
+                return replace(record, text=ERASED)
             case r.Replied(staged=False) | r.Discarded() | r.StateNotice(known=True) if inside:
                 return r.Erased(turn.id)
             case r.ScratchpadEntry() | r.Notice(topic="nudge") if inside:
@@ -48,6 +50,13 @@ def without_turn(records: list[r.Record], turn: Turn) -> list[r.Record]:
         return record
 
     return list(map(scrubbed, range(len(records)), records))
+
+
+def without_rules(records: list[r.Record], rules: list[r.RuleAdded]) -> list[r.Record]:
+    """Their numbers stay taken."""
+    return [
+        replace(x, text=ERASED) if isinstance(x, r.RuleAdded) and x in rules else x for x in records
+    ]
 
 
 def without_tasks(records: list[r.Record], tasks: list[r.Delegated]) -> list[r.Record]:

@@ -11,7 +11,16 @@ Origin = Literal["user", "agent", "tool", "saved", "markdown", "draft"]
 # How much of a run a message holds. A repeat is one line that points to the run that it replaces.
 Extent = Literal["whole", "preview", "repeat", "passages"]
 Source = Literal[
-    "agent", "subagent", "compact", "notes", "recall", "extract", "dream", "search", "tools"
+    "agent",
+    "subagent",
+    "compact",
+    "notes",
+    "rules",
+    "recall",
+    "extract",
+    "dream",
+    "search",
+    "tools",
 ]
 
 
@@ -342,6 +351,33 @@ class ScratchpadEntry(Record):
     fact: str
 
 
+# Standing instructions.
+
+
+@dataclass(frozen=True)
+class RuleChange(Record):
+    number: int  # of the rule
+    turn: int  # of the prompt that caused it; if by hand, the latest turn at the time
+    by_hand: bool = False  # with `%context rules` or the sidebar, so no prompt caused it
+
+
+@dataclass(frozen=True)
+class RuleAdded(RuleChange):
+    TEXTS = ("text",)
+    text: str = ""  # the user's own words
+    cell: str = ""  # that added it by hand
+
+
+@dataclass(frozen=True)
+class RuleWithdrawn(RuleChange):
+    pass
+
+
+@dataclass(frozen=True)
+class PromptsRead(Record):
+    turn: int  # the prompts up to this one have been read for standing instructions
+
+
 # Project memory. The model hears of it through other records.
 
 
@@ -396,6 +432,8 @@ class Compacted(Rewrite):
     keep_from: int
     variables: dict[str, str]
     summary: str = ""  # the part of the text that a model wrote for this compaction
+    unread_dropped: int = 0  # how many prompts left the view before they were read for rules
+    rules_left_out: list[int] = field(default_factory=list)  # on the list, but not in view
 
 
 @dataclass(frozen=True)

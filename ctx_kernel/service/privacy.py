@@ -82,7 +82,7 @@ class Privacy:
             x for each in session.records if isinstance(each, r.Scrubbed) for x in each.versions
         }
         new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
-        if not (new or what.runs or what.turns or what.tasks or what.cells):
+        if not (new or what.runs or what.turns or what.tasks or what.cells or what.rules):
             return
         what.material, what.open_texts = _material(cells), self._open_texts(self._names())
         self._erase(session, what)
