@@ -1,7 +1,8 @@
-"""Have the side model keep the session notes, in the background."""
+"""Have the side model keep the session notes and the standing instructions, in the background."""
 
 from concurrent.futures import Future, wait
 
+from ctx_kernel.agent import rules
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.prompts import prompt
@@ -27,6 +28,7 @@ class NoteTaker:
         busy = self._job and not self._job.done()
         if not busy and notes.are_due(view, self.session.meter, self._asked_at, turn_ended):
             self._asked_at = end = view.position
+            self._worker.submit("Reading for standing instructions", lambda: self._read(connection))
             self._job = self._worker.submit("Taking notes", lambda: self._update(connection, end))
 
     def wait(self) -> bool:
@@ -35,6 +37,9 @@ class NoteTaker:
             return False
         return bool(wait([self._job], _PATIENCE_SECONDS).done)
 
+    def _read(self, connection: Connection) -> None:
+        rules.read_prompts(self.session, connection, self._worker.news.put)
+
     def _update(self, connection: Connection, end: int) -> None:
         session = self.session
         with session.lock:
@@ -42,7 +47,7 @@ class NoteTaker:
         side = connection.side_profile(view.profile)
         section_tokens = min(notes.section_tokens(view), side.max_output // len(notes.SECTIONS))
         system = prompt("notes").format(words=min(400, section_tokens // 2))
-        so_far = f"<notes>\n{view.notes.text or 'None yet.'}\n</notes>\n"
+        so_far = f"<notes>\n{notes.as_text(view.notes.sections) or 'None yet.'}\n</notes>\n"
         reply_tokens = min(session.sizes.summary + 200, side.window // 4)
         room = min(_MOST_INPUT_TOKENS, (side.window - reply_tokens) * 4 // 5)
         room -= session.meter.text(view, system + so_far)

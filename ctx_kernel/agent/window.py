@@ -3,12 +3,13 @@
 import time
 from dataclasses import dataclass
 
+from ctx_kernel.agent import rules
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.summary import summarise
-from ctx_kernel.context import clear, notes, policy, summary, wording
+from ctx_kernel.context import clear, notes, policy, restore, summary, wording
 from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -48,6 +49,8 @@ class _Summarising(Listener):
 def rewrite(session: Session, user: User, change: r.Rewrite) -> str:
     """Make the change and announce it."""
     before = session.size()
+    for warning in wording.losses(change) if isinstance(change, r.Compacted) else ():
+        user.tell(warning)
     session.record(change)
     user.tell(line := wording.announcement(wording.described(change), before, session.size()))
     return line
@@ -132,6 +135,16 @@ class Window:
             "set calls_tools in model_profiles."
         )
 
+    def read_prompts_if_crowded(self) -> None:
+        """Before a compaction. Once they are read, old prompts need no room."""
+        if not restore.unread_outgrow_share(self.session.view, self.session.meter):
+            return
+        self.user.show_status("Reading your prompts for standing instructions…")
+        try:
+            rules.read_prompts(self.session, self.connection, self.user.tell)
+        except CtxError as error:
+            self.user.tell(f"Reading for standing instructions failed: {_reason(error)}")
+
     def from_notes(self) -> r.Compacted | None:
         return notes.compaction(self.session.view, self.session.meter, self._live())
 
@@ -163,6 +176,7 @@ class Window:
         clearing = policy.full_clearing(session.view)
         if clearing.calls and self._took(clearing, limit):
             return
+        self.read_prompts_if_crowded()
         if self._took(self.from_notes(), limit) or (
             not self.connection.server.embedded  # there, notes wait for the turn to end
             and self.note_taker.wait()
@@ -190,7 +204,7 @@ class Window:
         try:
             compaction = self.from_summary(reuse_cache=not urgent)
         except CtxError as error:
-            return str(error).splitlines()[0].removesuffix(" Try again.").rstrip(".") + "."
+            return _reason(error)
         return "" if self._took(compaction, limit) else "it freed too little."
 
     def _drop_oldest(self, limit: int) -> None:
@@ -211,6 +225,10 @@ class Window:
 
     def _live(self) -> dict[str, str]:
         return self.session.variables(self.kernel)
+
+
+def _reason(error: CtxError) -> str:
+    return str(error).splitlines()[0].removesuffix(" Try again.").rstrip(".") + "."
 
 
 def _image_files(blocks: list[r.Block]) -> list[str]:

@@ -9,14 +9,8 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted, Noted
 
-SECTIONS = (
-    "Current State",
-    "Task specification",
-    "Files and Functions",
-    "Errors & Corrections",
-    "Worklog",
-    restore.STANDING_SECTION,
-)
+_LOGS = ("Errors & Corrections", "Worklog")  # these lose their oldest lines
+SECTIONS = ("Current State", "Task specification", "Files and Functions", *_LOGS)
 _HEADING = re.compile(rf"^#+ *({'|'.join(SECTIONS)})\b.*$", re.MULTILINE | re.IGNORECASE)
 _FEWEST_TAIL_MESSAGES = 5
 
@@ -50,13 +44,18 @@ def updated(view: View, meter: Meter, changes: dict[str, str], through: int) -> 
 
     def capped(title: str) -> str:
         text = sections.get(title, "")
-        if title == "Worklog":  # a log loses its oldest lines
-            return restore.newest(view, meter, text.splitlines(), section_tokens(view))
-        return meter.cut(view, text, section_tokens(view))
+        room = section_tokens(view)
+        newest = restore.newest(view, meter, text.splitlines(), room) if title in _LOGS else ""
+        return newest or restore.shortened(view, meter, text, room)
 
     kept = {title: capped(title).strip() for title in SECTIONS}
-    text = "\n\n".join(f"# {title}\n{body}".rstrip() for title, body in kept.items())
-    return Noted(text, through, kept)
+    return Noted(as_text(kept), through, kept)
+
+
+def as_text(sections: dict[str, str]) -> str:
+    """Older notes have a section of standing instructions, for which the list now stands."""
+    titles = (title for title in SECTIONS if title in sections)
+    return "\n\n".join(f"# {title}\n{sections[title]}".rstrip() for title in titles)
 
 
 def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | None:
@@ -65,7 +64,8 @@ def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | No
         return None
     sizes, items = Sizes(view.profile.budget), view.swept().items
     start = sum(item.position < view.notes.through for item in items)
-    if (tokens := meter.items(view, items[start:])) > sizes.longest_tail:
+    unnoted = items[start:]
+    if (tokens := meter.items(view, unnoted)) > sizes.longest_tail:
         return None
 
     def messages() -> int:
@@ -79,4 +79,5 @@ def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | No
             break
         start -= 1
     body = f"Notes on the session so far:\n\n{view.notes.text}"
-    return restore.compacted(view, meter, "notes", body, items[start:], live)
+    compacted = restore.compacted(view, meter, "notes", body, items[start:], live, sizes.threshold)
+    return None if unnoted and compacted.keep_from > unnoted[0].position else compacted

@@ -1,27 +1,36 @@
-"""What comes back after any compaction, by rule, whatever the summary left out."""
+"""What comes back after any compaction, by rule, whatever the summary left out.
+
+Each part has a share of the budget. Two may take more: the standing instructions, and the prompts
+that have not been read for them yet. The other parts then give way, in the order of `_leaner`.
+"""
 
 import re
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from ctx_kernel.context import variables
+from ctx_kernel.context import policy, rules, variables
 from ctx_kernel.context.items import Item, UserMessage, notice
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
 
-STANDING_SECTION = "Standing Instructions"  # of the session notes
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_SOUNDS_STANDING = re.compile(
-    r"\b(always|never|from now on|going forward|must|do not|don['’]t|remember|exclude|ignore"
-    r"|avoid|whenever|make sure|prefer)\b",
-    re.IGNORECASE,
-)
 _OPENING = (
     "Earlier messages were taken out of view to make room. Nothing is lost: search_history and "
     "read_output reach every run and turn. Carry on from where the work stands."
 )
+_WITHDRAWN = "[an instruction that was withdrawn later]"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    tail: list[Item]
+    # Always all the prompts from one on, so that none is shown without what was said after it.
+    first_prompt: int
+    has_extras: bool = True  # imports and the scratchpad
+    oldest_rules_out: int = 0
 
 
 def compacted(
@@ -31,70 +40,151 @@ def compacted(
     body: str,
     tail: list[Item],
     live: dict[str, str],
+    limit: int,
 ) -> Compacted:
     sizes = Sizes(view.profile.budget)
-    in_tail = sum(isinstance(item, UserMessage) and item.topic == "prompt" for item in tail)
-    defined = (
-        line
-        for run in view.runs.values()
-        if run.kernel_id == view.kernel_id
-        for line in run.defines
-    )
-    sections = {
-        "Live in the kernel": variables.listing(view, meter, live, afresh=True),
-        "Imported or defined": newest(view, meter, dict.fromkeys(defined), sizes.share(2)),
-        "Your scratchpad": newest(view, meter, view.scratchpad, sizes.share(3)),
-        "What the user said, word for word. It still holds; where it conflicts, the later wins": (
-            _prompts(view, meter, view.prompts[: len(view.prompts) - in_tail], in_tail == 0)
-        ),
-    }
-    parts = [_OPENING, meter.cut(view, body, sizes.summary + 100)]
-    parts += [f"{title}:\n{text}" for title, text in sections.items() if text]
-    keep_from = tail[0].position if tail else view.position
-    return Compacted(method, notice("\n\n".join(parts)), keep_from, live)
+    body = shortened(view, meter, _without_withdrawn(view, body), sizes.summary + 100)
+    prompts, read = _prompt_lines(view), _read_count(view)
+    listing = variables.listing(view, meter, live, afresh=True)
+
+    def made(plan: _Plan) -> Compacted:
+        sections = {"Live in the kernel": listing}
+        if plan.has_extras:
+            sections |= _extras(view, meter)
+        said = prompts[plan.first_prompt : len(prompts) - _prompts_in(plan.tail)]
+        if said and not _prompts_in(plan.tail):
+            said[-1] = meter.cut(view, said[-1], sizes.longest_prompt + 20)
+        unread_dropped = max(0, plan.first_prompt - read)
+        sections[_prompts_title(plan.first_prompt, unread_dropped)] = "\n".join(said)
+        parts = [_OPENING, body, *(f"{title}:\n{x}" for title, x in sections.items() if x)]
+        return Compacted(
+            method,
+            notice("\n\n".join(parts)),
+            plan.tail[0].position if plan.tail else view.position,
+            live,
+            unread_dropped=unread_dropped,
+            rules_left_out=_rules_left_out(view, plan, unread_dropped),
+        )
+
+    first_in_share = _first_in_share(view, meter, prompts, tail)
+    plans = [_Plan(tail, min(first_in_share, read))]
+    if read < first_in_share or rules_outgrow_share(view, meter):
+        plans += _leaner(view, meter, plans[0], _first_in_share(view, meter, prompts, []))
+
+    def fits(plan: _Plan) -> bool:
+        return policy.frees_enough(view, meter, made(plan), limit)
+
+    return made(plans[bisect_left(plans, True, hi=len(plans) - 1, key=fits)])
+
+
+def rules_outgrow_share(view: View, meter: Meter) -> bool:
+    return _rules_over_share(view, meter) > 0
+
+
+def unread_outgrow_share(view: View, meter: Meter) -> bool:
+    return _read_count(view) < _first_in_share(view, meter, _prompt_lines(view), [])
 
 
 def newest(view: View, meter: Meter, lines: Iterable[str], room: int) -> str:
     lines = list(lines)
-    return "\n".join(lines[len(lines) - _how_many_fit(view, meter, lines[::-1], room) :])
+    return "\n".join(lines[_oldest_over(view, meter, lines, room) :])
 
 
-def _how_many_fit(view: View, meter: Meter, lines: list[str], room: int) -> int:
-    for count, line in enumerate(lines):
-        if (room := room - meter.text(view, line) - 1) < 0:
-            return count
-    return len(lines)
+def shortened(view: View, meter: Meter, text: str, room: int) -> str:
+    """Its start, up to the end of a line or a sentence if one is near, else of a word."""
+    if meter.text(view, text) <= room:
+        return text
+    start = meter.cut(view, text, room - 6)
+    for boundary in (r"\n|(?<=[.!?])\s|(?<=[。！？])", r"\s"):
+        ends = [found.start() for found in re.finditer(boundary, start)]
+        if ends and ends[-1] > len(start) // 2:
+            return f"{start[: ends[-1]]} […]"
+    return f"{start}[…]"
 
 
-def _prompts(view: View, meter: Meter, prompts: list[tuple[int, str]], has_latest: bool) -> str:
-    """All of them if they fit their share; else standing instructions and the newest."""
+def _leaner(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
+    """Each gives up one thing more. Unread prompts and rules always keep their own shares."""
+    yield (plan := replace(plan, first_prompt=min(_read_count(view), len(view.prompts) - 1)))
+    yield (plan := replace(plan, has_extras=False))
+    while plan.tail:
+        yield (plan := replace(plan, tail=plan.tail[1:]))
+    while plan.first_prompt < first_in_share:
+        yield (plan := replace(plan, first_prompt=plan.first_prompt + 1))
+    for count in range(1, _rules_over_share(view, meter) + 1):
+        yield replace(plan, oldest_rules_out=count)
+
+
+def _rules_left_out(view: View, plan: _Plan, unread_dropped: int) -> list[int]:
+    """An unread prompt that leaves may have withdrawn any rule that an earlier one gave."""
+    return [
+        rule.number
+        for index, rule in enumerate(view.rules.in_force)
+        if index < plan.oldest_rules_out or (unread_dropped and not rule.by_hand)
+    ]
+
+
+def _rules_over_share(view: View, meter: Meter) -> int:
+    room = Sizes(view.profile.budget).rules
+    return _oldest_over(view, meter, rules.lines(view.rules.in_force), room)
+
+
+def _extras(view: View, meter: Meter) -> dict[str, str]:
     sizes = Sizes(view.profile.budget)
-    lines = [f"[turn-{turn}] {text}" for turn, text in prompts]
-    # The latest prompt is the task in hand, and has room of its own.
-    latest = (
-        [meter.cut(view, lines.pop(), sizes.longest_prompt + 20)] if has_latest and lines else []
-    )
-    room = sizes.share(10)
-    if _how_many_fit(view, meter, lines, room) == len(lines):
-        return "\n".join(lines + latest)
-
-    # Standing instructions are served first, but the newest prompts get a fifth at least.
-    needed = sum(meter.text(view, line) + 1 for line in _standing(view, prompts[: len(lines)]))
-    older = len(lines) - _how_many_fit(view, meter, lines[::-1], max(room - needed, room // 5))
-    room -= sum(meter.text(view, line) + 1 for line in lines[older:])
-    standing = newest(view, meter, _standing(view, prompts[:older]), room)
-    remark = "(Of older prompts, only standing instructions. search_history has the rest.)"
-    return "\n".join(filter(None, [remark, standing, *lines[older:], *latest]))
+    runs = (run for run in view.runs.values() if run.kernel_id == view.kernel_id)
+    defined = dict.fromkeys(line for run in runs for line in run.defines)
+    return {
+        "Imported or defined": newest(view, meter, defined, sizes.share(2)),
+        "Your scratchpad": newest(view, meter, view.scratchpad, sizes.share(3)),
+    }
 
 
-def _standing(view: View, prompts: list[tuple[int, str]]) -> list[str]:
-    """Sentences that sound lasting, or that the notes hold to be; each where it was last said."""
-    noted = view.notes.sections.get(STANDING_SECTION, "")
-    last_said: dict[str, int] = {}
-    for turn, text in prompts:
-        for sentence in _SENTENCE.split(text):
-            quoted = len(sentence) > 8 and sentence.rstrip(".!。！") in noted
-            if quoted or _SOUNDS_STANDING.search(sentence):
-                last_said.pop(sentence, None)
-                last_said[sentence] = turn
-    return [f"[turn-{turn}] {sentence}" for sentence, turn in last_said.items()]
+def _prompt_lines(view: View) -> list[str]:
+    withdrawn = [rule for rule in view.rules.withdrawn if not rule.by_hand]
+
+    def line(turn: int, text: str) -> str:
+        for rule in withdrawn:
+            if rule.turn == turn:
+                text = text.replace(rule.text, _WITHDRAWN)
+        return f"[turn-{turn}] {text}"
+
+    return [line(*prompt) for prompt in view.prompts]
+
+
+def _without_withdrawn(view: View, account: str) -> str:
+    """A summary or the notes may have quoted a rule while it held."""
+    held = "\n".join(rule.text for rule in view.rules.in_force)
+    for rule in view.rules.withdrawn:
+        if rule.text not in held:
+            account = account.replace(rule.text, _WITHDRAWN)
+    return account
+
+
+def _prompts_title(first: int, unread_dropped: int) -> str:
+    title = "What the user said, word for word. Where it conflicts, the later wins"
+    if unread_dropped:
+        return f"{title}. Older prompts may have given or changed instructions: use search_history"
+    return f"{title}. search_history has the older prompts" if first else title
+
+
+def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Item]) -> int:
+    """The latest prompt is the task in hand, and has room of its own."""
+    earlier = prompts[: len(prompts) - max(1, _prompts_in(tail))]
+    # A small model misses most rules when it reads for them, so more of the prompts must stay.
+    room = Sizes(view.profile.budget).share(10 if view.profile.calls_tools else 25)
+    return _oldest_over(view, meter, earlier, room)
+
+
+def _read_count(view: View) -> int:
+    return sum(turn <= view.rules.read_through for turn, _ in view.prompts)
+
+
+def _prompts_in(tail: list[Item]) -> int:
+    return sum(isinstance(item, UserMessage) and item.topic == "prompt" for item in tail)
+
+
+def _oldest_over(view: View, meter: Meter, lines: list[str], room: int) -> int:
+    """How many of the oldest must go for the rest to fit."""
+    for index in reversed(range(len(lines))):
+        if (room := room - meter.text(view, lines[index]) - 1) < 0:
+            return index + 1
+    return 0

@@ -50,6 +50,11 @@ class Sizes:
         return self.share(20)
 
     @property
+    def rules(self) -> int:
+        """A longer list takes room from other things."""
+        return self.share(10)
+
+    @property
     def variables(self) -> int:
         return self.scaled(8000, floor=250)
 

@@ -21,10 +21,11 @@ def summary_in(reply: str) -> str:
 
 
 def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> Compacted:
-    tokens = min(Sizes(view.profile.budget).shortest_tail, meter.size(view) // 5)
-    summary = meter.cut(view, summary, Sizes(view.profile.budget).summary)
+    sizes = Sizes(view.profile.budget)
+    tail = _tail(view, meter, min(sizes.shortest_tail, meter.size(view) // 5))
+    summary = restore.shortened(view, meter, summary, sizes.summary)
     body = f"The session so far:\n<summary>\n{summary}\n</summary>"
-    compacted = restore.compacted(view, meter, "summary", body, _tail(view, meter, tokens), live)
+    compacted = restore.compacted(view, meter, "summary", body, tail, live, sizes.threshold)
     return replace(compacted, summary=summary)
 
 
@@ -35,7 +36,7 @@ def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Comp
         body += f" This account of them may be behind:\n\n{account}"
 
     def keeping(tail: list[Item]) -> Compacted:
-        return restore.compacted(view, meter, "fallback", body, tail, live)
+        return restore.compacted(view, meter, "fallback", body, tail, live, limit)
 
     longest = min(Sizes(view.profile.budget).longest_tail, limit // 2)
     for tokens in (longest, longest // 4):

@@ -30,5 +30,39 @@ def described(change: r.Rewrite) -> str:
     return "Dropped the model's earlier thinking, which the server would not take"
 
 
+def losses(compaction: r.Compacted) -> list[str]:
+    """What the user is told before it is made."""
+    lines = []
+    if compaction.unread_dropped:
+        lines.append(
+            f"Warning: there is no room for {counted(compaction.unread_dropped, 'older prompt')} "
+            "that the note-taker has not read, so instructions there are out of view until it has. "
+            "Add those that matter with `%context rules add TEXT`."
+        )
+    if left_out := compaction.rules_left_out:
+        why = "There is no room for them: drop some, or raise budget_tokens"
+        if compaction.unread_dropped:
+            why = "Those prompts may have withdrawn them"
+        lines.append(
+            f"Warning: these standing instructions leave the model's view: {numbered(left_out)}. "
+            f"{why}. They stay in `%context rules`."
+        )
+    return lines
+
+
+def rule_news(changes: list[r.RuleChange]) -> str:
+    """By number alone, since a prompt may be made private before this is shown."""
+    added = [change.number for change in changes if isinstance(change, r.RuleAdded)]
+    withdrawn = [change.number for change in changes if isinstance(change, r.RuleWithdrawn)]
+    parts = [
+        f"{verb} {numbered(x)}" for verb, x in (("added", added), ("withdrew", withdrawn)) if x
+    ]
+    return f"Standing instructions: {' and '.join(parts)}. `%context rules` lists them."
+
+
+def numbered(rules: list[int]) -> str:
+    return f"rule{'s' * (len(rules) > 1)} {', '.join(map(str, rules))}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -7,7 +7,7 @@ from ctx_kernel.agent.agent import Agent
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.window import rewrite
-from ctx_kernel.context import notes, policy, summary
+from ctx_kernel.context import notes, policy, restore, summary
 from ctx_kernel.context.snip import snip
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
@@ -52,6 +52,8 @@ def _replace_history(
             compaction and session.meter.size(session.view.after(compaction)) < session.size() * 0.9
         )
 
+    if wanted.rung != "notes" and restore.unread_outgrow_share(session.view, session.meter):
+        agent.window(session, kernel, user).read_prompts_if_crowded()
     view, meter, live = session.view, session.meter, session.variables(kernel)
     compaction = None if wanted.rung == "full" else notes.compaction(view, meter, live)
     if wanted.rung == "notes" and not compaction:

@@ -60,9 +60,10 @@ def test_each_section_is_capped_and_the_worklog_keeps_its_newest_lines(desk):
     desk.ask("Go.", talk(11_000))
     view = desk.session.view
     sections = notes.sections_of(view.notes.text)
-    assert all(desk.session.meter.text(view, text) <= 2000 for text in sections.values())
+    assert all(desk.session.meter.text(view, text) <= 2400 for text in sections.values())
     assert sections["Worklog"].startswith("step ") and sections["Worklog"].endswith("1999 was done")
     assert sections["Current State"].startswith("step 0 ")
+    assert sections["Current State"].endswith(" was done […]")
 
 
 def test_a_turn_does_not_wait_for_the_notes(desk):

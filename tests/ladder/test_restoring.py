@@ -2,8 +2,8 @@
 
 import pytest
 
-from ctx_kernel.context import notes
 from memdir import MemoryDir
+from tests.ladder.note_taker import knowing
 from tests.ladder.work import DONE, NOTES, fill, results, steps, talk
 from tests.standin import call, python, say
 from tests.standin.script import invalid
@@ -95,11 +95,7 @@ def test_briefs_share_their_room_and_the_short_ones_stay_whole(desk):
 
 def test_when_prompts_outgrow_their_share_the_standing_and_the_newest_stay(desk):
     noted = "Beträge stehen in Cent"
-    desk.session.record(
-        notes.updated(
-            desk.session.view, desk.session.meter, {"Standing Instructions": f'- "{noted}"'}, 0
-        )
-    )
+    desk.api.defaults["rules"] = knowing(["Never count test accounts.", noted])
     desk.ask(f"Load the lighthouse file. Never count test accounts. {noted}.", DONE)
     for number in range(12):
         desk.ask(f"Question {number}: " + "and what of the other stores? " * 200, DONE)

@@ -1,4 +1,4 @@
-"""`%context`: look at the session, and pin or erase its outputs."""
+"""`%context`: look at the session, keep its rules, and pin or erase its outputs."""
 
 import json
 from collections.abc import Callable
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ctx_kernel.agent import history
+from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend import reports
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.journal import records as r
-from ctx_kernel.service import tasks
+from ctx_kernel.markup import printable
+from ctx_kernel.service import rules, tasks
 from ctx_kernel.service.service import Service
 
 _SHOWN_CHARS = 100_000  # a browser struggles with much more
@@ -33,15 +35,40 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
             verbs = " | ".join(filter(None, tasks.VERBS))
             raise CtxError(f"Write it as `%context tasks [{verbs}] [ID]`.")
         return service.act_on_tasks(user, verb, *names)
+    if name.lower() == "rules":
+        return _rules(service, *line.split(maxsplit=2)[1:])
     action, usage = ACTIONS.get(name.lower(), (None, ""))
     if action is None:
         known = ", ".join(f"{word} {usage}".strip() for word, (_, usage) in ACTIONS.items() if word)
-        raise CtxError(f"%context has no {name!r}. It has {known}, tasks.")
+        raise CtxError(f"%context has no {name!r}. It has {known}, rules, tasks.")
     if len(arguments) != len(usage.split()) and (arguments or not usage.startswith("[")):
         raise CtxError(f"Write it as `{f'%context {name} {usage}'.strip()}`.")
     if name.lower() in _CHANGE_A_RUN and service.replays.is_left_from_earlier(service.cell):
         return "Skipped, as the id may be from another session. Run the cell again to do it."
     return action(_Call(service, user, sidebar), *arguments)
+
+
+def _rules(service: Service, verb: str = "", rest: str = "") -> str:
+    session, cell, number = service.session, service.cell, rest.strip().removeprefix("#")
+    match verb.lower():
+        case "":
+            return _rule_list(session)
+        case "add" if cell.is_private or service.notebook.is_private(cell.key):
+            raise CtxError(
+                "This cell is private, and rules are sent to the model, so nothing was added. "
+                "Use a cell that is not."
+            )
+        case "add":
+            return rules.add(session, rest, cell.key)
+        case "drop" if number.isdecimal():
+            return rules.drop(session, int(number), service.replays.is_left_from_earlier(cell))
+    raise CtxError("Write it as `%context rules [add TEXT | drop N]`.")
+
+
+def _rule_list(session: Session) -> str:
+    lines = [f"{x.number:>3}. {x.text}  ({x.origin})" for x in rules.listed(session)]
+    empty = "There are no standing instructions. Add one with `%context rules add TEXT`."
+    return printable("\n\n".join(["\n".join(lines) or empty, *rules.remarks(session)]))
 
 
 def _sent(call: _Call, number: str = "") -> str:

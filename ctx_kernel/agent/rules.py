@@ -1,0 +1,75 @@
+"""Have the side model read the user's prompts, and keep the list of standing instructions.
+
+This is a request of its own, apart from the notes. So no output is in it, a small model has one
+simple thing to do, and either job can fail without the other.
+"""
+
+from collections.abc import Callable
+
+from ctx_kernel.agent.connection import Connection
+from ctx_kernel.agent.prompts import prompt
+from ctx_kernel.agent.session import Session
+from ctx_kernel.context import restore, rule_reading, wording
+from ctx_kernel.context.items import text_of
+from ctx_kernel.context.request import plain_request
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+
+CROWDING = (
+    "The standing instructions have outgrown their tenth of the budget, and take room from the "
+    "conversation. If that runs out, the oldest leave the model's view. Drop some, or raise "
+    "budget_tokens."
+)
+_SMALL_MODEL = (
+    "A small model misses most standing instructions when it takes notes. To keep one for the "
+    "whole session, use `%context rules add TEXT`."
+)
+_MOST_PROMPTS = 25
+_MOST_PROMPTS_IF_SMALL = 5  # such a model loses its place in a longer list
+_MOST_PROMPT_TOKENS = 20_000
+
+
+def read_prompts(session: Session, connection: Connection, tell: Callable[[str], None]) -> None:
+    """All that are unread. If a request fails, what the earlier ones found stays."""
+    was_crowded = restore.rules_outgrow_share(session.view, session.meter)
+    is_first = not session.view.rules.read_through
+    changes: list[r.RuleChange] = []
+    try:
+        _read(session, connection, changes)
+    finally:
+        if is_first and session.view.rules.read_through and not session.view.profile.calls_tools:
+            tell(_SMALL_MODEL)
+        if changes:
+            tell(wording.rule_news(changes))
+        if not was_crowded and restore.rules_outgrow_share(session.view, session.meter):
+            tell(CROWDING)
+
+
+def _read(session: Session, connection: Connection, made: list[r.RuleChange]) -> None:
+    with session.lock:
+        view, records = session.view, session.records
+        last_turn = view.turn if view.outcome else view.turn - 1  # a running one may be corrected
+        prompts = [each for each in rule_reading.unread(view) if each[0] <= last_turn]
+        read_through = view.rules.read_through
+    side = connection.side_profile(view.profile)
+    most = _MOST_PROMPTS if side.calls_tools else _MOST_PROMPTS_IF_SMALL
+    room = min(_MOST_PROMPT_TOKENS, side.window // 5)
+    batches = list(rule_reading.batches(view, session.meter, prompts, most, room))
+    for number, batch in enumerate(batches, 1):
+        material = rule_reading.material(session.view.rules, batch)
+        # At most, the reply quotes all that it was shown.
+        reply_tokens = min(2 * session.meter.text(view, material) + 200, side.window // 4)
+        body = plain_request(side, prompt("rules"), material, reply_tokens)
+        reply = connection.ask(session, body, "rules", attempts=2)
+        with session.lock:
+            rules = session.view.rules
+            if session.records is not records or rules.read_through != read_through:
+                return  # the user has erased something, or another thread has read these
+            changes = rule_reading.changes_in(text_of(reply.blocks), rules, batch)
+            if changes is None or reply.stop_reason != "end_turn":
+                raise CtxError("The side model's reply was not a complete list of changes.")
+            for change in changes:
+                session.record(change)
+            made += changes
+            read_through = batches[number][0][0] - 1 if number < len(batches) else batch[-1][0]
+            session.record(r.PromptsRead(read_through))

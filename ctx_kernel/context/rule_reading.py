@@ -1,0 +1,130 @@
+"""What the note-taker is shown when it reads for standing instructions, and what its reply changes.
+
+It is shown the list and the user's prompts, and no output. Its reply only points at words: an
+entry's text is always cut from a prompt.
+"""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import accumulate, pairwise
+
+from ctx_kernel.context.rules import Rules
+from ctx_kernel.context.tokens import Meter
+from ctx_kernel.context.view import View
+from ctx_kernel.journal.erasure import ERASED
+from ctx_kernel.journal.records import RuleAdded, RuleChange, RuleWithdrawn
+
+Prompt = tuple[int, str]  # with its turn
+
+_VERDICT = re.compile(r"^\W*(?:(\d+)\W+)?(ADD|DROP|NONE)\b[*:]*(.*)$", re.MULTILINE)
+_CLAUSE_END = re.compile(r"(?<=[.!?;,])\s+|(?<=[。！？；，])|\n")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_INCIDENTAL = re.compile(r"""[\s"'`“”„‘’«»「」*;:!?¡¿。、]|-(?!\d)|(?<!\d)[.,]|[.,](?!\d)""")
+_ALIKE = 0.8
+
+
+def unread(view: View) -> list[Prompt]:
+    read = view.rules.read_through
+    return [(turn, text) for turn, text in view.prompts if turn > read and text != ERASED]
+
+
+def batches(
+    view: View, meter: Meter, prompts: list[Prompt], most: int, room: int
+) -> Iterator[list[Prompt]]:
+    """Each within `room` tokens. A prompt that is longer than that comes in pieces."""
+    batch: list[Prompt] = []
+    left = room
+    for turn, text in prompts:
+        while text:
+            piece = meter.cut(view, text, room)
+            if piece != text and (ends := list(_SENTENCE_END.finditer(piece))):
+                piece = piece[: ends[-1].end()]
+            size, text = meter.text(view, piece), text[len(piece) :]
+            if batch and (size > left or len(batch) == most):
+                yield batch
+                batch, left = [], room
+            batch.append((turn, piece))
+            left -= size
+    if batch:
+        yield batch
+
+
+def material(rules: Rules, prompts: list[Prompt]) -> str:
+    """Each on one line, so that no text can pass for a further message."""
+    listed = [f"- {_one_line(rule.text)}" for rule in rules.in_force] or ["(empty)"]
+    messages = [f"[{turn}] {_one_line(text)}" for turn, text in prompts]
+    return "\n".join(["List:", *listed, "", "Messages:", *messages, "", "Reply:"])
+
+
+def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChange] | None:
+    """None if the reply is no answer to the task."""
+    verdicts = [(int(turn or 0), verb, words) for turn, verb, words in _VERDICT.findall(reply)]
+    if not verdicts:
+        return None
+    known = len(rules.changes)
+    # Within a turn withdrawals go first, so that none can hit the rule that replaces its own.
+    for turn, verb, words in sorted(verdicts, key=lambda x: (x[0], x[1] != "DROP")):
+        change: RuleChange | None = None
+        if verb == "ADD":
+            change = _addition(rules, words, sorted(prompts, key=lambda x: x[0] != turn))
+        elif verb == "DROP" and turn in dict(prompts):
+            change = _withdrawal(rules, words, turn)
+        if change:
+            rules = rules.after(change)
+    return list(rules.changes[known:])
+
+
+def same_as(text: str, rules: Iterable[RuleAdded]) -> RuleAdded | None:
+    wanted = _bare(text)
+    return next((rule for rule in rules if _bare(rule.text) == wanted), None)
+
+
+def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
+    for find in (_quoted, _misquoted):
+        for turn, prompt in prompts:
+            if text := find(words, prompt):
+                # The user may have dropped it by hand since they said this.
+                dropped = {x.number for x in rules.changes if x.by_hand and x.turn >= turn}
+                settled = [*rules.in_force, *(x for x in rules.added if x.number in dropped)]
+                rule = RuleAdded(rules.next_number, turn, text=text)
+                return None if same_as(text, settled) else rule
+    return None
+
+
+def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
+    """Only if the words leave no doubt which rule is meant."""
+    older = [x for x in rules.in_force if (x.turn < turn if x.by_hand else x.turn <= turn)]
+    exact = same_as(words, older)
+    meant = [exact] if exact else [x for x in older if _bare(words) in _bare(x.text)]
+    return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and _bare(words) else None
+
+
+def _quoted(words: str, prompt: str) -> str:
+    """The whole clauses that hold the words, so that a "never" before them cannot be cut off."""
+    cuts = [0, *(end.end() for end in _CLAUSE_END.finditer(prompt)), len(prompt)]
+    clauses = [prompt[start:end] for start, end in pairwise(cuts)]
+    wanted, bare = _bare(words), list(map(_bare, clauses))
+    if not wanted or (found := "".join(bare).find(wanted)) < 0:
+        return ""
+    ends = list(accumulate(map(len, bare)))
+    first, last = bisect_right(ends, found), bisect_left(ends, found + len(wanted))
+    return "".join(clauses[first : last + 1]).strip().rstrip(",;，；")
+
+
+def _misquoted(words: str, prompt: str) -> str:
+    """The sentence that a model has copied with a slip, or with its typing put right."""
+    sentences = {_bare(each): each.strip() for each in _SENTENCE_END.split(prompt)}
+    alike = get_close_matches(_bare(words), filter(None, sentences), 1, _ALIKE)
+    return sentences[alike[0]] if alike else ""
+
+
+def _bare(text: str) -> str:
+    """Without what a copy may change: case, spacing, quotation marks and the ends of clauses."""
+    return _INCIDENTAL.sub("", unicodedata.normalize("NFKD", text).casefold())
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
