@@ -81,6 +81,7 @@ def side_replies() -> dict[str, Any]:
     return {
         "notes": say("\n".join(f"# {title}\n{prose(n)}" for title, n in sections.items())),
         "compact": say(f"<analysis>{prose(300)}</analysis><summary>{prose(900)}</summary>"),
+        "rules": say("NONE"),
         "recall": _recall,
         "extract": say("{}"),
     }

@@ -16,6 +16,7 @@ _PASSED_ON = ("PATH", "LANG", "LC_ALL", "TMPDIR")
 
 def quiet_side_jobs(api):
     api.defaults["notes"] = say("# Current State\nUnder way.")
+    api.defaults["rules"] = say("NONE")
     api.defaults["compact"] = say("<summary>The work so far.</summary>")
     api.defaults["recall"] = say("[]")
     api.defaults["extract"] = api.defaults["dream"] = say("{}")

@@ -66,7 +66,7 @@ class Soak:
             "CTX_KERNEL_MEMORY_LEARNING": "private",
         }
         api.defaults["agent"] = self._reply
-        for source in ("compact", "notes", "recall", "extract"):
+        for source in ("compact", "notes", "rules", "recall", "extract"):
             api.defaults[source] = self._unreliable(source, api.defaults[source])
 
     def run(self, steps):

@@ -34,7 +34,7 @@ def test_magics():
     assert {name: set(words) for [name, *_], words in rows if name.startswith("%")} == {
         "%compact": compact.OPTIONS.keys(),
         "%rewind": rewind.OPTIONS.keys(),
-        "%context": context.ACTIONS.keys() - {""} | {"tasks"},
+        "%context": context.ACTIONS.keys() - {""} | {"rules", "tasks"},
         "%memory": memory.commands.keys(),
     }
 

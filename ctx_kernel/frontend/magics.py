@@ -72,6 +72,7 @@ class AgentMagics(Magics):
         """Show what the model has in view and what it costs.
 
         %context [sent [N] | notes | show ID | pin ID | unpin ID | forget ID | panel | new]
+        %context rules [add TEXT | drop N]
         %context tasks [wait | cancel | transcript | apply | discard] [ID]
         """
         with self._serving("context", afresh=line.strip().lower() == "new") as (service, user):

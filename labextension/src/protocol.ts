@@ -113,6 +113,12 @@ export interface Topic {
   stale: string;
 }
 
+export interface Rule {
+  number: number;
+  text: string;
+  origin: string;
+}
+
 export interface Task {
   text: string;
   state: string;
@@ -146,6 +152,7 @@ export interface State {
   memory?: { folder?: string; index?: Index; topics?: Record<string, Topic>; skipped?: string[] };
   /** The ids of the memories that the latest turn used. */
   remembered?: { recalled: string[]; wrote: string[] };
+  rules?: { entries: Rule[]; remarks: string[] };
   notes?: string;
   scratchpad?: string[];
   plan?: { text: string; progress: 'pending' | 'active' | 'done' }[];
@@ -168,6 +175,8 @@ export interface Actions {
   keepPrivate(given: { cells: PageCell[] }): string;
   compact(given: { undo: boolean }): string;
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
+  addRule(given: { text: string }): string;
+  dropRule(given: { number: number }): string;
   read(given: { run: string; offset: number }): Page;
   report(given: { id: string }): Page;
   cancel(given: { id: string }): null;

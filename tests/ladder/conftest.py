@@ -15,6 +15,7 @@ def open_desk(tmp_path):
     def open_desk(window=1_000_000, flavour="anthropic", **settings):
         apis.append(api := exits.enter_context(StandIn(window, flavour)))
         api.defaults["compact"] = say("<summary>The work so far.</summary>")
+        api.defaults["rules"] = say("NONE")
         api.defaults["extract"] = say("{}")
         (folder := tmp_path / f"project-{next(numbers)}").mkdir()
         return exits.enter_context(Desk(api, folder, **{"budget_tokens": 40_000} | settings))

@@ -86,8 +86,8 @@ def test_context_sent_shows_every_request_as_it_left(api, kernel):
     listed = re.findall(
         r"^ +\d+  \w+ \d+ [\d:]+  (\w+)", kernel.run("%context sent").text, re.MULTILINE
     )
-    assert listed == ["agent", "agent", "notes", "compact", "agent"]
+    assert listed == ["agent", "agent", "rules", "notes", "compact", "agent"]
     for number, request in enumerate(api.requests, 1):
         shown = json.loads(kernel.run(f"%context sent {number}").text)
         assert shown | {"stream": True} == request.body
-    assert "lists all 5" in kernel.run("%context sent 6", fails=True).error
+    assert "lists all 6" in kernel.run("%context sent 7", fails=True).error

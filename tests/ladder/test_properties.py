@@ -17,6 +17,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests.ladder.desk import Desk, erase_run
+from tests.ladder.note_taker import knowing
 from tests.ladder.work import DONE, NOTES, talk
 from tests.standin import Fault, Reply, StandIn, call, python, say
 from tests.standin.script import invalid
@@ -96,6 +97,8 @@ class Sessions(RuleBasedStateMachine):
     )
     def turn(self, script, tokens, summary, noted):
         self.api.defaults |= {"compact": summary, "notes": NOTES if noted else say("Sure!")}
+        reader = knowing([f"Always heed rule {n}." for n in range(99)])
+        self.api.defaults["rules"] = reader if noted else say("Sure!")
         waiting = [*script, talk(tokens)]
         self.api.defaults["agent"] = lambda request: self.answer(request, waiting)
         turn = self.desk.session.view.turn + 1

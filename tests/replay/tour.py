@@ -168,6 +168,7 @@ def write(target):
         api.script(*REPLIES)
         api.defaults = {
             "recall": say("[]"),
+            "rules": say("NONE"),
             "extract": say("{}"),
             "notes": say("# Current State\nUnder way."),
             "compact": say("<summary>The work so far.</summary>"),

@@ -29,9 +29,6 @@ The table is clean, and its sectors add up. Next: the fall of 2009.
 
 # Files and Functions
 `jobs`: 120 months by 23 columns, from run-1.
-
-# Standing Instructions
-"Check every column for gaps and outliers."
 """
 
 

@@ -87,6 +87,18 @@ class Actions:
         self._user.tell(service.pin(run) if pinned else service.unpin(run))
         return self._user.told
 
+    def add_rule(self, text: str) -> str:
+        from ctx_kernel.service import rules
+
+        self._user.tell(rules.add(self._ready().session, text))
+        return self._user.told
+
+    def drop_rule(self, number: int) -> str:
+        from ctx_kernel.service import rules
+
+        self._user.tell(rules.drop(self._ready().session, number))
+        return self._user.told
+
     def task(self, verb: str, id: str) -> str:
         self._user.tell(self._ready().act_on_tasks(self._user, verb, id))
         return self._user.told
@@ -167,6 +179,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "keepPrivate": Actions.keep_private,
     "compact": Actions.compact,
     "pin": Actions.pin,
+    "addRule": Actions.add_rule,
+    "dropRule": Actions.drop_rule,
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,

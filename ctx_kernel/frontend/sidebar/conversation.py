@@ -11,6 +11,7 @@ from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
+from ctx_kernel.service import rules
 from ctx_kernel.service.compaction import can_undo
 
 _EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted", r.Undone: "undone"}
@@ -19,8 +20,9 @@ _EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted",
 def state(session: Session) -> Json:
     view = session.view
     if not view.turn:
-        return {}
+        return {"rules": _rules(session)}
     return {
+        "rules": _rules(session),
         "meter": _meter(session),
         "rounds": _rounds(session),
         "notes": markup.prose(view.notes.text)["text/html"],
@@ -49,6 +51,10 @@ def tasks(session: Session, agents: Subagents | None) -> Json:
         }
         for task in delegated
     }
+
+
+def _rules(session: Session) -> Json:
+    return {"entries": list(map(vars, rules.listed(session))), "remarks": rules.remarks(session)}
 
 
 def _remembered(session: Session, how: str) -> list[str]:

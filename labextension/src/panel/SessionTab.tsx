@@ -5,6 +5,7 @@ import type { Link } from '../link';
 import type { Actions, Task } from '../protocol';
 import { count, Hint, Paged, Prose, Section, type TabProps, TextButton } from './parts';
 import { openReport } from './Reader';
+import { Rules } from './Rules';
 
 type Verb = Parameters<Actions['task']>[0]['verb'];
 
@@ -25,6 +26,7 @@ export function SessionTab({ app, link }: TabProps) {
     <>
       <Stale link={link} />
       <OutOfDate link={link} />
+      <Rules link={link} />
       <Section title="Plan" aside={plan.length > 0 && `${done} of ${plan.length}`}>
         {!plan.length && <Hint>The agent makes one for a longer job.</Hint>}
         <ol className="ctx-List ctx-Plan">
