@@ -33,6 +33,13 @@ def rewrite(view: State, change: r.Rewrite) -> None:
         case r.ImagesDropped():
             items = [_without_images(item, change.files) for item in items]
             view.pins = {run: _kept(content, change.files) for run, content in view.pins.items()}
+        case r.MemoriesChanged():
+            gone = set(change.memories)
+            to_clear |= {x.call for x in view.results() if gone.intersection(x.memories)}
+            rest = (
+                x for x in items if isinstance(x, AssistantMessage) or gone.isdisjoint(x.memories)
+            )
+            items = _with_state_first(view, list(rest))
         case r.Snipped():
             items = _snipped(view, change)
         case r.Compacted():

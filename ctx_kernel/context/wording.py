@@ -25,6 +25,8 @@ def described(change: r.Rewrite) -> str:
             return _COMPACTED[change.method]
         case r.ImagesDropped():
             return f"Dropped {counted(len(change.files), 'image')} that the server would not take"
+        case r.MemoriesChanged():
+            return "Took corrected and forgotten memories out of view"
         case r.Undone():
             return "Undid the last clearing, snip or compaction"
     return "Dropped the model's earlier thinking, which the server would not take"

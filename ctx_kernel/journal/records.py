@@ -377,6 +377,13 @@ class ImagesDropped(Rewrite):
 
 
 @dataclass(frozen=True)
+class MemoriesChanged(Rewrite):
+    """Takes earlier forms of the index out of view, and of these memories."""
+
+    memories: list[str]
+
+
+@dataclass(frozen=True)
 class Cleared(Rewrite):
     calls: list[str]
 
