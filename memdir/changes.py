@@ -37,6 +37,12 @@ class Edit:
         if not self.file.lower().endswith(".md"):
             raise MemoryDirError(f"Cannot change {self.file}: a change set edits only Markdown.")
 
+    @property
+    def is_private(self) -> bool:
+        """Also true of a user memory that someone has put among the shared ones."""
+        sources = [] if is_index(self.file) else filter(None, (self.before, self.after))
+        return is_private(self.file) or any(parse(Path(), self.file, x).private for x in sources)
+
     def onto(self, current: str | None) -> Self:
         """This edit for the file as it is now, unless that would overwrite someone's work."""
         if current == self.before:
@@ -46,8 +52,9 @@ class Edit:
             merged = _merge(split_lines(self.before), split_lines(self.after), split_lines(current))
             if merged is not None:
                 return replace(self, before=current, after=styled_like(current, join_lines(merged)))
+        named = "A private memory" if is_private(self.file) else self.file
         raise MemoryDirError(
-            f"{self.file} has changed in the meantime, so nothing was written. "
+            f"{named} has changed in the meantime, so nothing was written. "
             "Make the change again from the file as it is now."
         )
 
@@ -76,6 +83,15 @@ class ChangeSet:
     @property
     def touches_shared(self) -> bool:
         return any(not is_private(edit.file) for edit in self.edits)
+
+    def shared_part(self) -> Self:
+        """To show where colleagues may read. A reason opens with the id of its memory."""
+        edits = tuple(edit for edit in self.edits if not edit.is_private)
+        if edits == self.edits:
+            return self
+        ids = tuple(f"{Path(edit.file).stem}: " for edit in edits)
+        reasons = tuple(reason for reason in self.reasons if reason.startswith(ids))
+        return replace(self, summary="A change to private memories", edits=edits, reasons=reasons)
 
     def versions(self, root: Path) -> list[Memory]:
         """Each memory that it touches, as it was and as it will be."""

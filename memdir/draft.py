@@ -1,11 +1,10 @@
 """Stage changes to memories, with their index entries, without touching the disk."""
 
 import uuid
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Unpack
 
-from memdir import fields, frontmatter
+from memdir import disputes, fields, fingerprints, frontmatter, titles
 from memdir.changes import ChangeSet, Edit, Kind
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
@@ -14,16 +13,28 @@ from memdir.index import Index, index_file
 from memdir.memory import LARGEST_BYTES, Memory, parse
 from memdir.names import Names
 from memdir.secrets import MASK
-from memdir.text import fold, join_lines, slug, split_lines, styled_like
+from memdir.text import fold, join_lines, sides, slug, split_lines, styled_like
+
+# Git takes a deleted file and a new one for a rename if half their lines are the same, and merges a
+# colleague's edit of the one into the other. Short memories would be mostly the same front matter.
+_HEADING = (
+    "# Memory {key}. Edit its text below, and the index follows.\n"
+    "# {key} also keeps git from taking it for another memory.\n"
+)
 
 
 class Draft:
     """Works on the folder as it was when the draft began; `change` gives the result to apply."""
 
     def __init__(
-        self, folder: Folder, memories: Mapping[str, Memory], author: str, project: Path
+        self,
+        folder: Folder,
+        memories: Mapping[str, Memory],
+        author: str,
+        unread: Collection[str] | None,
     ) -> None:
-        self._folder, self._author, self._project = folder, author, project
+        self._folder, self._author, self._project = folder, author, folder.root.parent
+        self.unread = unread  # as `Index.follow` takes it
         self._original = memories
         self.memories = dict(memories)  # by file, as they would be
         self.indexes: dict[bool, Index] = {}  # by privacy; without one that cannot be read
@@ -51,26 +62,42 @@ class Draft:
                 details.pop("execution", None)
                 return self.update(memory.file, **details)
         # The suffix keeps apart two branches' memories of the same name.
-        stem = slug(str(front["name"]))[:32].rstrip("-") or "memory"
-        file = f"{PRIVATE if private else ''}{stem}-{uuid.uuid4().hex[:6]}.md"
-        return self.put(file, frontmatter.write("", front, body))
+        stem = slug(str(front.get("name") or titles.derive_name(body)))[:32].rstrip("-") or "memory"
+        key = uuid.uuid4().hex[:6]
+        file = f"{PRIVATE if private else ''}{stem}-{key}.md"
+        return self.put(file, frontmatter.write(_HEADING.format(key=key), front, body))
 
     def update(self, reference: str, text: str | None = None, **details: Unpack[Details]) -> Memory:
         """Change what is given and keep the rest, keys unknown to this library included."""
         old = self.get(reference)
+        if old.versions and text is None:
+            raise MemoryDirError(
+                f"{old.mention} has a merge conflict. First give it the text that holds."
+            )
         body = fields.clean(old.body) if text is None else self._body(text)
         front = fields.for_update(old, body, details, self._author, self._project)
         if not front:
             return old
-        block, _ = frontmatter.split(old.source)
-        new = self.put(old.file, styled_like(old.source, frontmatter.write(block, front, body)))
+        new = self._amend(old, front, body)
         return self.move(new, private=new.private)
+
+    def correct(self, reference: str, text: str | None, **details: Unpack[Details]) -> Memory:
+        """As `update`, by someone who has looked: a new text is true of the data as it is now."""
+        old, new = self.get(reference), self.update(reference, text, **details)
+        if new.body == old.body or not new.data or "data" in details:
+            return new
+        return self._amend(new, {"data": fingerprints.retaken(self._project, new.data)})
+
+    def reconcile(self, reference: str, other: str) -> Memory:
+        """Two memories that seem to disagree both hold. A private one takes the note, if any."""
+        first, second = sorted([self.get(reference), self.get(other)], key=lambda m: not m.private)
+        return self._amend(first, {"agrees": [*first.agrees, disputes.agreement(first, second)]})
 
     def share(self, reference: str) -> Memory:
         memory = self.get(reference)
         if memory.type == "user":
             raise MemoryDirError(
-                f"{memory.name!r} is a user memory, and those stay private. "
+                "That is a user memory, and those stay private. "
                 "Change its type if it holds for the whole team."
             )
         return self.move(self.update(memory.file), private=False)  # the update masks it
@@ -90,9 +117,7 @@ class Draft:
             "tags": list(dict.fromkeys(kept.tags + gone.tags)),
             "data": {**gone.data, **kept.data},
         }
-        block, body = frontmatter.split(kept.source)
-        source = frontmatter.write(block, {key: v for key, v in merged.items() if v}, body)
-        return self.put(kept.file, styled_like(kept.source, source))
+        return self._amend(kept, {key: value for key, value in merged.items() if value})
 
     def rewrite_index(self, text: str, *, private: bool = False) -> None:
         """Reword or regroup an index. Entries left out stay: only `forget` removes one."""
@@ -120,12 +145,11 @@ class Draft:
         """Stage a topic file exactly as given, unmasked."""
         old, new = self.memories.get(file), parse(self._folder.root, file, source)
         self.memories[file] = new
-        # An entry may have been worded by hand, so it stands while it is still true.
-        reworded = not old or (old.name, old.description) != (new.name, new.description)
-        if reworded and (index := self.indexes.get(is_private(file))):
-            index.put(new)
+        if old and (index := self.indexes.get(is_private(file))):
+            index.revise(old, new)
         if source.count(MASK) > (old.source.count(MASK) if old else 0):
-            self.warnings.append(f"Secrets or personal identifiers in {new.name!r} were masked.")
+            named = "it" if new.private else repr(new.name)
+            self.warnings.append(f"Secrets or personal identifiers in {named} were masked.")
         return new
 
     def change(self, summary: str, kind: Kind = "other") -> ChangeSet:
@@ -137,11 +161,20 @@ class Draft:
             for file in after | before
             if before.get(file) != after.get(file)
         ]
-        for index in self.indexes.values():
+        for private, index in self.indexes.items():
+            # A private write leaves the team's files alone, however far they lag.
+            if any(is_private(edit.file) == private for edit in edits):
+                index.follow(self.memories.values(), self.unread)
             source = self._index_sources[index.file]
             if index.lines != split_lines(source):
                 edits.append(Edit(index.file, source, styled_like(source, join_lines(index.lines))))
         return ChangeSet(summary, tuple(edits), tuple(dict.fromkeys(self.warnings)), kind=kind)
+
+    def _amend(self, old: Memory, front: Mapping[str, object], body: str | None = None) -> Memory:
+        """Of a conflict in the front matter, this branch's side stays."""
+        block, kept = frontmatter.split(sides(old.source)[0])
+        source = frontmatter.write(block, front, kept if body is None else body)
+        return self.put(old.file, styled_like(old.source, source))
 
     @staticmethod
     def _body(text: str) -> str:

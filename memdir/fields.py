@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from memdir import fingerprints
+from memdir import fingerprints, frontmatter, titles
 from memdir.errors import MemoryDirError
 from memdir.folder import FORMAT
 from memdir.masking import mask
-from memdir.memory import TYPES, Memory, as_list, derive_description, derive_name
-from memdir.text import one_line, plain, trim
+from memdir.memory import TYPES, Memory, as_list
+from memdir.text import one_line, plain, sides, trim
+
+_DERIVED = {"name": titles.derive_name, "description": titles.derive_description}
 
 
 class Details(TypedDict, total=False):
@@ -32,34 +34,65 @@ def clean(text: str) -> str:
 
 
 def for_new(body: str, details: Details, author: str, project: Path) -> dict[str, object]:
-    fields: dict[str, object] = {**_derived(body), "type": "project"}
-    fields |= {key: value for key, value in _given(details, project).items() if value}
-    return fields | {"author": author, "date": datetime.date.today(), "format": FORMAT}
+    given = {key: value for key, value in _given(details, project).items() if value}
+    named = {key: str(given[key]) for key in _DERIVED if key in given}
+    fields = {**named, "type": "project", **given, "author": author, "date": datetime.date.today()}
+    return fields | {"seals": _seals(named, body), "format": FORMAT}
 
 
 def for_update(
     old: Memory, body: str, details: Details, author: str, project: Path
 ) -> dict[str, object]:
-    """Only the fields that change."""
-    fields: dict[str, object] = {}
+    """Only the fields that change. None takes one out."""
+    fields = _given(details, project)
     if body != old.body:
-        # A name or description that only echoed the old text would now contradict the new.
-        echoes = _derived(old.body)
-        fields |= {
-            key: new for key, new in _derived(body).items() if getattr(old, key) == echoes[key]
-        }
         fields["date"] = datetime.date.today()
         if author not in (old.author, *old.editors):
             fields["editors"] = [*old.editors, author]
-    written_by_hand = Details(name=old.name, description=old.description, tags=old.tags)
-    for key, masked in _given(written_by_hand, project).items():
-        if masked != (list(old.tags) if key == "tags" else getattr(old, key)):
-            fields.setdefault(key, masked)
-    return fields | _given(details, project)
+    if (tags := [clean(tag) for tag in old.tags]) != list(old.tags):  # written by hand, unmasked
+        fields.setdefault("tags", tags)
+
+    stored = stored_titles(old)
+    named = {key: title for key in stored if (title := _kept_title(old, key, stored[key], body))}
+    named |= {key: str(fields[key]) for key in _DERIVED if key in fields}
+    if body != old.body or named != _standing(old, stored) or outdated_titles(old):
+        fields |= {
+            key: named.get(key) for key in stored | named if named.get(key) != stored.get(key)
+        }
+        fields["seals"] = _seals(named, body)
+    return fields
 
 
-def _derived(body: str) -> dict[str, str]:
-    return {"name": derive_name(body), "description": derive_description(body)}
+def stored_titles(memory: Memory) -> dict[str, str]:
+    front = frontmatter.read(frontmatter.split(sides(memory.source)[0])[0])
+    return {key: one_line(str(front[key])) for key in _DERIVED if front.get(key)}
+
+
+def outdated_titles(memory: Memory) -> list[str]:
+    """The keys in one of our files that are passed over, because the text has moved on."""
+    stored = {} if memory.foreign or memory.versions else stored_titles(memory)
+    return [key for key, title in stored.items() if title != getattr(memory, key)]
+
+
+def _standing(memory: Memory, stored: dict[str, str]) -> dict[str, str]:
+    """Without the copies of the text that the first release stored."""
+    return {
+        key: title
+        for key, title in stored.items()
+        if memory.foreign or title == getattr(memory, key) != _DERIVED[key](memory.body)
+    }
+
+
+def _kept_title(old: Memory, key: str, title: str, body: str) -> str:
+    """Empty if the text is to stand in for it. Other programs expect their files to have one."""
+    is_given = title == getattr(old, key) != _DERIVED[key](old.body)
+    if (is_given and titles.survives(title, old.body, body)) or (old.foreign and body == old.body):
+        return one_line(clean(title))
+    return _DERIVED[key](body) if old.foreign else ""
+
+
+def _seals(named: dict[str, str], body: str) -> list[str] | None:
+    return [titles.seal(title, body) for title in named.values() if title] or None
 
 
 def _given(details: Details, project: Path) -> dict[str, object]:

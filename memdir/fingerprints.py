@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -43,20 +44,44 @@ def changes(project: Path, taken: Mapping[str, str]) -> list[str]:
     return found
 
 
+def retaken(project: Path, taken: Mapping[str, str]) -> dict[str, str]:
+    """A file that cannot be read keeps its old fingerprint, and so its warning."""
+    fresh = dict(taken)
+    for file in taken:
+        with suppress(OSError, ValueError):
+            fresh[file] = fingerprint(project / file)
+    return fresh
+
+
+def stamp(path: Path) -> int:
+    """It changes whenever the fingerprint may have, and reads no content."""
+    try:
+        files = _parts(path).values() if path.is_dir() else [path]
+        return hash(
+            tuple((x, (s := x.stat()).st_ctime_ns, s.st_mtime_ns, s.st_size) for x in files)
+        )
+    except (OSError, ValueError):
+        return 0
+
+
 def fingerprint(path: Path) -> str:
     """Of a file, or of a folder of them, such as a partitioned Parquet data set."""
     digest = hashlib.sha256()
     if path.is_dir():
-        found = islice(path.rglob("*"), _MOST_PARTS + 1)
-        parts = {part.relative_to(path).as_posix(): part for part in found}
-        if len(parts) > _MOST_PARTS:  # a memory that names a whole drive must not hold up recall
-            raise OSError(errno.E2BIG, f"it holds more than {_MOST_PARTS:,} files")
-        names = sorted(n for n, part in parts.items() if part.is_file() and "/." not in f"/{n}")
-        for name in names:
-            digest.update(os.fsencode(name) + _sample(parts[name], max(2, _BLOCKS // len(names))))
+        parts = _parts(path)
+        for name, part in parts.items():
+            digest.update(os.fsencode(name) + _sample(part, max(2, _BLOCKS // len(parts))))
     else:
         digest.update(_sample(path, _BLOCKS))
     return _SCHEME + digest.hexdigest()[:16]
+
+
+def _parts(folder: Path) -> dict[str, Path]:
+    found = islice(folder.rglob("*"), _MOST_PARTS + 1)
+    parts = {part.relative_to(folder).as_posix(): part for part in found}
+    if len(parts) > _MOST_PARTS:  # a memory that names a whole drive must not hold up recall
+        raise OSError(errno.E2BIG, f"it holds more than {_MOST_PARTS:,} files")
+    return {n: part for n, part in sorted(parts.items()) if part.is_file() and "/." not in f"/{n}"}
 
 
 def _sample(path: Path, blocks: int) -> bytes:

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -62,6 +62,14 @@ class Folder:
             path.unlink(missing_ok=True)
         else:
             write_text(path, text, scratch=self.path(f"{STATE}scratch"))
+
+    def drop_checkpoint(self, file: str) -> None:
+        """Jupyter's editor keeps a copy of each file that it opens, which git may pick up."""
+        path = self.path(file)
+        copy = path.parent / ".ipynb_checkpoints" / f"{path.stem}-checkpoint{path.suffix}"
+        with suppress(OSError):
+            if copy.is_file() and not copy.parent.is_symlink():
+                copy.unlink()
 
     def read_state(self, name: str, make: Callable[..., _State]) -> _State | None:
         """`make` is given the saved fields as keywords."""

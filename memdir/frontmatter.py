@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from memdir.text import one_line, plain, trim, without_conflict_markers
+from memdir.text import one_line, plain, trim
 
 _KEY = r"[\"']?([^\W\d][\w -]*?)[\"']?[ \t]*:"
 _FRONT_MATTER = re.compile(
-    rf"\s*---[ \t]*\n(?P<block>(?:[ \t]*\n|#[^\n]*\n|<{{7}}[^\n]*\n)*(?:{_KEY}.*?\n)??)"
+    rf"\s*---[ \t]*\n(?P<block>(?:[ \t]*\n|#[^\n]*\n)*(?:{_KEY}.*?\n)??)"
     r"(?:---|\.\.\.)[ \t]*(?:\n|\Z)",
     re.S,
 )
@@ -31,7 +31,7 @@ def split(text: str) -> tuple[str, str]:
 
 def read(block: str) -> dict[str, Any]:
     """The fields by lower-case key. Every scalar is a string: `no` and `1.10` stay as written."""
-    entries = _ENTRY.findall(without_conflict_markers(block))
+    entries = _ENTRY.findall(block)
     fields = {key.lower(): _value(key.lower(), source) for key, source in entries}
     nested = fields.get("metadata")  # where Claude Code keeps `type`
     if isinstance(nested, dict):
@@ -40,11 +40,15 @@ def read(block: str) -> dict[str, Any]:
 
 
 def write(block: str, fields: Mapping[str, object], body: str) -> str:
-    """A whole file: the front matter `block` with `fields` set in it, then the body."""
+    """A whole file: the front matter `block` with `fields` set in it, then the body.
+
+    A field that is None is taken out.
+    """
     import yaml
 
     def entry(key: str) -> str:
-        value = fields[key]
+        if (value := fields[key]) is None:
+            return ""
         inline = None if isinstance(value, list) else False
         return yaml.safe_dump(
             {key: value}, allow_unicode=True, default_flow_style=inline, width=float("inf")

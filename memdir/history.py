@@ -7,6 +7,7 @@ record is renamed into `history/`. Whoever finds a record still pending puts the
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from memdir import past
 from memdir.changes import ChangeSet
 from memdir.folder import STATE, Folder
 
@@ -28,9 +29,12 @@ class History:
             self._folder.write_state(_PENDING, asdict(change))
             for edit in change.edits:
                 self._folder.write(edit.file, edit.after)
+            past.record(self._folder, change)
             self._folder.path(STATE + _PENDING).replace(record)
         finally:
             self.recover()
+        for edit in change.edits:
+            self._folder.drop_checkpoint(edit.file)
         for expired in ids[_KEPT_CHANGES - 1 :]:
             self._folder.write_state(f"history/{expired}.json", None)
         return change

@@ -1,15 +1,23 @@
-"""MEMORY.md: a line for each memory, among whatever headings and prose people have added."""
+"""MEMORY.md: a line for each memory, among whatever headings and prose people have added.
+
+The file gives only the order, the headings and the prose. Which entries there are, and what they
+say, comes from the topic files each time that it is loaded, so no edit or merge can leave it wrong.
+"""
 
 import posixpath
 import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from typing import Literal
 from urllib.parse import quote, unquote
 
+from memdir import claims, titles
 from memdir.folder import INDEX, PRIVATE, Folder, is_private
 from memdir.memory import Memory
-from memdir.text import fold, join_lines, shorten, split_lines
+from memdir.names import Names
+from memdir.text import fold, join_lines, shorten, sides, split_lines, without_conflict_markers
 
 MAX_LINES = 200
 MAX_BYTES = 25_000
@@ -22,6 +30,12 @@ _LINK = re.compile(
 )
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+[*_]*")
 WIKILINK = re.compile(r"\[\[([^\[\]|#\n]+)[^\[\]\n]*\]\]")
+_TWO_VERSIONS = (
+    "(Unsettled: a merge left two versions. One has:)\n\\g<ours>"
+    "(The other has:)\n\\g<theirs>(End of the two versions.)\n"
+)
+
+Lapse = Literal["dead link", "misplaced", "duplicate", "outdated", "unlisted"]
 
 
 @dataclass(frozen=True)
@@ -33,9 +47,9 @@ class LoadedIndex:
     warning: str  # for the model and the user; empty when everything fits
 
 
-def load(shared: str | None, private: str | None, max_lines: int, max_bytes: int) -> LoadedIndex:
-    lines = split_lines((shared or "").rstrip())
-    if private and private.strip():
+def load(shared: str, private: str, max_lines: int, max_bytes: int) -> LoadedIndex:
+    lines = split_lines(shared.rstrip())
+    if private.strip():
         lines += [f"## Private (in {PRIVATE})", *split_lines(private.rstrip())]
     sizes = accumulate(len(line.encode()) + 1 for line in lines[: max(max_lines, 0)])
     fitting = sum(size <= max_bytes for size in sizes)
@@ -77,40 +91,110 @@ class Index:
             return files[0]
         return None
 
-    def put(self, memory: Memory) -> None:
-        """Rewrite the memory's entry where it stands, or add one at the end."""
-        for position, line in self._mentions(memory.file):
-            if self.entry_file(line):
-                self.lines[position] = line[: len(line) - len(line.lstrip())] + self._entry(memory)
-                return
-        self.append(memory)
+    @property
+    def has_conflict(self) -> bool:
+        """Over prose or headings. One over entries is settled by the topic files."""
+        versions = map(split_lines, sides(join_lines(self.lines)))
+        return len({tuple(x for x in lines if not self.entry_file(x)) for lines in versions}) > 1
 
-    def append(self, memory: Memory) -> None:
-        self.lines.append(self._entry(memory))
+    def drop_conflict_markers(self) -> None:
+        """Both sides stay, and prose is marked as unsettled."""
+        kept = [_TWO_VERSIONS] if self.has_conflict else []
+        self.lines = split_lines(without_conflict_markers(join_lines(self.lines), *kept))
 
-    def remove(self, file: str) -> None:
-        """Drop the file's entries. Prose that links to it keeps its words and loses the link."""
+    def follow(
+        self, memories: Collection[Memory], unread: Collection[str] | None
+    ) -> list[tuple[Lapse, str]]:
+        """Make the entries say what the topic files do. Returns each lapse, with its file.
+
+        Links to the `unread` files stay. None stands for all, where colleagues keep theirs.
+        """
+        private = bool(self._prefix)
+        by_file = {fold(memory.file): memory for memory in memories}
+        own = {file: m for file, m in by_file.items() if m.private == is_private(file) == private}
+        spared = {fold(INDEX), fold(PRIVATE + INDEX), *map(fold, unread or ())}
+        lapses: list[tuple[Lapse, str]] = []
+        for file in sorted(self.linked_files() - own.keys()):
+            if not private and (is_private(file) or file in by_file):
+                lapses.append(("misplaced", file))
+            elif file not in by_file and file not in spared and (private or unread is not None):
+                lapses.append(("dead link", file))
+        self.remove(*(file for _, file in lapses))
+        lapses += self._reword(own)
+        linked = map(Names(own.values()).matching, WIKILINK.findall(join_lines(self.lines)))
+        listed = self.linked_files() | {fold(memory.file) for each in linked for memory in each}
+        unlisted = [memory for file, memory in own.items() if file not in listed]
+        self.lines += map(self._entry, unlisted)
+        return lapses + [("unlisted", memory.file) for memory in unlisted]
+
+    def revise(self, old: Memory, new: Memory) -> None:
+        """Wording by hand stands, unless it rests on something that the memory no longer says."""
+        for position, line in enumerate(self.lines):
+            if self.entry_file(line) == fold(old.file):
+                parts = _wording(line)
+                retitled = (old.name, old.description) != (new.name, new.description)
+                if retitled or not all(titles.survives(x, old.body, new.body) for x in parts):
+                    self.lines[position] = self._in_place_of(line, new)
+
+    def remove(self, *files: str) -> None:
+        """Drop the files' entries. Prose that links to one keeps its words and loses the link."""
+        gone = set(map(fold, files))
 
         def unlink(link: re.Match[str]) -> str:
-            return link["title"] if fold(file) in links(self._prefix, link[0]) else link[0]
+            return link[0] if gone.isdisjoint(links(self._prefix, link[0])) else link["title"]
 
-        for position, line in reversed(self._mentions(file)):
-            kept = [] if self.entry_file(line) else [_LINK.sub(unlink, line)]
-            self.lines[position : position + 1] = kept
+        if gone:
+            kept = (line for line in self.lines if self.entry_file(line) not in gone)
+            self.lines = [_LINK.sub(unlink, line) for line in kept]
+
+    def _reword(self, own: Mapping[str, Memory]) -> Iterator[tuple[Lapse, str]]:
+        """A union merge leaves two entries for a memory whose line one branch changed."""
+        lines, listed, self.lines = self.lines, set(), []
+        for line in lines:
+            if (file := self.entry_file(line)) and file in listed:
+                yield "duplicate", file
+                continue
+            listed.add(file)
+            memory = own.get(file or "")
+            if (
+                memory
+                and not line.endswith(self._entry(memory)[1:])
+                and not _worded_by_hand(line, memory)
+            ):
+                yield "outdated", memory.file
+                line = self._in_place_of(line, memory)
+            self.lines.append(line)
+
+    def _in_place_of(self, line: str, memory: Memory) -> str:
+        bullet = re.match(r"\s*\S+\s+", line)
+        return (bullet[0] if bullet else "- ") + self._entry(memory).removeprefix("- ")
 
     def _entry(self, memory: Memory) -> str:
-        target = re.sub(r"[\s()<>#%:]", lambda m: quote(m[0]), memory.file[len(self._prefix) :])
-        link = f"- [{_inert(shorten(memory.name, 40))}]({target})"
-        room = _LINE_WIDTH - len(link) - len(" — ")
-        if room < 10 or memory.description.rstrip(".") in ("", memory.name):
-            return link
-        return f"{link} — {_inert(shorten(memory.description, room))}"
+        return _entry(memory.file[len(self._prefix) :], memory.name, memory.description)
 
-    def _mentions(self, file: str) -> list[tuple[int, str]]:
-        file = fold(file)
-        return [
-            (at, line) for at, line in enumerate(self.lines) if file in links(self._prefix, line)
-        ]
+
+@lru_cache(maxsize=10_000)
+def _entry(file: str, name: str, description: str) -> str:
+    target = re.sub(r"[\s()<>#%:]", lambda m: quote(m[0]), file)
+    link = f"- [{_inert(shorten(name, 40))}]({target})"
+    room = _LINE_WIDTH - len(link) - len(" — ")
+    if room < 10 or description.rstrip(".") in ("", name):
+        return link
+    return f"{link} — {_inert(shorten(description, room))}"
+
+
+def _wording(entry: str) -> list[str]:
+    """Its title, and what follows the link."""
+    link = _LINK.search(entry)
+    return [link["title"], entry[link.end() :]] if link else []
+
+
+def _worded_by_hand(entry: str, memory: Memory) -> bool:
+    """People and Claude Code word the entries of their own files. That stands while it is true."""
+    if not memory.foreign or memory.versions:
+        return False
+    text = f"{memory.body}\n{memory.description}\n{memory.name}"
+    return not any(claims.misquotes(part, text) for part in _wording(entry))
 
 
 @lru_cache(maxsize=10_000)  # every write looks at every line of the index

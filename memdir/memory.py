@@ -3,19 +3,17 @@
 import datetime
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from memdir import frontmatter
+from memdir import frontmatter, titles
 from memdir.errors import MemoryDirError
 from memdir.folder import FORMAT, is_private
-from memdir.text import one_line, shorten
+from memdir.text import digest, one_line, shorten, sides
 
 LARGEST_BYTES = 1_000_000
 TYPES = ("user", "feedback", "project", "reference")
-
-_FIRST_LINE = re.compile(r"^[\s#>]*(?:[-*+] +)?(?!```)(.*\w.*)", re.M)
-_SENTENCE_END = re.compile(r"(?<=\w{3})[.!?](?:\s|$)|[。！？]")
+RANDOM_SUFFIX = re.compile(r"-([0-9a-f]{6})$")
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,10 @@ class Memory:
     execution: str
     data: Mapping[str, str] = field(hash=False)  # data file -> its fingerprint at the time
     source: str = field(repr=False)  # the whole file, exactly
+    versions: tuple[str, ...] = ()  # the texts that a merge conflict left; the body has them all
+    aliases: tuple[str, ...] = ()  # names that it still answers to, though they are not shown
+    agrees: tuple[str, ...] = ()  # the disagreements that somebody has dismissed
+    foreign: bool = True  # this library did not make the file
 
     @property
     def path(self) -> Path:
@@ -47,11 +49,38 @@ class Memory:
         return _stem(self.file)
 
     @property
+    def key(self) -> str:
+        """A reference without words, since those in an id may be private or out of date."""
+        suffix = RANDOM_SUFFIX.search(self.id)
+        return suffix[1] if suffix else digest(self.id)[:6]
+
+    @property
     def private(self) -> bool:
         return is_private(self.file) or self.type == "user"
 
+    @property
+    def mention(self) -> str:
+        """The reference for messages, which end up in notebooks that colleagues read."""
+        return self.key if self.private else self.id
+
 
 def parse(root: Path, file: str, source: str) -> Memory:
+    ours, *others = (_parse_side(root, file, side) for side in sides(source))
+    if not others or others[0].body == ours.body:
+        return replace(ours, source=source)
+    theirs = others[0]
+    return replace(
+        ours,
+        name=ours.name if ours.name == theirs.name else "Two versions",
+        description=" / ".join(shorten(side.body, 58) for side in (ours, theirs)),
+        body=f"{ours.body}\n{theirs.body}",
+        source=source,
+        versions=(ours.body, theirs.body),
+        aliases=(ours.name, theirs.name, *ours.aliases, *theirs.aliases),
+    )
+
+
+def _parse_side(root: Path, file: str, source: str) -> Memory:
     block, body = frontmatter.split(source)
     fields = frontmatter.read(block)
 
@@ -64,11 +93,19 @@ def parse(root: Path, file: str, source: str) -> Memory:
     data = fields.get("data")
     if not isinstance(data, dict):
         data = dict.fromkeys(as_list(data), "")
+    foreign, seals = not text("format"), as_list(fields.get("seals"))
+    name, description = text("name") or text("title"), text("description")
+    are_copies = not (foreign or seals) and titles.are_copies(name, description)
+
+    def standing(title: str) -> str:
+        return title if title and not are_copies and titles.holds(title, body, seals) else ""
+
+    derived = titles.derive_name(body) if name or not foreign else ""  # else its file names it
     return Memory(
         folder=root,
         file=file,
-        name=text("name") or text("title") or _stem(file),
-        description=text("description") or derive_description(body),
+        name=standing(name) or derived or _stem(file),
+        description=standing(description) or titles.derive_description(body),
         body=body,
         type=text("type").lower() or "project",
         tags=as_list(fields.get("tags")),
@@ -79,16 +116,10 @@ def parse(root: Path, file: str, source: str) -> Memory:
         execution=text("execution"),
         data={name: str(fingerprint) for name, fingerprint in data.items()},
         source=source,
+        aliases=(name,) if name else (),
+        agrees=as_list(fields.get("agrees")),
+        foreign=foreign,
     )
-
-
-def derive_description(body: str) -> str:
-    line = _FIRST_LINE.search(body)
-    return shorten(line[1], 120) if line else ""
-
-
-def derive_name(body: str) -> str:
-    return shorten(_SENTENCE_END.split(derive_description(body))[0], 40)
 
 
 def as_list(value: object) -> tuple[str, ...]:

@@ -15,7 +15,9 @@ def promote(store: MemoryDir, reference: str, document: str | os.PathLike[str]) 
     """Add a section to a Markdown file of the project, or refresh the one added before."""
     memory = store.get(reference)
     if memory.private:
-        raise MemoryDirError(f"{memory.name!r} is private. Share it before you promote it.")
+        raise MemoryDirError("That memory is private. Share it before you promote it.")
+    if memory.versions:
+        raise MemoryDirError(f"{memory.id} has a merge conflict. Settle it before you promote it.")
     project = store.path.parent.resolve()
     path = (project / document).resolve()
     inside = path.is_relative_to(project) and not path.is_relative_to(store.path.resolve())

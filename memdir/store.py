@@ -3,24 +3,28 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Unpack
+from typing import Any, TypeVar, Unpack
 
-from memdir import acl, fingerprints, git, index
+from memdir import acl, disputes, fingerprints, git, index, past
 from memdir.catalog import Catalog
 from memdir.changes import ChangeSet, Edit, Kind
+from memdir.disputes import Dispute
 from memdir.draft import Draft
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
-from memdir.folder import PRIVATE, Folder, is_private
+from memdir.folder import PRIVATE, Folder, is_index, is_private
 from memdir.history import History
-from memdir.index import LoadedIndex
+from memdir.index import Index, LoadedIndex
 from memdir.memory import Memory
 from memdir.names import Names
 from memdir.search import SearchIndex
+from memdir.text import join_lines
+
+_Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class MemoryDir:
         self._history = History(self.folder)
         self._catalog, self._search = Catalog(self.path), SearchIndex()
         self._caches = threading.Lock()
+        self._derived: dict[object, tuple[object, Any]] = {}
 
     @cached_property
     def author(self) -> str:
@@ -67,7 +72,14 @@ class MemoryDir:
     def skipped(self) -> dict[str, str]:
         """The files that cannot be read, each with the cause and the cure."""
         self._snapshot()
-        return dict(self._catalog.skipped)
+        skipped = dict(self._catalog.skipped)
+        for private in (False, True):
+            file = index.index_file(self.folder, private=private)
+            try:
+                self.folder.read(file)
+            except MemoryDirError as error:
+                skipped[file] = str(error)
+        return skipped
 
     def get(self, reference: str) -> Memory:
         return Names(self.memories()).find(reference)
@@ -90,31 +102,60 @@ class MemoryDir:
             return self._search.similar(text)
 
     def index(self) -> LoadedIndex:
-        self._history.recover()
-        shared, private = self._index_text(private=False), self._index_text(private=True)
+        """As the topic files have it, whatever MEMORY.md was last saved with."""
+        shared, private = self.index_texts()
         return index.load(shared, private, self.max_lines, self.max_bytes)
+
+    def index_texts(self) -> tuple[str, str]:
+        """The shared index and the private one, whole."""
+        memories = self._snapshot()
+        return self._index_text(memories, private=False), self._index_text(memories, private=True)
+
+    def disputes(self) -> list[Dispute]:
+        """Merge conflicts, and memories that disagree."""
+        memories = self._snapshot()
+        found = self._cached("disputes", memories, lambda: disputes.among(memories.values()))
+        halves = sorted(git.half_deleted(self.path) & memories.keys())
+        return [*(Dispute("half forgotten", (memories[file],)) for file in halves), *found]
+
+    def conflicted_indexes(self) -> list[str]:
+        """Those in which a merge left two versions of a heading or of prose."""
+        found = []
+        for private in (False, True):
+            file = index.index_file(self.folder, private=private)
+            with suppress(MemoryDirError):  # `skipped` names it
+                found += [file] if Index(file, self.folder.read(file)).has_conflict else []
+        return found
+
+    def past(self) -> past.Past:
+        return past.Past(self.folder, self.memories(), self.history())
 
     def stale(self, memory: Memory) -> list[str]:
         """A warning for each of the memory's data files that has changed or gone."""
         return fingerprints.changes(self.path.parent, memory.data)
 
     def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> Written:
-        return self._write("add", lambda draft: draft.add(text, private=private, **details))
+        return self.write("add", lambda draft: draft.add(text, private=private, **details))
 
     def update(
         self, reference: str, text: str | None = None, **details: Unpack[Details]
     ) -> Written:
-        return self._write("update", lambda draft: draft.update(reference, text, **details))
+        return self.write("update", lambda draft: draft.update(reference, text, **details))
+
+    def correct(
+        self, reference: str, text: str | None = None, **details: Unpack[Details]
+    ) -> Written:
+        return self.write("update", lambda draft: draft.correct(reference, text, **details))
 
     def share(self, reference: str) -> Written:
-        return self._write("share", lambda draft: draft.share(reference))
+        return self.write("share", lambda draft: draft.share(reference))
 
     def forget(self, reference: str) -> Written:
-        return self._write("forget", lambda draft: draft.forget(reference))
+        return self.write("forget", lambda draft: draft.forget(reference))
 
     def draft(self) -> Draft:
         """Begin a change to several memories."""
-        return Draft(self.folder, self._snapshot(), self.author, self.path.parent)
+        return Draft(self.folder, self._snapshot(), self.author, self._unread())
 
     def apply(self, change: ChangeSet) -> ChangeSet:
         """Make all of a change or none. It is refused if it would overwrite a later one."""
@@ -132,9 +173,11 @@ class MemoryDir:
 
     def undo(self, change: ChangeSet) -> ChangeSet:
         """Take back a change that was applied. That is a change too."""
-        edits = tuple(Edit(edit.file, edit.after, edit.before) for edit in reversed(change.edits))
+        edits = [Edit(edit.file, edit.after, edit.before) for edit in reversed(change.edits)]
+        topics = [edit for edit in edits if not is_index(edit.file)]
+        possible = tuple(e for e in edits if e in topics or not topics or self._still_fits(e))
         return self.apply(
-            ChangeSet(f"Undo: {change.summary}", edits, undoes=change.id, kind="undo")
+            ChangeSet(f"Undo: {change.summary}", possible, undoes=change.id, kind="undo")
         )
 
     def history(self) -> Iterator[ChangeSet]:
@@ -146,11 +189,12 @@ class MemoryDir:
         # Taking the lock makes the folder, which a refused first write should not leave behind.
         return self.folder.locked() if self.path.exists() else nullcontext()
 
-    def _write(self, kind: Kind, stage: Callable[[Draft], Memory]) -> Written:
+    def write(self, kind: Kind, stage: Callable[[Draft], Memory]) -> Written:
+        """Stage a change to one memory and apply it, with no other writer in between."""
         with self.writing():
             draft = self.draft()
             memory = stage(draft)
-            change = draft.change(f"{kind.capitalize()} {memory.id}", kind)
+            change = draft.change(f"{kind.capitalize()} {memory.mention}", kind)
             return Written(memory, self.apply(change))
 
     def _snapshot(self) -> dict[str, Memory]:
@@ -159,11 +203,35 @@ class MemoryDir:
             self._catalog.refresh()
             return self._catalog.memories
 
-    def _index_text(self, *, private: bool) -> str | None:
+    def _still_fits(self, edit: Edit) -> bool:
+        """An index that has moved on need not stop an undo: it follows the topic files anyway."""
+        with suppress(MemoryDirError):
+            return bool(edit.onto(self.folder.read(edit.file)))
+        return False
+
+    def _unread(self) -> set[str] | None:
+        return None if self.index_only else set(self._catalog.skipped)
+
+    def _index_text(self, memories: dict[str, Memory], *, private: bool) -> str:
+        file, unread = index.index_file(self.folder, private=private), self._unread()
         try:
-            return self.folder.read(index.index_file(self.folder, private=private))
+            saved = self.folder.read(file)
         except MemoryDirError as error:
-            return f"({error})"
+            saved = f"({error})"
+
+        def derive() -> str:
+            lines = Index(file, saved)
+            lines.drop_conflict_markers()
+            lines.follow(memories.values(), unread)
+            return join_lines(lines.lines)
+
+        return self._cached(private, (memories, saved, unread), derive)
+
+    def _cached(self, name: object, given: object, derive: Callable[[], _Derived]) -> _Derived:
+        last: tuple[object, _Derived] | None = self._derived.get(name)
+        if last is None or last[0] != given:
+            last = self._derived[name] = given, derive()
+        return last[1]
 
     def _prepare_git(self, change: ChangeSet) -> None:
         if any(is_private(edit.file) for edit in change.edits):

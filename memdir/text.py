@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from hashlib import sha256
 
 _BOM = "\ufeff"
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)*")
@@ -9,6 +10,12 @@ _CONFLICT = re.compile(
     r"^<{7}(?: [^\n]*)?\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n.*?)?"
     r"^={7}\n(?P<theirs>.*?)^>{7}(?: [^\n]*)?$\n?",
     re.M | re.S,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[^\W\d]|[`\"“])|(?<=[。！？])")
+_ABBREVIATION = re.compile(
+    r"\b(?:[^\W\d]|approx|aprox|avg|bzw|ca|cf|co|corp|dept|dr|etc|excl|ggf|inc|incl|inkl|ltd|max|min"
+    r"|mr|mrs|ms|nr|prof|resp|st|vs|zzgl)\.$",
+    re.I,
 )
 
 
@@ -62,10 +69,32 @@ def words(text: str) -> list[str]:
     return "".join(kept).split()
 
 
+def sentences(text: str) -> list[str]:
+    """A full stop ends none after an abbreviation, or before a figure or a small letter."""
+    found: list[str] = []
+    for line in text.split("\n"):
+        for number, part in enumerate(filter(None, map(str.strip, _SENTENCE_END.split(line)))):
+            if number and (part[0].islower() or _ABBREVIATION.search(found[-1][-8:])):
+                found[-1] += f" {part}"
+            else:
+                found.append(part)
+    return found
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()
+
+
 def slug(text: str) -> str:
     return "-".join(words(text))
 
 
-def without_conflict_markers(text: str) -> str:
-    """Resolve each merge conflict in plain `text` by keeping both sides."""
-    return _CONFLICT.sub(r"\g<ours>\g<theirs>", text) if "<<<<<<<" in text else text
+def without_conflict_markers(text: str, kept: str = r"\g<ours>\g<theirs>") -> str:
+    """Resolve each merge conflict in plain `text`, by default by keeping both sides."""
+    return _CONFLICT.sub(kept, text) if "<<<<<<<" in text else text
+
+
+def sides(text: str) -> list[str]:
+    """The text as each side of a merge had it, in plain form. Just one if nothing conflicts."""
+    both = (without_conflict_markers(plain(text), rf"\g<{side}>") for side in ("ours", "theirs"))
+    return list(dict.fromkeys(both))

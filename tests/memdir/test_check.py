@@ -44,13 +44,6 @@ def test_mending_an_index_keeps_what_people_wrote(store, save):
     assert check(store).problems == ()
 
 
-def test_a_conflict_in_a_topic_file_keeps_both_sides(store, save):
-    conflict = "<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> branch\n".format
-    save("a.md", f"---\n{conflict('name: A', 'name: B')}---\n{conflict('Cents', 'Euros')}")
-    store.apply(check(store).repair)
-    assert store.get("a").source == "---\nname: A\nname: B\n---\nCents\nEuros\n"
-
-
 def test_a_user_memory_among_the_shared_ones_is_moved(store, save):
     save("me.md", "---\nmetadata:\n  type: user\n---\nPrefers polars")
     index = save("MEMORY.md", "- [Me](me.md)\n")

@@ -1,0 +1,74 @@
+"""What is unsettled: merge conflicts, and memories that disagree. People settle them, never we."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+from memdir import claims
+from memdir.folder import PRIVATE
+from memdir.memory import Memory
+from memdir.text import digest
+
+_MOST_RIVALS = 4  # more answers to one question are a list, and no quarrel
+
+Kind = Literal[
+    "conflict",  # a merge left two versions in one file
+    "half forgotten",  # one side of an unfinished merge forgot it, and the other changed it
+    "disagreement",
+    "copy",  # an editor saved the private file again after it was shared
+]
+_WORDING: dict[Kind, str] = {
+    "conflict": "A merge left two versions of {}.",
+    "half forgotten": "One side of a merge forgot {}, and the other changed it.",
+    "disagreement": "{} and {} seem to disagree.",
+    "copy": "There are two copies of one memory: {} and {}.",
+}
+
+
+@dataclass(frozen=True)
+class Dispute:
+    kind: Kind
+    memories: tuple[Memory, ...]
+
+    def __str__(self) -> str:
+        """It has no word of a private memory."""
+        return self.worded(lambda m: f"your private memory {m.key}" if m.private else m.id)
+
+    def worded(self, name: Callable[[Memory], str]) -> str:
+        names = map(name, self.memories)
+        sentence = _WORDING[self.kind].format(*names)
+        return sentence.replace("your", "Your", 1) if sentence.startswith("your ") else sentence
+
+    def others(self, memory: Memory) -> list[Memory]:
+        return [each for each in self.memories if each.file != memory.file]
+
+
+def among(memories: Collection[Memory]) -> list[Dispute]:
+    by_file = {memory.file: memory for memory in memories}
+    copies = [(m, by_file[PRIVATE + m.file]) for m in memories if PRIVATE + m.file in by_file]
+    pairs = dict.fromkeys(_disagreeing(m for m in memories if not m.versions))
+    return [
+        *(Dispute("conflict", (memory,)) for memory in memories if memory.versions),
+        *(Dispute("copy", pair) for pair in copies),
+        *(Dispute("disagreement", pair) for pair in pairs if {*pair} not in map(set, copies)),
+    ]
+
+
+def agreement(first: Memory, second: Memory) -> str:
+    """What either memory stores once somebody says that both hold. It lapses with their texts."""
+    return digest("\n".join(sorted([first.body, second.body])))[:8]
+
+
+def _disagreeing(memories: Iterable[Memory]) -> Iterator[tuple[Memory, Memory]]:
+    asked: defaultdict[str, list[tuple[Memory, str]]] = defaultdict(list)
+    for memory in memories:
+        for question, answer in claims.answers(memory.body).items():
+            asked[question].append((memory, answer))
+    for given in asked.values():
+        if len(given) > _MOST_RIVALS:
+            continue
+        for (first, one), (second, other) in combinations(given, 2):
+            if one != other and agreement(first, second) not in first.agrees + second.agrees:
+                yield first, second

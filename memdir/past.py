@@ -1,0 +1,132 @@
+"""Every memory that the folder has held, so that a repeated command can be told from a new one.
+
+Each shared write adds digests to a list that travels through git. This copy's history and git's
+own add what the list lacks: private memories, edits by hand, and the writes of the first release.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from memdir import git
+from memdir.changes import ChangeSet
+from memdir.claims import tokens
+from memdir.errors import MemoryDirError
+from memdir.folder import Folder, is_index
+from memdir.memory import Memory, parse
+from memdir.names import loose_names, loosely
+from memdir.text import digest, join_lines, split_lines
+
+_FILE = ".past/digests"
+_FORGOTTEN, _HELD = "forgotten", "held"
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One version of a memory, in digests, so that nothing forgotten can be read from it."""
+
+    id: str
+    text: str
+    names: frozenset[str]
+    forgotten: bool = False
+
+    @classmethod
+    def of(cls, memory: Memory, forgotten: bool = False) -> "Trace":
+        names = frozenset(map(_short, loose_names(memory)))
+        return cls(_short(memory.id), _of_text(memory.body), names, forgotten)
+
+    def line(self) -> str:
+        return " ".join(
+            [_FORGOTTEN if self.forgotten else _HELD, self.id, self.text, *sorted(self.names)]
+        )
+
+    def has_text(self, text: str) -> bool:
+        return self.text == _of_text(text)
+
+    def has_name(self, reference: str) -> bool:
+        return _short(loosely(reference)) in self.names
+
+
+class Past:
+    """As of the moment when it is first asked."""
+
+    def __init__(
+        self, folder: Folder, memories: Iterable[Memory], history: Iterable[ChangeSet]
+    ) -> None:
+        self._folder, self._history = folder, history
+        self._now = {_short(memory.id): memory for memory in memories}
+
+    def with_text(self, text: str) -> list[Trace]:
+        wanted = _of_text(text)
+        return [trace for trace in self._traces if trace.text == wanted]
+
+    def with_name(self, reference: str) -> list[Trace]:
+        wanted = _short(loosely(reference))
+        return [trace for trace in self._traces if wanted in trace.names]
+
+    def now(self, trace: Trace) -> Memory | None:
+        """What has become of it."""
+        return self._now.get(trace.id)
+
+    def is_retired(self, text: str) -> bool:
+        """Whether some memory said this, and none does any longer."""
+        traces = self.with_text(text)
+        return bool(traces) and not any(
+            _of_text(m.body) == traces[0].text for m in self._now.values()
+        )
+
+    @cached_property
+    def _traces(self) -> list[Trace]:
+        root = self._folder.root
+        rows = (line.split() for line in split_lines(self._folder.read(_FILE)))
+        listed = [
+            Trace(row[1], row[2], frozenset(row[3:]), row[0] == _FORGOTTEN)
+            for row in rows
+            if len(row) > 2 and row[0] in (_HELD, _FORGOTTEN)
+        ]
+        local = [trace for change in self._history for trace in traces_of(self._folder, change)]
+        committed = (_trace_of_file(*version) for version in git.committed_versions(root))
+        return [*listed, *local, *filter(None, committed)]
+
+
+def record(folder: Folder, change: ChangeSet) -> None:
+    """The caller holds the lock."""
+    _append(folder, [trace.line() for trace in traces_of(folder, change.shared_part())])
+
+
+def spend(folder: Folder, permission: str) -> bool:
+    """True the first time that any clone asks, and never again."""
+    with folder.locked():
+        return _append(folder, [f"spent {_short(permission)}"])
+
+
+def _append(folder: Folder, lines: list[str]) -> bool:
+    text = folder.read(_FILE) or ""
+    if missing := [line for line in dict.fromkeys(lines) if line not in text]:
+        git.merge_by_union(folder, _FILE)
+        ending = [""] if text and not text.endswith("\n") else []
+        with folder.path(_FILE).open("ab") as stream:
+            stream.write(join_lines(ending + missing).encode())
+    return bool(missing)
+
+
+def traces_of(folder: Folder, change: ChangeSet) -> Iterator[Trace]:
+    for memory in change.versions(folder.root):
+        yield Trace.of(memory, forgotten=change.kind == "forget")
+
+
+@lru_cache(maxsize=20_000)
+def _trace_of_file(file: str, source: str) -> Trace | None:
+    try:
+        return None if is_index(file) else Trace.of(parse(Path(), file, source))
+    except MemoryDirError:  # it is of a newer format
+        return None
+
+
+def _of_text(text: str) -> str:
+    return _short(" ".join(tokens(text)))
+
+
+def _short(text: str) -> str:
+    return digest(text)[:10]
