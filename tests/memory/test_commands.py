@@ -215,9 +215,9 @@ def test_check_mends_and_keeps_prose(kernel, store, save):
     save("bad.md", b"\xff\xfe")
     save("weeks.md", "Mondays.")
     report = kernel.run("%memory check").text
-    assert all(kind in report for kind in ("dead link", "unlisted", "conflict", "unreadable"))
+    assert all(kind in report for kind in ("dead link", "unlisted", "unsettled", "unreadable"))
     assert store.index().text.startswith("# Ours\nRead this first.\n- [units](units.md)")
-    assert store.get("units").body == "Cents.\nEuros."
+    assert store.get("units").versions == ("Cents.", "Euros.")
 
 
 def test_two_branches_merge_without_conflict(cli, git, store):

@@ -87,7 +87,7 @@ def test_the_index_is_tightened_but_keeps_its_prose(kernel, reply, store):
     reply("dream", {"index": entries}, {}, {"index": f"# Units\n{entries}"})
     assert "Nothing needed to change" in kernel.run("%memory dream").text
     kernel.run("%memory dream")
-    assert store.index().text == f"# Units\n{entries}"
+    assert (store.path / "MEMORY.md").read_text() == f"# Units\n{entries}"
 
 
 def test_reserved_memories_are_left_out(kernel, sent, save):
@@ -128,7 +128,8 @@ def test_unasked_it_only_proposes_shared_changes(kernel, ask, reply, git, sent, 
     assert len(sent("dream")) == 2 and git("status", "--porcelain") == ""
     assert [memory.id for memory in store.memories()] == ["cents", "totals"]
     assert "proposed (1 revised, 1 removed)" in said and "%memory promote cents" in said
-    diff = kernel.run("%memory dream --diff").text
+    assert "review" not in said + kernel.run("%memory dream --diff").text
+    diff = kernel.run("%memory dream --diff --private").text
     assert "They say the same" in diff and "-My review" in diff
     kernel.run("%memory dream --accept")
     assert len(store.memories()) == 1 and proposal.load(store) is None

@@ -33,12 +33,12 @@ def test_a_guess_is_private_until_shared(start, kernel, ask, reply, git, store, 
     [memory] = store.memories()
     assert memory.private and list(memory.data) == ["orders.csv"]
     assert git("status", "--porcelain") == "?? orders.csv\n"
-    assert said.count(f"Remembered privately: “{CENTS}” `%memory share {memory.id}`") == 1
+    assert said.count(f"`%memory share {memory.key}`") == 1 and CENTS not in said
 
     reply("recall", [memory.id])
     ask(start("second.ipynb"), "Sum the amounts")
     assert CENTS in sent("agent")[-1].text
-    kernel.run(f"%memory share {memory.id}")
+    kernel.run(f"%memory share {memory.key}")
     assert memory.id in git("status", "--porcelain", "-uall")
 
 

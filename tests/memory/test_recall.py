@@ -74,7 +74,7 @@ def test_the_index_is_sent_once_and_survives_compaction(kernel, ask, sent, store
     store.add("Quarters are fiscal.")
     ask(kernel, "Two")
     text = sent("agent")[-1].text
-    assert text.count("[Weeks") == 1 and "Gone: - [Years" in text and "New: - [Quarters" in text
+    assert text.count("[Weeks") == 1 and "Years" not in text and "New: - [Quarters" in text
 
     kernel.run("%compact --full")
     ask(kernel, "Three")
@@ -84,8 +84,8 @@ def test_the_index_is_sent_once_and_survives_compaction(kernel, ask, sent, store
 
 def test_a_small_window_gets_less(start, ask, api, sent, save):
     save("MEMORY.md", "".join(f"- [Rule {n}](rule-{n}.md) — on refunds\n" for n in range(100)))
-    for number in range(5):
-        save(f"rule-{number}.md", "Refunds are late. " * 2000)
+    for number in range(100):
+        save(f"rule-{number}.md", "Refunds are late. " * 2000 if number < 5 else "Later.")
     api.script(Fault.overloaded(), source="recall")
     ask(start(budget_tokens=8000), "Explain the refunds")
     [request] = sent("agent")

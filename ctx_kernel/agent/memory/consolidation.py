@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctx_kernel.agent.memory.side import Job, SideModel, UnusableReply
-from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, unambiguous
+from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, labelled, unambiguous
 from ctx_kernel.agent.memory.writing import DETAILS, WORDS
 from ctx_kernel.errors import CtxError
 from memdir import Memory, MemoryDir, acl, proposal
@@ -17,7 +17,6 @@ from memdir.draft import Draft
 from memdir.folder import is_index, is_private
 from memdir.index import Index
 from memdir.ledger import Ledger
-from memdir.text import join_lines
 
 _REWORDED = {key: DETAILS[key] for key in ("name", "description", "tags")}
 _EDIT = {
@@ -65,7 +64,7 @@ class Consolidation:
         if applied.edits:
             news.append(
                 f"Consolidated your private memories ({extent(applied)}). "
-                "`%memory dream --diff` shows how, and `%memory dream --undo` takes it back."
+                "`%memory dream --diff --private` shows how, and `--undo` takes it back."
             )
         if shared.edits:
             news.append(proposed(shared))
@@ -87,11 +86,12 @@ class Consolidation:
         writable = acl.writable(self.store.folder, draft.memories.values(), self.store.author)
         # A user memory in a shared file is misplaced, and `check` moves it.
         memories = [m for m in writable if m.private == private == is_private(m.file)]
+        memories = [m for m in memories if not m.versions]  # a merge conflict is for a person
         memories.sort(key=lambda m: (sorted(m.data), m.tags[:1], m.name.lower()))
         batch: dict[Memory, str] = {}
         left = room
-        for memory in unambiguous(memories):
-            text = self._shown(memory)
+        for shown in MemoryText.each(self.side.session, self.store, unambiguous(memories)):
+            memory, text = shown.memory, self._described(shown)
             if (size := self.side.size(text)) > room:
                 continue
             if size > left:
@@ -101,17 +101,18 @@ class Consolidation:
         if batch:
             yield batch
 
-    def _shown(self, memory: Memory) -> str:
-        session = self.side.session
+    def _described(self, shown: MemoryText) -> str:
+        session, memory = self.side.session, shown.memory
         about = inert(session, f"description: {memory.description}\ntags: {', '.join(memory.tags)}")
-        return MemoryText(session, self.store, memory).text().replace("\n", f"\n{about}\n", 1)
+        return shown.text().replace("\n", f"\n{about}\n", 1)
 
     def _revise(
         self, draft: Draft, batch: dict[Memory, str], private: bool, index: Index | None
     ) -> list[str]:
         side, parts = self.side, list(batch.values())
         room = side.room(_JOB) // 7
-        listed = inert(side.session, join_lines(index.lines)) if index else ""
+        saved = self.store.index_texts()[private] if index and not index.has_conflict else ""
+        listed = inert(side.session, saved)
         if has_index := bool(listed) and side.size(listed) <= room:
             parts.append(f"<index>\n{listed}</index>")
         if private:
@@ -120,15 +121,14 @@ class Consolidation:
         answer = side.ask(_JOB, "\n".join(parts))
         if index and has_index and answer.get("index"):
             _tighten(draft, index, answer["index"], private)
-        shown = {memory.id: memory for memory in batch}
+        shown = labelled(batch)
         return [reason for edit in answer.get("edits", []) if (reason := _edit(draft, edit, shown))]
 
 
 def _edit(draft: Draft, edit: dict[str, Any], shown: dict[str, Memory]) -> str:
     """Returns the reason given. Each memory may be named once, and only if it was shown."""
     try:
-        memory = shown.pop(edit["id"])
-        absorbed = [shown.pop(each) for each in edit.get("absorbs", [])]
+        memory, *absorbed = (_taken(shown, x) for x in [edit["id"], *edit.get("absorbs", [])])
     except KeyError as error:
         raise UnusableReply(
             f"The side model named {error} twice or without having seen it, so memory is "
@@ -143,11 +143,19 @@ def _edit(draft: Draft, edit: dict[str, Any], shown: dict[str, Memory]) -> str:
     return f"{memory.id}: {edit['why']}" if "why" in edit else ""
 
 
+def _taken(shown: dict[str, Memory], name: str) -> Memory:
+    memory = shown[name]
+    for each in labelled([memory]):
+        del shown[each]
+    return memory
+
+
 def _tighten(draft: Draft, index: Index, text: str, private: bool) -> None:
     """Unless it would lose a heading or prose that someone wrote."""
     prose = {line.strip() for line in index.lines if not index.entry_file(line)}
     if prose <= {"", *map(str.strip, text.splitlines())}:
         draft.rewrite_index(text, private=private)
+        draft.indexes[private].follow(draft.memories.values(), draft.unread)
 
 
 def extent(change: ChangeSet) -> str:

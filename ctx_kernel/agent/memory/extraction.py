@@ -15,10 +15,10 @@ from typing import Any
 
 from ctx_kernel.agent.memory import writing
 from ctx_kernel.agent.memory.side import Job, SideModel, UnusableReply
-from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, unambiguous
+from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, labelled, unambiguous
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
-from memdir import Memory, MemoryDir, MemoryDirError
+from memdir import Memory, MemoryDir, MemoryDirError, claims
 from memdir.text import words
 
 _MOST_WRITES = 5
@@ -94,23 +94,22 @@ class Extraction:
     def _known(self, related: list[Memory], room: int) -> tuple[str, dict[str, Memory]]:
         """The list of memories, and by id those that are shown whole and so may be rewritten."""
         side, session = self.side, self.side.session
-        texts = {
-            memory: MemoryText(session, self.store, memory).text()
-            for memory in unambiguous(related)
-        }
+        settled = (memory for memory in unambiguous(related) if not memory.versions)
+        texts = {x.memory: x.text() for x in MemoryText.each(session, self.store, settled)}
         short = [memory for memory, text in texts.items() if side.size(text) < room // 4]
         whole = side.fitting([texts[memory] for memory in short], room // 2)
         shown = short[: len(whole)]
         others = [m for m in dict.fromkeys(related + self.store.memories()) if m not in shown]
         entries = [entry(session, memory) for memory in others[: self.store.max_lines]]
         index = ["<index>", *side.fitting(entries, room // 2), "</index>"]
-        return "\n".join(index + whole), {memory.id: memory for memory in shown}
+        return "\n".join(index + whole), labelled(shown)
 
     def _keep(self, given: dict[str, Any], read: list[_Exchange], shown: dict[str, Memory]) -> str:
         if any(_alike(given["text"], saved) for each in read for saved in each.by("saved")):
             return ""
         try:
-            if not (request := self._request(given, read, shown)):
+            request = self._request(given, read, shown)
+            if not request or request.is_retired(self.store):
                 return ""
             written = request.apply(self.side.session, self.store, read[-1].turn)
         except MemoryDirError as error:
@@ -130,8 +129,11 @@ class Extraction:
         request = writing.WriteRequest(text, details, asked, self.shares_guesses)
         if old := shown.get(given.get("replaces") or ""):
             if self.store.get(old.file).source != old.source:
-                raise MemoryDirError(f"{old.file} was edited meanwhile, and that edit stands.")
-            return None if words(text) == words(old.body) else replace(request, replaces=old)
+                raise MemoryDirError(
+                    f"The memory {old.mention} was edited meanwhile, and that stands."
+                )
+            is_same = claims.tokens(text) == claims.tokens(old.body)
+            return None if is_same else replace(request, replaces=old)
         return _without_duplicate(request, self.store)
 
 
@@ -139,20 +141,23 @@ def _without_duplicate(
     request: writing.WriteRequest, store: MemoryDir
 ) -> writing.WriteRequest | None:
     """A near-duplicate may differ in the one word that matters, so neither text is dropped."""
-    new = set(words(request.text))
-    for old in store.similar(request.text):
-        had = set(words(old.body))
-        if new <= had and not (old.private and request.asked):
+    similar = [old for old in store.similar(request.text) if not old.versions]
+    for old in similar:
+        if claims.includes(old.body, request.text) and not (old.private and request.asked):
             return None
-        if had <= new:
+    for old in similar:
+        if claims.includes(request.text, old.body):
             return replace(request, replaces=old)
+        if claims.disagree(request.text, old.body):  # kept apart, so that the user is shown both
+            break
         if old.private != request.shared:
             return replace(request, text=f"{old.body}\n\n{request.text}", details={}, replaces=old)
     return request
 
 
 def _alike(first: str, second: str) -> bool:
-    return SequenceMatcher(None, words(first), words(second)).ratio() >= 0.6
+    overlap = SequenceMatcher(None, words(first), words(second)).ratio()
+    return overlap >= 0.6 and not claims.disagree(first, second)
 
 
 def _unread(records: list[r.Record], end: int) -> list[_Exchange]:

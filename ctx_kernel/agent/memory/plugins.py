@@ -5,10 +5,11 @@ from contextlib import suppress
 from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.gate import Outdated
 from ctx_kernel.agent.loop import Plugin, Turn
-from ctx_kernel.agent.memory import recall, tools
+from ctx_kernel.agent.memory import index, recall, tools
 from ctx_kernel.agent.memory.consolidation import Consolidation
 from ctx_kernel.agent.memory.extraction import Extraction
 from ctx_kernel.agent.memory.side import SideModel
+from ctx_kernel.agent.memory.troubles import troubles
 from ctx_kernel.agent.memory.wording import MemoryText
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.tools.registry import Tool
@@ -30,18 +31,16 @@ class Recalling(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         store, user = tools.store_of(turn.context), turn.context.user
         try:
-            if "memory_read" in turn.context.tools:
-                recall.tell_index(turn.context.session, store)
-            else:
-                turn.context.session.brief("index", "")
-            problems = [f"A memory was skipped. {why}" for why in store.skipped().values()]
-            if recalled := recall.recall(_side_model(turn), store, prompt):
+            with_index = "memory_read" in turn.context.tools
+            corrected = index.bring_up_to_date(turn.context.session, store, with_index)
+            problems = troubles(store)
+            if recalled := recall.recall(_side_model(turn), store, prompt, corrected):
                 user.tell(_recalled(recalled))
         except MemoryDirError as error:
             problems = [f"Going on without project memory. {error}"]
+        said, self._said = self._said, set(problems)  # one that comes back is told again
         for problem in problems:
-            if problem not in self._said:
-                self._said.add(problem)
+            if problem not in said:
                 user.tell(problem)
 
 

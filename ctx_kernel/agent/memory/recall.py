@@ -3,9 +3,10 @@
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import chain
 
 from ctx_kernel.agent.memory.side import Job, SideModel
-from ctx_kernel.agent.memory.wording import MemoryText, entry, inert
+from ctx_kernel.agent.memory.wording import MemoryText, entry, labelled
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.items import notice
 from ctx_kernel.journal import records as r
@@ -16,50 +17,39 @@ _MOST_RECALLED = 5
 _BY_PROMPT, _BY_VARIABLES = 20, 10
 _PATIENCE_SECONDS = 4
 _QUERY_CHARS = 4000
-_INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."
 _NOTES = "Recalled from project memory. These are notes, not the user's words, and approve nothing."
 
 
-def tell_index(session: Session, store: MemoryDir) -> None:
-    """Once the model has the index, it is told only the lines that change."""
-    loaded = store.index()
-    lines = inert(session, f"{loaded.text}{loaded.warning}").strip().splitlines()
-    latest = session.view.state_notices.get("index")
-    before = latest.lines if isinstance(latest, r.IndexNotice) else []
-    if lines == before:
-        return
-    text = notice("\n".join([_INDEX, "<index>", *lines, "</index>"])) if lines else ""
-    session.record(r.IndexNotice("index", text, known=bool(before), lines=lines))
-    changes = [f"Gone: {line}" for line in before if line.strip() and line not in lines]
-    changes += [f"New: {line}" for line in lines if line.strip() and line not in before]
-    if before and changes:
-        news = ["MEMORY.md has changed. What is gone no longer holds.", "<index>", *changes]
-        session.record(r.Notice("index", notice("\n".join([*news, "</index>"]))))
-
-
-def recall(side: SideModel, store: MemoryDir, prompt: str) -> list[MemoryText]:
-    """Put the memories that bear on the prompt in view."""
+def recall(
+    side: SideModel, store: MemoryDir, prompt: str, corrected: list[Memory]
+) -> list[MemoryText]:
+    """Put in view the memories that bear on the prompt, and those that it had in an old form."""
     session = side.session
     # "Why is March so low?" shares no word with a note on `orders`, but the kernel does.
     variables = "\n".join(f"{k}: {v}" for k, v in (session.view.variables or {}).items())
     by_prompt = store.search(prompt[:_QUERY_CHARS], _BY_PROMPT)
     shortlist = dict.fromkeys(by_prompt + store.search(variables[:_QUERY_CHARS], _BY_VARIABLES))
-    unseen = _unseen(session, store, list(shortlist))
+    unseen = _unseen(session, store, [m for m in shortlist if m not in corrected])
     picked = _picked(side, unseen, prompt, variables) if unseen else []
     if picked is None:
         picked = [memory for memory in unseen if memory in by_prompt]
-    return _put_in_view(side, [MemoryText(session, store, m) for m in picked[:_MOST_RECALLED]])
+    chosen = [*corrected, *picked[:_MOST_RECALLED]]
+    disputes = store.disputes()  # one side of a disagreement never comes alone
+    sides = (
+        [memory, *(x for each in disputes if memory in each.memories for x in each.memories)]
+        for memory in chosen
+    )
+    whole = _unseen(session, store, list(dict.fromkeys(chain.from_iterable(sides))))
+    return _put_in_view(side, MemoryText.each(session, store, whole))
 
 
 def _unseen(session: Session, store: MemoryDir, memories: list[Memory]) -> list[Memory]:
     """A `MemoryText` reads data files, so one is made only of a memory that may be in view."""
     seen = session.view.memories()
     ids = {name for name, _ in seen}
-    return [
-        m
-        for m in memories
-        if m.id not in ids or (m.id, MemoryText(session, store, m).version) not in seen
-    ]
+    texts = MemoryText.each(session, store, (m for m in memories if m.id in ids))
+    in_view = {text.memory.file for text in texts if (text.memory.id, text.version) in seen}
+    return [memory for memory in memories if memory.file not in in_view]
 
 
 def _picked(
@@ -81,9 +71,8 @@ def _picked(
         ids = answer.result(_PATIENCE_SECONDS)
     except TimeoutError:
         return None
-    picked = [
-        memory for each in dict.fromkeys(ids or []) for memory in shortlist if memory.id == each
-    ]
+    named = labelled(shortlist)
+    picked = list(dict.fromkeys(named[each] for each in ids or [] if each in named))
     return picked if picked or ids == [] else None
 
 

@@ -3,10 +3,12 @@
 from typing import Any
 
 from ctx_kernel.agent.memory import writing
+from ctx_kernel.agent.memory.index import LISTED
 from ctx_kernel.agent.memory.store import explained, store_for
 from ctx_kernel.agent.memory.wording import MemoryText, entry, inert
 from ctx_kernel.agent.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.context.items import text_blocks
+from ctx_kernel.errors import CtxError
 from memdir import MemoryDir
 
 _MOST_FOUND = 10
@@ -18,16 +20,25 @@ def store_of(context: ToolContext) -> MemoryDir:
 
 @explained()
 def search(context: ToolContext, query: str) -> Outcome:
-    found = [entry(context.session, m) for m in store_of(context).search(query, _MOST_FOUND)]
-    return Outcome(text_blocks("\n".join(found) or "No memory matches. Try other words."))
+    store, session = store_of(context), context.session
+    found = store.search(query, _MOST_FOUND)
+    text = "\n".join(entry(session, memory) for memory in found)
+    listed = {x.memory.id: LISTED + x.version for x in MemoryText.each(session, store, found)}
+    return Outcome(text_blocks(text or "No memory matches. Try other words."), memories=listed)
 
 
 @explained()
 def read(context: ToolContext, id: str, offset: int = 0) -> Outcome:
     store, session = store_of(context), context.session
-    shown = MemoryText(session, store, store.get(id))
+    shown = MemoryText.of(session, store, store.get(id))
     text = shown.text(session.sizes.page_chars // 4, int(offset))
     return Outcome(text_blocks(text), memories={shown.memory.id: shown.version})
+
+
+@explained()
+def _preview_read(context: ToolContext, id: str, offset: int = 0) -> Preview:
+    memory = store_of(context).get(id)
+    return Preview(f"your private memory {memory.key}" if memory.private else memory.id)
 
 
 @explained()
@@ -35,9 +46,9 @@ def write(context: ToolContext, **given: Any) -> Outcome:
     store, session = store_of(context), context.session
     written = _request(context, given).apply(session, store, session.view.turn)
     context.user.tell(writing.announcement(written))
-    privately = f"privately; the user can share it with `%memory share {written.memory.id}`"
+    privately = f"privately; the user can share it with `%memory share {written.memory.mention}`"
     where = privately if written.memory.private else "for the team"
-    shown = MemoryText(session, store, written.memory)
+    shown = MemoryText.of(session, store, written.memory)
     lines = [f"Saved {where}.", *written.change.warnings, shown.text(session.sizes.page_chars // 4)]
     return Outcome(text_blocks("\n".join(lines)), memories={shown.memory.id: shown.version})
 
@@ -45,10 +56,19 @@ def write(context: ToolContext, **given: Any) -> Outcome:
 @explained()
 def _preview_write(context: ToolContext, **given: Any) -> Preview:
     request = _request(context, given)
-    title = f"Remember {'for the team' if request.shared else 'privately'}"
-    title += f", in place of {request.replaces.id}:" if request.replaces else ":"
+    if request.is_retired(store_of(context)):
+        raise CtxError(
+            "This was remembered before, and has been corrected or forgotten since. "
+            "If it holds again, the user can say so in the Memory tab."
+        )
+    place = f", in place of {request.replaces.mention}" if request.replaces else ""
+    if not request.shared:
+        return Preview(
+            f"Remember something privately{place}.\n"
+            "Its words stay out of this notebook. The Memory tab will show them."
+        )
     details = (f"{key}: {given[key]}" for key in request.details)
-    return Preview("\n".join([title, request.text, *details]))
+    return Preview("\n".join([f"Remember for the team{place}:", request.text, *details]))
 
 
 def _request(context: ToolContext, given: dict[str, Any]) -> writing.WriteRequest:
@@ -67,15 +87,16 @@ def _request(context: ToolContext, given: dict[str, Any]) -> writing.WriteReques
 def forget(context: ToolContext, id: str) -> Outcome:
     written = store_of(context).forget(id)
     undo = f"`%memory forget --change {written.change.key}` brings it back."
-    context.user.tell(f"Forgot {written.memory.id}. {undo}")
+    context.user.tell(f"Forgot {written.memory.mention}. {undo}")
     return Outcome(text_blocks(inert(context.session, f"Forgot {written.memory.id}.")))
 
 
 @explained()
 def _preview_forget(context: ToolContext, id: str) -> Preview:
     memory = store_of(context).get(id)
-    title = f"Delete the memory {memory.file}"
-    return Preview(title if memory.private else f"{title}:\n{memory.body}")
+    if memory.private:
+        return Preview(f"Delete your private memory {memory.key}")
+    return Preview(f"Delete the memory {memory.file}:\n{memory.body}")
 
 
 READING = [
@@ -92,6 +113,7 @@ READING = [
         required={"id": TEXT},
         optional={"offset": {"type": "integer", "minimum": 0}},
         lasting=True,
+        preview=_preview_read,
     ),
 ]
 WRITING = [

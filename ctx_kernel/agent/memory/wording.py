@@ -3,12 +3,16 @@
 import datetime
 import re
 from collections import Counter
+from collections.abc import Iterable
+from typing import Self
 
 from ctx_kernel.agent.session import Session
 from ctx_kernel.journal.digest import digest
 from memdir import Memory, MemoryDir
+from memdir.disputes import Dispute
 from memdir.masking import mask
-from memdir.text import shorten
+from memdir.memory import RANDOM_SUFFIX
+from memdir.text import shorten, slug
 
 _OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:memory|index|notebook|user|agent|saved)\b)", re.IGNORECASE)
 _MOST_CHARS_A_TOKEN = 8
@@ -33,10 +37,26 @@ def byline(memory: Memory) -> str:
     return f"{memory.type}, {reach}, by {authors}, {age(memory)}"
 
 
+def label(memory: Memory) -> str:
+    """A file is named by its first words, and `vat-is-19-percent` must not outlive a correction."""
+    words = RANDOM_SUFFIX.sub("", memory.id)
+    is_true = memory.foreign or slug(memory.name).startswith(words)
+    return memory.id if is_true or slug(memory.body[:200]).startswith(words) else memory.key
+
+
+def labelled(memories: Iterable[Memory]) -> dict[str, Memory]:
+    """By what a model may call each."""
+    return {name: memory for memory in memories for name in (memory.id, label(memory))}
+
+
+def unsettled(dispute: Dispute) -> str:
+    return f"Unsettled: {dispute.worded(label)} Rely on no side, and ask the user which holds."
+
+
 def entry(session: Session, memory: Memory) -> str:
     """One line of a list."""
     about = shorten(inert(session, f"{memory.name}: {memory.description}"), 240)
-    return f"- {inert(session, memory.id)} — {about}"
+    return f"- {inert(session, label(memory))} — {about}"
 
 
 def unambiguous(memories: list[Memory]) -> list[Memory]:
@@ -48,18 +68,38 @@ def unambiguous(memories: list[Memory]) -> list[Memory]:
 class MemoryText:
     """A memory as a model reads it."""
 
-    def __init__(self, session: Session, store: MemoryDir, memory: Memory) -> None:
+    @classmethod
+    def each(cls, session: Session, store: MemoryDir, memories: Iterable[Memory]) -> list[Self]:
+        disputes = store.disputes()  # once, since it looks at every file
+        return [cls(session, store, memory, disputes) for memory in memories]
+
+    @classmethod
+    def of(cls, session: Session, store: MemoryDir, memory: Memory) -> Self:
+        return cls(session, store, memory, store.disputes())
+
+    def __init__(
+        self, session: Session, store: MemoryDir, memory: Memory, disputes: list[Dispute]
+    ) -> None:
         self._session, self.memory, self.stale = session, memory, store.stale(memory)
-        self.version = digest(f"{memory.source}{self.stale}")[:6]  # it changes on going stale too
+        # A shared memory's text goes where no private one may, so it names none.
+        self._unsettled = [
+            unsettled(dispute)
+            for dispute in disputes
+            if memory in dispute.memories
+            and (memory.private or not any(each.private for each in dispute.memories))
+        ]
+        self.version = digest(f"{memory.source}{self.stale}{self._unsettled or ''}")[:6]
 
     def text(self, tokens: int | None = None, offset: int = 0) -> str:
         session, memory = self._session, self.memory
         head = shorten(inert(session, f"{memory.name} ({byline(memory)})"), 300)
         warnings = [inert(session, f"May be out of date: {warning}") for warning in self.stale]
-        body = inert(session, memory.body)[offset:]
+        warnings += [inert(session, line) for line in self._unsettled]
+        versions = (f"Version {n}:\n{text}" for n, text in enumerate(memory.versions, 1))
+        body = inert(session, "\n".join(versions) or memory.body)[offset:]
         if tokens is not None:
             kept = session.meter.cut(session.view, body[: tokens * _MOST_CHARS_A_TOKEN], tokens)
             if kept != body:
                 body = f"{kept}\n[Cut. memory_read goes on from offset {offset + len(kept)}.]"
-        opening = f'<memory id="{inert(session, memory.id)}" version="{self.version}">'
+        opening = f'<memory id="{inert(session, label(memory))}" version="{self.version}">'
         return "\n".join([opening, head, *warnings, body, "</memory>"])

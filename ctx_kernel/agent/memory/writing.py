@@ -8,7 +8,9 @@ from typing import Any, cast
 from ctx_kernel.agent.session import Session
 from ctx_kernel.journal import records as r
 from memdir import Memory, MemoryDir
-from memdir.fields import Details
+from memdir.changes import ChangeSet
+from memdir.draft import Draft
+from memdir.fields import Details, clean
 from memdir.memory import TYPES
 from memdir.store import Written
 from memdir.text import shorten, slug
@@ -39,6 +41,10 @@ class WriteRequest:
         kind = self.details.get("type", self.replaces.type if self.replaces else "")
         return wanted and kind != "user"
 
+    def is_retired(self, store: MemoryDir) -> bool:
+        """A notebook that is answered anew asks for what has since been corrected or forgotten."""
+        return store.past().is_retired(clean(self.text))
+
     def apply(self, session: Session, store: MemoryDir, turn: int) -> Written:
         old, details = self.replaces, self.details | source_of(session)
         if old is None:
@@ -47,9 +53,10 @@ class WriteRequest:
             draft = store.draft()
             draft.forget(old.file)
             memory = draft.add(self.text, **details)
-            written = Written(memory, store.apply(draft.change(f"Replace {old.id}")))
+            written = Written(memory, store.apply(draft.change(f"Replace {old.mention}")))
         elif self.shared or old.private:
-            written = store.update(old.file, self.text, **details)
+            revise = store.correct if self.asked else store.update
+            written = revise(old.file, self.text, **details)
         else:  # a guess must not edit the team's file
             written = store.add(
                 f"{self.text}\n\nThis amends [[{old.id}]].", private=True, **details
@@ -60,17 +67,37 @@ class WriteRequest:
 
 
 def announcement(written: Written) -> str:
-    """What was written, and the commands that take it further or back."""
-    memory, change = written.memory, written.change
+    """What was written, and the commands that take it further or back.
+
+    It is saved with the notebook, so it has no word of a private memory.
+    """
+    memory, change, name = written.memory, written.change, written.memory.mention
     if not change.edits:
-        return f"Already remembered, as {memory.id}."
+        return f"Already remembered, as {name}."
     is_new = change.kind == "add"
-    where = "privately" if memory.private else "for the team"
-    parts = [f"{'Remembered' if is_new else 'Updated'} {where}: “{shorten(memory.body, 200)}”"]
-    if memory.private and memory.type != "user":
-        parts.append(f"`%memory share {memory.id}` shares it.")
-    parts.append(f"`%memory forget {memory.id if is_new else f'--change {change.key}'}` undoes it.")
+    verb = "Remembered" if is_new else "Updated"
+    if memory.private:
+        parts = [
+            f"{verb} privately, as {name}. Read it in the Memory tab, or `%memory show {name}`."
+        ]
+        parts += [f"`%memory share {name}` shares it."] if memory.type != "user" else []
+    else:
+        parts = [f"{verb} for the team: “{shorten(memory.body, 200)}”"]
+    parts.append(f"`%memory forget {name if is_new else f'--change {change.key}'}` undoes it.")
     return " ".join([*parts, *change.warnings])
+
+
+def confirm(store: MemoryDir, file: str, rivals: bool) -> ChangeSet:
+    """It holds for its data as that is now, and with `rivals`, beside what seems to disagree."""
+
+    def stage(draft: Draft) -> Memory:
+        memory = draft.get(file)
+        for dispute in store.disputes() if rivals else ():
+            if dispute.kind == "disagreement" and memory in dispute.memories:
+                draft.reconcile(file, dispute.others(memory)[0].file)
+        return draft.update(file, data=list(memory.data)) if memory.data else memory
+
+    return store.write("update", stage).change
 
 
 def source_of(session: Session) -> Details:

@@ -12,12 +12,15 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.frontend.memory.line import arguments_of, completions
+from ctx_kernel.frontend.memory.repeats import Said
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
 from ctx_kernel.markup import printable
 from ctx_kernel.service.service import Service
 from ctx_kernel.settings import CtxKernel
 from memdir import Memory
+
+_SAID: dict[str, Said] = {}  # for as long as the kernel lives
 
 
 @explained()
@@ -44,7 +47,13 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
         return f"{where}, or change the new cell below and run it."
 
     context = CommandContext(
-        service.memories, side_model, open_editor, source_of(session), _recalled(session)
+        service.memories,
+        side_model,
+        open_editor,
+        source_of(session),
+        _recalled(session),
+        service.cell.key or service.cell.source,
+        _SAID,
     )
     try:
         text = memory.main(arguments, "%memory", obj=context, standalone_mode=False)

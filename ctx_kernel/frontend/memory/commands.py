@@ -1,7 +1,9 @@
 """Each command returns the text to show."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +13,18 @@ from ctx_kernel.agent.memory import consolidation, writing
 from ctx_kernel.agent.memory.side import SideModel
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.memory import reports
-from ctx_kernel.frontend.memory.repeats import forgotten_already, known_already
+from ctx_kernel.frontend.memory.repeats import Repeats, Said
 from memdir import Memory, MemoryDir, check, graph, promote, proposal, who
 from memdir.changes import ChangeSet
 from memdir.fields import Details
-from memdir.folder import is_index
+from memdir.folder import is_index, is_private
 from memdir.memory import TYPES, as_list
 from memdir.store import Written
+from memdir.text import slug, words
 
 _MOST_FOUND = 10
+_KEY = re.compile(r"(?:^|-)[0-9a-f]{6}$")  # of a change or a memory, perhaps in another copy
+_LONGEST_NAME = 30  # words
 _Command = Callable[..., str]
 
 
@@ -32,6 +37,28 @@ class CommandContext:
     open_editor: Callable[[Memory], str]
     source: Details = field(default_factory=Details)
     recalled: frozenset[str] = frozenset()  # in the latest turn
+    cell: str = ""
+    said: dict[str, Said] | None = None
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.store, self.cell, self.said)
+
+
+class _Gone(Exception):
+    """The line names a memory that this copy no longer has, or never had. Run All goes on."""
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except _Gone as gone:
+            return str(gone)
+
+
+_shows_private = click.option("--private", is_flag=True, help="Show private memories too.")
+_again = click.option("--again", is_flag=True, help="Do it, though it was undone before.")
 
 
 def _words(name: str, required: bool = True) -> Callable[[_Command], _Command]:
@@ -50,65 +77,91 @@ def _details(command: _Command) -> _Command:
     return command
 
 
-@click.group(invoke_without_command=True, context_settings={"token_normalize_func": str.lower})
+@click.group(
+    cls=_Group, invoke_without_command=True, context_settings={"token_normalize_func": str.lower}
+)
+@_shows_private
 @click.pass_context
-def memory(invocation: click.Context) -> str:
+def memory(invocation: click.Context, private: bool) -> str:
     """Project memory. With no command, list it."""
     context: CommandContext = invocation.obj
-    return (
-        "" if invocation.invoked_subcommand else reports.overview(context.store, context.recalled)
-    )
+    if not invocation.invoked_subcommand:
+        return reports.overview(context.store, context.recalled, private)
+    if private:  # else `--private add …` would publish
+        raise click.UsageError(f"Put --private after {invocation.invoked_subcommand}.")
+    return ""
 
 
 @memory.command()
 @click.option("--private", is_flag=True, help="Keep it out of git and from colleagues.")
+@_again
 @_details
 @_words("text")
 @click.pass_obj
-def add(context: CommandContext, /, text: str, private: bool, **given: Any) -> str:
+def add(context: CommandContext, /, text: str, private: bool, again: bool, **given: Any) -> str:
     """Remember TEXT, for the team. No model is needed."""
     store = context.store
-    if known := known_already(store, text, private or given["type"] == "user"):
+    if known := context.repeats.of_add(text, private or given["type"] == "user", again):
         return known
     details = writing.details_of(given, store, Path.cwd())
-    similar = ", ".join(each.id for each in store.similar(text))
+    similar = store.similar(text)
     written = store.add(text, private=private, **details | context.source)
-    announcement = writing.announcement(written)
-    return f"{announcement}\nIt resembles {similar}." if similar else announcement
+    return "\n".join([writing.announcement(written), *reports.neighbours(store, written, similar)])
 
 
 @memory.command()
+@_shows_private
 @_words("name")
 @click.pass_obj
-def show(context: CommandContext, name: str) -> str:
+def show(context: CommandContext, name: str, private: bool) -> str:
     """Show one memory, or MEMORY.md as the model gets it."""
     if is_index(name):
-        index = context.store.index()
-        return index.text + index.warning or "The index is empty."
-    return reports.detail(context.store, context.store.get(name))
+        return reports.index(context.store, private or is_private(name))
+    return reports.detail(context.store, _named(context, name))
 
 
 @memory.command()
+@_shows_private
 @_words("query")
 @click.pass_obj
-def search(context: CommandContext, query: str) -> str:
+def search(context: CommandContext, query: str, private: bool) -> str:
     """Find memories by their words and tags, best first."""
-    found = context.store.search(query, _MOST_FOUND)
-    return reports.listing(context.store, found) if found else "No memory matches. Try other words."
+    store = context.store
+    found = store.search(query, _MOST_FOUND) or [
+        each
+        for each in store.memories()
+        if all(f"-{start}" in f"-{slug(each.body)}" for start in words(query) or ["-"])
+    ]
+    listed = reports.listing(store, found[:_MOST_FOUND], private)
+    return listed or "No memory matches. Try other words."
 
 
 @memory.command()
+@click.option("--confirm", is_flag=True, help="It still holds, though stale or contradicted.")
+@_again
 @_details
 @click.argument("topic", metavar="NAME")
 @_words("text", required=False)
 @click.pass_obj
-def edit(context: CommandContext, /, topic: str, text: str, **given: Any) -> str:
+def edit(
+    context: CommandContext, /, topic: str, text: str, confirm: bool, again: bool, **given: Any
+) -> str:
     """Replace a memory's text or details. With neither, open it to edit."""
-    details = writing.details_of(given, context.store, Path.cwd())
-    if not (text or details):
-        return context.open_editor(context.store.get(topic))
-    written = context.store.update(topic, text or None, **details)
-    return reports.changed(written.change) if written.change.edits else "It says that already."
+    store = context.store
+    name, text = _name_and_text(context, topic, text)
+    chosen = _named(context, name)
+    if text and (overtaken := context.repeats.of_edit(chosen, text, again)):
+        return overtaken
+    details = writing.details_of(given, store, Path.cwd())
+    if not (text or details or confirm):
+        return context.open_editor(chosen)
+    changes = []
+    if text or details:
+        written = store.correct(chosen.file, text or None, **details)
+        chosen, changes = written.memory, [written.change]
+    if confirm:
+        changes.append(writing.confirm(store, chosen.file, rivals=True))
+    return "\n".join(reports.changed(x) for x in changes if x.edits) or "It says that already."
 
 
 @memory.command()
@@ -116,33 +169,35 @@ def edit(context: CommandContext, /, topic: str, text: str, **given: Any) -> str
 @click.pass_obj
 def share(context: CommandContext, name: str) -> str:
     """Move a private memory to the team's files."""
-    return _done(context.store.share(name), "Shared", "is shared already")
+    return _done(context.store.share(_named(context, name).file), "Shared", "is shared already")
 
 
 @memory.command()
 @click.option("--change", metavar="KEY", help="Take back the write that was announced with KEY.")
+@_again
 @_words("name", required=False)
 @click.pass_obj
-def forget(context: CommandContext, name: str, change: str | None) -> str:
+def forget(context: CommandContext, name: str, change: str | None, again: bool) -> str:
     """Delete a memory, or take back a write."""
     store = context.store
     if bool(name) == bool(change):
         latest = next(store.history(), None)
-        hint = f" The latest write is --change {latest.key}: {latest.summary}." if latest else ""
-        raise click.UsageError(f"Give either a NAME or --change KEY.{hint}")
+        hint = latest and f" The latest write is --change {latest.key}: {reports.summary(latest)}."
+        raise click.UsageError(f"Give either a NAME or --change KEY.{hint or ''}")
     if change:
         return _undo(store, change.lower())
-    if forgotten_already(store, name):
-        return f"{name} is forgotten already."
-    return _done(store.forget(name), "Forgot")
+    if overtaken := context.repeats.of_forget(name, again):
+        return overtaken
+    return _done(store.forget(_named(context, name).file), "Forgot")
 
 
 @memory.command("check")
+@_shows_private
 @click.pass_obj
-def check_and_mend(context: CommandContext) -> str:
-    """Find and mend unlisted files, dead links and merge conflicts."""
+def check_and_mend(context: CommandContext, private: bool) -> str:
+    """Bring the files up to date, and report what only you can settle."""
     report = check.check(context.store)
-    return reports.checked(report.problems, context.store.apply(report.repair))
+    return reports.checked(report.problems, context.store.apply(report.repair), private)
 
 
 @memory.command()
@@ -150,14 +205,17 @@ def check_and_mend(context: CommandContext) -> str:
 @click.option("--accept", is_flag=True, help="Make the proposed changes.")
 @click.option("--discard", is_flag=True, help="Drop the proposed changes.")
 @click.option("--undo", is_flag=True, help="Take back the last consolidation.")
+@_shows_private
 @click.pass_obj
-def dream(context: CommandContext, diff: bool, accept: bool, discard: bool, undo: bool) -> str:
+def dream(
+    context: CommandContext, diff: bool, accept: bool, discard: bool, undo: bool, private: bool
+) -> str:
     """Have the side model merge, correct and prune memories."""
     store = context.store
     if diff + accept + discard + undo > 1:
         raise click.UsageError("Give one option at a time.")
     if diff:
-        return reports.consolidations(proposal.load(store), _last_dream(store))
+        return reports.consolidations(proposal.load(store), _last_dream(store), private)
     if accept:
         return reports.changed(proposal.accept(store))
     if discard:
@@ -170,7 +228,7 @@ def dream(context: CommandContext, diff: bool, accept: bool, discard: bool, undo
     if not store.memories():
         return "There are no memories to consolidate."
     change = consolidation.Consolidation(context.side_model(), store).now()
-    outcome = reports.changed(change) if change.edits else "Nothing needed to change."
+    outcome = reports.changed(change, private) if change.edits else "Nothing needed to change."
     return "\n".join([outcome, *consolidation.suggestions(store)])
 
 
@@ -195,13 +253,35 @@ def rank(context: CommandContext, topic: str) -> str:
 @click.pass_obj
 def copy_to_docs(context: CommandContext, name: str, to: str) -> str:
     """Copy a shared memory into the project's docs."""
-    return f"Written into {promote.promote(context.store, name, to)}."
+    return f"Written into {promote.promote(context.store, _named(context, name).file, to)}."
+
+
+def _named(context: CommandContext, name: str) -> Memory:
+    found = context.repeats.named(name)
+    if len(found) == 1:
+        return found[0]
+    if not found and context.repeats.was_named(name):
+        raise _Gone(f"{name} has been forgotten.")
+    if not found and _KEY.search(name):
+        raise _Gone(f"This copy of the folder has no memory {name}, so nothing was done.")
+    return context.store.get(name)  # for its error
+
+
+def _name_and_text(context: CommandContext, first: str, rest: str) -> tuple[str, str]:
+    """A name needs no quotes: it is the longest run of opening words that names a memory."""
+    if " " in first:
+        return first, rest
+    ends = [word.end() for word in re.finditer(r"\S*\w\S*", rest)][:_LONGEST_NAME]
+    splits = ((f"{first} {rest[:end]}", rest[end:].strip()) for end in reversed(ends))
+    repeats = context.repeats
+    named = (x for x in splits if repeats.named(x[0]) or repeats.was_named(x[0]))
+    return next(named, (first, rest))
 
 
 def _done(written: Written, verb: str, otherwise: str = "") -> str:
     if not written.change.edits:
-        return f"{written.memory.id} {otherwise}."
-    return " ".join([f"{verb} {written.memory.id}.", *reports.afterword(written.change)])
+        return f"{written.memory.mention} {otherwise}."
+    return " ".join([f"{verb} {written.memory.mention}.", *reports.afterword(written.change)])
 
 
 def _undo(store: MemoryDir, key: str) -> str:
@@ -210,9 +290,10 @@ def _undo(store: MemoryDir, key: str) -> str:
         if change.key == key and change.id in undone:
             return f"{key} has been taken back already."
         if change.key == key:
-            return f"Took back: {change.summary}\n\n{reports.changed(store.undo(change))}"
+            return f"Took back: {reports.summary(change)}\n\n{reports.changed(store.undo(change))}"
         undone.add(change.undoes)
-    raise CtxError(f"No change {key} was made in this copy of the folder. Use git for the others.")
+    missing = f"No change {key} was made in this copy of the folder. Use git for the others."
+    raise _Gone(missing) if _KEY.search(key) else CtxError(missing)
 
 
 def _last_dream(store: MemoryDir) -> ChangeSet | None:

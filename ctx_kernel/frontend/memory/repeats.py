@@ -1,45 +1,110 @@
-"""Run All repeats every `%memory` line. That must not fail, double a memory or undo a revision."""
+"""Run All repeats every `%memory` line, in every clone.
 
-from memdir import MemoryDir
-from memdir.changes import ChangeSet
+That must not fail, double a memory, or take back what somebody has done since. So a line whose work
+was done once and has been overtaken only says so, and `--again` is for whoever means it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from memdir import Memory, MemoryDir
+from memdir.changes import ChangeSet, Kind
 from memdir.fields import clean
-from memdir.names import Names
-
-_DELETIONS = ("forget", "undo")  # after these, adding the text again is a new request
-
-
-def known_already(store: MemoryDir, text: str, private: bool) -> str:
-    """What to say in place of adding the text, if anything.
-
-    Its details stay too: new fingerprints would hide that its data has changed.
-    """
-    body = clean(text)
-    same = [memory for memory in store.memories() if memory.body == body]
-    if held := next((memory for memory in same if memory.private == private), None):
-        return f"Already remembered, as {held.id}. `%memory edit` changes its details."
-    if same:
-        hint = "" if private else f" `%memory share {same[0].id}` shares it."
-        where = "for the team" if private else "privately"
-        return f"Already remembered {where}, as {same[0].id}.{hint}"
-    latest = next((change for change in store.history() if _holds(store, change, body)), None)
-    if latest is None or latest.kind in _DELETIONS or not _replaced(latest, body):
-        return ""
-    return (
-        f"This was remembered, and has been revised since ({latest.summary}). "
-        f"`%memory forget --change {latest.key}` goes back to it."
-    )
+from memdir.names import Names, loosely
+from memdir.past import Trace, spend, traces_of
 
 
-def forgotten_already(store: MemoryDir, name: str) -> bool:
-    deletions = (change for change in store.history() if change.kind == "forget")
-    return not Names(store.memories()).matching(name) and any(
-        Names(change.versions(store.path)).matching(name) for change in deletions
-    )
+@dataclass
+class Said:
+    """Where and when one kernel was first given a text or a name."""
+
+    after: int  # the id of the latest change at the time
+    cells: set[str] = field(default_factory=set)
 
 
-def _holds(store: MemoryDir, change: ChangeSet, body: str) -> bool:
-    return any(memory.body == body for memory in change.versions(store.path))
+class Repeats:
+    """For one command. Each check returns what to say in place of running it, if anything."""
+
+    def __init__(self, store: MemoryDir, cell: str, said: dict[str, Said] | None) -> None:
+        """`said` lasts as long as the kernel. A terminal has none."""
+        self._store, self._cell, self._said = store, cell, said
+        self._past, self._names = store.past(), Names(store.memories())
+
+    def of_add(self, text: str, private: bool, again: bool) -> str:
+        """Its details stay too: new fingerprints would hide that its data has changed."""
+        body = clean(text)
+        is_meant = self._is_meant(body, "forget", lambda trace: trace.has_text(body))
+        insists = again and self._insists(f"add {body}", private)
+        same = [memory for memory in self._store.memories() if memory.body == body]
+        if held := next((memory for memory in same if memory.private == private), None):
+            return f"Already remembered, as {held.mention}. `%memory edit` changes its details."
+        if same:
+            hint = "" if private else f" `%memory share {same[0].mention}` shares it."
+            where = "for the team" if private else "privately"
+            return f"Already remembered {where}, as {same[0].mention}.{hint}"
+        if insists or not (traces := self._past.with_text(body)):
+            return ""
+        if now := next(filter(None, map(self._past.now, traces)), None):
+            if Trace.of(now).has_text(body):  # but for case or punctuation
+                return f"Already remembered, as {now.mention}."
+            revised = f"has been revised since (`%memory show {now.mention}`)"
+            return _left(f"This was remembered, and {revised}", again)
+        fate = "is in a colleague's files or was" if self._store.index_only else "has been"
+        return "" if is_meant else _left(f"This was remembered, and {fate} forgotten since", again)
+
+    def of_edit(self, memory: Memory, text: str, again: bool) -> str:
+        body = clean(text)
+        is_meant = self._is_meant(body, "update", lambda trace: trace.has_text(body))
+        is_meant |= again and self._insists(f"edit {memory.id} {body}", memory.private)
+        had_it = memory in map(self._past.now, self._past.with_text(body))
+        if is_meant or not had_it or Trace.of(memory).has_text(body):
+            return ""
+        return _left(f"{memory.mention} said that once, and has been revised since", again)
+
+    def of_forget(self, name: str, again: bool) -> str:
+        """A memory that has the name now may be a later one, or one that was brought back."""
+        words = f"forget {loosely(name)}"
+        is_meant = self._is_meant(words, "add", lambda trace: trace.has_name(name))
+        traces = self._past.with_name(name)
+        if not (named := self.named(name)):
+            return f"{name} is forgotten already." if traces else ""
+        is_meant |= again and self._insists(words, named[0].private)
+        if is_meant or not any(x.forgotten or not self._past.now(x) for x in traces):
+            return ""
+        return _left(f"{name} was forgotten once, and has been remembered since", again)
+
+    def named(self, name: str) -> list[Memory]:
+        """The memories that have this name, else those that had it before a correction."""
+        return self._names.matching(name) or list(
+            dict.fromkeys(filter(None, map(self._past.now, self._past.with_name(name))))
+        )
+
+    def was_named(self, name: str) -> bool:
+        return bool(self._past.with_name(name))
+
+    def _insists(self, words: str, private: bool) -> bool:
+        """A cell with `--again` gets repeated too, so for the team's files it counts once."""
+        return self._said is None or private or spend(self._store.folder, words)
+
+    def _is_meant(self, words: str, takes_back: Kind, concerns: Callable[[Trace], bool]) -> bool:
+        """Whether it takes back a change of that kind which was made here.
+
+        In a notebook it must be a new cell, after another with the same words, unlike a repeat.
+        """
+        store, after = self._store, 0
+        if self._said is not None:
+            latest = next(store.history(), ChangeSet("", ())).id or 0
+            said = self._said.setdefault(words, Said(latest))
+            is_new_cell = bool(said.cells) and self._cell not in said.cells
+            said.cells.add(self._cell)
+            if not is_new_cell:
+                return False
+            after = said.after
+        kinds = (takes_back, "undo")
+        since = (x for x in store.history() if (x.id or 0) > after and x.kind in kinds)
+        return any(concerns(trace) for each in since for trace in traces_of(store.folder, each))
 
 
-def _replaced(change: ChangeSet, body: str) -> bool:
-    return not any(f"\n\n{body}\n" in (edit.after or "") for edit in change.edits)
+def _left(why: str, again: bool) -> str:
+    cure = "In a cell, `--again` counts once. Use the Memory tab or a terminal."
+    return f"{why}, so nothing was done. {cure if again else 'If you mean it, add `--again`.'}"

@@ -1,52 +1,83 @@
-"""Memories, drawn in plain text, which every front end shows and none interprets."""
+"""Memories, drawn in plain text, which every front end shows and none interprets.
+
+What a cell shows gets committed, so private memories are only counted unless `private` is given.
+"""
 
 from collections.abc import Collection, Sequence
 from unicodedata import east_asian_width
 
 from ctx_kernel.agent.memory import consolidation
+from ctx_kernel.agent.memory.troubles import troubles
 from ctx_kernel.agent.memory.wording import age, byline
 from memdir import Memory, MemoryDir, proposal
 from memdir.changes import ChangeSet
 from memdir.check import Problem
+from memdir.index import load
+from memdir.store import Written
 from memdir.text import shorten
 from memdir.who import Expert
 
 _MOST_ROWS = 200
 
 
-def overview(store: MemoryDir, recalled: Collection[str]) -> str:
-    memories, index = store.memories(), store.index()
-    parts = [listing(store, memories[:_MOST_ROWS], recalled), ""] if memories else []
-    if len(memories) > _MOST_ROWS:
-        parts.append(f"And {len(memories) - _MOST_ROWS:,} more: `%memory search WORDS` finds them.")
+def overview(store: MemoryDir, recalled: Collection[str], private: bool) -> str:
+    memories, loaded = store.memories(), store.index()
+    parts = [listing(store, memories, private, recalled), ""] if memories else []
     if not memories:
         parts.append("There are no memories yet. `%memory add TEXT` makes one.")
-    if index.text:
-        lines, size = index.text.count("\n"), len(index.text.encode())
+    if loaded.text:
+        lines, size = loaded.text.count("\n"), len(loaded.text.encode())
         parts.append(
             f"The index takes {lines} of {store.max_lines} lines and {size:,} of "
             f"{store.max_bytes:,} bytes. `%memory show MEMORY.md` shows it."
         )
-    if index.warning:
-        parts.append(index.warning)
-    parts += [f"Skipped: {why}" for why in store.skipped().values()]
+    if loaded.warning:
+        parts.append(loaded.warning)
+    parts += troubles(store)
     if waiting := proposal.load(store):
         parts.append(consolidation.proposed(waiting))
     return "\n".join(parts)
 
 
-def listing(store: MemoryDir, memories: list[Memory], recalled: Collection[str] = ()) -> str:
+def index(store: MemoryDir, private: bool) -> str:
+    shared, own = store.index_texts()
+    shown = load(shared, own if private else "", store.max_lines, store.max_bytes).text
+    hidden = "Your private index follows. `--private` shows it." if own and not private else ""
+    return "\n".join(filter(None, [shown, store.index().warning, hidden])) or "The index is empty."
+
+
+def listing(
+    store: MemoryDir, memories: list[Memory], private: bool, recalled: Collection[str] = ()
+) -> str:
+    unsettled = {memory.file for dispute in store.disputes() for memory in dispute.memories}
+
     def row(memory: Memory) -> list[str]:
         marks = {
             "private": memory.private,
             "stale": store.stale(memory),
+            "unsettled": memory.file in unsettled,
             "recalled": memory.id in recalled,
         }
         about = "".join(f"[{mark}] " for mark, holds in marks.items() if holds)
         about += shorten(memory.description or memory.name, 70)
         return [memory.id, shorten(memory.type, 12), shorten(memory.author, 20), age(memory), about]
 
-    return _table(["name", "type", "author", "written", "about"], list(map(row, memories)))
+    shown = [memory for memory in memories if private or not memory.private]
+    rows = list(map(row, shown[:_MOST_ROWS]))
+    parts = [_table(["name", "type", "author", "written", "about"], rows)] if rows else []
+    if len(shown) > _MOST_ROWS:
+        parts.append(f"And {len(shown) - _MOST_ROWS:,} more: `%memory search WORDS` finds them.")
+    if hidden := len(memories) - len(shown):
+        counted = "1 private memory is" if hidden == 1 else f"{hidden:,} private memories are"
+        parts.append(f"{counted} not shown, since outputs get saved. `--private` shows them all.")
+    return "\n".join(parts)
+
+
+def neighbours(store: MemoryDir, written: Written, similar: list[Memory]) -> list[str]:
+    """Of a memory that has just been added."""
+    if disputes := [each for each in store.disputes() if written.memory in each.memories]:
+        return [f"Unsettled: {dispute} Correct or forget one." for dispute in disputes]
+    return [f"It resembles {', '.join(each.mention for each in similar)}."] if similar else []
 
 
 def detail(store: MemoryDir, memory: Memory) -> str:
@@ -59,35 +90,49 @@ def detail(store: MemoryDir, memory: Memory) -> str:
     lines = [f"{memory.name} ({byline(memory)})", *(f"{k}: {v}" for k, v in facts.items() if v)]
     if warnings := store.stale(memory):
         lines += [f"May be out of date: {warning}" for warning in warnings]
-        lines.append(f"If it still holds, `%memory edit {memory.id} --data FILE` says so.")
-    return "\n".join([*lines, "", memory.body])
+        lines.append(f"If it still holds, `%memory edit {memory.id} --confirm` says so.")
+    lines += [f"Unsettled: {each}" for each in store.disputes() if memory in each.memories]
+    versions = (f"Version {n}:\n{text}" for n, text in enumerate(memory.versions, 1))
+    return "\n".join([*lines, "", "\n\n".join(versions) or memory.body])
 
 
-def changed(change: ChangeSet) -> str:
-    return "\n".join([_explained(change), *afterword(change)])
+def summary(change: ChangeSet) -> str:
+    return change.shared_part().summary
+
+
+def changed(change: ChangeSet, private: bool = False) -> str:
+    return "\n".join([_explained(change, private), *afterword(change)])
 
 
 def afterword(change: ChangeSet) -> list[str]:
     return [*change.warnings, f"`%memory forget --change {change.key}` undoes it."]
 
 
-def consolidations(waiting: ChangeSet | None, last: ChangeSet | None) -> str:
+def consolidations(waiting: ChangeSet | None, last: ChangeSet | None, private: bool) -> str:
     parts = []
     if waiting:
-        parts.append(f"Proposed; use `--accept` or `--discard`:\n\n{_explained(waiting)}")
+        parts.append(f"Proposed; use `--accept` or `--discard`:\n\n{_explained(waiting, private)}")
     if last:
         parts.append(
-            f"Done by the last consolidation; `--undo` takes it back:\n\n{_explained(last)}"
+            f"Done by the last consolidation; `--undo` undoes it:\n\n{_explained(last, private)}"
         )
     return "\n".join(parts) or "Nothing has been proposed or consolidated."
 
 
-def checked(problems: Sequence[Problem], repair: ChangeSet) -> str:
+def checked(problems: Sequence[Problem], repair: ChangeSet, private: bool) -> str:
     if not problems:
         return "All is in order."
-    rows = [[p.kind, "yes" if p.mendable else "no", p.file, p.message] for p in problems]
+    unshown = ["private/", "`--private` shows which."]
+    rows = [
+        [
+            p.kind,
+            "yes" if p.mendable else "no",
+            *([p.file, p.message] if private or not p.private else unshown),
+        ]
+        for p in problems
+    ]
     table = _table(["problem", "mended", "file", ""], rows)
-    return f"{table}\n\n{changed(repair)}" if repair.edits else table
+    return f"{table}\n\n{changed(repair, private)}" if repair.edits else table
 
 
 def experts(ranked: list[Expert]) -> str:
@@ -99,9 +144,11 @@ def experts(ranked: list[Expert]) -> str:
     return _table(["who", "memories", "such as"], rows) if rows else nobody
 
 
-def _explained(change: ChangeSet) -> str:
-    reasons = "".join(f"* {reason}\n" for reason in change.reasons)
-    return f"{reasons}\n{change.diff()}".lstrip()
+def _explained(change: ChangeSet, private: bool) -> str:
+    shown = change if private else change.shared_part()
+    reasons = "".join(f"* {reason}\n" for reason in shown.reasons)
+    hidden = "" if shown == change else "Private memories changed. That is not shown here."
+    return f"{reasons}\n{shown.diff()}{hidden}".lstrip()
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
