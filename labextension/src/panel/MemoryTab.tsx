@@ -1,64 +1,71 @@
-import { Dialog, showDialog } from '@jupyterlab/apputils';
-import { PathExt } from '@jupyterlab/coreutils';
-import { deleteIcon, editIcon, shareIcon } from '@jupyterlab/ui-components';
-import React, { type FormEvent, useCallback, useEffect, useState } from 'react';
+import React, { type FormEvent, useMemo, useState } from 'react';
 import type { Link } from '../link';
-import type { Index, Topic } from '../protocol';
-import {
-  count,
-  Empty,
-  Hint,
-  IconButton,
-  Paged,
-  Prose,
-  Search,
-  Section,
-  type TabProps,
-  TextButton,
-} from './parts';
+import { Files } from '../memory/files';
+import { IndexView } from '../memory/IndexView';
+import type { Forgotten, Topic } from '../memory/protocol';
+import { Row } from '../memory/Row';
+import { useMatches } from '../memory/search';
+import { count, Empty, Hint, Paged, Search, type TabProps, TextButton } from './parts';
 
-type Open = (file: string) => void;
+const NONE: Record<string, Topic> = {};
 
-const TYPING_MS = 250;
-const DAY_MS = 86_400_000;
+type View = 'list' | 'forgotten' | 'index';
 
 export function MemoryTab({ app, link }: TabProps) {
-  const { folder = '', index, topics = {}, skipped = [] } = link.state.memory ?? {};
-  const open = useCallback<Open>(
-    (file) => {
-      const path = PathExt.join(PathExt.dirname(link.panel.context.path), folder, file);
-      if (path.startsWith('..')) {
-        const text = 'That file is outside what Jupyter serves. Start it in the project’s root.';
-        link.tell({ kind: 'error', text });
-      } else {
-        // Named, because the Markdown preview would load remote images.
-        void app.commands.execute('docmanager:open', { path, factory: 'Editor' });
-      }
-    },
-    [app, link, folder],
-  );
-  const isEmpty = !index?.lines && !Object.keys(topics).length;
+  const { index, topics = NONE, forgotten = [], skipped = [] } = link.state.memory ?? {};
+  const files = useMemo(() => new Files(app, link), [app, link]);
+  const total = Object.keys(topics).length;
+  const labels: Record<View, string> = {
+    list: total === 1 ? '1 memory' : `${count(total)} memories`,
+    forgotten: forgotten.length ? `Forgotten (${count(forgotten.length)})` : '',
+    index: index?.lines ? 'MEMORY.md' : '',
+  };
+  const [view, setView] = useState<View>('list');
+  if (!labels[view]) {
+    setView('list');
+  }
   return (
     <>
       <Adder link={link} />
-      {skipped.map((reason) => (
-        <p key={reason} className="ctx-Hint ctx-mod-warning">
-          {reason}
+      {[...skipped, index?.warning].filter(Boolean).map((warning) => (
+        <p key={warning} className="ctx-Hint ctx-mod-warning">
+          {warning}
         </p>
       ))}
-      {isEmpty ? (
-        <Empty title="No memories yet">
-          Add what the agent should know in every notebook of this project, such as “amounts are in
-          cents”. It is kept in <code>agent-memory/</code>, which a team shares through git.
-        </Empty>
-      ) : (
-        <>
-          <LatestTurn link={link} open={open} />
-          {index && <IndexSection index={index} open={open} />}
-          <Topics link={link} open={open} />
-        </>
-      )}
+      {(labels.index || labels.forgotten) && <Views {...{ labels, view, setView }} />}
+      {view === 'index' && index && <IndexView {...{ link, files, index }} />}
+      {view === 'forgotten' && <ForgottenList {...{ link, forgotten }} />}
+      {/* Only hidden, so that a search or an edit is still there afterwards. */}
+      <div hidden={view !== 'list'}>
+        {total ? (
+          <List {...{ link, files, topics }} />
+        ) : (
+          <Empty title="No memories yet">
+            Add what the agent should know in every notebook of this project, such as “amounts are
+            in cents”. It is kept in <code>agent-memory/</code>, which a team shares through git.
+          </Empty>
+        )}
+      </div>
     </>
+  );
+}
+
+function Views(props: { labels: Record<View, string>; view: View; setView(view: View): void }) {
+  const offered = (Object.keys(props.labels) as View[]).filter((view) => props.labels[view]);
+  return (
+    <div className="ctx-MemoryViews">
+      {offered.map((view) => (
+        <button
+          key={view}
+          type="button"
+          className="ctx-TextButton"
+          aria-pressed={view === props.view}
+          onClick={() => props.setView(view)}
+        >
+          {props.labels[view]}
+        </button>
+      ))}
+    </div>
   );
 }
 
@@ -97,145 +104,65 @@ function Adder({ link }: { link: Link }) {
   );
 }
 
-function LatestTurn({ link, open }: { link: Link; open: Open }) {
-  const topics = Object.entries(link.state.memory?.topics ?? {});
-  const rows = Object.entries(link.state.remembered ?? {}).flatMap(([how, ids]) =>
-    topics
-      .filter(([, topic]) => ids.includes(topic.id))
-      .map(([file, { name }]) => ({ how, file, name })),
-  );
-  return (
-    <Section title="Latest turn">
-      {!rows.length && <Hint>It recalled and wrote nothing.</Hint>}
-      <ul className="ctx-List">
-        {rows.map(({ how, file, name }) => (
-          <li key={how + file} className="ctx-Row">
-            <button type="button" className="ctx-Row-main" onClick={() => open(file)}>
-              <span className="ctx-Row-text">{name}</span>
-              <span className="ctx-Row-state">{how}</span>
-            </button>
-          </li>
-        ))}
-      </ul>
-    </Section>
-  );
-}
-
-function IndexSection({ index, open }: { index: Index; open: Open }) {
-  return (
-    <Section title="MEMORY.md">
-      <Prose html={index.html} onOpen={open} />
-      <div className="ctx-Limits">
-        <Limit used={index.lines} most={index.maxLines} unit="lines" />
-        <Limit used={index.bytes} most={index.maxBytes} unit="bytes" />
-        <TextButton label="Edit" onClick={() => open(index.file)} />
-      </div>
-      {index.warning && <p className="ctx-Hint ctx-mod-warning">{index.warning}</p>}
-    </Section>
-  );
-}
-
-function Limit({ used, most, unit }: { used: number; most: number; unit: string }) {
-  return (
-    <label className={used > most ? 'ctx-mod-warning' : ''}>
-      {count(used)} of {count(most)} {unit}
-      <progress value={used} max={most} />
-    </label>
-  );
-}
-
-function Topics({ link, open }: { link: Link; open: Open }) {
-  const topics = link.state.memory?.topics ?? {};
+function List(props: { link: Link; files: Files; topics: Record<string, Topic> }) {
+  const { link, files, topics } = props;
   const [query, setQuery] = useState('');
-  const ranked = useRanking(link, query.trim());
-  const newestFirst = () =>
-    Object.entries(topics).sort(([, a], [, b]) => b.date.localeCompare(a.date));
-  const shown = ranked
-    ? ranked.flatMap((file) => (topics[file] ? [[file, topics[file]] as const] : []))
-    : newestFirst();
+  const [edited, setEdited] = useState<string[]>([]);
+  const rank = new Map(useMatches(link, topics, query.trim()).map((file, at) => [file, at]));
+  // A row keeps its key when its memory is shared, so that an edit under way goes on.
+  const keyOf = (file: string) => {
+    const shared = file.replace(/^private\//, '');
+    return shared in topics ? file : shared;
+  };
+  const shown = Object.entries(topics)
+    .filter(([file]) => rank.has(file) || edited.includes(keyOf(file)))
+    .sort(
+      ([a, first], [b, second]) =>
+        needsCare(second) - needsCare(first) || (rank.get(a) ?? -1) - (rank.get(b) ?? -1),
+    );
   return (
-    <Section title="Topics" aside={count(Object.keys(topics).length)}>
+    <section aria-label="Memories">
       <Search placeholder="Search memories" onQuery={setQuery} />
-      {ranked && !shown.length && <Hint>None matches.</Hint>}
+      {!shown.length && <Hint>None matches.</Hint>}
       <Paged
         items={shown}
-        row={([file, topic]) => <TopicRow key={file} {...{ link, file, topic, open }} />}
+        row={([file, topic]) => {
+          const key = keyOf(file);
+          const others = edited.filter((each) => each !== key);
+          return (
+            <Row
+              key={key}
+              {...{ link, files, file, topic }}
+              isEdited={edited.includes(key)}
+              onEdit={(isEdited) => setEdited(isEdited ? [...others, key] : others)}
+            />
+          );
+        }}
       />
-    </Section>
+    </section>
   );
 }
 
-/** The files that the agent's own search finds, best first. Null while there is no query. */
-function useRanking(link: Link, query: string): string[] | null {
-  const [ranked, setRanked] = useState<string[] | null>(null);
-  useEffect(() => {
-    if (!query) {
-      return setRanked(null);
-    }
-    let isCurrent = true;
-    const timer = setTimeout(async () => {
-      const files = await link.act('Search', 'search', { query });
-      if (isCurrent && files) {
-        setRanked(files);
-      }
-    }, TYPING_MS);
-    return () => {
-      isCurrent = false;
-      clearTimeout(timer);
-    };
-  }, [link, query]);
-  return ranked;
+/** These come first. */
+function needsCare(topic: Topic): number {
+  return topic.disputes.length ? 2 : Number(Boolean(topic.stale));
 }
 
-function TopicRow(props: { link: Link; file: string; topic: Topic; open: Open }) {
-  const { link, file, topic, open } = props;
-  const facts = [
-    topic.type,
-    topic.private && 'private',
-    topic.author,
-    topic.date && age(topic.date),
-  ];
-
-  async function forget() {
-    const { button } = await showDialog({
-      title: 'Forget this memory?',
-      body: `“${topic.name}” will be deleted from the project’s memory.`,
-      buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: 'Forget' })],
-    });
-    if (button.accept) {
-      await link.act('Forget', 'forget', { file });
-    }
-  }
-
+function ForgottenList({ link, forgotten }: { link: Link; forgotten: Forgotten[] }) {
   return (
-    <li className="ctx-Row ctx-Topic">
-      <button
-        type="button"
-        className="ctx-Row-main"
-        title={topic.description}
-        onClick={() => open(file)}
-      >
-        <span className="ctx-Row-text">{topic.name}</span>
-        <span className="ctx-mod-quiet">{facts.filter(Boolean).join(' · ')}</span>
-        {topic.stale && <span className="ctx-mod-warning">Stale: {topic.stale}</span>}
-      </button>
-      <span className="ctx-Row-actions">
-        {topic.private && topic.type !== 'user' && (
-          <IconButton
-            icon={shareIcon}
-            label="Share with the team"
-            onClick={() => link.act('Share', 'share', { file })}
-          />
+    <section aria-label="Forgotten">
+      <Paged
+        items={forgotten}
+        row={({ change, text }) => (
+          <li key={change} className="ctx-Memory ctx-Memory-foot">
+            <span className="ctx-Memory-gone">{text}</span>
+            <TextButton
+              label="Bring back"
+              onClick={() => link.act('Bring back', 'restore', { change })}
+            />
+          </li>
         )}
-        <IconButton icon={editIcon} label="Open in the editor" onClick={() => open(file)} />
-        <IconButton icon={deleteIcon} label="Forget" onClick={forget} />
-      </span>
-    </li>
+      />
+    </section>
   );
-}
-
-function age(date: string): string {
-  const days = Math.floor((Date.now() - new Date(`${date}T00:00`).getTime()) / DAY_MS);
-  const format = new Intl.RelativeTimeFormat('en', { numeric: 'auto' });
-  return days < 60 ? format.format(-days, 'day') : format.format(-Math.round(days / 30), 'month');
 }
