@@ -1,6 +1,7 @@
 /** What passes between this extension and ctx_kernel/frontend/sidebar/. */
 
 import type { ICodeCell } from '@jupyterlab/nbformat';
+import type { MemoryActions, MemoryState } from './memory/protocol';
 
 export const COMM = 'ctx-kernel.sidebar';
 export const VERSION = 3;
@@ -92,27 +93,6 @@ export interface Round {
   event: '' | 'cleared' | 'snipped' | 'compacted' | 'undone';
 }
 
-export interface Index {
-  file: string;
-  html: string;
-  lines: number;
-  maxLines: number;
-  bytes: number;
-  maxBytes: number;
-  warning: string;
-}
-
-export interface Topic {
-  id: string;
-  name: string;
-  description: string;
-  type: string;
-  author: string;
-  date: string;
-  private: boolean;
-  stale: string;
-}
-
 export interface Task {
   text: string;
   state: string;
@@ -143,7 +123,7 @@ export interface State {
   staleVariables?: Record<string, string>;
   /** By cell id: the number of its turn, unless that was taken back. */
   turns?: Record<string, number>;
-  memory?: { folder?: string; index?: Index; topics?: Record<string, Topic>; skipped?: string[] };
+  memory?: MemoryState;
   /** The ids of the memories that the latest turn used. */
   remembered?: { recalled: string[]; wrote: string[] };
   notes?: string;
@@ -161,7 +141,7 @@ export interface Page {
 }
 
 /** Each action's arguments and result. A string is a line for the user. */
-export interface Actions {
+export interface Actions extends MemoryActions {
   join(given: { path: string; cells: PageCell[] }): null;
   rename(given: { path: string; cells: PageCell[] }): null;
   cells(given: { cells: PageCell[] }): null;
@@ -175,10 +155,6 @@ export interface Actions {
   steps(given: { cell: string }): PlainCell[];
   stale(given: Record<string, never>): string[];
   task(given: { verb: 'wait' | 'apply' | 'discard'; id: string }): string;
-  search(given: { query: string }): string[];
-  remember(given: { text: string; private: boolean }): string;
-  share(given: { file: string }): string;
-  forget(given: { file: string }): string;
 }
 
 export interface Reply {

@@ -93,5 +93,7 @@ def remember(project):
     memories.add(
         "Lead with the figure, then the chart.", name="Answer style", type="feedback", private=True
     )
+    memories.add("The fiscal year starts in October, as the federal government's does.")
+    memories.forget(memories.add("The table ends in 2014.").memory.id)
     (project / "revisions.csv").write_text("month,change\n2009-03-01,0\n")
     return units.memory.id

@@ -130,44 +130,82 @@ def test_the_commands_on_cells_and_the_session_tab(lab, api, project):
 
 
 def test_memory_is_managed_in_the_sidebar_and_follows_the_disk(lab, project):
+    def row(text):
+        return rows.filter(has=lab.page.locator(".ctx-Memory-text", has_text=text))
+
+    def press(place, label):
+        place.get_by_role("button", name=label, exact=True).click()
+
+    listed = lab.sidebar.get_by_role("region", name="Memories")
+    rows = listed.get_by_role("listitem")
     lab.open(project / "a.ipynb", "%context panel")
     lab.sidebar.get_by_role("tab", name="Context").press("ArrowRight")
     expect(lab.sidebar).to_contain_text("No memories yet")
     lab.page.keyboard.press("Tab")
-    lab.page.keyboard.type("Amounts are in cents.\n")
-    expect(lab.section("MEMORY.md")).to_contain_text("Amounts are in cents")
+    lab.page.keyboard.type("The fiscal year starts in February, as the parent company's does.\n")
+    expect(rows).to_contain_text("February, as the parent company's does.")
     assert not (project / ".ctx").exists()
 
+    (part := project / "orders" / "2026" / "1.csv").parent.mkdir(parents=True)
+    part.write_text("1")
+    press(rows, "Edit")
+    lab.sidebar.get_by_label("The memory’s text").fill("The fiscal year starts in April.")
+    lab.sidebar.get_by_label("Tie to a data file").fill("order")
+    lab.press("Save")
+    expect(lab.sidebar).to_contain_text("Cannot read the data file")
+    lab.sidebar.get_by_label("Tie to a data file").fill("orders")
+    lab.press("Save")
+    expect(row("April")).to_contain_text("today · orders")
+    part.write_text("22")
+    expect(row("April")).to_contain_text("Stale: orders has changed")
+    lab.press("Still true")
+    expect(row("April")).not_to_contain_text("Stale")
+
     memories = MemoryDir(project / "agent-memory", author="analyst-a")
-    (project / "orders.csv").write_text("1")
-    memories.add("Orders exclude refunds.", private=True, data=["orders.csv"])
-    (project / "orders.csv").write_text("22")
-    orders = lab.section("Topics").get_by_role("listitem").filter(has_text="Orders")
-    expect(orders).to_contain_text("project · private · analyst-a · today")
-    expect(orders).to_contain_text("Stale: orders.csv has changed")
-    orders.get_by_role("button", name="Share with the team").click()
-    expect(orders).not_to_contain_text("private")
-    lab.section("Topics").locator("input").fill("refunded")
-    expect(lab.section("Topics").get_by_role("listitem")).to_have_count(1)
-    orders.get_by_role("button", name="Forget").click()
-    lab.page.get_by_role("dialog").get_by_role("button", name="Forget").click()
-    expect(orders).to_have_count(0)
-    assert [memory.name for memory in memories.memories()] == ["Amounts are in cents"]
+    listed.get_by_role("searchbox").fill("fisc")
+    mine = memories.add("Fiscal refunds are late.", private=True).memory
+    memories.add("Weeks start on Monday.")
+    expect(lab.sidebar).to_contain_text("3 memories")
+    expect(rows).to_have_count(2)
+    listed.get_by_role("searchbox").fill("refunded")
+    expect(rows).to_contain_text(["private · analyst-a · today"])
 
     lab.run(0)
     panel = lab.cell(0).locator(".jp-OutputArea")
-    expect(panel).to_contain_text("Amounts are in cents")
     markup = '<img src="/picture.png" onerror="window.ran = 1"> ![a chart](/chart.png)'
-    index = project / "agent-memory" / "MEMORY.md"
-    index.write_text(f"{index.read_text()}\nEdited by hand. {markup}\n")
-    for view in (lab.section("MEMORY.md"), panel):
+    saved = project / "agent-memory" / "MEMORY.md"
+    saved.write_text(f"{saved.read_text()}\nEdited by hand. {markup}\n")
+    lab.press("MEMORY.md")
+    index = lab.sidebar.get_by_role("region", name="MEMORY.md")
+    for view in (index, panel):
         expect(view).to_contain_text('Edited by hand. <img src="/picture.png"')
         expect(view).to_contain_text("of 200 lines")
-        expect(view).to_contain_text(f"{index.stat().st_size} of 25,000 bytes")
+        expect(view).to_contain_text(f"{len(memories.index().text.encode())} of 25,000 bytes")
         expect(view.locator("img")).to_have_count(0)
+    expect(panel).not_to_contain_text("refunds")
 
-    lab.section("MEMORY.md").get_by_role("link", name="Amounts are in cents").click()
-    expect(lab.page.locator(".jp-FileEditor")).to_contain_text("type: project")
+    index.get_by_role("link", name="Fiscal refunds are late").click()
+    editor = lab.page.locator(".jp-FileEditor").get_by_role("textbox")
+    expect(editor).to_contain_text("type: project")
+    editor.fill(mine.source.replace("late", "early"))
+    lab.press("3 memories")
+    lab.press("Share with the team")
+    expect(row("early")).not_to_contain_text("private")
+    expect(editor).to_have_count(0)
+    assert [path.parent for path in memories.path.rglob(f"{mine.id}*")] == [memories.path]
+
+    lab.press("Forget")
+    expect(rows).to_have_count(0)
+    lab.press("Forgotten (1)")
+    lab.press("Bring back")
+    expect(row("early")).to_have_count(1)
+    expect(lab.sidebar).not_to_contain_text("Forgotten")
+
+    sides = "<<<<<<< ours\nRefunds are few.\n=======\nRefunds are many.\n>>>>>>> theirs\n"
+    memories.get(mine.id).path.write_text(sides)
+    rows.get_by_role("button", name="Keep this one").last.click()
+    expect(row("many")).not_to_contain_text("Unsettled")
+    assert memories.get(mine.id).body == "Refunds are many."
 
 
 def test_each_notebook_shows_its_own_kernel(lab, project):
@@ -221,7 +259,7 @@ def test_an_open_breaker_and_a_written_memory_show(lab, api, project):
     lab.run(0, 1)
     expect(lab.sidebar).to_contain_text("Three summaries failed")
     lab.tab("Memory")
-    expect(lab.section("Latest turn")).to_contain_text(re.compile(r"in cents\s*wrote"))
+    expect(lab.sidebar).to_contain_text(re.compile("in cents.*written in the latest turn"))
 
 
 def test_two_selected_cells_made_private_during_a_turn_are_in_no_later_request(lab, api, project):

@@ -130,24 +130,15 @@ class Actions:
         service = self._ready()
         return list(map(service.notebook.id_of, service.cells_to_rerun()))
 
-    def search(self, query: str) -> list[str]:
-        return [memory.file for memory in self._memories.search(query, limit=20)]
+    @staticmethod
+    def on_memory(method: str) -> Callable[..., Any]:
+        def act(self: "Actions", **arguments: Any) -> Any:
+            from ctx_kernel.frontend.sidebar.memory_actions import MemoryActions
 
-    def remember(self, text: str, private: bool) -> str:
-        written = self._memories.add(text, private=private)
-        done = "Remembered" if written.change.edits else "Already remembered"
-        return "\n".join([f"{done}: {written.memory.name}", *written.change.warnings])
+            tab = MemoryActions(self._watcher.reader.memory_store(), self._loader.folder)
+            return getattr(tab, method)(**arguments)
 
-    def share(self, file: str) -> str:
-        written = self._memories.share(file)
-        return "\n".join([f"Shared: {written.memory.name}", *written.change.warnings])
-
-    def forget(self, file: str) -> str:
-        return f"Forgot: {self._memories.forget(file).memory.name}"
-
-    @property
-    def _memories(self) -> "memdir.MemoryDir":
-        return self._watcher.reader.memory_store()
+        return act
 
     def _ready(self) -> "Service":
         self._has_reported = True
@@ -174,8 +165,13 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "cancel": Actions.cancel,
     "revoke": Actions.revoke,
     "task": Actions.task,
-    "search": Actions.search,
-    "remember": Actions.remember,
-    "share": Actions.share,
-    "forget": Actions.forget,
+    "search": Actions.on_memory("search"),
+    "remember": Actions.on_memory("remember"),
+    "revise": Actions.on_memory("revise"),
+    "confirm": Actions.on_memory("confirm"),
+    "reconcile": Actions.on_memory("reconcile"),
+    "share": Actions.on_memory("share"),
+    "forget": Actions.on_memory("forget"),
+    "restore": Actions.on_memory("restore"),
+    "saveIndex": Actions.on_memory("save_index"),
 }
