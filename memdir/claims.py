@@ -14,15 +14,19 @@ from memdir.text import fold, sentences
 Tokens = tuple[str, ...]
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # compared character by character
+_FIGURE = re.compile(r"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*")
 _TOKEN = re.compile(
-    rf"(?:(?<!\w)-)?\d+(?:[.,:]\d+)*|[{_UNSPACED}]|(?:[^\W\d{_UNSPACED}]|[\u0900-\u0dff])"
+    rf"{_FIGURE.pattern}|[{_UNSPACED}]|(?:[^\W\d{_UNSPACED}]|[\u0900-\u0dff])"
     rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0dff])*|[<>=≤≥≠+*/%$€£¥]|!="
 )
-_RESPELT = (
-    (re.compile(r"n['’]t\b|(?<=\bcan)not\b"), " not"),
-    (re.compile(r"\bexclud"), "not includ"),
-    (re.compile(r"%|\bper cent\b"), " percent"),
-)
+_RESPELT = {
+    "n't": " not",
+    "n’t": " not",
+    "cannot": "can not",
+    "exclud": "not includ",
+    "%": " percent",
+    "per cent": "percent",
+}
 
 
 def _set(text: str) -> frozenset[str]:
@@ -50,10 +54,7 @@ _OPENING_CHARS, _OPENING_SENTENCES, _LONGEST_CLAIM = 600, 4, 20
 
 def tokens(text: str) -> Tokens:
     """Words, figures and signs, without case or punctuation."""
-    text = fold(text)
-    for pattern, replacement in _RESPELT:
-        text = pattern.sub(replacement, text)
-    return tuple(_TOKEN.findall(text))
+    return tuple(_TOKEN.findall(_respelt(text)))
 
 
 def keywords(text: str) -> Tokens:
@@ -68,15 +69,17 @@ def includes(text: str, other: str) -> bool:
 
 def misquotes(summary: str, text: str) -> bool:
     """Whether a title or an index line reads like the text, but with something changed."""
-    said, folded = tokens(summary), fold(text)
+    said, whole = tokens(summary), _respelt(text)
     telling = _telling(said)
-    if not any(word in folded for word in telling) and not any(map(_is_named_value, telling)):
-        return False  # most are settled here, which keeps a large folder quick to read
-    lines = [tokens(sentence) for sentence in sentences(text[: _OPENING_CHARS * 3])]
-    if missing := {word for word in telling if not _occurs(word, folded)}:
-        return any(
-            _swaps_value(said, line, missing) or _swaps(said, line, missing) for line in lines
-        )
+    missing = {word for word in telling if not _occurs(word, whole)}
+    # Only a sentence with enough of its words can be the one, and most texts have none.
+    needed = 0 if any(map(_is_named_value, missing)) else max(1, len(telling) // 2)
+    if len(telling) - len(missing) < needed:
+        return False
+    opening = sentences(text[: _OPENING_CHARS * 3])
+    lines = [tokens(x) for x in opening if _shared(telling, x.casefold()) >= needed]
+    if missing:
+        return any(_swaps_value(said, x, missing) or _swaps(said, x, missing) for x in lines)
     flips = [flip for line in lines if (flip := _flips(said, line)) is not None]
     return bool(flips) and all(flips)
 
@@ -168,10 +171,22 @@ def _flips(said: Tokens, line: Tokens) -> bool | None:
     return sum(word in _NEGATIONS for word in said + quoted) % 2 == 1
 
 
-def _occurs(word: str, folded: str) -> bool:
+@lru_cache(maxsize=4)  # a text is compared with its name, and then with its description
+def _respelt(text: str) -> str:
+    text = fold(text)
+    for spelling, usual in _RESPELT.items():
+        text = text.replace(spelling, usual)
+    return text
+
+
+def _shared(words: Tokens, text: str) -> int:
+    return sum(word in text for word in words)
+
+
+def _occurs(word: str, text: str) -> bool:
     if _kind(word) == "figure":
-        return bool(re.search(rf"(?<![\d.,]){re.escape(word)}(?![.,]?\d)", folded))
-    return word.removesuffix("s") in folded or word in tokens(folded)
+        return word in text and word in _FIGURE.findall(text)
+    return word.removesuffix("s") in text
 
 
 def _telling(line: Tokens) -> Tokens:

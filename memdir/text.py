@@ -96,5 +96,7 @@ def without_conflict_markers(text: str, kept: str = r"\g<ours>\g<theirs>") -> st
 
 def sides(text: str) -> list[str]:
     """The text as each side of a merge had it, in plain form. Just one if nothing conflicts."""
+    if "<<<<<<<" not in text:
+        return [plain(text)]
     both = (without_conflict_markers(plain(text), rf"\g<{side}>") for side in ("ours", "theirs"))
     return list(dict.fromkeys(both))
