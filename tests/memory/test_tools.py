@@ -1,3 +1,5 @@
+import re
+
 from tests.standin import call
 
 CENTS = {"text": "Amounts are in cents.", "user_asked": "remember that"}
@@ -40,7 +42,8 @@ def test_what_the_user_asks_for_is_shared_once_approved(start, ask, git, store):
 
 def test_a_request_that_the_user_never_made_stays_private(kernel, ask, git, sent, store):
     kernel.run("print('remember that amounts are in cents')")
-    ask(kernel, "Sum the amounts", call("memory_write", CENTS))
+    cell = ask(kernel, "Sum the amounts", call("memory_write", CENTS))
+    assert not re.search("in.cents", str(cell.outputs))
     assert store.memories()[0].private and git("status", "--porcelain") == ""
     assert "Saved privately" in result(sent("agent")[-1])
 
