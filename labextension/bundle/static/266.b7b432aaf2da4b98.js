@@ -277,8 +277,8 @@
 .ctx-Chart-about {
   width: 100%;
 }
-`,""]),r.d(o,{},{A:i})},646(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=r.n(n),c=r(938),p=r(749),l=r(391),s=r(33),d=i()(a());d.i(c.A),d.i(p.A),d.i(l.A),d.i(s.A),d.push([t.id,`
-`,""]),r.d(o,{},{A:d})},749(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Search {
+`,""]),r.d(o,{},{A:i})},646(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=r.n(n),c=r(938),p=r(749),l=r(391),d=r(517),s=r(33),x=i()(a());x.i(c.A),x.i(p.A),x.i(l.A),x.i(d.A),x.i(s.A),x.push([t.id,`
+`,""]),r.d(o,{},{A:x})},749(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Search {
   padding: 0 10px 4px;
 }
 .ctx-Search > * {
@@ -352,16 +352,12 @@
   opacity: 1;
 }
 
-.ctx-Topic .ctx-Row-main,
 .ctx-Task {
   display: flex;
   flex-direction: column;
   gap: 1px;
   align-items: start;
   padding: 4px 10px;
-}
-.ctx-Topic .ctx-mod-warning {
-  font-size: var(--jp-ui-font-size0);
 }
 .ctx-Task .ctx-TextButton {
   margin-right: 10px;
@@ -396,6 +392,152 @@
   padding: 0 10px 0 26px;
   line-height: 1.45;
   overflow-wrap: anywhere;
+}
+`,""]),r.d(o,{},{A:i})},517(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The Memory tab. */
+
+.ctx-Adder {
+  display: flex;
+  flex-wrap: wrap;
+  gap: 6px;
+  align-items: center;
+  justify-content: space-between;
+  padding: 8px 10px;
+}
+.ctx-Adder > input.jp-mod-styled {
+  width: 100%;
+  height: 28px;
+  font-size: inherit;
+}
+.ctx-Adder label {
+  display: flex;
+  gap: 4px;
+  align-items: center;
+}
+.ctx-Limits {
+  display: flex;
+  gap: 10px;
+  align-items: center;
+  padding: 4px 6px 0 10px;
+  color: var(--jp-ui-font-color2);
+  font-size: var(--jp-ui-font-size0);
+}
+.ctx-Limits label {
+  flex: auto;
+}
+.ctx-Limits progress {
+  display: block;
+  width: 100%;
+  height: 3px;
+  margin-top: 2px;
+  border: none;
+  background: var(--jp-layout-color2);
+  appearance: none;
+}
+.ctx-Limits ::-webkit-progress-bar {
+  background: none;
+}
+.ctx-Limits ::-webkit-progress-value {
+  background: var(--jp-brand-color1);
+}
+
+.ctx-MemoryViews {
+  display: flex;
+  justify-content: space-between;
+  padding: 0 6px 4px;
+}
+.ctx-MemoryViews [aria-pressed="true"] {
+  color: var(--jp-ui-font-color0);
+  font-weight: 600;
+}
+.ctx-Sidebar [aria-label="MEMORY.md"] .ctx-Prose {
+  max-height: none;
+}
+.ctx-Sidebar [aria-label="MEMORY.md"] .ctx-Hint {
+  padding-top: 8px;
+}
+
+.ctx-Memory {
+  padding: 7px 10px 4px;
+  border-top: var(--jp-border-width) solid var(--jp-border-color3);
+  line-height: 1.4;
+  overflow-wrap: anywhere;
+}
+.ctx-Memory p {
+  margin: 0 0 2px;
+}
+.ctx-Memory-text {
+  white-space: pre-wrap;
+}
+.ctx-Memory-foot {
+  display: flex;
+  align-items: center;
+}
+.ctx-Memory-foot > :first-child {
+  flex: 1;
+}
+.ctx-Memory-foot .ctx-IconButton {
+  opacity: 0.45;
+}
+.ctx-Memory:is(:hover, :focus-within) .ctx-IconButton {
+  opacity: 1;
+}
+.ctx-Memory-foot .ctx-TextButton {
+  white-space: nowrap;
+}
+.ctx-Memory-gone {
+  display: -webkit-box;
+  overflow: hidden;
+  color: var(--jp-ui-font-color2);
+  -webkit-box-orient: vertical;
+  -webkit-line-clamp: 3;
+}
+.ctx-Memory-use {
+  color: var(--jp-brand-color1);
+}
+.ctx-Memory .ctx-Banner {
+  margin: 4px 0;
+  padding: 4px 8px;
+}
+.ctx-Memory .ctx-Banner .ctx-TextButton,
+.ctx-Memory-text .ctx-TextButton {
+  padding: 0 10px 0 0;
+}
+.ctx-Memory blockquote {
+  margin: 4px 0 0;
+  font-style: italic;
+  white-space: pre-wrap;
+}
+
+.ctx-MemoryEditor {
+  display: grid;
+  gap: 6px;
+  padding-bottom: 4px;
+}
+.ctx-MemoryEditor :is(textarea, input.jp-mod-styled) {
+  box-sizing: border-box;
+  width: 100%;
+  padding: 4px 7px;
+  border: var(--jp-border-width) solid var(--jp-border-color1);
+  background: var(--jp-input-active-background);
+  color: var(--jp-ui-font-color0);
+  font: inherit;
+}
+.ctx-MemoryEditor textarea {
+  min-height: 4.5em;
+  max-height: 50vh;
+  resize: vertical;
+  field-sizing: content;
+}
+.ctx-MemoryEditor input.jp-mod-styled {
+  height: 28px;
+}
+.ctx-MemoryEditor-buttons {
+  display: flex;
+  gap: 6px;
+  align-items: center;
+}
+.ctx-MemoryEditor-buttons > :last-child {
+  margin-left: auto;
 }
 `,""]),r.d(o,{},{A:i})},938(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
 
@@ -611,51 +753,6 @@ button.ctx-MainButton.jp-mod-styled:disabled {
   display: none;
 }
 
-.ctx-Adder {
-  display: flex;
-  flex-wrap: wrap;
-  gap: 6px;
-  align-items: center;
-  justify-content: space-between;
-  padding: 8px 10px;
-}
-.ctx-Adder > input.jp-mod-styled {
-  width: 100%;
-  height: 28px;
-  font-size: inherit;
-}
-.ctx-Adder label {
-  display: flex;
-  gap: 4px;
-  align-items: center;
-}
-.ctx-Limits {
-  display: flex;
-  gap: 10px;
-  align-items: center;
-  padding: 4px 6px 0 10px;
-  color: var(--jp-ui-font-color2);
-  font-size: var(--jp-ui-font-size0);
-}
-.ctx-Limits label {
-  flex: auto;
-}
-.ctx-Limits progress {
-  display: block;
-  width: 100%;
-  height: 3px;
-  margin-top: 2px;
-  border: none;
-  background: var(--jp-layout-color2);
-  appearance: none;
-}
-.ctx-Limits ::-webkit-progress-bar {
-  background: none;
-}
-.ctx-Limits ::-webkit-progress-value {
-  background: var(--jp-brand-color1);
-}
-
 .ctx-Reader {
   padding: 12px 16px;
   overflow: auto;
@@ -681,4 +778,4 @@ button.ctx-MainButton.jp-mod-styled:disabled {
 .ctx-mod-error {
   color: color-mix(in srgb, var(--jp-error-color1) 75%, var(--jp-ui-font-color0));
 }
-`,""]),r.d(o,{},{A:i})},314(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var r="",e=void 0!==o[5];return o[4]&&(r+="@supports (".concat(o[4],") {")),o[2]&&(r+="@media ".concat(o[2]," {")),e&&(r+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),r+=t(o),e&&(r+="}"),o[2]&&(r+="}"),o[4]&&(r+="}"),r}).join("")},o.i=function(t,r,e,a,n){"string"==typeof t&&(t=[[null,t,void 0]]);var i={};if(e)for(var c=0;c<this.length;c++){var p=this[c][0];null!=p&&(i[p]=!0)}for(var l=0;l<t.length;l++){var s=[].concat(t[l]);e&&i[s[0]]||(void 0!==n&&(void 0===s[5]||(s[1]="@layer".concat(s[5].length>0?" ".concat(s[5]):""," {").concat(s[1],"}")),s[5]=n),r&&(s[2]&&(s[1]="@media ".concat(s[2]," {").concat(s[1],"}")),s[2]=r),a&&(s[4]?(s[1]="@supports (".concat(s[4],") {").concat(s[1],"}"),s[4]=a):s[4]="".concat(a)),o.push(s))}},o}},601(t){t.exports=function(t){return t[1]}},665(t,o,r){r.r(o);var e=r(72),a=r.n(e),n=r(825),i=r.n(n),c=r(659),p=r.n(c),l=r(56),s=r.n(l),d=r(540),x=r.n(d),u=r(113),h=r.n(u),g=r(646),f={};f.styleTagTransform=h(),f.setAttributes=s(),f.insert=p().bind(null,"head"),f.domAPI=i(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;r.d(o,{},{default:v})},72(t){var o=[];function r(t){for(var r=-1,e=0;e<o.length;e++)if(o[e].identifier===t){r=e;break}return r}function e(t,e){for(var a={},n=[],i=0;i<t.length;i++){var c=t[i],p=e.base?c[0]+e.base:c[0],l=a[p]||0,s="".concat(p," ").concat(l);a[p]=l+1;var d=r(s),x={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==d)o[d].references++,o[d].updater(x);else{var u=function(t,o){var r=o.domAPI(o);return r.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&r.update(t=o):r.remove()}}(x,e);e.byIndex=i,o.splice(i,0,{identifier:s,updater:u,references:1})}n.push(s)}return n}t.exports=function(t,a){var n=e(t=t||[],a=a||{});return function(t){t=t||[];for(var i=0;i<n.length;i++){var c=r(n[i]);o[c].references--}for(var p=e(t,a),l=0;l<n.length;l++){var s=r(n[l]);0===o[s].references&&(o[s].updater(),o.splice(s,1))}n=p}}},659(t){var o={};t.exports=function(t,r){var e=function(t){if(void 0===o[t]){var r=document.querySelector(t);if(window.HTMLIFrameElement&&r instanceof window.HTMLIFrameElement)try{r=r.contentDocument.head}catch(t){r=null}o[t]=r}return o[t]}(t);if(!e)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");e.appendChild(r)}},540(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},56(t,o,r){t.exports=function(t){var o=r.nc;o&&t.setAttribute("nonce",o)}},825(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(r){var e,a,n;e="",r.supports&&(e+="@supports (".concat(r.supports,") {")),r.media&&(e+="@media ".concat(r.media," {")),(a=void 0!==r.layer)&&(e+="@layer".concat(r.layer.length>0?" ".concat(r.layer):""," {")),e+=r.css,a&&(e+="}"),r.media&&(e+="}"),r.supports&&(e+="}"),(n=r.sourceMap)&&"u">typeof btoa&&(e+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),t.styleTagTransform(e,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},113(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
+`,""]),r.d(o,{},{A:i})},314(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var r="",e=void 0!==o[5];return o[4]&&(r+="@supports (".concat(o[4],") {")),o[2]&&(r+="@media ".concat(o[2]," {")),e&&(r+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),r+=t(o),e&&(r+="}"),o[2]&&(r+="}"),o[4]&&(r+="}"),r}).join("")},o.i=function(t,r,e,a,n){"string"==typeof t&&(t=[[null,t,void 0]]);var i={};if(e)for(var c=0;c<this.length;c++){var p=this[c][0];null!=p&&(i[p]=!0)}for(var l=0;l<t.length;l++){var d=[].concat(t[l]);e&&i[d[0]]||(void 0!==n&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=n),r&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=r),a&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=a):d[4]="".concat(a)),o.push(d))}},o}},601(t){t.exports=function(t){return t[1]}},665(t,o,r){r.r(o);var e=r(72),a=r.n(e),n=r(825),i=r.n(n),c=r(659),p=r.n(c),l=r(56),d=r.n(l),s=r(540),x=r.n(s),u=r(113),h=r.n(u),g=r(646),f={};f.styleTagTransform=h(),f.setAttributes=d(),f.insert=p().bind(null,"head"),f.domAPI=i(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;r.d(o,{},{default:v})},72(t){var o=[];function r(t){for(var r=-1,e=0;e<o.length;e++)if(o[e].identifier===t){r=e;break}return r}function e(t,e){for(var a={},n=[],i=0;i<t.length;i++){var c=t[i],p=e.base?c[0]+e.base:c[0],l=a[p]||0,d="".concat(p," ").concat(l);a[p]=l+1;var s=r(d),x={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==s)o[s].references++,o[s].updater(x);else{var u=function(t,o){var r=o.domAPI(o);return r.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&r.update(t=o):r.remove()}}(x,e);e.byIndex=i,o.splice(i,0,{identifier:d,updater:u,references:1})}n.push(d)}return n}t.exports=function(t,a){var n=e(t=t||[],a=a||{});return function(t){t=t||[];for(var i=0;i<n.length;i++){var c=r(n[i]);o[c].references--}for(var p=e(t,a),l=0;l<n.length;l++){var d=r(n[l]);0===o[d].references&&(o[d].updater(),o.splice(d,1))}n=p}}},659(t){var o={};t.exports=function(t,r){var e=function(t){if(void 0===o[t]){var r=document.querySelector(t);if(window.HTMLIFrameElement&&r instanceof window.HTMLIFrameElement)try{r=r.contentDocument.head}catch(t){r=null}o[t]=r}return o[t]}(t);if(!e)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");e.appendChild(r)}},540(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},56(t,o,r){t.exports=function(t){var o=r.nc;o&&t.setAttribute("nonce",o)}},825(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(r){var e,a,n;e="",r.supports&&(e+="@supports (".concat(r.supports,") {")),r.media&&(e+="@media ".concat(r.media," {")),(a=void 0!==r.layer)&&(e+="@layer".concat(r.layer.length>0?" ".concat(r.layer):""," {")),e+=r.css,a&&(e+="}"),r.media&&(e+="}"),r.supports&&(e+="}"),(n=r.sourceMap)&&"u">typeof btoa&&(e+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),t.styleTagTransform(e,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},113(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
