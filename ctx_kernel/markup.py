@@ -13,6 +13,7 @@ from html import escape
 from typing import Any, Final, Literal, TypedDict
 
 from ctx_kernel.journal.digest import digest
+from ctx_kernel.tex import is_harmless
 
 Bundle = TypedDict(
     "Bundle",
@@ -21,6 +22,7 @@ Bundle = TypedDict(
 )
 Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced"]
 
+STEP_KEY = "ctx_kernel_step"  # in the metadata of a chart that has left its step: its code's digest
 _LABELS: Final = "application/vnd.ctx-kernel.labels+json"
 
 _QUIET = "color: var(--jp-ui-font-color2, #666); font-size: 0.9em"
@@ -43,6 +45,7 @@ _BARE_TAG = re.compile(f"<({'|'.join(_PROSE)})>")
 _DIFF_COLOURS = {"gi": "var(--jp-success-color1, #388e3c)", "gd": "var(--jp-error-color1, #d32f2f)"}
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r"<formula (\d+)>")
 _TAG_OR_TEX = re.compile(r"<[^>]*>|([$\\])")
 
 
@@ -55,9 +58,11 @@ class Label:
 
 def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
     """`as_html` renders each stretch of plain words, and must escape them."""
-    html = _markdown().render(text, {"as_html": as_html})
+    formulas: list[str] = []
+    html = _markdown().render(text, {"as_html": as_html, "formulas": formulas})
     html = _BARE_TAG.sub(lambda tag: f'<{tag[1]} style="{_PROSE[tag[1]]}">', html)
-    return _bundle(text, _no_tex(f'<div style="margin-top: 6px">{html}</div>'), Label("prose"))
+    html = _no_tex(f'<div style="margin-top: 6px">{html}</div>')
+    return _bundle(text, _FORMULA.sub(lambda found: formulas[int(found[1])], html), Label("prose"))
 
 
 def remark(line: str) -> Bundle:
@@ -66,6 +71,12 @@ def remark(line: str) -> Bundle:
 
 def warning(line: str, kind: Kind = "warning") -> Bundle:
     return _line(line, _WARNING, Label(kind, line))
+
+
+def folded(summary: str, text: str, html: str) -> Bundle:
+    """`html` has to be safe already."""
+    line = f'<summary style="cursor: pointer; {_QUIET}">{escape(summary)}</summary>'
+    return _bundle(f"{summary}:\n{text}", f"<details>{line}{html}</details>", Label("remark"))
 
 
 def struck(step: Bundle) -> Bundle:
@@ -140,10 +151,29 @@ def _no_tex(html: str) -> str:
 @cache
 def _markdown() -> Any:
     from markdown_it import MarkdownIt
+    from mdit_py_plugins.dollarmath import dollarmath_plugin
+    from mdit_py_plugins.texmath import texmath_plugin
 
     def text(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
         return env["as_html"](tokens[index].content)
 
+    def formula(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
+        """A tag keeps its place, while all other TeX is being made inert."""
+        token = tokens[index]
+        is_inline = token.type == "math_inline"
+        shown = f"\\({token.content}\\)" if is_inline else f"\\[{token.content}\\]"
+        if is_harmless(token.content):
+            env["formulas"].append(escape(shown))
+            html = f"<formula {len(env['formulas']) - 1}>"
+        else:
+            html = f"<code>{escape(token.content)}</code>"
+        return html if is_inline else f'<span style="display: block">{html}</span>'
+
     parser = MarkdownIt("js-default").disable("image")
+    # With these options "$5 and $6" is not a formula.
+    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+    parser.use(texmath_plugin, delimiters="brackets")
+    for kind in ("math_inline", "math_inline_double", "math_block", "math_block_eqno"):
+        parser.add_render_rule(kind, formula)
     parser.add_render_rule("text", text)
     return parser

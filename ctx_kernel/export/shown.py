@@ -41,6 +41,8 @@ def answers_in(cell: Cell) -> tuple[list[Answer], list[Output]]:
         labels, recordings = labels_of(output), recordings_in([output])
         if labels or recordings:
             groups.append((labels, []))
+        elif answers and (place := _step_of(output, answers[-1].recording)) is not None:
+            answers[-1].displays.setdefault(place, []).append(output)
         elif "data" in output:
             groups[-1][1].append(output)
         elif output["output_type"] == "error" and answers and output is cell.outputs[-1]:
@@ -83,6 +85,13 @@ def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]
         if (at := next(found, None)) is not None:
             answer.displays[place], groups[at], end = groups[at][1], ([], []), at
     return answer
+
+
+def _step_of(output: Output, recording: Recording) -> int | None:
+    """For a chart or a table that was moved below its answer when the steps were folded."""
+    digests = [markup.code_digest(step.code) for step in recording.steps]
+    wanted = output.get("metadata", {}).get(markup.STEP_KEY)
+    return digests.index(wanted) if wanted in digests else None
 
 
 def _warnings(groups: list[tuple[list[Label], list[Output]]]) -> list[Label]:

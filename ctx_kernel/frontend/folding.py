@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Literal
 
+from ctx_kernel import markup
 from ctx_kernel.context.wording import counted
 
 Json = dict[str, Any]
@@ -21,7 +22,6 @@ _OVERWRITTEN = re.compile(r"^.*\r(?!\n|$)", re.MULTILINE)
 _CITATION = re.compile(r"\brun-\d+\b")
 _STREAM_CHARS = 10_000  # of each end of what a step printed
 _TABLE_LINES = range(3, 31)
-_SUMMARY = "cursor: pointer; color: var(--jp-ui-font-color2, #666); font-size: 0.9em"
 _TEXT = "margin: 4px 0 4px 13px; padding: 0; background: none; white-space: pre-wrap"
 
 
@@ -73,8 +73,11 @@ class Transcript:
         at = shown.index(answers[-1])
         before, after = ([x for x in part if x.role == "kept"] for part in (shown[:at], shown[at:]))
         inside = [x for x in shown if x not in (*exhibits, *before, *after, answers[-1])]
-        fold = Shown("kept", "", _fold(_summary(steps, failed_runs), inside))
-        return [answers[-1], *map(_as_display, exhibits), *before, fold, *after]
+        text, html = "\n".join(map(_plain, inside)), "".join(map(_html, inside))
+        fold = Shown("kept", "", dict(markup.folded(_summary(steps, failed_runs), text, html)))
+        digests = {x.run: label.text for x in steps for label in markup.labels_of(x.data)}
+        moved = [_as_display(each, digests.get(each.run, "")) for each in exhibits]
+        return [answers[-1], *moved, *before, fold, *after]
 
     def _print(self, text: str) -> None:
         if not (self.shown and self.shown[-1].printed):
@@ -105,9 +108,9 @@ def _is_live(each: Shown) -> bool:
     )
 
 
-def _as_display(each: Shown) -> Shown:
+def _as_display(each: Shown, digest: str) -> Shown:
     data = {"text/plain": _plain(each)} if each.printed else each.data
-    return Shown("output", each.run, data, each.metadata | {RUN_KEY: each.run}, each.display_id)
+    return Shown("output", each.run, data, each.metadata | {RUN_KEY: each.run, markup.STEP_KEY: digest}, each.display_id)
 
 
 def _summary(steps: list[Shown], failed_runs: set[str]) -> str:
@@ -120,12 +123,6 @@ def _summary(steps: list[Shown], failed_runs: set[str]) -> str:
     parts += [f"{counted(kinds['failed'], 'error')} on the way"] if kinds["failed"] else []
     parts += [f"{kinds['not run']} not run"] if kinds["not run"] else []
     return ", ".join(parts) or "What it looked at"
-
-
-def _fold(summary: str, inside: list[Shown]) -> Json:
-    parts = "".join(map(_html, inside))
-    html = f'<details><summary style="{_SUMMARY}">{summary}</summary>{parts}</details>'
-    return {"text/plain": "\n".join([f"{summary}:", *map(_plain, inside)]), "text/html": html}
 
 
 def _plain(each: Shown) -> str:
