@@ -1,7 +1,7 @@
-"""The shared memories that the model had when it answered. Only the session's journal knows."""
+"""The standing instructions and shared memories that held for each answer, from the journal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctx_kernel.context import rewinding
 from ctx_kernel.context.items import text_of
@@ -28,8 +28,9 @@ def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definiti
     applied: dict[Definition, list[str]] = {}
     for recording, view, date in _views(notebook.records, recordings):
         given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
-        for name in sorted(given.keys() & shared.keys()):
-            definition = _remembered(store, shared[name], given[name], date)
+        names = sorted(given.keys() & shared.keys())
+        memories = [_remembered(store, shared[name], given[name], date) for name in names]
+        for definition in (*_instructions(notebook, view.turn), *memories):
             applied.setdefault(definition, []).append(recording)
     return applied
 
@@ -43,6 +44,18 @@ def _views(records: list[r.Record], recordings: list[str]) -> Iterator[tuple[str
             waiting.remove(record.id)
             if record.turn:
                 yield record.id, view, record.recording["date"]
+
+
+def _instructions(notebook: SavedNotebook, turn: int) -> Iterator[Definition]:
+    """From the list as it is now, since a prompt is read for instructions only after its turn."""
+    rules = notebook.view.rules
+    # A change by hand comes after the turn that it names.
+    earlier = tuple(x for x in rules.changes if x.turn + x.by_hand <= turn)
+    cells = [record.cell for record in notebook.records if isinstance(record, r.TurnStarted)]
+    private = {cell.key for cell in notebook.cells if cell.is_private and cell.key}
+    for rule in replace(rules, changes=earlier).in_force:
+        if (rule.cell if rule.by_hand else cells[rule.turn - 1]) not in private:
+            yield Definition(rule.text, "Standing instruction")
 
 
 def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) -> Definition:

@@ -48,7 +48,11 @@ def ask_two_questions(kernel, api):
     )
     kernel.run("%%agent\nWhat is the revenue?", id="first", answers=["y", "use pandas", "y"])
     api.script(say("It is 0.125 (run-3) of that total (run-4)."))
+    kernel.run("%context rules add Give rates as fractions.")
+    kernel.run("%context rules add Leave out Ayr.", id="rule")
     kernel.run("%%agent\nAnd the rate?", id="second")
+    kernel.run("%context rules drop 1")
+    kernel.run("%context rules add Use dollars.")
     kernel.save(new_markdown_cell("# Sales\n\nThe *narrative*."))
 
 
@@ -104,10 +108,20 @@ def test_it_lists_shared_memories_and_nothing_private_or_of_ours(report, noteboo
         stream.text = f"Run this? [y]es  y\n{stream.text}"
 
     page = report(notebook, as_jupyterlab_saves_a_prompt)
-    assert texts(page, ".definitions li p") == ["Revenue is net of VAT."]
+    listed = {x.p.get_text(): texts(x, "a") for x in page.select(".definitions li")}
+    assert listed == {
+        "Revenue is net of VAT.": ["1", "2"],
+        "Give rates as fractions.": ["2"],
+        "Leave out Ayr.": ["2"],
+    }
     unwanted = ["bonus", "Run this?", "tokens", "$", "decl", "run-", "%memory", "%%agent"]
     assert [words for words in unwanted if words in page.body.get_text()] == []
     assert "bonus" not in str(page)
+
+
+def test_an_instruction_from_a_private_cell_is_not_listed(report, notebook):
+    page = report(notebook, lambda cells: cells["rule"].metadata.update(tags=["ctx-private"]))
+    assert "Leave out" not in str(page) and "[masked]" not in str(page) and "fractions" in str(page)
 
 
 def test_a_memory_that_was_changed_since_is_not_passed_off_as_what_applied(report, notebook):
