@@ -171,7 +171,13 @@ def _markdown() -> Any:
 
     parser = MarkdownIt("js-default").disable("image")
     # With these options "$5 and $6" is not a formula.
-    parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+    parser.use(
+        dollarmath_plugin,
+        allow_labels=False,
+        allow_space=False,
+        allow_digits=False,
+        double_inline=True,
+    )
     parser.use(texmath_plugin, delimiters="brackets")
     for kind in ("math_inline", "math_inline_double", "math_block", "math_block_eqno"):
         parser.add_render_rule(kind, formula)

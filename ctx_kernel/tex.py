@@ -5,7 +5,8 @@ import re
 _COMMAND = re.compile(r"\\(?:(?:begin|end)\s*\{([^}]*)\}|([A-Za-z]+))")
 _HARMLESS = """
     alpha beta gamma delta epsilon varepsilon zeta eta theta vartheta iota kappa lambda mu nu xi pi
-    rho sigma tau upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
+    rho sigma tau upsilon phi varphi chi psi omega
+    Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega
     frac dfrac tfrac binom sqrt sum prod int iint oint lim limits partial nabla infty ell
     log ln exp sin cos tan tanh min max arg det sup inf Pr operatorname bmod pmod
     cdot times div pm mp ast circ otimes oplus top perp prime dots ldots cdots vdots ddots

@@ -2,42 +2,41 @@
 
 import re
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+from IPython.core.getipython import get_ipython
 
 _PROMPT = re.compile(r"(?:\A\s*(?:#.*\n\s*)*%%agent\b[\s\S]*|^[ \t]*%agent\b.*)\Z", re.MULTILINE)
 _MENTION = re.compile(r"(?<![\w@])@([\w./\[-]*)\Z")
 _MOST = 50
 
 
-class MentionMatcher:
+def complete_mention(context: Any) -> Any:
     """A matcher for IPython's completer."""
+    if isinstance(context, str):  # IPython before 8.6, which does not tell the cell's text
+        return []
+    lines = context.full_text.split("\n")[: context.cursor_line]
+    before = "\n".join([*lines, context.text_until_cursor])
+    if not (_PROMPT.search(before) and (typed := _MENTION.search(before))):
+        return {"completions": []}
+    from IPython.core.completer import SimpleCompletion
 
-    matcher_api_version = 2
-    matcher_identifier = "ctx_kernel.mentions"
+    names = [name for name in _names(typed[1]) if name.startswith(typed[1])]
+    completions = [SimpleCompletion(name) for name in names[:_MOST]]
+    return {"completions": completions, "matched_fragment": typed[1], "suppress": True}
 
-    def __init__(self, shell: Any) -> None:
-        self._shell = shell
 
-    def __call__(self, context: Any) -> Any:
-        if isinstance(context, str):  # IPython before 8.6, which does not tell the cell's text
-            return []
-        lines = context.full_text.split("\n")[: context.cursor_line]
-        before = "\n".join([*lines, context.text_until_cursor])
-        if not (_PROMPT.search(before) and (typed := _MENTION.search(before))):
-            return {"completions": []}
-        from IPython.core.completer import SimpleCompletion
+vars(complete_mention).update(matcher_api_version=2, matcher_priority=100)
 
-        names = [name for name in self._names(typed[1]) if name.startswith(typed[1])]
-        completions = [SimpleCompletion(name) for name in names[:_MOST]]
-        return {"completions": completions, "matched_fragment": typed[1], "suppress": True}
 
-    def _names(self, start: str) -> list[str]:
-        from ctx_kernel.kernel.variables import visible
+def _names(start: str) -> list[str]:
+    from ctx_kernel.kernel.variables import visible
 
-        values = visible(self._shell).items()
-        variables = [name for name, value in values if type(value) is not type(re)]
-        counts = range(len(self._shell.history_manager.input_hist_raw) - 1, 0, -1)
-        folder = start[: start.rfind("/") + 1]
-        found = (path for path in sorted(Path(folder).glob("*")) if path.name[0] != ".")
-        files = [folder + path.name + ("/" if path.is_dir() else "") for path in found]
-        return [*variables, *files, *(f"In[{count}]" for count in counts)]
+    shell: Any = get_ipython()
+    variables = [name for name, value in visible(shell).items() if type(value) is not ModuleType]
+    counts = range(len(shell.history_manager.input_hist_raw) - 1, 0, -1)
+    folder = start[: start.rfind("/") + 1]
+    found = (path for path in sorted(Path(folder).glob("*")) if path.name[0] != ".")
+    files = [folder + path.name + ("/" if path.is_dir() else "") for path in found]
+    return [*variables, *files, *(f"In[{count}]" for count in counts)]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctx_kernel.frontend.completion import MentionMatcher
+from ctx_kernel.frontend.completion import complete_mention
 from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.frontend.magics import AgentMagics
 from ctx_kernel.frontend.terminal import MISSING
@@ -18,7 +18,7 @@ def load(shell: Any) -> None:
     shell.input_transformers_cleanup.insert(0, keep_prompts_literal)
     shell.register_magics(magics := AgentMagics(Loader(shell, settings)))
     shell.set_hook("complete_command", magics.complete_memory, str_key="%memory")
-    shell.Completer.custom_matchers.append(MentionMatcher(shell))
+    shell.Completer.custom_matchers.append(complete_mention)
 
 
 def unload(shell: Any) -> None:
@@ -28,7 +28,6 @@ def unload(shell: Any) -> None:
             shell.magics_manager.magics[kind].pop(name, None)
     shell.input_transformers_cleanup.remove(keep_prompts_literal)
     del shell.strdispatchers["complete_command"].strs["%memory"]
-    matchers = shell.Completer.custom_matchers
-    matchers[:] = [each for each in matchers if not isinstance(each, MentionMatcher)]
+    shell.Completer.custom_matchers.remove(complete_mention)
     shell.configurables.remove(magics.loader.settings)
     magics.close()

@@ -110,7 +110,13 @@ def _is_live(each: Shown) -> bool:
 
 def _as_display(each: Shown, digest: str) -> Shown:
     data = {"text/plain": _plain(each)} if each.printed else each.data
-    return Shown("output", each.run, data, each.metadata | {RUN_KEY: each.run, markup.STEP_KEY: digest}, each.display_id)
+    return Shown(
+        "output",
+        each.run,
+        data,
+        each.metadata | {RUN_KEY: each.run, markup.STEP_KEY: digest},
+        each.display_id,
+    )
 
 
 def _summary(steps: list[Shown], failed_runs: set[str]) -> str:

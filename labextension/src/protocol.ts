@@ -72,6 +72,8 @@ export type OutputState =
 export interface Output {
   state: OutputState;
   gist: string;
+  /** The first line of an agent's step. */
+  title?: string;
   cell?: string;
   byAgent?: boolean;
   failed?: boolean;

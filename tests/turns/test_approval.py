@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.standin import Reply, python, say
+from tests.standin import Reply, call, python, say
 
 
 @pytest.fixture
@@ -76,3 +76,26 @@ def test_plan_proposes_a_cell_and_runs_nothing(start, api, setting, flag):
 def test_hidden_characters_in_code_are_shown(kernel, api):
     api.script(python("a = 1  # \u202e harmless"), say("Done."))
     assert "\\u202e" in kernel.run("%agent Go.").html
+
+
+def test_a_yes_for_many_steps_covers_python_alone_and_can_be_revoked(asking, api):
+    shell = [call("tool_search", {"query": "shell"}), call("shell", {"command": "true"})]
+    api.script(python("1"), python("2"), *shell, python("!true"), python("3"), say("Done."))
+    cell = asking.run("%agent Go.", answers=["a", "n", "n"])
+    assert "You let Python steps run unasked" in cell.text
+    asking.run('%config CtxKernel.approval = "ask"')
+    api.script(python("a = 1"), python("b = 1"), say("Done."), python("1"), say("Done."))
+    assert "unasked" not in asking.run("%agent Go on.", answers=["t"]).text
+    assert ran(asking) == "['a', 'b']" and asking.run("%agent More.", answers=["y"]).questions
+
+
+@pytest.mark.parametrize("answers", [["", "", ""], ["\x1b"], ["yes but only for 2024"]])
+def test_a_dismissed_or_qualified_answer_runs_nothing_and_says_so(asking, api, answers):
+    api.script(python("a = 1"), say("Done."))
+    assert "Declined, and not run" in asking.run("%agent Go.", answers=answers).text
+    assert ran(asking) == "[]"
+
+
+def test_an_option_at_the_end_is_not_taken_for_a_word(kernel, api):
+    assert "Options come before" in kernel.run("%agent Go. --yes", fails=True).error
+    assert api.requests == []

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context import clear, persist
-from ctx_kernel.context.items import UserMessage
+from ctx_kernel.context.items import UserMessage, calls_in
 from ctx_kernel.context.wording import counted
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
@@ -16,6 +16,7 @@ def state(session: Session) -> Json:
     view = session.view
     seen, summarised_before = _in_view(session), _summarised_before(session)
     shown_at, agent_cells = _history(session.records)
+    titles = _first_lines(session.records)
     pictures = _pictures_in_view(session)
 
     def lacks(run: r.Ran) -> str:
@@ -37,13 +38,14 @@ def state(session: Session) -> Json:
             return "partial" if seen[run.id] == "whole" and lacks(run) else seen[run.id]
         if run.id in shown_at:
             return "summarised" if shown_at[run.id] < summarised_before else "dropped"
-        return "waiting" if run.id in waiting or not run.cell else "listed"
+        return "waiting" if run.id in waiting else "listed"
 
     waiting = set(view.unshown)
     runs = {
         run.id: {
             "state": state_of(run),
             "gist": _gist(run),
+            "title": titles.get(run.id, ""),
             "cell": run.cell or agent_cells.get(run.id, ""),
             "byAgent": not run.cell,
             "failed": run.failed,
@@ -57,6 +59,14 @@ def state(session: Session) -> Json:
 def _gist(run: r.Ran) -> str:
     starts_with_image = run.images and run.images[0]["offset"] == 0 and not run.failed
     return counted(len(run.images), "image") if starts_with_image else run.gist
+
+
+def _first_lines(records: list[r.Record]) -> dict[str, str]:
+    """Of the agent's code, by run. They say more than the first line of a table does."""
+    replies = (record for record in records if isinstance(record, r.Replied))
+    code = {call["id"]: call["input"].get("code") for x in replies for call in calls_in(x.blocks)}
+    answers = (x for x in records if isinstance(x, r.Answered) and x.runs and code.get(x.call))
+    return {x.runs[0]: str(code[x.call]).strip().partition("\n")[0][:80] for x in answers}
 
 
 def _in_view(session: Session) -> dict[str, str]:
@@ -78,6 +88,10 @@ def _in_view(session: Session) -> dict[str, str]:
         else:
             note(run, "whole" if result.extent == "whole" else "previewed")
     pinned = {x.run: x.extent for x in session.records if isinstance(x, r.Pinned)}
+    for item in view.items:
+        match session.records[item.position]:
+            case r.Notice(topic="task", runs=[run]):  # its report
+                note(run, "previewed")
     for item in view.items:  # an unpinned output stays until the next rewrite
         if isinstance(item, UserMessage) and item.pin:
             note(item.pin, "whole" if pinned[item.pin] == "whole" else "previewed")
@@ -121,6 +135,8 @@ def _history(records: list[r.Record]) -> tuple[dict[str, int], dict[str, str]]:
             cell = record.cell
         elif isinstance(record, r.Ran) and not record.cell:
             agent_cells[record.id] = cell
+        elif isinstance(record, r.Notice) and record.topic == "task":
+            shown_at |= dict.fromkeys(record.runs, position)
         elif isinstance(record, r.Answered) and len(record.runs) == 1:
             shown_at.setdefault(record.runs[0], position)
     return shown_at, agent_cells

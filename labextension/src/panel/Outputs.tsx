@@ -1,6 +1,6 @@
 import { launchIcon } from '@jupyterlab/ui-components';
 import React, { useMemo, useState } from 'react';
-import { jumpTo } from '../cells';
+import { cellWithId, countOf, jumpTo, sourceOf } from '../cells';
 import { pinIcon } from '../icons';
 import { OUTPUT_STATES } from '../outputStates';
 import type { Output, State } from '../protocol';
@@ -46,7 +46,27 @@ export function Outputs({ app, link }: TabProps) {
         items={found}
         row={(row) => <OutputRow key={row.run || row.cell} app={app} link={link} row={row} />}
       />
+      {rows.length > 0 && <Legend states={new Set(rows.map((row) => row.state))} />}
     </Section>
+  );
+}
+
+function Legend({ states }: { states: Set<Row['state']> }) {
+  return (
+    <details className="ctx-Hint ctx-Marks">
+      <summary>What the marks mean</summary>
+      {[...states].map((state) => {
+        const { icon: Icon, about } = OUTPUT_STATES[state];
+        return (
+          <p key={state}>
+            <span className="ctx-Mark" data-state={state}>
+              <Icon.react tag="span" />
+            </span>{' '}
+            <strong>{state}.</strong> {about}
+          </p>
+        );
+      })}
+    </details>
   );
 }
 
@@ -56,6 +76,12 @@ function OutputRow({ app, link, row }: TabProps & { row: Row }) {
   const isKept = state !== 'private' && state !== 'erased';
   const pinned = state !== 'pinned';
   const pinning = `${pinned ? 'Pin' : 'Unpin'} ${run || 'this output'}`;
+  const model = cellWithId(link.panel, cell);
+  const isCurrent = model && isKept && state !== 'superseded';
+  const number = isCurrent && countOf(model) ? `[${countOf(model)}]` : '';
+  const place = row.byAgent && number ? `in ${number}` : number;
+  const source = isCurrent && !row.byAgent ? sourceOf(model).trim().split('\n', 1)[0] : '';
+  const title = source || row.title || row.gist;
   const read = () => openReader(app, link, run);
   return (
     <li className="ctx-Row" data-state={state}>
@@ -68,8 +94,9 @@ function OutputRow({ app, link, row }: TabProps & { row: Row }) {
         <span className="ctx-Mark" data-state={state}>
           <Icon.react tag="span" />
         </span>
-        {run && <span className="ctx-Row-id">{run}</span>}
-        <span className={`ctx-Row-text ${row.failed ? 'ctx-mod-error' : ''}`}>{row.gist}</span>
+        <span className="ctx-Row-id">{place}</span>
+        <span className={`ctx-Row-text ${row.failed ? 'ctx-mod-error' : ''}`}>{title}</span>
+        <span className="ctx-Row-id ctx-Row-run">{run}</span>
         <span className="ctx-Row-state">
           {state === 'pinned' && row.lacks ? 'pinned in part' : state}
         </span>

@@ -278,8 +278,8 @@
 .ctx-Chart-about {
   width: 100%;
 }
-`,""]),r.d(o,{},{A:i})},646(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=r.n(n),c=r(938),p=r(749),l=r(391),d=r(517),s=r(33),x=i()(a());x.i(c.A),x.i(p.A),x.i(l.A),x.i(d.A),x.i(s.A),x.push([t.id,`
-`,""]),r.d(o,{},{A:x})},749(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Search {
+`,""]),r.d(o,{},{A:i})},646(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=r.n(n),c=r(938),p=r(749),l=r(391),d=r(517),s=r(33),x=r(171),u=i()(a());u.i(c.A),u.i(p.A),u.i(l.A),u.i(d.A),u.i(s.A),u.i(x.A),u.push([t.id,`
+`,""]),r.d(o,{},{A:u})},749(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Search {
   padding: 0 10px 4px;
 }
 .ctx-Search > * {
@@ -393,6 +393,17 @@
   padding: 0 10px 0 26px;
   line-height: 1.45;
   overflow-wrap: anywhere;
+}
+
+/* Answers cite an output by this id, but the notebook shows only its count. */
+.ctx-Row:not(:hover, :focus-within) .ctx-Row-run {
+  display: none;
+}
+.ctx-Marks summary {
+  cursor: pointer;
+}
+.ctx-Marks svg {
+  vertical-align: middle;
 }
 `,""]),r.d(o,{},{A:i})},517(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The Memory tab. */
 
@@ -539,6 +550,33 @@
 }
 .ctx-MemoryEditor-buttons > :last-child {
   margin-left: auto;
+}
+`,""]),r.d(o,{},{A:i})},171(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Rule {
+  display: grid;
+  grid-template-columns: 1fr auto auto;
+  align-items: center;
+  padding: 4px 6px 0 10px;
+}
+.ctx-Rule:is(:hover, :has(:focus-visible)) {
+  background: var(--jp-layout-color2);
+}
+.ctx-Rule-text {
+  grid-column: 1 / -1;
+  white-space: pre-wrap;
+  overflow-wrap: anywhere;
+}
+
+.ctx-RuleAdder {
+  display: flex;
+  gap: 6px;
+  align-items: center;
+  padding: 6px 10px;
+}
+.ctx-RuleAdder > input.jp-mod-styled {
+  flex: 1;
+  min-width: 0;
+  height: 28px;
+  font-size: inherit;
 }
 `,""]),r.d(o,{},{A:i})},938(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
 

@@ -1,0 +1,52 @@
+"""The answer comes first, and what it cites stays in view."""
+
+import nbformat
+import pytest
+from nbconvert import HTMLExporter
+
+from ctx_kernel import markup
+from tests.standin import call, python, say
+
+TABLE = "import pandas as pd\npd.DataFrame({{'{}': [1]}})"
+
+
+def test_steps_fold_and_an_export_says_what_did_not_run(api, start):
+    kernel = start(approval="ask")
+    steps = [TABLE.format("cited"), "print('<b>'); 1 / 0", TABLE.format("other"), "refused = 1"]
+    api.script(*(python(x, "Next.") for x in steps), say("It is one (run-1)."))
+    cell = kernel.run("%agent Go.", answers=["ok", "yes please", "y", "y", "n"])
+    answer, table, fold, footer = (output.data["text/html"] for output in cell.outputs)
+    assert "It is one" in answer and "<th>cited</th>" in table and "· 3 steps ·" in footer
+    assert fold.startswith("<details>") and "3 steps, 1 error on the way, 1 not run" in fold
+    assert "other" in fold and "&lt;b&gt;" in fold and "run-4" not in fold
+    kernel.save()
+    exported = HTMLExporter().from_notebook_node(nbformat.read(kernel.notebook, 4))[0]
+    assert "Declined, and not run" in exported and "line-through" in exported
+
+
+def test_a_cell_with_other_output_is_left_unfolded(api, kernel):
+    api.script(python("print('step')"), say("Done."))
+    assert kernel.run("print('mine')\n%agent Go.").text.startswith("mine\n# run-2")
+
+
+def test_the_report_has_the_chart_that_was_moved(api, kernel, cli, project):
+    api.script(python(TABLE.format("cited")), call("search_history", {"query": "x"}), say("run-1."))
+    kernel.run("%agent Go.")
+    kernel.save()
+    cli("export", kernel.notebook, "-o", "report.html")
+    report = (project / "report.html").read_text()
+    assert report.count("<th>cited</th>") == 1 and 'href="#source-1"' in report
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (r"So $\bar x < 1$.", r"So \(\bar x &lt; 1\)."),
+        (r"\(a_1\) and $$\frac{a}{b}$$", r"\[\frac{a}{b}\]"),
+        ("$5 and $6", "<span>$</span>5 and <span>$</span>6"),
+        (r"$\href{javascript:x}{a}$", r"<code><span>\</span>href"),
+        (r"$a\) \(b$", "<code>"),
+    ],
+)
+def test_only_harmless_tex_reaches_mathjax(text, shown):
+    assert shown in markup.prose(text)["text/html"]
