@@ -13,7 +13,7 @@ from ctx_kernel.kernel.displays import as_redrawable
 
 if TYPE_CHECKING:
     from ctx_kernel.agent.protocols import Answer, Question
-    from ctx_kernel.frontend.folding import Role, Transcript
+    from ctx_kernel.frontend.folding import Role, Shown, Transcript
 
 Redraw = Callable[[markup.Bundle, dict[str, Any]], None]
 
@@ -24,6 +24,7 @@ class CellUser:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.transcript: Transcript | None = None  # if the cell is to be folded
+        self.earlier_exhibits: list[Shown] = []  # from the last fold of the same cell
         self._draft: Any = None  # the display that the next thing shown replaces
         self._answer: Any = None  # the display of the model's latest words
         self._step: tuple[Any, str, str] | None = None  # the latest: its display, code and language
@@ -74,6 +75,16 @@ class CellUser:
             redraw(bundle, metadata)
         return redraw
 
+    def show_earlier_exhibits(self, saved: list[dict[str, Any]]) -> None:
+        self.finish()
+        self._answer = None
+        for each in self.earlier_exhibits:
+            display(each.data, raw=True, metadata=each.metadata)
+        # Shown now, a saved output would become trusted, so only what cannot act is.
+        for output in saved if not self.earlier_exhibits else ():
+            if picture := output.get("data", {}).get("image/png"):
+                display({"image/png": picture}, raw=True, metadata=output.get("metadata"))
+
     def show_code(self, title: str, code: str, language: str = "python") -> None:
         self._show(markup.code(title, code, language))
 
@@ -116,6 +127,7 @@ class CellUser:
     def fold(self, failed_runs: set[str]) -> None:
         transcript, self.transcript = self.transcript, None
         if folded := transcript and transcript.folded(failed_runs):
+            self.earlier_exhibits = [each for each in folded if each.role == "output"]
             clear_output()
             for each in folded:
                 transient = {"display_id": each.display_id} if each.display_id else {}

@@ -14,6 +14,7 @@ from ctx_kernel.frontend.terminal import PrintingUser
 from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:
+    from ctx_kernel.frontend.folding import Shown
     from ctx_kernel.service.service import Service
 
 
@@ -24,6 +25,7 @@ class AgentMagics(Magics):
         self.loader = loader
         self._sidebar = Bridge(loader) if hasattr(loader.shell, "kernel") else None
         self._busy = False
+        self._exhibits: dict[str, list[Shown]] = {}  # by the id of the cell that showed them
 
     @no_var_expand
     @line_cell_magic
@@ -112,11 +114,13 @@ class AgentMagics(Magics):
             return
         from ctx_kernel.frontend.folding import Transcript
 
-        user.transcript = Transcript()
+        cell = recorder.current.cell.id
+        user.transcript, user.earlier_exhibits = Transcript(), self._exhibits.get(cell, [])
         with recorder.mirroring(user.transcript.hear):
             yield
         if service := self.loader.service:
             user.fold({run.id for run in service.session.view.runs.values() if run.failed})
+            self._exhibits[cell] = user.earlier_exhibits if cell else []
 
     @contextmanager
     def _serving(self, name: str, afresh: bool = False) -> Iterator[tuple["Service", CellUser]]:

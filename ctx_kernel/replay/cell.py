@@ -1,7 +1,6 @@
 """One run of an agent cell: replay it if it can be, and else record what the model does."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,11 +14,12 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.replay import answers, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.protocols import Display
-from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of
+from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of, new_id
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.signing import signed
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.replay.store import Entry
+from memdir.text import one_line, shorten
 
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
@@ -41,8 +41,9 @@ class AgentCell:
             user,
             prompt,
         )
-        self._id = uuid.uuid4().hex  # of the recording that this run may make
+        self._id = new_id()  # of the recording that this run may make
         self.key = cell.key
+        self.turn = 0  # that it takes or replays, once that is known
         repetition = replays.repetition(cell, prompt)
         only_plans = replays.settings.approval == "plan" and "--yes" not in options
         self._ask_as_written = ask_of(prompt, options, repetition)
@@ -55,20 +56,33 @@ class AgentCell:
         if not all(entry.turn for entry in self._replays.store.entries.values()):
             add_earlier_turns(replayer.context, self._replays, self.key)
         entry = None if fresh else self._find()
-        return entry is not None and replayer.offer(entry)
+        try:
+            return entry is not None and replayer.offer(entry)
+        finally:
+            played = entry and self._replays.store.entries.get((entry.cell, entry.recording.ask))
+            self.turn = played.turn if played else 0
 
-    @property
-    def turn(self) -> int:
-        """That it replayed or recorded, if any."""
-        entries = self._replays.store.entries
-        found = entries.get((self.key, self._ask)) or entries.get((self.key, self._ask_as_written))
-        return found.turn if found else 0
+    @contextmanager
+    def keeping_earlier_answer(self) -> Iterator[None]:
+        """Running the cell has wiped its outputs, and only a new answer may discard the old."""
+        try:
+            yield
+        except BaseException:
+            replays = self._replays
+            earlier = [x for x in replays.store.entries.values() if x.cell == self.key]
+            if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
+                how = "There is no new answer. This is the earlier one"
+                if earlier[-1].recording.ask != self._ask:
+                    how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
+                Replayer(replays, self._user, self._prompt, False).show_unplayed(earlier[-1], how)
+            raise
 
     @contextmanager
     def recording(self, turn: Turn, written: list[str]) -> Iterator[None]:
         """`written` comes to hold the sources of the cells that the turn edits or runs."""
         session = self._session
         self._begin()
+        self.turn = session.view.turn
         try:
             yield
         finally:
@@ -125,8 +139,6 @@ class AgentCell:
         child.watchers.insert(0, watch)  # ahead of its display
 
     def _begin(self) -> None:
-        """If the work now fails or is cut short, the next run asks the model."""
-        self._replays.store.void(self.key, self._ask)
         self._replays.ran.add((self.key, self._ask))
 
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
@@ -152,6 +164,7 @@ class AgentCell:
         )
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
+            store.void(self.key, self._ask)
             return markup.joined(self._bundle(answer, untraced), markup.remark(_HOLDS_SECRET)), {}
         recording = signed(recording, self._replays.project.root)
         store.put(Entry(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))

@@ -5,6 +5,8 @@ nothing that the cell does not show, apart from digests.
 """
 
 import json
+import secrets
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from functools import cache
@@ -74,12 +76,27 @@ class Recording:
     signatures: list[str] = field(default_factory=list)
     version: int = VERSION
 
+    @property
+    def made_at(self) -> int:
+        """In milliseconds, or 0 if its id does not tell."""
+        return int(found[1], 16) if (found := _TIMED_ID.fullmatch(self.id)) else 0
+
+    def is_older_than(self, other: "Recording") -> bool:
+        if self.made_at and other.made_at:
+            return self.made_at < other.made_at
+        return self.date < other.date
+
     def key_of(self, step: Step) -> str:
         """A name for the step that is the same in every session."""
         return f"{self.id} {step.run}"
 
     def as_metadata(self) -> dict[str, Any]:
         return {_KEY: asdict(self)}
+
+
+def new_id() -> str:
+    """It begins with the time, as a UUID of version 7 does, so that the newest answer is known."""
+    return f"{time.time_ns() // 1_000_000:012x}7{secrets.token_hex(10)[1:]}"
 
 
 def ask_of(prompt: str, options: dict[str, list[str]], repetition: int = 0) -> str:

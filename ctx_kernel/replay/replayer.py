@@ -8,6 +8,7 @@ from ctx_kernel.agent.agent import Request
 from ctx_kernel.agent.approval import Approval
 from ctx_kernel.agent.subagents import repeat
 from ctx_kernel.agent.tools.registry import Registry, ToolContext
+from ctx_kernel.journal.bundles import Output
 from ctx_kernel.replay import answers, conversation, questions
 from ctx_kernel.replay.differences import show_differences
 from ctx_kernel.replay.player import Player
@@ -40,6 +41,7 @@ class Replayer:
                 how = "Nothing ran. Add --fresh to ask it anew"
             elif choice == "skip":
                 how = "Skipped: nothing ran, and this is the recorded answer"
+                self._user.show_earlier_exhibits(self._saved_outputs(entry))
             elif only_plans and entry.recording.steps:
                 questions.show_steps(self._user.show_code, entry.recording, "recorded")
                 how = "Not replayed, because approval is 'plan'. This is the recorded answer"
@@ -54,6 +56,15 @@ class Replayer:
         self._show(entry, how)
         replays.since_replay.clear()
         return True
+
+    def show_unplayed(self, entry: Entry, how: str) -> None:
+        self._user.end_stream(keep=False)
+        self._user.show_earlier_exhibits(self._saved_outputs(entry))
+        self._show(entry, how)
+
+    def _saved_outputs(self, entry: Entry) -> list[Output]:
+        saved = self._replays.notebook.saved
+        return next((cell.outputs for cell in saved if cell.key == entry.cell), [])
 
     def _approved(self, entry: Entry) -> Entry:
         project, is_auto = self._replays.project.root, self._replays.settings.approval == "auto"

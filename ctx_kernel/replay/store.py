@@ -120,15 +120,20 @@ class RecordingStore:
             # A saved output is what the recording was made from, or else older.
             if run.origin == "saved" or run.output_digest == then.exact:
                 continue
+            if (run.charts or run.unseen) and not entry.recording.made_at:
+                continue  # the release that made it did not read such outputs
             if results.differs(then, now := self._result(run)):
                 changes.append(Change(run, then, now))
         return changes
 
     def _copy(self, cell: str, recording: Recording, cells: set[str]) -> None:
         held = self.entries.get((cell, recording.ask))
-        if held and (held.turn or _unsigned(held.recording) == _unsigned(recording)):
-            return
         seen = self._seen.get(recording.id)
+        if held and _unsigned(held.recording) == _unsigned(recording):
+            return
+        # The newest answer wins, whoever made it. One that we have seen before has been replaced.
+        if held and held.turn and (seen or recording.is_older_than(held.recording)):
+            return
         if seen is None or held:
             self.put(Entry(cell, recording))
         elif seen.cell not in cells and (seen.cell, seen.ask) in self.entries:

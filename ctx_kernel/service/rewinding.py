@@ -58,13 +58,12 @@ class Rewinder:
     @contextmanager
     def attributing(self, cell: AgentCell) -> Iterator[None]:
         """What changes meanwhile belongs to the turn that this cell takes or replays."""
-        known, last_turn = set(self._history.deltas), self._replays.session.view.turn
+        known = set(self._history.deltas)
         try:
             yield
         finally:
-            latest = self._replays.session.view.turn
             for delta in set(self._history.deltas) - known:
-                delta.turn = cell.turn or (latest if latest > last_turn else 0)
+                delta.turn = cell.turn
 
     def make_final(self) -> None:
         """Once the conversation goes on, what would undo a rewind only takes up memory."""

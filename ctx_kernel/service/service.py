@@ -149,7 +149,8 @@ class Service:
         self.kernel.changes = {}
         with self._rewinder.attributing(cell):
             if not cell.replay(question.yes, question.fresh):
-                self._ask_model(user, question, cell)
+                with cell.keeping_earlier_answer():
+                    self._ask_model(user, question, cell)
 
     def rewind(self, user: Display, wanted: Rewind, written: str) -> None:
         """A Run All leaves out what was taken back, so there it has nothing to do."""

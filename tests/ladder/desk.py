@@ -13,12 +13,14 @@ from PIL import Image
 
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
+from ctx_kernel.agent.dataflow import flow_of
 from ctx_kernel.agent.erasing import Erasure, erase
 from ctx_kernel.agent.protocols import Execution, Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
 from ctx_kernel.journal.project import Project
+from ctx_kernel.journal.records import Traced
 from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.replay.redacting import redacted
 from ctx_kernel.service.compaction import compact
@@ -58,7 +60,8 @@ class PlainKernel(Kernel):
             fields = {"ename": type(error).__name__, "evalue": str(error), "traceback": []}
             errors.append({"output_type": "error", **fields})
         stream = {"output_type": "stream", "name": "stdout", "text": printed.getvalue()}
-        return Execution([stream, *self._plots, *errors], interrupted)
+        trace = Traced("", 0, dict.fromkeys(flow_of(code).writes, ""))
+        return Execution([stream, *self._plots, *errors], interrupted, trace=trace)
 
     def variables(self):
         return {n: type(v).__name__ for n, v in self.names.items() if n not in self._given}
@@ -128,8 +131,10 @@ class Desk:
         return next((r for r in reversed(self.api.requests) if r.source == "agent"), None)
 
     def cell(self, code, id=None):
-        outputs = self.kernel.run(code).outputs
-        return self.session.record_run("user", id or uuid.uuid4().hex, code, outputs)
+        execution = self.kernel.run(code)
+        run = self.session.record_run("user", id or uuid.uuid4().hex, code, execution.outputs)
+        self.session.record_trace(execution.trace, run.id)
+        return run
 
     def compact(self, line=""):
         compact(compaction_in(line), self.agent, self.session, self.kernel, self.user)
