@@ -19,6 +19,7 @@ from ctx_kernel.journal.digest import digest
 VERSION = 1
 _LARGEST_MB = 10
 _KEY = "ctx_kernel_recording"
+_TIMED_ID = re.compile(r"([0-9a-f]{12})7[0-9a-f]{19}")
 _Place = tuple[str | int, ...]  # the keys that lead to a part of a recording
 
 
