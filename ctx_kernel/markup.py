@@ -65,6 +65,11 @@ def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
     return _bundle(text, _FORMULA.sub(lambda found: formulas[int(found[1])], html), Label("prose"))
 
 
+def tokens(text: str) -> list[Any]:
+    """As `prose` reads it."""
+    return list(_markdown().parse(text))
+
+
 def remark(line: str) -> Bundle:
     return _line(line, _QUIET, Label("remark"))
 
