@@ -18,6 +18,8 @@ _ASKS_FOR_CODE = re.compile(
     re.IGNORECASE,
 )
 _CONVENTIONS = ("0.05", "0.01", "95%", "99%")  # thresholds that a statistical answer names
+_NOT_SHOWN = "no run showed some of its figures"
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -56,25 +58,9 @@ def flaw_in(
             "You replied with code that has not run, so it was not shown. Run it with the "
             "python tool. If the user only wants to see it, give the same answer again.",
         )
-    # A small model even miscopies from an output. After a run, a lone digit is likely a count.
-    figures = evidence.trace(session, answer, strict=not calls_tools)[1]
-    if has_run:
-        figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
-    if not figures:
-        return None
-    # A small model that sees its draft repeats it.
-    cure = (
-        f"No run showed {'; '.join(figures[:20])}. Compute each figure with the python tool or "
-        f"leave it out, then give the whole answer again. You had written:\n{answer}"
-        if calls_tools
-        else "Use only numbers that an output shows, with their signs. If none shows what you "
-        "need, reply with one ```python block that prints it."
-    )
-    return Flaw(
-        "unshown figures",
-        "no run showed some of its figures",
-        f"You replied, but it was not shown. {cure}",
-    )
+    if calls_tools:
+        return _unsupported(session, answer)
+    return _miscopied(session, answer, has_run)
 
 
 def returns_in(turn: list[r.Record]) -> list[str]:
@@ -85,6 +71,45 @@ def returns_in(turn: list[r.Record]) -> list[str]:
 
 def asks_for_code(session: Session) -> bool:
     return bool(_ASKS_FOR_CODE.search(session.view.prompts[-1][1]))
+
+
+def _unsupported(session: Session, answer: str) -> Flaw | None:
+    failures = [x for x in evidence.findings(session, answer) if x.fails]
+    if not failures:
+        return None
+    unshown = dict.fromkeys(x.claim.figure.text for x in failures if not x.claim.cited)
+    problems = [f"No run showed {'; '.join(list(unshown)[:_MOST_NAMED])}."] if unshown else []
+    miscited = dict.fromkeys(_miscitation(x) for x in failures if x.claim.cited)
+    problems += list(miscited)[:_MOST_NAMED]
+    return Flaw(
+        "unshown figures",
+        "some of its figures are not in the runs that it cites" if miscited else _NOT_SHOWN,
+        f"You replied, but it was not shown. {' '.join(problems)} Compute each figure with the "
+        "python tool, correct it or its citation, or leave it out. Then give the whole answer "
+        f"again. You had written:\n{answer}",
+    )
+
+
+def _miscitation(finding: evidence.Finding) -> str:
+    figure, cited = finding.claim.figure, " or ".join(finding.claim.cited)
+    hint = f", though {finding.run} has such a number" if finding.run else ""
+    return f"{figure.sign}{figure.text} is not in {cited}{hint}."
+
+
+def _miscopied(session: Session, answer: str, has_run: bool) -> Flaw | None:
+    """A small model cites nothing, and even miscopies from an output."""
+    figures = evidence.found_nowhere(session, answer)
+    if has_run:  # a lone digit is then likely a count
+        figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
+    if not figures:
+        return None
+    # It is not shown its draft, which it would repeat.
+    return Flaw(
+        "unshown figures",
+        _NOT_SHOWN,
+        "You replied, but it was not shown. Use only numbers that an output shows, with their "
+        "signs. If none shows what you need, reply with one ```python block that prints it.",
+    )
 
 
 def _was_meant_to_show(session: Session, turn: list[r.Record]) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ctx_kernel.agent import evidence
 from tests.standin import python, say
 from tests.standin.flavours import Anthropic, Llama
 
@@ -27,6 +28,64 @@ def test_after_two_returns_it_is_called_unchecked_in_every_replay_too(api, start
     copy.write_bytes(kernel.notebook.read_bytes())
     replayed = start(copy.name).run("%agent What is the mean?", id="ask")
     assert "This answer is unchecked" in replayed.text and len(api.requests) == 3
+
+
+STATS = "print('       mean  median\\nJapan  30.5    31.6\\nUSA    20.1    18.5')"
+
+
+@pytest.fixture
+def desk(seat):
+    desk = seat(Anthropic())
+    desk.cell(STATS)
+    desk.cell("print('accuracy', 0.9784, 'errors', 8)")
+    desk.cell("cut, test_size = 30_000, 0.2; print('orders', 142)")
+    return desk
+
+
+@pytest.mark.parametrize(
+    ("answer", "failures"),
+    [
+        ("Accuracy is 42% (run-2).", ["42%"]),
+        ("Accuracy is 98% (run-2), with 8 errors.", []),
+        ("There are 7 errors (run-2).", ["7"]),
+        ("It is 9.9 times as much.", ["9.9"]),
+        ("Japan has 30.5 (run-2).", ["30.5"]),
+        ("Japan has 30.5 (run-9).", ["30.5"]),
+        ("Japan has 30.5. Accuracy is 98% (run-2).", []),
+        ("Japan has 30.5. (run-2) Good.", ["30.5"]),
+        ("It has 30.5 (run-2) and 98% (run-1).", ["30.5", "98%"]),
+        ("By run-1 it has 30.5, and by run-2 98%.", []),
+        ("It has 30.5 and 98% (runs 1 and 2).", []),
+        ("It has 30.5 and 98% (runs 1 and 3).", ["98%"]),
+        ("Means (run-1):\n\n- 30.5\n- 98%\n- 142 (run-3)", ["98%"]),
+        ("| | a (run-1) | b (run-2) |\n|-|-|-|\n| 1 | 30.5 | 20.1 |", ["20.1"]),
+        ("| | a | from |\n|-|-|-|\n| x | 30.5 | run-1 |\n| y | 20.1 | run-2 |", ["20.1"]),
+        ("| | a |\n|-|-|\n| x | 30.5 |\n| y | 142 |\n\nSource: run-1.", ["142"]),
+        ("It has 30.5 against 20.1, which is 10.4 or 52% more (run-1).", []),
+        ("It has 30.5 against 20.1, which is 11.4 more (run-1).", ["11.4"]),
+        (r"It is $a^2 = \frac{1}{2} b = 97.8\%$, or $0.42$ (run-2).", ["0.42"]),
+        ("I held out 20% (run-3).", []),
+        ("2 things stand out. You could try 50 bins.", []),
+    ],
+)
+def test_a_figure_is_checked_against_the_run_that_it_cites(desk, answer, failures):
+    assert evidence.trace(desk.session, answer)[1] == failures
+
+
+def test_the_model_hears_which_run_lacks_a_figure_and_which_has_it(desk):
+    last = desk.ask("Japan?", say("It has 30.5 (run-2)."), say("It has 30.5 (run-1)."))
+    assert "30.5 is not in run-2, though run-1 has such a number." in last.text
+    assert len(desk.told("not in the runs that it cites")) == 1
+
+
+def test_a_figure_in_a_question_is_a_condition_at_most(desk):
+    desk.ask("Are you sure about 987,654? And over 30,000?", say("Let me see."))
+    assert evidence.trace(desk.session, "Yes, over 987,654.")[1] == ["987,654"]
+    desk.cell("print(5 == 987654)")
+    desk.cell("print('%agent Are you sure about 987,' + '654? And over 30,000?')")
+    for echo in ("Yes, 987,654.", "987,654 (run-4)", "987,654 (run-5)"):
+        assert evidence.trace(desk.session, echo)[1] == ["987,654"]
+    assert evidence.trace(desk.session, "142 orders are above 30,000 (run-3).") == (["run-3"], [])
 
 
 def test_figures_from_the_kernel_the_prompt_and_memory_need_no_run(api, kernel):
