@@ -8,6 +8,7 @@ from typing import Literal
 
 from ctx_kernel.agent.agent import Agent
 from ctx_kernel.agent.protocols import Kernel
+from ctx_kernel.agent.quotations import Redaction
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.subagents.plugin import Subagents
 from ctx_kernel.context.lineage import Lineage
@@ -19,7 +20,7 @@ from ctx_kernel.markup import Bundle
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.files import cells_in
-from ctx_kernel.replay import marks
+from ctx_kernel.replay import answers, marks
 from ctx_kernel.replay.as_cells import PlainCell, cells_of
 from ctx_kernel.replay.marks import Metadata
 from ctx_kernel.replay.protocols import Display, Redraw
@@ -54,6 +55,7 @@ class Replays:
         self.store = RecordingStore(self.session)
         self.lineage = Lineage(self.session.view, self.session.kernel_id)
         self._redraws: dict[str, Callable[[], None]] = {}  # by recording
+        self._answers: dict[str, tuple[Bundle, Metadata]] = {}  # by recording, as last drawn
         self._saved: list[Cell] = []  # as last copied into the store
         self._asked: list[tuple[Cell, str]] = []  # the running cell's prompts so far
 
@@ -107,11 +109,24 @@ class Replays:
         """That of the recording `id`. It is drawn anew when that is taken back."""
 
         def marked(answer: Bundle, metadata: Metadata) -> tuple[Bundle, Metadata]:
-            self._redraws[id] = lambda: redraw(*marked(answer, metadata))
+            self._answers[id] = answer, metadata
+            self._redraws[id] = lambda: redraw(*marked(*self._answers[id]))
             return marks.marked(answer, metadata, self.store.marks.get(id))
 
         redraw = user.show_answer(*marked(answer, metadata))
         return lambda answer, metadata: redraw(*marked(answer, metadata))
+
+    def withdraw_quotes(self, redaction: Redaction) -> bool:
+        """Draw answers anew without their lines of what was erased. True if any had one."""
+        saved = (x.get("data", {}) for cell in self.notebook.saved for x in cell.outputs)
+        pages = (str(data.get("text/html", "")) for data in saved)
+        had_any = any(answers.without_quotes(page, redaction) != page for page in pages)
+        for id, (answer, _) in list(self._answers.items()):
+            html = answers.without_quotes(answer["text/html"], redaction)
+            if html != answer["text/html"]:
+                answer["text/html"], had_any = html, True
+                self._redraws[id]()
+        return had_any
 
     def set_marks(self, ids: list[str], undone: bool) -> list[TakenBack]:
         made = [TakenBack(id, time.time(), undone) for id in ids]

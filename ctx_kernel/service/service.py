@@ -289,6 +289,8 @@ class Service:
     def _erased(self, session: Session, what: Erasure, erased: Erased) -> None:
         if session is self.session:
             self.hold_news(wording.erased(what, erased))
+            if self.replays.withdraw_quotes(erased.redaction):
+                self.hold_news(wording.QUOTED_IN_ANSWERS)
         since = (x for x in session.records[erased.since :] if isinstance(x, r.Remembered))
         if written := {record.memory for record in since if record.how == "wrote"}:
             self._memories_to_check.append((written, erased.redaction))

@@ -6,6 +6,10 @@ AFTER_FORGETTING = (
     "What was sent cannot be called back, and the saved notebook and the sessions of its copies "
     "are unchanged.\nTo keep a cell out from now on, give it the line `# ctx: private`."
 )
+QUOTED_IN_ANSWERS = (
+    "Some answers showed its lines when you pointed at a figure. If they are from before a reload "
+    "or a restart, run those cells again to remove the lines. Then save the notebook."
+)
 
 
 def erased(what: Erasure, result: Erased) -> str:
