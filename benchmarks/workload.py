@@ -17,7 +17,7 @@ from tests.standin import Reply, Request, python, say
 
 STEPS_PER_TURN = 10
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_PROSE = "Revenue in the northern stores fell 12.4% in March, mostly through refunds (run-12). "
+_PROSE = "Revenue in the northern stores fell again in March, mostly through refunds (run-12). "
 _CODE = "monthly = orders.groupby(['store', 'month'])['amount'].sum().reset_index(); "
 
 

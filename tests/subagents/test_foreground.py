@@ -8,7 +8,9 @@ LINES = "for n in range({0}, {0} + 2000): print(f'row {{n:06}}', 'x' * 39)"  # 1
 
 def test_a_child_works_in_the_users_kernel_and_only_its_report_comes_back(api, kernel):
     kernel.run("price = 21\nprint('seen by the ' + 'parent only')")
-    delegate(api, python("total = price * 2\nprint('de' + 'tail')"), say("It is 42 (run-1)."))
+    delegate(
+        api, python("total = price * 2\nprint('de' + 'tail', total)"), say("It is 42 (run-1).")
+    )
     cell = kernel.run("%%agent work it out")
 
     assert kernel.value("total") == "42"
