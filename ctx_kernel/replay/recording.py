@@ -5,6 +5,7 @@ nothing that the cell does not show, apart from digests.
 """
 
 import json
+import re
 import secrets
 import time
 from collections.abc import Iterator
