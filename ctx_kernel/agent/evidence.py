@@ -88,7 +88,8 @@ def likely_sources(session: Session, answer: str, has_steps: bool) -> list[str]:
         shown = session.store.excerpt(run.id, run.output_start).head
         return not words.isdisjoint(_LONG_WORD.findall(shown.lower()))
 
-    likely = list(filter(shares_a_word, runs)) or ([] if has_steps else runs[-1:])
+    pictures = [] if has_steps else [run for run in runs if run.images]  # they have no words
+    likely = list(filter(shares_a_word, runs)) or pictures[-1:]
     return [run.id for run in likely[-_MOST_LIKELY:]]
 
 

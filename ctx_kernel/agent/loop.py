@@ -16,7 +16,7 @@ from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 
-_WARN_AT_REPEAT, _STOP_AT_REPEAT = 3, 5
+_REPEATS, _FEWER_REPEATS = (3, 5), (2, 3)  # of one call and result: to warn at, and to stop at
 _AFTER_CORRECTION = Declined.error("Not run: the user corrected an earlier step.")
 
 
@@ -84,14 +84,14 @@ class Turn:
             repeats = self._count(call, outcome)
             content = outcome.content
             # A small model's every try takes long, and it seldom gets out of a rut by itself.
-            warn_at = _WARN_AT_REPEAT if session.view.profile.calls_tools else 2
+            warn_at, stop_at = _REPEATS if session.view.profile.calls_tools else _FEWER_REPEATS
             if repeats >= warn_at and content[0]["type"] == "text":
                 warning = f"This call has given this same result {repeats} times. Change course."
                 content = content + text_blocks(notice(warning))
             session.record(replace(outcome, content=content).as_answer(call["id"]))
             if outcome.interrupted:
                 raise KeyboardInterrupt
-            if repeats >= _STOP_AT_REPEAT:
+            if repeats >= stop_at:
                 raise CtxError(
                     f"Stopped: the agent made the same call {repeats} times with the same result. "
                     "Give it a hint, or ask in other words."

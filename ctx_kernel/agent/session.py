@@ -99,7 +99,7 @@ class Session:
     def variables(self, kernel: Kernel) -> dict[str, str]:
         """As the model may know them."""
         described, values = kernel.variables(), kernel.small_values()
-        shown = {name: f"{described[name].split()[0]} = {text}" for name, text in values.items()}
+        shown = {name: f"{described[name]} = {text}" for name, text in values.items()}
         return self.gate.variables(described | shown)
 
     def record_trace(self, trace: r.Traced, run: str = "") -> None:

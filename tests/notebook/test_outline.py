@@ -7,21 +7,22 @@ from tests.sidebar.page import Page, cells_of, page_cell
 from tests.standin import call, say
 
 TOOLS = call("tool_search", {"query": "read_cell edit_cell insert_cell run_cell write_file"})
-PROMPT = page_cell("ask", "%%agent\nLook.")
+PROMPT = page_cell("ask", "%%agent --fresh\nLook.")
 
 
 def ask(api, kernel, *script):
     api.script(*script, say("Seen."))
-    kernel.run(PROMPT["source"] + " " * len(api.requests), id="ask", answers=[])
+    kernel.run(PROMPT["source"], id="ask")
     return api.requests[-1]
 
 
-def test_the_outline_follows_the_screen_and_is_sent_as_changes(api, kernel, stored):
+def test_the_outline_follows_the_screen_and_is_sent_as_changes(api, kernel, stored, request):
     kernel.run("rate = 2", id="rate")
     kernel.run("1 / 0", id="broken", fails=True)
     cells = [page_cell("title", "Intro\n# Sales", type="markdown"), *cells_of(kernel)]
     below = [page_cell("later", "wage_of_x = 51000"), page_cell("hidden", "hush", ["ctx-private"])]
     page = Page(kernel)
+    request.addfinalizer(page.close)
     page.show([*cells, page_cell("draft", "total = rate *"), PROMPT, *below])
     first = ask(api, kernel)
     lines = first.text.split("top to bottom:\n")[1].splitlines()[:7]
@@ -46,7 +47,6 @@ def test_the_outline_follows_the_screen_and_is_sent_as_changes(api, kernel, stor
     page.show([*cells, PROMPT, page_cell("later", "wage_of_x = 51000", ["ctx-private"])])
     last = ask(api, kernel)
     assert "wage_of" not in last.text + stored() and "# Sales" in last.text
-    page.close()
 
 
 def test_two_thousand_cells_take_their_share_and_the_nearest_are_there(api, start):

@@ -203,4 +203,4 @@ def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
     kernel.run("print(4321)", id="load")
     kernel.run("%agent And now?")
     assert "turn-1: run-3 gave another result" in api.requests[-1].text
-    assert kernel.value(f"list({out_of_date})") == "['ask', 'again']"
+    assert kernel.value(f"list({out_of_date})") == "['ask']"

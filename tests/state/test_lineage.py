@@ -1,5 +1,7 @@
 """What rests on a changed input is stale, and the model knows the kernel's state."""
 
+import re
+
 import pytest
 
 from tests.standin import call, say
@@ -108,10 +110,15 @@ def test_values_are_shown_unless_they_may_be_secret(kernel, sent, stored):
     kernel.run("import os; os.putenv('A', ''); typed = os.environ['HOME'][::-1]; again = typed[:9]")
     kernel.run("later = 6 * 7919", id="later")
     text = sent(kernel).text
-    for shown in ("THRESH: int = 3", "list = ['a', 'b']", "= 8.0", "later: int = 47514"):
+    for shown in (
+        "THRESH: int = 3",
+        "list of length 2 = ['a', 'b']",
+        "= 8.0",
+        "later: int = 47514",
+    ):
         assert shown in text
     assert "book: dict of length 1 with ['2024'] pandas.DataFrame (4, 2) with columns 'age'" in text
-    assert "typed: str of length" in text and "again: str of length" in text
+    assert len(re.findall(r"(?:typed|again): str of length \d+ \(run", text)) == 2
     kernel.run("later = 6 * 7919  # ctx: private", id="later")
     assert "47514" not in sent(kernel).text + stored()
 

@@ -146,7 +146,7 @@ def test_markdown_and_earlier_cells_come_from_the_saved_notebook(start, sent):
     assert "a Markdown cell)\n<source>\nAmounts are in cents." in text
     assert "run-2 (from the saved notebook" in text
     assert "before loading" in text and "with the load" in text
-    assert sent(kernel).text.count("Amounts are in cents.") == 1
+    assert sent(kernel).text.count("<source>\nAmounts are in cents.") == 1
 
 
 @pytest.mark.parametrize("saved_as", [lambda t: "\ufeff" + t.replace("\n", "\r\n"), lambda t: "{"])

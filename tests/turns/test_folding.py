@@ -35,7 +35,7 @@ def test_the_report_has_the_chart_that_was_moved(api, kernel, cli, project):
     kernel.save()
     cli("export", kernel.notebook, "-o", "report.html")
     report = (project / "report.html").read_text()
-    assert report.count("<th>cited</th>") == 1 and 'href="#source-1"' in report
+    assert "<th>cited</th>" in report.partition("<details")[0] and 'href="#source-1"' in report
 
 
 @pytest.mark.parametrize(

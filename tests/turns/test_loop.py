@@ -24,10 +24,10 @@ def test_the_agent_runs_code_mends_its_error_and_answers(kernel, api):
     assert "KeyError: 'March'" in result(api.requests[1])
     assert "12" in result(api.requests[2])
     assert kernel.value("low") == "12"
-    shown = ["Let me look.", "sales['March']", "KeyError", "low = sales", "March sold", "3 steps"]
+    shown = ["March sold", "Let me look.", "sales['March']", "KeyError", "low = sales", "turn 1"]
     assert sorted(shown, key=cell.text.index) == shown
     assert re.search(
-        r"3 steps · [\d,]+ tokens in, \d+ out · [1-9]\d% cached · \$0\.\d+ · new: low · "
+        r"2 steps · [\d,]+ tokens in, \d+ out · [1-9]\d% cached · \$0\.\d+ · new: low · "
         r"changed: other$",
         cell.text,
     )

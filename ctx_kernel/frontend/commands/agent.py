@@ -20,8 +20,9 @@ def question_in(line: str, body: str) -> Question:
     options, start = split_options("%%agent", line, OPTIONS)
     if not (prompt := f"{start}\n{body}".strip()):
         raise CtxError("The prompt is empty. Write it after `%%agent`, or on the lines below.")
-    last = prompt.split()[-1]
-    if last.lower() in _SWITCHES and "--" not in line.split():
+    last = prompt.split()[-1].lower()
+    is_on_the_line = not body.strip()
+    if (last == "--yes" or (last in _SWITCHES and is_on_the_line)) and "--" not in line.split():
         raise CtxError(
             f"Options come before the prompt, as in `%%agent {last}`. If {last} is one of your "
             "words, put it in quotes."
