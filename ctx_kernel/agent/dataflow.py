@@ -58,7 +58,7 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
     for node in parsed(source).body:
         if isinstance(node, _DEFINITION):
             definitions[node.name] = node
-        flow = _Reader(definitions, aliases, frozenset()).read([node])
+        flow = _Reader(definitions, aliases, {}).read([node])
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         if isinstance(node, ast.If | ast.Try | ast.While | ast.Match):
             flow.reads |= flow.binds  # it may leave them as they were
@@ -86,10 +86,11 @@ class _Reader(ast.NodeVisitor):
     """It visits in the order of execution, so that a name which is bound first is not a read."""
 
     def __init__(
-        self, definitions: Definitions, aliases: dict[str, set[str]], calling: frozenset[str]
+        self, definitions: Definitions, aliases: dict[str, set[str]], bodies: dict[ast.AST, Flow]
     ) -> None:
-        self._definitions, self._aliases, self._calling = definitions, aliases, calling
-        self._flow, self._globals = Flow(), set[str]()
+        self._definitions, self._aliases = definitions, aliases
+        self._bodies = bodies  # of the functions met so far, so that each is read once
+        self._flow = Flow()
 
     def read(self, nodes: Iterable[ast.AST]) -> Flow:
         try:
@@ -171,9 +172,6 @@ class _Reader(ast.NodeVisitor):
         if isinstance(node.func, ast.Name):
             self._call(node.func.id, node)
 
-    def visit_Global(self, node: ast.Global) -> None:
-        self._globals.update(node.names)
-
     def visit_alias(self, node: ast.alias) -> None:
         self._bind(node.asname or node.name.partition(".")[0])
 
@@ -183,7 +181,7 @@ class _Reader(ast.NodeVisitor):
             self._visit_all([*node.decorator_list, *defaults])
             self._bind(node.name)
         elif isinstance(node, _COMPREHENSION | ast.Lambda):
-            inner = _Reader(self._definitions, {}, self._calling).read(ast.iter_child_nodes(node))
+            inner = _Reader(self._definitions, {}, self._bodies).read(ast.iter_child_nodes(node))
             own = inner.binds | _parameters(node).keys()
             self._flow.then(
                 Flow("", inner.reads - own, set(), inner.changes - own, keys=inner.keys)
@@ -193,12 +191,12 @@ class _Reader(ast.NodeVisitor):
 
     def _call(self, name: str, call: ast.Call | None = None) -> None:
         """What the body does to global names, and to the arguments of `call`."""
-        if name not in self._definitions or name in self._calling:
-            return
-        for function in _functions_in(self._definitions[name]):
-            reader = _Reader(self._definitions, {}, self._calling | {name})
-            body, parameters = reader.read(function.body), _parameters(function)
-            own = (body.binds - reader._globals) | parameters.keys()
+        for function in _functions_in(self._definitions.get(name)):
+            body, parameters = self._body_of(function), _parameters(function)
+            shared = {
+                x for node in ast.walk(function) if isinstance(node, ast.Global) for x in node.names
+            }
+            own = (body.binds - shared) | parameters.keys()
             changed = body.changes | body.sets_keys.keys()
             self._flow.then(Flow("", body.reads - own, body.binds - own, changed - own))
             self._flow.keys |= body.keys
@@ -208,6 +206,14 @@ class _Reader(ast.NodeVisitor):
                 # After `table = table.copy()`, the caller's table is safe.
                 for parameter in (changed - body.binds) & given.keys():
                     self._change(given[parameter])
+
+    def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
+        if function not in self._bodies:
+            self._bodies[function] = Flow()  # for a call of itself
+            self._bodies[function] = _Reader(self._definitions, {}, self._bodies).read(
+                function.body
+            )
+        return self._bodies[function]
 
     def _bind(self, name: str) -> None:
         self._flow.binds.add(name)
@@ -228,7 +234,7 @@ class _Reader(ast.NodeVisitor):
             self.visit(node)
 
 
-def _functions_in(definition: ast.stmt) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
+def _functions_in(definition: ast.stmt | None) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
     for node in definition.body if isinstance(definition, ast.ClassDef) else [definition]:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             yield node

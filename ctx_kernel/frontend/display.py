@@ -89,7 +89,7 @@ class CellUser:
         self._show(markup.code(title, code, language))
 
     def show_for_approval(self, title: str, code: str, language: str) -> None:
-        self._show(markup.code(title, code, language), "spent")
+        self._show(markup.code(title, code, language), "aside")
 
     def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
         if self.transcript:

@@ -36,8 +36,11 @@ class LiveKernel(Kernel):
         return visible(self._shell)
 
     def variables(self) -> dict[str, str]:
-        private = self._private_tables()
-        return {name: describe(value, private) for name, value in self.values().items()}
+        private, open_names = self._private_tables(), self._open_names()
+        return {
+            name: "private" if id(value) in private else describe(value, name in open_names)
+            for name, value in self.values().items()
+        }
 
     def small_values(self) -> dict[str, str]:
         values = self.values()

@@ -5,7 +5,7 @@ or `repr` may start a query.
 """
 
 import inspect
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
@@ -39,9 +39,10 @@ def visible(shell: Any) -> dict[str, Any]:
     return {name: value for name, value in users_own(shell).items() if name[0] != "_"}
 
 
-def describe(value: Any, private_ids: Container[int] = ()) -> str:
+def describe(value: Any, with_members: bool = False) -> str:
+    """`with_members` also describes the tables in a container, which must not be private."""
     try:
-        return "private" if id(value) in private_ids else _described(value, private_ids)
+        return _described(value) + (_nested_tables(value) if with_members else "")
     except Exception:  # a half-built object, or another version of its library
         return _kind_of(value)
 
@@ -78,14 +79,14 @@ def name_of(kind: type) -> str:
     return f"{str(module).partition('.')[0]}.{name}"
 
 
-def _described(value: Any, private_ids: Container[int]) -> str:
+def _described(value: Any) -> str:
     kind = type(value)
     if kind is ModuleType:
         return f"module {value.__name__}"
     if kind is FunctionType:
         return f"function({', '.join(_parameters(value))})"
     if kind in (list, tuple, dict, set, frozenset, str, bytes):
-        return f"{kind.__name__} of length {len(value):,}{_nested_tables(value, private_ids)}"
+        return f"{kind.__name__} of length {len(value):,}"
     if issubclass(kind, type):
         return "class"
     details = next(filter(None, (_DETAILS.get(name_of(base)) for base in kind.__mro__)), None)
@@ -103,13 +104,13 @@ def _parameters(function: Any) -> Iterable[str]:
         return inspect.signature(function, follow_wrapped=False).parameters
 
 
-def _nested_tables(container: Any, private_ids: Container[int]) -> str:
+def _nested_tables(container: Any) -> str:
     """Such as the sheets of a workbook."""
     if type(container) not in (dict, list, tuple):
         return ""
     items = container.items() if type(container) is dict else enumerate(container)
     tables = [
-        f"[{small_value(key) or '…'}] {describe(item, private_ids)}"
+        f"[{small_value(key) or '…'}] {describe(item)}"
         for key, item in islice(items, _MOST_NESTED)
         if name_of(type(item)) in _DETAILS
     ]

@@ -14,7 +14,7 @@ class Display(User, Protocol):
     def show(self, bundle: Bundle, folds: bool = False) -> None: ...
 
     def show_for_approval(self, title: str, code: str, language: str) -> None:
-        """Code that is shown again as it runs, so it need not outlast the fold."""
+        """Code that is shown again as it runs, so it is folded away and counts as no step."""
 
     def show_earlier_exhibits(self, saved: list[Output]) -> None:
         """The charts and tables that this cell last showed, or else the pictures among `saved`."""

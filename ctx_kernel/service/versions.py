@@ -11,7 +11,10 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook.document import Notebook
 
-_STALE = "These variables are stale. Compute them anew before you use them, and tell the user."
+_STALE = (
+    "These variables are stale. Before you use one, compute it anew, as by running its cell "
+    "again, and tell the user."
+)
 
 
 class Versions(Plugin):

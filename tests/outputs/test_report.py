@@ -104,8 +104,8 @@ def test_it_has_the_narrative_and_each_answer_with_its_sources(report, notebook)
 
 def test_it_lists_shared_memories_and_nothing_private_or_of_ours(report, notebook):
     def as_jupyterlab_saves_a_prompt(cells):
-        stream = next(x for x in cells["first"].outputs if x.output_type == "stream")
-        stream.text = f"Run this? [y]es  y\n{stream.text}"
+        typed = nbformat.v4.new_output("stream", name="stdout", text="Run this? [y]es  y\n")
+        cells["first"].outputs.insert(0, typed)
 
     page = report(notebook, as_jupyterlab_saves_a_prompt)
     listed = {x.p.get_text(): texts(x, "a") for x in page.select(".definitions li")}

@@ -86,9 +86,8 @@ def test_citations_follow_the_runs_into_another_session(api, recorded, colleague
     api.script(say("It is a third of that."))
     kernel.run("%agent And the mean?")
     text = api.requests[0].text
-    assert (
-        text.index("[1200, 1350") < text.index("total?") < text.index("3537") < text.index("mean?")
-    )
+    in_order = ["[1200, 1350", "total?", "<output>\n3537", "mean?"]
+    assert sorted(in_order, key=text.index) == in_order
 
 
 def test_the_next_question_needs_no_run_all(api, recorded, colleague, run_all):

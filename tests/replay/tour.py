@@ -25,8 +25,8 @@ WELCOME = """\
 
 Choose **Run ▸ Run All Cells**. It needs no key and downloads nothing.
 
-The first agent cell stops to show you its code, as any recording from someone else does. Type \
-`a` and Enter to read the rest of the tour's code, then `y` to run it.
+The first agent cell stops to show you its code, as any recording from someone else does. Choose \
+to read the others too, and then say yes.
 
 **The agent's replies here were scripted; no model wrote them.** The data is real, and the code \
 runs for real in your kernel. A new question needs a model: see the last section."""
@@ -77,11 +77,24 @@ ax.barh(labels, since_peak)
 ax.set(title="Jobs in December 2015 against January 2008", xlabel="%")
 print(since_peak[since_peak < 0].round(1).to_string())"""
 
+ABOUT_EDITING = """\
+## It edits your cells
+
+The plot above once failed on a misspelt column. A click on **Ask the agent to fix this**, \
+under the error, writes a prompt like the one below. The change then appears at the cell, for you \
+to accept."""
+
+ABOUT_REWINDING = """\
+## Take it back
+
+The next turn drops rows from your own table, and says so. Click **Rewind this turn** under its \
+answer, or run `%rewind`, and all 120 rows are back. Run All leaves the turn out from then on."""
+
 NEXT = """\
 ## Your turn
 
-- **See an answer go out of date.** Run `jobs = jobs[:"2014"]` in a new cell, run the last agent \
-cell again, and type `r` for replay.
+- **See answers go stale.** Add `[:100]` after `us_employment()` in the first cell, and run only \
+that cell. Then click **Re-run what is stale**.
 - **Ask something new.** Start a cell with `%%agent`. That needs a model: set `ANTHROPIC_API_KEY` \
 before starting Jupyter, paste a key when asked, or take the local model that is offered.
 - **Open the Context tab** on the right to see what the model has in view.
@@ -91,6 +104,8 @@ CELLS = {
     "welcome": WELCOME,
     "load": LOAD,
     "plot": PLOT,
+    "about-editing": ABOUT_EDITING,
+    "fix": "%%agent\nFix the AttributeError in the cell above, in place, and run it.",
     "about-memory": "## Project memory\n\nWhat you teach the agent is kept as Markdown in "
     "`agent-memory/`, for other notebooks and for colleagues. Adding it twice does no harm.",
     "remember": "%memory add The employment table is in thousands. Report whole jobs.",
@@ -109,6 +124,8 @@ CELLS = {
     "behind": "%%agent\nWhich sectors were still below that peak at the end? Plot it.",
     "about-state": "The agent's variables are yours to use.",
     "state": "march.head(3)",
+    "about-rewinding": ABOUT_REWINDING,
+    "trim": "%%agent\nDrop the months in which jobs grew from the table.",
     "next": NEXT,
 }
 
@@ -119,6 +136,11 @@ def citing(answer):
 
 
 REPLIES = [
+    say(
+        "The column is called `nonfarm_change`, so I changed that line:\n\n```diff\n"
+        "- ax.bar(jobs.index, jobs.change, width=25)\n"
+        "+ ax.bar(jobs.index, jobs.nonfarm_change, width=25)\n```"
+    ),
     python(SECTORS + MARCH, "I'll find the month, then split its change by sector."),
     citing(
         "It is **March 2009**, when 802,000 jobs were lost. Four sectors drove it: manufacturing "
@@ -136,6 +158,8 @@ REPLIES = [
         "then manufacturing at 9.9% and information at 8.7%. Government, finance and mining were "
         "just short ({})."
     ),
+    python("jobs = jobs[jobs.nonfarm_change <= 0]\nprint(len(jobs), 'months are left')"),
+    citing("Only the months without growth are left in `jobs` ({})."),
 ]
 
 

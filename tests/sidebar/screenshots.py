@@ -66,7 +66,7 @@ def test_take_them(lab, api, project):
     lab.expect_mark(6, "whole")
     expect(lab.cell(6)).to_contain_text("Insert as cells")
     lab.page.mouse.move(0, 0)
-    lab.page.screenshot(path=IMAGES / "sidebar.png")
+    expect(lab.cell(6)).to_contain_text("1 step")
 
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
@@ -75,6 +75,36 @@ def test_take_them(lab, api, project):
         lab.tab(tab)
         lab.page.mouse.move(0, 0)
         lab.sidebar.screenshot(path=IMAGES / f"sidebar-{tab.lower()}.png")
+
+
+def test_take_the_front_page(lab, api, project):
+    load = "from vega_datasets import local_data\ncars = local_data.cars()"
+    plot = "mpg = cars.groupby('Origin')['mpg'].mean()\nmpg.round(1)"
+    sources = [load, "%%agent\nRemove the duplicates.", plot]
+    lab.page.set_viewport_size({"width": 1280, "height": 860})
+    lab.open(project / "cars.ipynb", *sources)
+    lab.command("apputils:change-theme", theme="JupyterLab Light")
+    lab.page.evaluate("jupyterapp.shell.collapseLeft()")
+    lab.run(0)
+    api.script(python("cars = cars.drop_duplicates('Name')"), say("Each name is now there once."))
+    lab.start(1)
+    lab.answer("Yes")
+    expect(lab.question).to_contain_text("Run this?")
+    lab.answer("Run")
+    lab.link(1, "Rewind this turn")
+    expect(lab.cell(2)).to_contain_text("311 → 406 rows")
+    lab.page.evaluate(
+        "jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute("
+        "{ code: '%xmode minimal', silent: true }).done.then(() => 0)"
+    )
+    lab.run(3)
+    mended = {"cell": "In[4]", "source": plot.replace("'mpg'", "'Miles_per_Gallon'")}
+    api.script(call("tool_search", {"query": "edit_cell run_cell"}), call("edit_cell", mended))
+    lab.link(3, "Ask the agent to fix this")
+    expect(lab.question).to_contain_text("Miles_per_Gallon")
+    lab.cell(0).evaluate("cell => cell.scrollIntoView()")
+    lab.page.mouse.move(0, 0)
+    lab.page.screenshot(path=IMAGES / "sidebar.png")
 
 
 def remember(project):

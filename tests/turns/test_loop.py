@@ -31,7 +31,7 @@ def test_the_agent_runs_code_mends_its_error_and_answers(kernel, api):
         r"changed: other$",
         cell.text,
     )
-    assert "<strong>12</strong>" in cell.html
+    assert re.search("<strong><span [^>]*>12</span></strong>", cell.html)
     kernel.save()
     nbformat.validate(nbformat.read(kernel.notebook, 4))
     assert {output.output_type for output in cell.outputs} <= {"display_data", "stream"}

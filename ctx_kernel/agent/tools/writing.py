@@ -89,7 +89,7 @@ def _finder(text: str) -> re.Pattern[str]:
 def _refuse_notebook(file: Path) -> None:
     if contents.is_notebook(file):
         raise CtxError(
-            "This tool does not change notebooks. For the open one, use edit_cell and insert_cell."
+            "File tools do not change notebooks. For the open one, use edit_cell and insert_cell."
         )
 
 
