@@ -1,8 +1,10 @@
 """Builds the service at its first use, so that a notebook that never asks pays nothing for it."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ctx_kernel.importing import collector_paused
 from ctx_kernel.journal.project import Project
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.settings import CtxKernel
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from ctx_kernel.agent.protocols import User
     from ctx_kernel.notebook.page import Page
     from ctx_kernel.service.service import Service
+
+_FOR_A_PROMPT = ("ctx_kernel.service.service", "ctx_kernel.model.client")
 
 
 class Loader:
@@ -29,11 +33,22 @@ class Loader:
     def project(self) -> Project:
         return self.service.project if self.service else Project.around(self.folder)
 
+    def warm_up(self) -> None:
+        """Import what a prompt needs. It opens no session, and reaches no server.
+
+        It belongs on the kernel's own thread. In another, it could deadlock with a cell that
+        imports the same packages, or be cut in half by one that forks.
+        """
+        with collector_paused():
+            for module in _FOR_A_PROMPT:
+                import_module(module)
+
     def ready(self, user: "User", afresh: bool = False) -> "Service":
         """Up to date with the notebook. `afresh` starts a new session, without opening the old."""
-        from ctx_kernel.service.service import Service
-
         if not self.service:
+            with collector_paused():
+                from ctx_kernel.service.service import Service
+
             self.service = Service(
                 self.shell, self.settings, self.recorder, self.page, user, afresh
             )

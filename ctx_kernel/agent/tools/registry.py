@@ -8,23 +8,24 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import referencing
-from jsonschema import Draft202012Validator
-from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
 
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.protocols import Execution, Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.aliases import Aliases, unaccented
+from ctx_kernel.agent.validation import conforms
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Answered, Block, Extent
 from ctx_kernel.settings import CtxKernel
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 Effect = Literal[
     "reads",
@@ -171,10 +172,21 @@ class Tool:
         return self.aliases.schema
 
     @cached_property
-    def validator(self) -> Validator:
+    def validator(self) -> "Validator":
+        from jsonschema.validators import Draft202012Validator, validator_for
+
         kind = validator_for(self.schema, default=Draft202012Validator)
         # With its default registry it would download whatever a `$ref` names.
         return kind(self.schema, registry=referencing.Registry())
+
+    def problems(self, given: Any) -> list[str]:
+        given = self.aliases.aliased(given)
+        if self.foreign_schema is None and conforms(given, self.schema):
+            return []
+        return [
+            f"{'.'.join(map(str, error.path)) or 'input'}: {error.message[:200]}"
+            for error in islice(self.validator.iter_errors(given), 10)
+        ]
 
 
 def printed(text: str) -> Output:
@@ -227,11 +239,7 @@ class Registry:
                 f"There is no tool {name!r}. There are, among others: {', '.join(near)}."
             )
         tool = self._tools[name]
-        problems = [
-            f"{'.'.join(map(str, error.path)) or 'input'}: {error.message[:200]}"
-            for error in islice(tool.validator.iter_errors(tool.aliases.aliased(given)), 10)
-        ]
-        if problems:
+        if problems := tool.problems(given):
             required = tool.schema.get("required", [])
             keys = tool.schema.get("properties", {})
             takes = ", ".join(key if key in required else f"{key} (optional)" for key in keys)
