@@ -6,6 +6,7 @@ from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.protocols import User
 from ctx_kernel.agent.questions import agrees
 from ctx_kernel.errors import CtxError
+from ctx_kernel.importing import collector_paused
 from ctx_kernel.journal.records import Profile
 from ctx_kernel.model import local
 from ctx_kernel.model.failures import Unauthorized
@@ -44,7 +45,8 @@ class Connector:
             self._embedded = None
 
     def _connection(self, key: str = "") -> Connection:
-        from ctx_kernel.model.client import Server  # with the SDK, which takes seconds to import
+        with collector_paused():  # for the SDK, which takes seconds to import
+            from ctx_kernel.model.client import Server
 
         return Connection(Server(self._settings.provider, key), self._settings)
 

@@ -1,23 +1,32 @@
 """Read a notebook's file."""
 
+import json
+import re
 import warnings
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import nbformat
-
 from ctx_kernel.errors import CtxError
 from ctx_kernel.notebook.cells import Cell, tags_of
 
 LARGEST_MB = 200
-_UNREADABLE = (OSError, ValueError, AttributeError, KeyError, TypeError, nbformat.ValidationError)
+_UNREADABLE = (OSError, ValueError, AttributeError, KeyError, TypeError)
+_JSON_TYPE = re.compile(r"application/(.*\+)?json")
 # A later version of the format may add kinds of cell and of output.
 _OUTPUT_TYPES = ("stream", "display_data", "execute_result", "error")
 
 
 def read_notebook(path: Path) -> tuple[Any, bool]:
+    """As `read_json`, in nbformat's classes."""
+    import nbformat
+
+    notebook, has_ids = read_json(path)
+    return nbformat.v4.to_notebook_json(notebook), has_ids
+
+
+def read_json(path: Path) -> tuple[dict[str, Any], bool]:
     """The notebook in version 4, and whether its cells' ids are its own rather than made up now."""
     try:
         return _parsed(path.read_bytes())
@@ -60,7 +69,7 @@ def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
         pictures = [{"output_type": "display_data", "data": data} for data in attached]
         return Cell(
             source=str(cell.get("source", "")),
-            id=str(cell.id if has_ids else metadata.get("id", "")),  # where Colab keeps it
+            id=str(cell["id"] if has_ids else metadata.get("id", "")),  # where Colab keeps it
             tags=tags_of(metadata.get("tags")),
             kind=cell.get("cell_type", ""),
             has_run=bool(cell.get("execution_count") or outputs),
@@ -69,16 +78,43 @@ def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
             + pictures,
         )
 
-    return list(map(cell_of, notebook.cells))
+    return list(map(cell_of, notebook["cells"]))
 
 
 @lru_cache(maxsize=1)
 def _cached_cells(path: Path, *version: int) -> list[Cell]:
-    return cells_of(*read_notebook(path))
+    return cells_of(*read_json(path))
 
 
-def _parsed(data: bytes) -> tuple[Any, bool]:
-    with warnings.catch_warnings(action="ignore"):
-        written = nbformat.reader.reads(data.decode("utf-8-sig"))
-        has_ids = all("id" in cell for cell in written.get("cells", [{}]))
-        return nbformat.convert(written, 4), has_ids
+def _parsed(data: bytes) -> tuple[dict[str, Any], bool]:
+    """Without nbformat where possible, since importing it would add seconds to the first prompt."""
+    notebook = json.loads(text := data.decode("utf-8-sig"))
+    if notebook.get("nbformat") != 4:
+        return _upgraded(text), False
+    notebook["metadata"] = dict(notebook["metadata"])
+    for cell in notebook["cells"]:
+        cell["metadata"] = dict(cell["metadata"])
+        _join_lines(cell, ["source"])
+        bundles = list(cell.get("attachments", {}).values())
+        for output in cell.get("outputs") or []:
+            _join_lines(output, ["text"])
+            bundles.append(output.get("data", {}))
+        for bundle in bundles:
+            _join_lines(bundle, [kind for kind in bundle if not _JSON_TYPE.fullmatch(kind)])
+    return notebook, all("id" in cell for cell in notebook["cells"])
+
+
+def _join_lines(holder: dict[str, Any], keys: list[str]) -> None:
+    for key in keys:
+        if isinstance(lines := holder.get(key), list) and all(isinstance(x, str) for x in lines):
+            holder[key] = "".join(lines)
+
+
+def _upgraded(text: str) -> Any:
+    import nbformat
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return nbformat.convert(nbformat.reader.reads(text), 4)
+    except nbformat.ValidationError as error:
+        raise ValueError(error.message) from None

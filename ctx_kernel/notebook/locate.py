@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.notebook.files import cells_of, read_notebook, version_of
+from ctx_kernel.notebook.files import cells_of, read_json, version_of
 
 _MOST_FOLDERS, _MOST_NOTEBOOKS = 500, 200
 
@@ -80,10 +80,10 @@ def _outline(path: Path) -> _Outline:
 @lru_cache(maxsize=512)
 def _read_outline(path: Path, version: object) -> _Outline:
     try:
-        notebook, has_ids = read_notebook(path)
+        notebook, has_ids = read_json(path)
     except CtxError:  # another notebook's damage is not this one's concern
         return _Outline()
-    papermill = notebook.metadata.get("papermill") or {}
+    papermill = notebook["metadata"].get("papermill") or {}
     is_being_written = papermill.get("start_time") and not papermill.get("end_time")
     sources = frozenset(cell.fingerprint for cell in cells_of(notebook, has_ids))
     return _Outline(sources, not is_being_written)

@@ -160,5 +160,5 @@ def _version(cell: Cell) -> str:
 
 def _cells_in(path: Path) -> list[Cell]:
     with suppress(CtxError):
-        return files.cells_of(*files.read_notebook(path))
+        return files.cells_of(*files.read_json(path))
     return []

@@ -9,6 +9,7 @@ from typing import Any
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.validation import conforms
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
@@ -62,12 +63,10 @@ class SideModel:
         return parts
 
     def ask(self, job: Job, material: str) -> Any:
-        from jsonschema import Draft202012Validator  # up to a second, which no command should wait
-
         body = plain_request(self._profile, prompt(job.source), material, self._reply_tokens(job))
         reply = self.connection.ask(self.session, body, job.source, attempts=job.attempts)
         answer = _json_in(text_of(reply.blocks))
-        if reply.stop_reason != "end_turn" or not Draft202012Validator(job.schema).is_valid(answer):
+        if reply.stop_reason != "end_turn" or not conforms(answer, job.schema):
             raise UnusableReply(
                 f"{self._profile.model} did not reply in the form asked for, so memory is "
                 "unchanged. If it keeps happening, choose a stronger side_model."

@@ -11,8 +11,6 @@ from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from jsonschema import Draft202012Validator
-
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.protocols import Execution, User
 from ctx_kernel.agent.tools.fitting import fitted
@@ -32,7 +30,6 @@ if TYPE_CHECKING:
     from ctx_kernel.agent.tools.mcp_client import McpClient
 
 _START_SECONDS = 30
-_META = Draft202012Validator(Draft202012Validator.META_SCHEMA)
 
 
 class McpServers(Plugin):
@@ -138,7 +135,9 @@ def _tools(server: str, client: McpClient, user: User) -> list[Tool]:
 
 @lru_cache(maxsize=4096)  # a check takes a millisecond, and is asked for before every turn
 def _schema(text: str) -> Block:
-    if not _META.is_valid(schema := json.loads(text)):
+    from jsonschema import Draft202012Validator as Validator
+
+    if not Validator(Validator.META_SCHEMA).is_valid(schema := json.loads(text)):
         raise CtxError("its schema is not valid")
     return flattened(schema)
 

@@ -11,8 +11,6 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import regex
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
 
 from ctx_kernel.agent.tools.registry import TEXT
 from ctx_kernel.errors import CtxError
@@ -20,21 +18,19 @@ from memdir.randomness import is_random
 from memdir.secrets import environment_secrets, mask_secrets
 
 _STRINGS = {"type": "object", "additionalProperties": {"type": "string"}}
-_ENTRY = Draft202012Validator(
-    {
-        "type": "object",
-        "properties": {
-            "type": {"enum": ["stdio", "http", "streamable-http"]},  # as other clients write it
-            "command": TEXT,
-            "args": {"type": "array", "items": {"type": "string"}},
-            "env": _STRINGS,
-            "cwd": TEXT,
-            "url": TEXT,
-            "headers": _STRINGS,
-        },
-        "additionalProperties": False,
-    }
-)
+_ENTRY = {
+    "type": "object",
+    "properties": {
+        "type": {"enum": ["stdio", "http", "streamable-http"]},  # as other clients write it
+        "command": TEXT,
+        "args": {"type": "array", "items": {"type": "string"}},
+        "env": _STRINGS,
+        "cwd": TEXT,
+        "url": TEXT,
+        "headers": _STRINGS,
+    },
+    "additionalProperties": False,
+}
 # Braces nest, because a default may be JSON or another variable.
 _VARIABLE = regex.compile(r"\$(?P<escaped>\$)?(?P<braces>\{(?:[^{}]++|(?&braces))*\})")
 _ASSIGNMENT = re.compile(r"([\w-]+)[=:] *(.+)")  # --token=x, TOKEN=x, or a header
@@ -52,8 +48,11 @@ class Entry:
 
 
 def read_entry(name: str, written: Any) -> Entry:
+    from jsonschema import Draft202012Validator
+    from jsonschema.exceptions import best_match
+
     place = f"mcp_servers[{name!r}]"
-    if error := best_match(_ENTRY.iter_errors(written)):
+    if error := best_match(Draft202012Validator(_ENTRY).iter_errors(written)):
         place += "".join(f"[{key!r}]" for key in error.path)
         # jsonschema's own words would quote the value, which may be a secret.
         wrong_type = error.validator == "type"
