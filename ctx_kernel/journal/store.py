@@ -1,8 +1,10 @@
-"""The output store: each run's source and outputs, whole, as `run-N.txt` and `run-N.K.png`."""
+"""The output store: each run's source and outputs, whole, as `run-N.txt` and `run-N.K.png`.
+
+An image is kept as it came, and is scaled only when it is sent, which most never are.
+"""
 
 import base64
 import hashlib
-import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,14 +14,13 @@ from pathlib import Path
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.records import Block
 from ctx_kernel.journal.transcript import transcript
-from ctx_kernel.outputs import drawing
+from ctx_kernel.outputs import drawing, pictures
 from ctx_kernel.outputs.parts import Chart, Unseen
 
 OUTPUT_HEADING = "\n--- output ---\n"
 EDGE_CHARS = 16_000  # of each end of a run, enough for any preview
 _CHUNK_CHARS = 1 << 20
 _MOST_UNDRAWN = 6  # each takes up to a second to draw, and the user is waiting
-_LONGEST_IMAGE_SIDE = 1000  # at most about 1,300 tokens, and axis labels stay legible
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class OutputStore:
 
         def keep_image(encoded: str) -> str:
             digest.update(encoded.encode())
-            image = self._save_image(f"{run}.{len(written.images) + 1}.png", encoded)
+            image = self._save_image(f"{run}.{len(written.images) + 1}", encoded)
             if not image:
                 written.unseen += 1
                 return "[an image that could not be read or saved]"
@@ -108,8 +109,9 @@ class OutputStore:
             waiting = dict(self._undrawn)  # all at once, since starting takes longest
             self._undrawn.clear()
             for name, png in zip(waiting, drawing.draw(list(waiting.values())), strict=True):
-                self._save_image(name, png)
-        return [_image_block(path) for name in names if (path := self._folder / name).is_file()]
+                self._save_image(name.removesuffix(".png"), png)
+        paths = (self._folder / name for name in names)
+        return [_block(x.name, pictures.examine(x.read_bytes())) for x in paths if x.is_file()]
 
     def has(self, run: str) -> bool:
         return self.path(run).is_file()
@@ -167,7 +169,7 @@ class OutputStore:
     def erase_images(self, run: str) -> None:
         others = (each for each in self._undrawn if not each[0].startswith(f"{run}."))
         self._undrawn = deque(others, _MOST_UNDRAWN)
-        for image in self._folder.glob(f"{run}.*.png"):
+        for image in self._folder.glob(f"{run}.*.*"):
             image.unlink()
         self.image_base64.cache_clear()
 
@@ -190,42 +192,30 @@ class OutputStore:
             self._unsaved[run] = Excerpt("", "", "")
             self._on_disk_error(error)
 
-    def _save_image(self, name: str, encoded: str) -> Block | None:
+    def _save_image(self, stem: str, encoded: str) -> Block | None:
         try:
-            png = _scaled_png(base64.b64decode(encoded))
+            header = pictures.examine(data := base64.b64decode(encoded))
         except Exception:  # Pillow raises many kinds on a bad file
             return None
         try:
-            (path := self._folder / name).unlink(missing_ok=True)
-            path.write_bytes(png)
+            (path := self._folder / f"{stem}.{header.format}").unlink(missing_ok=True)
+            path.write_bytes(data)
         except OSError as error:
             self._on_disk_error(error)
             return None
-        return _image_block(path)
+        return _block(path.name, header)
 
     def _image_base64(self, name: str) -> str | None:
-        path = self._folder / Path(name).name
-        return base64.b64encode(path.read_bytes()).decode() if path.is_file() else None
+        try:
+            png = pictures.scaled_png((self._folder / Path(name).name).read_bytes())
+        except Exception:  # it is gone, or damaged in a way that only decoding shows
+            return None
+        return base64.b64encode(png).decode()
 
 
 def _chart_file(run: str, number: int) -> str:
     return f"{run}.chart-{number}.png"
 
 
-def _image_block(path: Path) -> Block:
-    from PIL import Image
-
-    with Image.open(path) as image:
-        return {"type": "image", "file": path.name, "width": image.width, "height": image.height}
-
-
-def _scaled_png(data: bytes) -> bytes:
-    from PIL import Image
-
-    image = Image.open(io.BytesIO(data)).convert("RGBA")
-    image.thumbnail((_LONGEST_IMAGE_SIDE, _LONGEST_IMAGE_SIDE))
-    # Black labels on a transparent ground would otherwise vanish.
-    on_white = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    png = io.BytesIO()
-    on_white.convert("RGB").save(png, "PNG")
-    return png.getvalue()
+def _block(file: str, header: pictures.Header) -> Block:
+    return {"type": "image", "file": file, "width": header.width, "height": header.height}

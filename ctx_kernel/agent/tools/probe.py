@@ -7,13 +7,15 @@ So it imports nothing of ours, and calls `repr` only on types where that is know
 from __future__ import annotations
 
 import inspect
+import random
 import reprlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 _MOST_COLUMNS = 100
-_MOST_ROWS = 1_000_000
+_MOST_VALUES = 10_000_000  # beyond that, the slow figures are of a sample
+_SAMPLE_ROWS = 100_000
 _CONNECTIONS = (
     "sqlite3.Connection",
     "duckdb.DuckDBPyConnection",
@@ -80,11 +82,16 @@ def _table(native: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
         yield from (f"{name!r} {schema[name]}" for name in names)
         return
     yield f"{len(table):,} rows, {len(schema):,} columns"
-    step = -(-len(table) // _MOST_ROWS) or 1
-    if step > 1:
-        yield f"Distinct and commonest values are counted in one row of every {step}."
+    if len(table) * len(names) > _MOST_VALUES:
+        yield f"A figure marked ~ is of {_SAMPLE_ROWS:,} random rows only. The rest are exact."
+        chance = random.Random(0)  # so that a replay gives the same figures
+        drawn = sorted(chance.sample(range(len(table)), _SAMPLE_ROWS))
+        sample = table[drawn, [list(schema).index(name) for name in names]]
+    else:
+        sample = table
     for name in names:
-        yield f"{name!r} {schema[name]}: {', '.join(_statistics(table.get_column(name), step))}"
+        figures = _statistics(table.get_column(name), sample.get_column(name))
+        yield f"{name!r} {schema[name]}: {', '.join(figures)}"
     rows = zip(*(table.get_column(name).head(5).to_list() for name in names))  # noqa: B905
     yield "First rows:"
     yield from (" | ".join(map(_cell, row)) for row in rows)
@@ -129,23 +136,26 @@ def _as_plain_columns(data: Any) -> Any:
     return table.set_axis([f"{name}#{n}" for n, name in enumerate(table.columns)], axis=1)
 
 
-def _statistics(column: Any, step: int) -> Iterator[str]:
-    present = column.drop_nulls()
-    sample = present.gather_every(step)
+def _statistics(column: Any, sample: Any) -> Iterator[str]:
+    mark = "~" if len(sample) < len(column) else ""
+    missing, sample = column.null_count(), sample.drop_nulls()
+    if mark and len(column) - missing <= _SAMPLE_ROWS:  # a sample could miss all that it has
+        mark, sample = "", column.drop_nulls()
 
     def commonest() -> str:
         counts = sample.rename("value").value_counts(sort=True).head(3).rows()
         return " and ".join(f"{_cell(value)} ({count:,})" for value, count in counts)
 
-    measures: dict[str, Callable[[], Any]] = {"distinct": sample.n_unique}
+    measures: dict[str, Callable[[], Any]] = {f"{mark}distinct": sample.n_unique}
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        measures.update(min=present.min, max=present.max)
+        measures.update(min=column.min, max=column.max)
     else:
-        measures.update(commonest=commonest)
+        measures[f"{mark}commonest"] = commonest
     if column.dtype.is_numeric():
-        measures.update(mean=present.mean, median=present.median, std=present.std)
-    yield f"missing {len(column) - len(present):,}"
-    for name, measure in measures.items() if len(present) else ():
+        measures.update({"mean": column.mean, f"{mark}median": sample.median})
+        measures[f"{mark}std"] = sample.std
+    yield f"missing {missing:,}"
+    for name, measure in measures.items() if len(sample) else ():
         with suppress(Exception):  # such as counting lists, which cannot be hashed
             found = measure()
             yield f"{name} {found:.8g}" if isinstance(found, float) else f"{name} {found}"
