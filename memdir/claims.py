@@ -122,7 +122,9 @@ def _is_amount(line: Tokens, word: str) -> bool:
     """As in "Use 250 days" and "Divide by 100", and not a name, as in "Rule 7" or "Store 12 …"."""
     at = line.index(word)
     follows = line[at - 1] if at else ""
-    return _kind(word) == "figure" and (follows in _FILLERS | {"use", "approx"} or at > 2)
+    return _kind(word) == "figure" and (
+        follows in _FILLERS or follows in ("use", "approx") or at > 2
+    )
 
 
 def _same(sentence: str, other: str) -> bool:
@@ -193,6 +195,7 @@ def _telling(line: Tokens) -> Tokens:
     return tuple(w for w in line if w not in _FILLERS and w not in _LINKS and w not in _NEGATIONS)
 
 
+@lru_cache(maxsize=10_000)
 def _kind(word: str) -> str:
     if word[-1].isdigit() and not word[0].isalpha():
         return "figure"

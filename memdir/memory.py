@@ -100,11 +100,11 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
     def standing(title: str) -> str:
         return title if title and not are_copies and titles.holds(title, body, seals) else ""
 
-    derived = titles.derive_name(body) if name or not foreign else ""  # else its file names it
+    is_derived = name or not foreign  # else its file names it
     return Memory(
         folder=root,
         file=file,
-        name=standing(name) or derived or _stem(file),
+        name=standing(name) or (titles.derive_name(body) if is_derived else "") or _stem(file),
         description=standing(description) or titles.derive_description(body),
         body=body,
         type=text("type").lower() or "project",

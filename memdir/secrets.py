@@ -7,17 +7,23 @@ Those are imported at first use, because compiling their patterns would slow a k
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from memdir.secret_mask import MASK as MASK
 
 
 def environment_secrets(environment: Mapping[str, str] = os.environ) -> list[str]:
     """The values that their variables' names show to be secret, and that data would not hold."""
+    return list(_secrets_among(tuple(environment.items())))
+
+
+@lru_cache(maxsize=2)  # it is asked before each text is masked, and seldom changes
+def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
     from memdir.secret_names import is_commonplace, is_secret
 
     return [
         value.strip()
-        for name, value in environment.items()
+        for name, value in variables
         if is_secret(name, value.strip()) and not is_commonplace(name, value.strip())
     ]
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +55,7 @@ class MemoryDir:
         self._history = History(self.folder)
         self._catalog, self._search = Catalog(self.path), SearchIndex()
         self._caches = threading.Lock()
+        self._held = threading.local()  # its `memories`, within `looking_once`
         self._derived: dict[object, tuple[object, Any]] = {}
 
     @cached_property
@@ -155,12 +156,14 @@ class MemoryDir:
 
     def draft(self) -> Draft:
         """Begin a change to several memories."""
+        self._held.memories = None
         return Draft(self.folder, self._snapshot(), self.author, self._unread())
 
     def apply(self, change: ChangeSet) -> ChangeSet:
         """Make all of a change or none. It is refused if it would overwrite a later one."""
         if not change.edits:
             return change
+        self._held.memories = None
         acl.enforce(self.folder, change, self.author)
         with self.folder.locked():
             omitted = len(self.index().omitted)
@@ -197,7 +200,22 @@ class MemoryDir:
             change = draft.change(f"{kind.capitalize()} {memory.mention}", kind)
             return Written(memory, self.apply(change))
 
+    @contextmanager
+    def looking_once(self) -> Iterator[None]:
+        """For many reads in a row: this thread sees the topic files as they were at the start.
+
+        Checking each file for changes is most of what a read costs. A write ends the hold.
+        """
+        self._held.memories = self._snapshot()
+        try:
+            yield
+        finally:
+            self._held.memories = None
+
     def _snapshot(self) -> dict[str, Memory]:
+        held: dict[str, Memory] | None = getattr(self._held, "memories", None)
+        if held is not None:
+            return held
         self._history.recover()
         with self._caches:
             self._catalog.refresh()
