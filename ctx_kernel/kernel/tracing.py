@@ -4,8 +4,8 @@ import ast
 import builtins
 import re
 import secrets
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -33,6 +33,16 @@ class Tracer:
         # For each name whose making was seen, and did not look secret: all that it was made from.
         self._origins: dict[str, frozenset[str]] = {}
         self._salt = secrets.token_hex()  # a small value could be guessed from a plain digest
+
+    @contextmanager
+    def looking_once(self) -> Iterator[None]:
+        """For many cells in a row. IPython adds names for each cell, so a look grows with them."""
+        look, values = self._values, self._values()
+        self._values = lambda: values
+        try:
+            yield
+        finally:
+            self._values = look
 
     def of_cell(self, run: CellRun, rewritten: set[str]) -> Traced:
         """After the fact. `rewritten` are the names that later cells have written since."""

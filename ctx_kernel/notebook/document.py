@@ -1,6 +1,7 @@
 """One notebook, put together from what the page, the file and the executions show."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,6 +20,11 @@ class Notebook:
         self.revision = 0
         self._known = {each.key: Known(each, is_present=each.present) for each in stored}
         self._merged: dict[str, str] = {}  # keys that turned out to name another cell
+        # By id, each cell that has ever had it. A Run All must not search all cells for each.
+        self._holders: defaultdict[str, set[Known]] = defaultdict(set)
+        for each in self._known.values():
+            for id in each.ids:
+                self._holders[id].add(each)
 
     def take_file(self, cells: list[Cell]) -> None:
         is_first = not self.saved
@@ -35,9 +41,12 @@ class Notebook:
         return [each.key for each in before if not each.is_present]
 
     def take_execution(self, cell: Cell) -> Cell:
-        known = identity.identify(list(self._known.values()), cell) or self._add(cell)
-        for other in self._known.values():
-            if other is not known and cell.id and cell.id == other.id_in("run"):
+        holders = [x for x in self._holders[cell.id] if cell.id in x.ids] if cell.id else []
+        is_settled = len(holders) == 1 and hints.is_unique(cell.id)
+        candidates = holders if is_settled else list(self._known.values())
+        known = identity.identify(candidates, cell) or self._add(cell)
+        for other in holders:
+            if other is not known and cell.id == other.id_in("run"):
                 other.seen["run"] = replace(other.seen["run"], id="")  # the id has moved on
         known.ran_since_saved = True
         return self._see(known, "run", cell)
@@ -45,7 +54,7 @@ class Notebook:
     def take_deletions(self, ids: list[str]) -> list[str]:
         """Returns their keys. A cell that was cut and pasted is among them, but the page has it."""
         deleted = []
-        for each in self._known.values():
+        for each in self._known.values() if ids else ():
             is_named = each.id_in("run", "page") in ids or any(
                 hints.is_unique(id) and id in ids for id in each.ids
             )
@@ -162,6 +171,7 @@ class Notebook:
         known.seen = {k: x for k, x in known.seen.items() if k != source}
         known.seen[source] = cell = replace(cell, key=known.key)
         known.sources.add(cell.source)
+        self._holders[cell.id].add(known)
         known.is_present = True
         (known.private_to.add if cell.is_private else known.private_to.discard)(source)
         self.revision += 1

@@ -94,7 +94,7 @@ def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
 
 def identify(known: list[Known], cell: Cell) -> Known | None:
     """The known cell that is being run. An execution does not tell its place."""
-    same_id = [each for each in known if cell.id in each.ids]
+    same_id = [each for each in known if cell.id and cell.id in each.ids]
     if hints.is_unique(cell.id) and same_id:
         return same_id[0]
     present = [each for each in known if each.is_present]
@@ -114,12 +114,12 @@ def identify(known: list[Known], cell: Cell) -> Known | None:
             return twin
 
     def score(each: Known) -> float:
-        likeness = each.similarity(cell)
-        if each is bound or (likeness and "run" not in each.seen and _is_at(each, cell)):
-            return hints.ALIKE + likeness / 2 + 0.01
+        if each is bound or ("run" not in each.seen and _is_at(each, cell)):
+            likeness = each.similarity(cell)
+            return hints.ALIKE + likeness / 2 + 0.01 if likeness or each is bound else 0
         # Without a place to go by, a cell that is only alike may be a copy that was then edited.
         may_be_it = bound or each in same_id or (cell.is_private and "run" not in each.seen)
-        return likeness if may_be_it else 0
+        return each.similarity(cell) if may_be_it else 0
 
     best = max(present, key=score, default=None)
     return best if best and score(best) > hints.ALIKE else None

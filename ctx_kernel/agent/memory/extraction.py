@@ -63,8 +63,9 @@ class Extraction:
             room = self.side.room(_JOB) // 2
             texts = self.side.fitting([self._text(each, room - 1) for each in unread], room)
             read = unread[: len(texts)]
-            related = self.store.search(" ".join(texts)[:_QUERY_CHARS], _SHOWN_IN_FULL)
-            known, shown = self._known(related, room)
+            with self.store.looking_once():
+                related = self.store.search(" ".join(texts)[:_QUERY_CHARS], _SHOWN_IN_FULL)
+                known, shown = self._known(related, room)
             try:
                 answer = self.side.ask(_JOB, "\n".join([known, *texts]))
             except UnusableReply as error:  # the same turns would only get the same reply

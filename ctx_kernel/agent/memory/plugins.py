@@ -32,9 +32,11 @@ class Recalling(Plugin):
         store, user = tools.store_of(turn.context), turn.context.user
         try:
             with_index = "memory_read" in turn.context.tools
-            corrected = index.bring_up_to_date(turn.context.session, store, with_index)
-            problems = troubles(store)
-            if recalled := recall.recall(_side_model(turn), store, prompt, corrected):
+            with store.looking_once():
+                corrected = index.bring_up_to_date(turn.context.session, store, with_index)
+                problems = troubles(store)
+                recalled = recall.recall(_side_model(turn), store, prompt, corrected)
+            if recalled:
                 user.tell(_recalled(recalled))
         except MemoryDirError as error:
             problems = [f"Going on without project memory. {error}"]
@@ -92,7 +94,8 @@ def _side_model(turn: Turn) -> SideModel:
 def _count(store: MemoryDir, kernel_id: str, recalled: set[str]) -> None:
     with suppress(MemoryDirError):  # a folder that cannot be written is still good for recall
         Ledger(store).record_session(kernel_id)
-        Ledger(store).record_recalls(m for m in store.memories() if m.id in recalled)
+        if recalled:
+            Ledger(store).record_recalls(m for m in store.memories() if m.id in recalled)
 
 
 def _recalled(recalled: list[MemoryText]) -> str:
