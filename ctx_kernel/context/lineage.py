@@ -48,10 +48,16 @@ class Lineage:
     def stale_variables(self) -> dict[str, str]:
         """Each with the input that it is behind."""
         behind = dict(self.stale)
+        changed_at = {
+            name: node.time
+            for name, nodes in self.writers.items()
+            for node in nodes
+            if name not in node.trace.only_adds
+        }
         for node in self.nodes:
             for name, source in node.inputs.items():
                 inherits = source in behind and self.maker(name) is not None
-                if inherits or self._was_changed_later(node, name):
+                if inherits or self._was_changed_later(node, name, changed_at.get(name, -1)):
                     behind.setdefault(node, name)
         makers = {name: self.maker(name) for name in self.writers}
         return {name: behind[node] for name, node in makers.items() if node in behind}
@@ -128,10 +134,8 @@ class Lineage:
             feeder = feeder.feeders.get(name)
         return bool(feeder and feeder.time > node.time and not feeder.gives_the_same(source, name))
 
-    def _was_changed_later(self, node: Node, name: str) -> bool:
+    def _was_changed_later(self, node: Node, name: str, last_change: int) -> bool:
         source, maker = node.inputs[name], self.maker(name)
-        later = (x for x in self.writers[name] if x.time > source.time)
         if not maker or maker.ancestors >> node.time & 1:  # as in `df = df.fillna(mean)`
             return False
-        is_changed = any(name not in each.trace.only_adds for each in later)
-        return is_changed and not maker.gives_the_same(source, name)
+        return last_change > source.time and not maker.gives_the_same(source, name)

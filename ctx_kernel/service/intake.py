@@ -23,19 +23,22 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
                 session.record_run("markdown", cell.key, cell.source, cell.outputs)
             else:
                 session.record_run("saved", cell.key, cell.source, cell.outputs)
-        for rewritten in _written_later(captured):
-            _record(session, notebook, captured[0], tracer, rewritten)
-            del captured[0]
+        with tracer.looking_once():
+            for rewritten in _written_later(captured):
+                _record(session, notebook, captured[0], tracer, rewritten)
+                del captured[0]
     finally:  # after an interrupt, the next magic takes the rest
         recorder.put_back(captured)
 
 
-def _written_later(captured: list[Captured]) -> list[set[str]]:
-    """For each run, the names whose values are no longer those that it left."""
-    later = [set[str]()]
-    for each in reversed(captured[1:]):
-        later.append(later[-1] | flow_of("" if each.is_rest else each.run.cell.source).writes)
-    return later[::-1][: len(captured)]
+def _written_later(captured: list[Captured]) -> Iterator[set[str]]:
+    """For each run in turn, the names whose values are no longer those that it left."""
+    writes = [flow_of("" if each.is_rest else each.run.cell.source).writes for each in captured]
+    last_writer = {name: at for at, names in enumerate(writes) for name in names}
+    later = set(last_writer)
+    for at, names in enumerate(writes):
+        later = later - {name for name in names if last_writer[name] == at}
+        yield later
 
 
 def _record(

@@ -24,6 +24,7 @@ class History:
         self._namespace, self._visible, self._cap_mb = namespace, visible, cap_mb
         self.deltas: list[Delta] = []
         self.dropped: list[str] = []  # the names that lost a snapshot, until the user is told
+        self._mutated: set[str] = set()  # the names that lead to objects in the deltas
 
     @contextmanager
     def watching(self, code: str) -> Iterator[list[Change]]:
@@ -38,11 +39,13 @@ class History:
 
     def add(self, delta: Delta) -> None:
         self.deltas.append(delta)
+        self._mutated.update(name for each in delta.mutations for name in each.names)
         # One that can never fit must not push the others out first.
-        for each in [delta] if delta.size > self._cap else self.deltas:
+        candidates = [delta] if delta.size > self._cap else self.deltas
+        for each in (x for x in candidates if x.size):
             if self.size <= self._cap:
                 break
-            self.dropped += each.drop_copies(_DROPPED) if each.size else []
+            self.dropped += each.drop_copies(_DROPPED)
 
     def note_file(self, path: Path, old: bytes | None) -> None:
         self.add(Delta(files=[FileEdit(path, old, _content(path))]))
@@ -101,6 +104,8 @@ class History:
 
     def release_deleted(self) -> None:
         """A list or a dict cannot be held weakly, so we let go of one that the user has deleted."""
+        if self._mutated <= self._namespace.keys():
+            return  # as after nearly every cell, which must not pay for a long history
         names = self._namespace.keys() | {
             x.name for delta in self.deltas for x in delta.rebindings if x.old is not ABSENT
         }
@@ -108,6 +113,7 @@ class History:
             for each in [x for x in delta.mutations if x.names and names.isdisjoint(x.names)]:
                 delta.lost |= dict.fromkeys(each.names, _DELETED)
                 delta.mutations = [x for x in delta.mutations if x is not each]
+        self._mutated = {name for x in self.deltas for each in x.mutations for name in each.names}
 
     def take_warning(self) -> str:
         names, self.dropped = list(dict.fromkeys(self.dropped)), []
