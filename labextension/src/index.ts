@@ -9,6 +9,7 @@ import { Link } from './link';
 import { Sidebar } from './panel/Sidebar';
 import { Questions } from './QuestionBox';
 import { OutputRoutes } from './routes';
+import { WarmUp } from './warmup';
 
 const SHOW = 'ctx-kernel:show-sidebar';
 const TOAST_MS = 6000;
@@ -37,6 +38,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
         new Decorations(link);
         new Editor(link, new OutputRoutes(link));
         new Questions(link);
+        new WarmUp(link, sidebar);
         link.noticed.connect((from, { kind, text }) => {
           if (!sidebar.isVisible || sidebar.link !== from) {
             Notification.emit(text, kind === 'error' ? 'error' : 'info', { autoClose: TOAST_MS });

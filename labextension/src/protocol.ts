@@ -157,6 +157,7 @@ export interface Actions extends MemoryActions {
   join(given: { path: string; cells: PageCell[] }): null;
   rename(given: { path: string; cells: PageCell[] }): null;
   cells(given: { cells: PageCell[] }): null;
+  warmUp(given: Record<string, never>): null;
   keepPrivate(given: { cells: PageCell[] }): string;
   compact(given: { undo: boolean }): string;
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;

@@ -300,3 +300,27 @@ def test_unsaved_markdown_reaches_the_model_in_a_run_all_that_loads_the_agent(
     assert "Amounts are in cents." in json.dumps(agent_requests(api)[-1].body)
     assert "cents" not in (project / "a.ipynb").read_text()
     lab.expect_mark(1, "private")
+
+
+def test_the_kernel_warms_up_for_a_typed_prompt_or_an_open_sidebar_only(lab, api, project):
+    def is_warm():
+        lab.run(0)
+        return lab.cells()[0]["outputs"][0]["data"]["text/plain"] == "True"
+
+    def after_a_pause():
+        lab.page.wait_for_timeout(1500)
+        return is_warm()
+
+    lab.command("application:toggle-right-area")
+    expect(lab.sidebar).to_be_hidden()
+    lab.open(project / "warm.ipynb", "import sys; 'anthropic' in sys.modules", "%%agent\nOld.", "x")
+    lab.cell(2).locator(".cm-content").press_sequentially(" = 1")
+    assert not after_a_pause()
+    lab.cell(1).locator(".cm-content").click()
+    lab.page.keyboard.type(" Why")
+    wait_until(after_a_pause)
+    lab.restart()
+    assert not after_a_pause()
+    lab.command("ctx-kernel:show-sidebar")
+    wait_until(after_a_pause)
+    assert api.requests == [] and not (project / ".ctx").exists()

@@ -69,6 +69,9 @@ class Actions:
     def cells(self, cells: list[Json]) -> None:
         self._loader.recorder.show_page(cells_on_page(cells))
 
+    def warm_up(self) -> None:
+        self._loader.warm_up()
+
     def keep_private(self, cells: list[Json]) -> str:
         self.cells(cells)
         if self._watcher.reader.session:
@@ -167,6 +170,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "join": Actions.join,
     "rename": Actions.rename,
     "cells": Actions.cells,
+    "warmUp": Actions.warm_up,
     "keepPrivate": Actions.keep_private,
     "compact": Actions.compact,
     "pin": Actions.pin,

@@ -1,6 +1,7 @@
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { PathExt } from '@jupyterlab/coreutils';
 import { ReactWidget } from '@jupyterlab/ui-components';
+import { Signal } from '@lumino/signaling';
 import React, { type KeyboardEvent, useState } from 'react';
 import { loadAgent } from '../commands';
 import { agentIcon } from '../icons';
@@ -17,6 +18,8 @@ const NAMES = Object.keys(TABS) as Tab[];
 const ARROWS: Record<string, number> = { ArrowRight: 1, ArrowLeft: NAMES.length - 1 };
 
 export class Sidebar extends ReactWidget {
+  /** It has been opened, or it is open and has something new to show. */
+  readonly shown = new Signal<this, void>(this);
   link: Link | null = null;
 
   constructor(private readonly app: JupyterFrontEnd) {
@@ -37,7 +40,7 @@ export class Sidebar extends ReactWidget {
   }
 
   protected override onAfterShow(): void {
-    this.update();
+    this.refresh();
   }
 
   protected override onActivateRequest(): void {
@@ -47,6 +50,7 @@ export class Sidebar extends ReactWidget {
   private refresh(): void {
     if (this.isVisible) {
       this.update();
+      this.shown.emit();
     }
   }
 
