@@ -26,6 +26,7 @@ from pydantic import RootModel
 from benchmarks import workload
 from benchmarks.workload import STEPS_PER_TURN, Step
 from ctx_kernel.journal import records as r
+from ctx_kernel.model.client import betas_for
 from tests.ladder.desk import Desk
 from tests.standin import StandIn
 
@@ -66,9 +67,8 @@ def timed_turn(desk: Desk, turn: int) -> tuple[float, float, list[Any]]:
 
 
 def timed_bare(sdk: anthropic.Anthropic, bodies: list[Any], wrap: Callable[[Any], Any]) -> float:
-    headers = {"x-ctx-source": "bare", "anthropic-beta": "context-management-2025-06-27"}
-
     def send(body: Any) -> None:
+        headers = {"x-ctx-source": "bare", "anthropic-beta": ",".join(betas_for(body))}
         head = {"model": body["model"], "max_tokens": body["max_tokens"], "messages": []}
         body = body | {"messages": wrap(body["messages"])}
         with sdk.beta.messages.stream(**head, extra_body=body, extra_headers=headers) as stream:

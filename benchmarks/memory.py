@@ -7,6 +7,7 @@ timing but says little about recall.
 
 import argparse
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -79,19 +80,19 @@ def measure_speed(projects: list[Project], scratch: Path, size: int) -> None:
 
     first = []
     for query in queries[:3]:
-        started = time.perf_counter()
+        started = sum(os.times()[2:4])
         subprocess.run([sys.executable, "-c", FIRST_SEARCH, store.path, query], check=True)
-        first.append(time.perf_counter() - started)
-    print(f"first search, in a new process: median {statistics.median(first):.2f} s")
+        first.append(sum(os.times()[2:4]) - started)
+    print(f"first search, in a new process: median {statistics.median(first):.2f} s of CPU")
 
     store.search(queries[0])
     warm = []
     for query in queries:
-        started = time.perf_counter()
+        started = time.process_time()
         store.search(query)
-        warm.append(1000 * (time.perf_counter() - started))
+        warm.append(1000 * (time.process_time() - started))
     median, high = statistics.median(warm), statistics.quantiles(warm, n=20)[-1]
-    print(f"warm search: median {median:.0f} ms, 95th percentile {high:.0f} ms")
+    print(f"warm search: median {median:.0f} ms of CPU, 95th percentile {high:.0f} ms")
 
 
 def main() -> None:

@@ -1,19 +1,27 @@
 """What the extension costs a user who is not asking the agent anything.
 
-python benchmarks/overhead.py
+python -m benchmarks.overhead [CHECKOUT]
+
+CHECKOUT is a folder with another release, to compare a cell's cost after the same steps.
 """
 
+import argparse
 import ast
 import os
 import statistics
 import tempfile
-import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 from jupyter_client.manager import start_new_kernel
 
+from benchmarks.latency import seated
+from tests.conftest import quiet_side_jobs
+from tests.standin import StandIn, python, say
+
 MIB = 2**20
+STEPS, CELLS = 100, 1000
 CHUNKED_PRINT = "for _ in range(200): print(('x' * 99 + '\\n') * 10_000, flush=True)"
 SINGLE_PRINT = "print(('x' * 99 + '\\n') * 2_000_000, flush=True)"
 
@@ -42,23 +50,36 @@ def load(folder):
     with kernel(folder) as (run, process):
         run("import time")
         before = process.memory_info().rss
-        timed = "t = time.perf_counter()\n%load_ext ctx_kernel\nt = time.perf_counter() - t"
+        timed = "t = time.process_time()\n%load_ext ctx_kernel\nt = time.process_time() - t"
         [seconds] = run(timed, t="t")
         return seconds * 1000, (process.memory_info().rss - before) / MIB
 
 
-def per_cell(folder):
-    """In one kernel, taking turns with and without us, so that drift cancels out."""
-    times = {"%load_ext": [], "%unload_ext": []}
-    with kernel(folder) as (run, _):
-        for _ in range(20):
-            for switch, taken in times.items():
-                run(f"{switch} ctx_kernel")
-                for _ in range(50):
-                    started = time.perf_counter()
-                    run("1 + 1")
-                    taken.append((time.perf_counter() - started) * 1000)
-    return [statistics.median(taken) for taken in times.values()]
+def take_steps(api, seat):
+    """Each changes a list and an array in place, so each leaves a snapshot."""
+    seat.run("import numpy; rows, grid = [], numpy.zeros(1000)")
+    for turn in range(STEPS // 10):
+        api.script(*(python(f"rows.append({turn}); grid[{n}] += 1") for n in range(10)), say("OK."))
+        seat.run(f"%agent Count on from {turn}.")
+    seat.cost_of(f"assert len(rows) == {STEPS}")
+
+
+def per_cell(checkout):
+    """Milliseconds of CPU. The kernels take turns, so that drift cancels out."""
+    with StandIn(keep_bodies=False) as api, ExitStack() as stack:
+        quiet_side_jobs(api)
+        seats = {"without us": stack.enter_context(seated(api, kernel_name="python3"))}
+        seats["loaded"] = stack.enter_context(seated(api))
+        used = {f"after {STEPS} steps": None} | ({str(checkout): checkout} if checkout else {})
+        for name, folder in used.items():
+            seats[name] = stack.enter_context(seated(api, folder))
+            take_steps(api, seats[name])
+        started = {name: seat.cpu() for name, seat in seats.items()}
+        for _ in range(CELLS // 20):
+            for seat in seats.values():
+                for _ in range(20):
+                    seat.run("1 + 1")
+        return {name: (seat.cpu() - started[name]) * 1000 / CELLS for name, seat in seats.items()}
 
 
 def large_print(folder, code):
@@ -86,11 +107,14 @@ def peak_while_printing(folder, code, loaded):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", nargs="?", type=Path)
+    checkout = parser.parse_args().checkout
     with tempfile.TemporaryDirectory() as folder:
         ms, mib = map(statistics.median, zip(*(load(folder) for _ in range(7)), strict=True))
-        print(f"%load_ext, median of 7: {ms:.0f} ms, {mib:.1f} MiB")
-        loaded, bare = per_cell(folder)
-        print(f"A trivial cell, median of 1,000: {loaded:.2f} ms with us, {bare:.2f} ms without")
+        print(f"%load_ext, median of 7: {ms:.0f} ms of CPU, {mib:.1f} MiB")
+        for name, ms in per_cell(checkout).items():
+            print(f"A trivial cell, {name}: {ms:.2f} ms of CPU", flush=True)
         for name, code in (("one print", SINGLE_PRINT), ("200 prints", CHUNKED_PRINT)):
             bare, loaded = (peak_while_printing(folder, code, loaded) for loaded in (False, True))
             held, storing = large_print(folder, code)

@@ -71,7 +71,7 @@ class Server:
         bill: Callable[[dict[str, Any]], None],
     ) -> Reply:
         headers: dict[str, str] = {"x-ctx-source": source}
-        if betas := _betas(body):
+        if betas := betas_for(body):
             headers["anthropic-beta"] = ",".join(betas)
         sdk = self._provider.client_for(body["model"])
         url = providers.url_of(sdk)
@@ -148,7 +148,7 @@ class Server:
         return CtxError(f"The Anthropic SDK failed: {error}\n{cures.credentials}")
 
 
-def _betas(body: dict[str, Any]) -> list[str]:
+def betas_for(body: dict[str, Any]) -> list[str]:
     wanted = {
         "context-management-2025-06-27": "context_management" in body,
         _UPDATES_BETA: body.get("thinking", {}).get("display") == "updates",
