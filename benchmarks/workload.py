@@ -87,12 +87,16 @@ def side_replies() -> dict[str, Any]:
     }
 
 
+def add_memories(folder: Path) -> None:
+    """A dozen, so that the index and recall are on the bill."""
+    memory = MemoryDir(folder)
+    for region in range(12):
+        memory.add(f"Region {region}. {prose(40)}", name=f"Refunds in region {region}")
+
+
 @contextmanager
 def seated(api: Any, steps: list[Step], **settings: Any) -> Iterator[Desk]:
-    """In a project with a dozen memories, so that the index and recall are on the bill."""
     with TemporaryDirectory() as folder, Desk(api, Path(folder), **settings) as desk:
-        memory = MemoryDir(desk.project.memory)
-        for region in range(12):
-            memory.add(f"Region {region}. {prose(40)}", name=f"Refunds in region {region}")
+        add_memories(desk.project.memory)
         desk.kernel.give(show=lambda number: print(steps[number % len(steps)].output))
         yield desk

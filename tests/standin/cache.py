@@ -26,7 +26,9 @@ class BreakpointCache:
         self._entries = {}  # key: (ttl, last used)
 
     def bill(self, prompt, now):
-        prefixes = _prefixes(prompt)
+        return self.split(prompt, prefixes_of(prompt), now)
+
+    def split(self, prompt, prefixes, now):
         marks = [p for p in prefixes if p.ttl and p.tokens >= prompt.model.min_cached_prefix]
         hits = [p for p in prefixes if self._is_live(p, now) and any(_near(p, m) for m in marks)]
         for hit in hits:
@@ -54,6 +56,26 @@ class BreakpointCache:
         return now - used < ttl
 
 
+class OneLifeCache(BreakpointCache):
+    """Every entry gets this life, whatever was asked for."""
+
+    def __init__(self, ttl=FIVE_MINUTES):
+        super().__init__()
+        self._ttl = ttl
+
+    def split(self, prompt, prefixes, now):
+        prefixes = [p._replace(ttl=self._ttl) if p.ttl else p for p in prefixes]
+        return super().split(prompt, prefixes, now)
+
+
+class ForgetfulCache(BreakpointCache):
+    """A gateway that spreads requests over accounts: writes are billed, and never found again."""
+
+    def bill(self, prompt, now):
+        self._entries.clear()
+        return super().bill(prompt, now)
+
+
 class SlotCache:
     """llama.cpp's: whatever a prompt shares with the one before is reused, unasked."""
 
@@ -61,7 +83,7 @@ class SlotCache:
         self._keys = set()
 
     def bill(self, prompt, now):
-        prefixes = _prefixes(prompt)
+        prefixes = prefixes_of(prompt)
         read = max((p.tokens for p in prefixes if p.key in self._keys), default=0)
         self._keys = {p.key for p in prefixes}
         return {"input_tokens": prompt.tokens - read, "cache_read_input_tokens": read}
@@ -83,7 +105,7 @@ def _near(prefix, mark):
     return prefix.tokens <= mark.tokens and mark.position - prefix.position < LOOK_BACK
 
 
-def _prefixes(prompt):
+def prefixes_of(prompt):
     head = [*prompt.loaded_tools, *prompt.system]
     parts = [*head, *(block for _, _, block in prompt.blocks)]
     running = hashlib.sha1(prompt.body["model"].encode(), usedforsecurity=False)

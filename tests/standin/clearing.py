@@ -2,6 +2,8 @@
 
 The selection follows LiteLLM's imitation of the API. It is recomputed for every request, and
 only whole batches go, so the boundary (and with it the cache) holds still between batches.
+The API's documentation allows another reading, `slides`: once there is a batch to clear, all but
+the newest results go, so the boundary moves with every call.
 """
 
 from dataclasses import replace
@@ -13,11 +15,11 @@ PLACEHOLDER = "[This tool result was cleared to save context]"
 TOO_SHORT_TO_CLEAR = range(1, 47)  # bytes
 
 
-def apply_edits(prompt):
+def apply_edits(prompt, slides=False):
     """The prompt that the model sees, and the `applied_edits` to report."""
     applied = []
     for edit in (prompt.body.get("context_management") or {}).get("edits", []):
-        if edit["type"] == CLEAR_TOOL_USES and (ids := _select(prompt, edit)):
+        if edit["type"] == CLEAR_TOOL_USES and (ids := _select(prompt, edit, slides)):
             before, prompt = prompt, _clear(prompt, ids, edit)
             applied.append(
                 {
@@ -29,7 +31,7 @@ def apply_edits(prompt):
     return prompt, applied
 
 
-def _select(prompt, edit):
+def _select(prompt, edit, slides):
     calls = {block["id"]: block for _, block in prompt.of_type("tool_use")}
     trigger = edit.get("trigger") or {"type": "input_tokens", "value": 100_000}
     if (len(calls) if trigger["type"] == "tool_uses" else prompt.tokens) <= trigger["value"]:
@@ -52,7 +54,7 @@ def _select(prompt, edit):
         batch.add(result["tool_use_id"])
         pair = (calls[result["tool_use_id"]], result)
         saved += sum(prompt.size(block) - prompt.size(_cleared(block, edit)) for block in pair)
-        if not batch_tokens or saved >= batch_tokens:
+        if not batch_tokens or saved >= batch_tokens or (slides and chosen):
             chosen |= batch
             batch, saved = set(), 0
     return chosen

@@ -2,6 +2,7 @@
 
 from . import models, rules
 from .cache import BreakpointCache, NoCache, SlotCache
+from .clearing import apply_edits
 from .script import Fault, Rejected, invalid, not_found
 
 
@@ -16,6 +17,9 @@ class Anthropic:
     rules = rules.ALL
     cache = BreakpointCache
     bad_key = Fault.status(401, "authentication_error", "invalid x-api-key")
+
+    def edited(self, prompt):
+        return apply_edits(prompt)
 
     def passed_on(self, headers):
         """The request's headers, as the model's own server gets them."""
@@ -49,6 +53,13 @@ class Anthropic:
         """Everything that a GET can fetch, by path."""
         listed = [models.describe(name, window) for name in models.CLAUDE]
         return _listing(listed) | _details(listed)
+
+
+class Sliding(Anthropic):
+    """By the other reading of how the server clears."""
+
+    def edited(self, prompt):
+        return apply_edits(prompt, slides=True)
 
 
 class Gateway(Anthropic):

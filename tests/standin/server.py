@@ -6,7 +6,6 @@ import threading
 from collections import defaultdict, deque
 from contextlib import contextmanager
 
-from .clearing import apply_edits
 from .flavours import FLAVOURS
 from .prompt import Prompt
 from .request import Request
@@ -82,7 +81,7 @@ class StandIn:
             if not (self._flavour.runs_claude and prompt.body.get("context_management")):
                 return {"input_tokens": prompt.tokens}
             return {
-                "input_tokens": apply_edits(prompt)[0].tokens,
+                "input_tokens": self._flavour.edited(prompt)[0].tokens,
                 "context_management": {"original_input_tokens": prompt.tokens},
             }
 
@@ -109,7 +108,7 @@ class StandIn:
 
     def _complete(self, request):
         prompt, chain = self._check(request.body, request.headers)
-        prompt, edits = apply_edits(prompt) if self._flavour.runs_claude else (prompt, [])
+        prompt, edits = self._flavour.edited(prompt) if self._flavour.runs_claude else (prompt, [])
         request.seen, request.tokens = prompt.messages, prompt.tokens
         request.tokens = self._flavour.admit(prompt, min(self.window, prompt.model.window))
 
