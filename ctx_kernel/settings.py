@@ -45,6 +45,12 @@ class CtxKernel(Configurable):
     ).tag(config=True)
     max_steps = Int(50, min=1, help="Model calls allowed in one turn.").tag(config=True)
     max_cost_usd = Float(5.0, min=0.0, help="Dollars allowed in one turn.").tag(config=True)
+    compact_early = Bool(True, help="Compact before the window is full, when that pays.").tag(
+        config=True
+    )
+    keep_warm_minutes = Int(
+        0, min=0, max=120, help="Pay to renew the prompt cache for so long after an answer."
+    ).tag(config=True)
     max_agents = Int(4, min=1, help="Background agents at work at once; more wait.").tag(
         config=True
     )

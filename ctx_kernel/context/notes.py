@@ -58,8 +58,13 @@ def as_text(sections: dict[str, str]) -> str:
     return "\n\n".join(f"# {title}\n{sections[title]}".rstrip() for title in titles)
 
 
-def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | None:
-    """None if the notes are missing, older than the last summary, or leave too long a tail."""
+def compaction(
+    view: View, meter: Meter, live: dict[str, str], early: bool = False
+) -> Compacted | None:
+    """None if the notes are missing, older than the last summary, or leave too long a tail.
+
+    An `early` one comes with a prompt, and its tail need only reach back over the turn before.
+    """
     if not view.notes.text or view.notes.through < view.summary.through:
         return None
     sizes, items = Sizes(view.profile.budget), view.swept().items
@@ -68,12 +73,20 @@ def compaction(view: View, meter: Meter, live: dict[str, str]) -> Compacted | No
     if (tokens := meter.items(view, unnoted)) > sizes.longest_tail:
         return None
 
+    shortest = sizes.shortest_tail
+    if early:
+        shortest = max(
+            shortest // 4, meter.items(view, (x for x in items if x.turn >= view.turn - 1))
+        )
+        if shortest > sizes.longest_tail:
+            return None
+
     def messages() -> int:
         rounds = [item for item in items[start:] if isinstance(item, AssistantMessage)]
         ends_with_answer = rounds and not rounds[-1].results
         return 2 * len(rounds) - 1 if ends_with_answer else 2 * len(rounds)
 
-    while start and (tokens < sizes.shortest_tail or messages() < _FEWEST_TAIL_MESSAGES):
+    while start and (tokens < shortest or messages() < _FEWEST_TAIL_MESSAGES):
         tokens += meter.items(view, [items[start - 1]])
         if tokens > sizes.longest_tail:
             break

@@ -44,8 +44,15 @@ class State:
         self.ratio = 1.5  # Claude's tokenizer against ours, until the server reports
         self.server_cleared = 0
         self.last_sent_at = 0.0
+        self.chosen_life = r.FIVE_MINUTES
+        self.sent_life = r.FIVE_MINUTES  # what the latest request asked of the prompt cache
         self.undoable: list[int] = []
         self.compacted_at = 0  # the position of the latest compaction
+
+    @property
+    def cache_life(self) -> int:
+        has_choice = self.profile.caches and self.profile.hour_cache
+        return self.chosen_life if has_choice else r.FIVE_MINUTES
 
     def tools_in_prompt(self) -> list[r.Block]:
         tools = self.instructions.tools

@@ -92,8 +92,10 @@ class View(State):
                 )
             case r.Unpinned():
                 self.pins.pop(record.run, None)
-            case r.Sent(source="agent" | "subagent", task=""):
-                self.last_sent_at = record.at
+            case r.Sent(source="agent" | "subagent" | "warm", task=""):
+                self.last_sent_at, self.sent_life = record.at, self.cache_life
+            case r.CacheLife():
+                self.chosen_life = record.seconds
             case r.Measured():
                 self.measured = (self.position, record.tokens)
                 self.ratio, self.server_cleared = record.ratio, record.server_cleared

@@ -21,7 +21,9 @@ Source = Literal[
     "dream",
     "search",
     "tools",
+    "warm",
 ]
+FIVE_MINUTES, ONE_HOUR = 300, 3600  # the lives that a prompt cache can be bought for
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,14 @@ class Profile(Record):
     calls_tools: bool = True  # False: it works through code blocks
     progress_updates: bool = False  # its words between calls come as thinking, if asked for
     base_model: str = ""  # the Claude model behind the name, if any
+    hour_cache: bool = True  # if it caches, it can be asked to for an hour
+
+
+@dataclass(frozen=True)
+class CacheLife(Record):
+    """How long requests ask for the prompt cache to be kept, from here on."""
+
+    seconds: int
 
 
 @dataclass(frozen=True)
@@ -293,6 +303,7 @@ class Billed(Record):
     cache_write_tokens: int
     output_tokens: int
     cost_usd: float | None  # None: the model's prices are unknown
+    hour_write_tokens: int = 0  # of those written, the ones that are kept for an hour
 
     @property
     def context_tokens(self) -> int:

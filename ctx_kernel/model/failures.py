@@ -80,6 +80,8 @@ _EXTRAS = {
     "progress_updates": r"thinking\.(adaptive\.)?display",
     # context_management: Extra inputs are not permitted
     "clears": r"context_management: Extra inputs",
+    # system.0.cache_control.ephemeral.ttl: Extra inputs are not permitted
+    "hour_cache": r"cache_control\.(ephemeral\.)?ttl: Extra inputs",
 }
 # Bedrock, with status 403: Authentication failed: Please make sure your API Key is valid.
 _BAD_KEY = re.compile(r"(?=.*\b(key|token)\b)(?=.*(valid|expired|revoked))", re.I | re.DOTALL)
