@@ -77,7 +77,7 @@ def ctx_kernel(python: str, analysis: Analysis, percent: int, pace: str, slides:
 
         wait(0)
         model, notebook = Model(api, analysis, percent, wait), nbformat.v4.new_notebook()
-        manager = KernelManager()
+        manager = KernelManager(transport="ipc", ip=str(home / "kernel"))
         manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         environment = {
             "HOME": temporary,

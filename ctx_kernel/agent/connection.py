@@ -11,9 +11,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.agent import limits
+from ctx_kernel.agent.economy import Economy
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.items import AssistantMessage, calls_in
-from ctx_kernel.context.request import Body
+from ctx_kernel.context.request import Body, without
+from ctx_kernel.context.surprises import Surprise
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Billed, Profile, Source, ThinkingDropped
 from ctx_kernel.model import catalog
@@ -104,6 +106,24 @@ class Connection:
         self._learned.setdefault(profile.model, {}).update(shown)
         return self.profile(self._asked_as[profile.model])
 
+    def adapt(self, profile: Profile, surprise: Surprise) -> Profile:
+        """Change course and say so, unless the user's settings insist on the ability."""
+        if ability := surprise.give_up:
+            profile = self.learn(profile, **{ability: False})
+        if not (ability and getattr(profile, ability)):
+            self._warn(surprise.warning)
+        return profile
+
+    def economy(self, session: Session) -> Economy | None:
+        """None if there is no cache to pay for, or its price is unknown."""
+        profile = session.view.profile
+        prices = profile.caches and self._prices(profile.model, session.size())
+        if not (prices and prices.cache_write):
+            return None
+        settings = self._settings
+        kept_warm = settings.keep_warm_minutes * 60 * (session.source == "agent")
+        return Economy(session.records, prices, time.time(), kept_warm, settings.compact_early)
+
     def may_lack_tools(self, profile: Profile, refused: bool) -> bool:
         """It is offered tools on trust. `refused`: its server has just turned them down."""
         overrides = self._overrides(profile.model, self._asked_as[profile.model])
@@ -128,7 +148,7 @@ class Connection:
         try:
             reply = self._billed_reply(session, body, source, listener or Listener(), attempts)
         except ExtraUnsupported as refusal:
-            if (plainer := _without(body, refusal.ability)) == body:
+            if (plainer := without(body, refusal.ability)) == body:
                 raise
             session.record(self.learn(main, **{refusal.ability: False}))
             return self.ask(session, plainer, source, listener, attempts)
@@ -261,10 +281,11 @@ class Connection:
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")
         )
         prices = self._prices(model, fresh + read + written, answered_by)
-        cost = prices.cost(fresh, output, written, read) if prices else None
+        hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        cost = prices.cost(fresh, output, written, read, hour) if prices else None
         searches = (usage.get("server_tool_use") or {}).get("web_search_requests") or 0
         cost = cost and cost + searches * catalog.WEB_SEARCH_USD
-        return Billed(sent, fresh, read, written, output, cost)
+        return Billed(sent, fresh, read, written, output, cost, hour)
 
     def _prices(self, name: str, tokens: int, answered_by: str = "") -> catalog.Prices | None:
         if self.server.embedded:
@@ -286,10 +307,3 @@ def _claude_behind(reply: Reply) -> str:
     return catalog.claude_in(reply.model) or (
         catalog.SOME_CLAUDE if reply.looks_like_claude else ""
     )
-
-
-def _without(body: Body, ability: str) -> Body:
-    if ability == "clears":
-        return {key: value for key, value in body.items() if key != "context_management"}
-    thinking = body.get("thinking", {})
-    return body | {"thinking": {"type": thinking["type"]}} if "display" in thinking else body

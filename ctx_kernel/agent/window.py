@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from ctx_kernel.agent import rules
 from ctx_kernel.agent.connection import Connection
+from ctx_kernel.agent.economy import LEAST_FREED
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.summary import summarise
-from ctx_kernel.context import clear, notes, policy, restore, summary, wording
-from ctx_kernel.context.items import AssistantMessage
+from ctx_kernel.context import clear, notes, policy, restore, summary, surprises, wording
+from ctx_kernel.context.items import AssistantMessage, UserMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
@@ -46,13 +47,14 @@ class _Summarising(Listener):
             self._user.show_status(f"Summarising… {self._words} words")
 
 
-def rewrite(session: Session, user: User, change: r.Rewrite) -> str:
+def rewrite(session: Session, user: User, change: r.Rewrite, why: str = "") -> str:
     """Make the change and announce it."""
     before = session.size()
     for warning in wording.losses(change) if isinstance(change, r.Compacted) else ():
         user.tell(warning)
     session.record(change)
-    user.tell(line := wording.announcement(wording.described(change), before, session.size()))
+    what = wording.described(change) + why
+    user.tell(line := wording.announcement(what, before, session.size()))
     return line
 
 
@@ -65,9 +67,14 @@ class Window:
     note_taker: NoteTaker
     breaker: Breaker
     _warned_of_truncation: bool = False
+    _adapted: r.Profile | None = None  # waits for the reply that showed the need to be recorded
 
     def make_room(self) -> None:
         session = self.session
+        if self._adapted and self._adapted != session.view.profile:
+            session.record(self._adapted)
+        self._adapted = None
+        self._economise()
         if clearing := policy.routine_clearing(session.view, session.meter, time.time()):
             rewrite(session, self.user, clearing)
         self.compact_if_full()
@@ -86,6 +93,9 @@ class Window:
         view, meter, reported = session.view, session.meter, reply.context_tokens
         if not reported:
             return
+        in_clearing = surprises.in_clearing(view, meter, reply.server_cleared)
+        if surprise := in_clearing or surprises.in_caching(view, session.records):
+            self._adapted = self.connection.adapt(view.profile, surprise)
         # A server that bills for its cache is Anthropic's, which refuses rather than truncates.
         trusted = reply.usage.get("cache_creation_input_tokens")
         if trusted or not policy.looks_truncated(view, meter, reported, reply.server_cleared):
@@ -152,6 +162,41 @@ class Window:
         self.user.show_status("Summarising…")
         text = summarise(self.session, self.connection, focus, reuse_cache, _Summarising(self.user))
         return summary.compaction(self.session.view, self.session.meter, text, self._live())
+
+    def _economise(self) -> None:
+        """Do what is not needed for room yet, but is expected to lower the bill."""
+        session, now = self.session, time.time()
+        view, meter = session.view, session.meter
+        is_new_turn = isinstance(last := view.items[-1], UserMessage) and last.topic == "prompt"
+        is_large = session.size() > LEAST_FREED
+        may_clear = is_large and not view.profile.clears
+        if policy.cache_is_warm(view, now) and not (is_new_turn or may_clear):
+            return
+        if not (economy := self.connection.economy(session)):
+            return
+        if view.profile.hour_cache and (life := economy.cache_life()) != view.chosen_life:
+            session.record(r.CacheLife(life))
+        # Notes stand in for finished work, so a compaction waits for a prompt.
+        compaction = self._early_compaction() if is_new_turn and is_large else []
+        clearing = policy.old_outputs(view, meter) if may_clear else None
+        if compaction and economy.pays(view, meter, compaction):
+            for change in compaction:
+                rewrite(session, self.user, change, " to lower the bill")
+        elif clearing and economy.pays(view, meter, [clearing]):
+            rewrite(session, self.user, clearing, " to lower the bill")
+
+    def _early_compaction(self) -> list[r.Rewrite]:
+        """The tail is written to the cache anew, so that is the time to clear its old outputs."""
+        view, meter = self.session.view, self.session.meter
+        compaction = notes.compaction(view, meter, self._live(), early=True)
+        if not compaction or wording.losses(compaction):
+            return []
+        trial = view.after(compaction)
+        clearing = policy.old_outputs(trial, meter)
+        freed = meter.size(trial) - meter.size(trial.after(clearing)) if clearing else 0
+        if clearing and freed >= self.session.sizes.cold_batch:
+            return [compaction, clearing]
+        return [compaction]
 
     def _recover(self, overflow: Overflow) -> None:
         session = self.session

@@ -12,6 +12,7 @@ from PIL import Image
 
 from ctx_kernel.agent.agent import Agent, Request
 from ctx_kernel.agent.background import Worker
+from ctx_kernel.agent.plugins.keep_warm import renew, renewals
 from ctx_kernel.agent.protocols import Execution, Kernel
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.tools.registry import printed
@@ -19,7 +20,7 @@ from ctx_kernel.agent.window import rewrite
 from ctx_kernel.cli.findings import Check, Missing
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.context.bill import Bill
-from ctx_kernel.context.items import text_of
+from ctx_kernel.context.items import notice, text_of
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -29,7 +30,7 @@ from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.settings import CtxKernel
 
 _BUDGET = 24_000  # small, so that a few outputs are enough for the server to clear
-_MOST_CLEARING_TURNS = 6
+_MOST_CLEARING_TURNS = 8
 
 
 class _NoKernel(Kernel):
@@ -59,6 +60,9 @@ class Conversation:
             "Prompt cache": self._cache,
             "Deferred tools": self._deferred_tools,
             "Server clearing": self._clearing,
+            "Clearing in batches": self._batches,
+            "Cache renewal": self._renewal,
+            "Cache for an hour": self._hour,
             "Compaction": self._compaction,
             "Cost": lambda: Bill.of(self._session.records).cost,
         }
@@ -110,6 +114,46 @@ class Conversation:
                 return f"the server left out {count} old results."
         raise CtxError("The server cleared nothing. Set `clears` to False in model_profiles.")
 
+    def _batches(self) -> str:
+        self._needs("clears")
+        if not (before := self._session.view.server_cleared):
+            raise Missing("Not tried, because the server cleared nothing.")
+        # Two short outputs, since one could complete a batch.
+        counts = [before]
+        for _ in range(2):
+            self._show(printed(secrets.token_hex(30)))
+            self._ask("That output does not matter. Say OK.")
+            counts.append(self._session.view.server_cleared)
+        if len(set(counts)) == len(counts) or not counts[-1]:
+            raise Missing(
+                "The server clears a few results at a time, so ctx-kernel will take over. To "
+                "spare it finding that out, set `clears` to False in model_profiles."
+            )
+        return "what was cleared stayed the same as outputs came, so the cache holds."
+
+    def _renewal(self) -> str:
+        self._needs("caches")
+        bill = self._renew()
+        if bill.cache_read_tokens < bill.context_tokens / 2:
+            raise Missing("A repeated request missed the cache. Leave keep_warm_minutes at 0.")
+        return f"a repeated request read {bill.cache_read_tokens:,} tokens from it."
+
+    def _hour(self) -> str:
+        self._needs("caches")
+        self._needs("hour_cache")
+        self._session.record(r.CacheLife(r.ONE_HOUR))
+        self._session.record(r.Notice("turn", notice("Wait.")))  # something new to write
+        if not self._renew().hour_write_tokens:
+            raise Missing(
+                "The server does not offer it. Set `hour_cache` to False in model_profiles."
+            )
+        return "the server took a write for that long. The hour was not waited out."
+
+    def _renew(self) -> r.Billed:
+        window = self._agent.window(self._session, _NoKernel(), _Silent())
+        renew(self._session, window.connection)
+        return renewals(self._session.records)[-1]
+
     def _compaction(self) -> str:
         before = self._session.size()
         window = self._agent.window(self._session, _NoKernel(), _Silent())
@@ -145,6 +189,7 @@ def conversation(settings: CtxKernel) -> Iterator[Conversation]:
         raise error
 
     settings.approval, settings.memory_learning = "auto", "off"
+    settings.keep_warm_minutes = 0
     settings.budget_tokens, settings.max_steps = _BUDGET, 6
     settings.max_cost_usd = min(settings.max_cost_usd, 0.25)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:

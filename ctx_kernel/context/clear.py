@@ -20,11 +20,11 @@ _ITEMS_OF_GRACE = 15  # about ten steps, after the notices that come with a prom
 
 def server_settings(view: State) -> dict[str, Any]:
     """They never vary, so the server's cut stays put until a whole new batch has built up."""
-    batch = {"type": "input_tokens", "value": Sizes(view.profile.budget).server_batch}
+    sizes = Sizes(view.profile.budget)
     edit = {
         "type": "clear_tool_uses_20250919",
-        "trigger": batch,
-        "clear_at_least": batch,
+        "trigger": {"type": "input_tokens", "value": sizes.server_trigger},
+        "clear_at_least": {"type": "input_tokens", "value": sizes.server_batch},
         "keep": {"type": "tool_uses", "value": KEEP_NEWEST},
         "exclude_tools": view.instructions.lasting_tools,
     }

@@ -7,12 +7,21 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Cleared, Rewrite
 
-CACHE_LIFE_SECONDS = 300
 _MOST_OLD_IMAGES = 40  # a request may hold 100, and 32 MB
 
 
 def cache_is_warm(view: View, now: float) -> bool:
-    return now - view.last_sent_at < CACHE_LIFE_SECONDS
+    return now - view.last_sent_at < view.sent_life
+
+
+def cache_holds(view: View, now: float) -> bool:
+    """Whether the next request will find the last one in the cache."""
+    if view.measured is None or not cache_is_warm(view, now):
+        return False
+    # The API drops the cached messages when a request without images is followed by one with.
+    unread = clear.unread(view)
+    plots = [x for x in clear.clearable(view)[view.server_cleared :] if x.images]
+    return not plots or plots[0].call not in unread
 
 
 def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
@@ -20,7 +29,6 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     older, unread = clear.clearable(view)[: -clear.KEEP_NEWEST], clear.unread(view)
     hidden = older[: view.server_cleared]
     pending = [result for result in older[view.server_cleared :] if not result.cleared]
-    stale = [result for result in pending if result.call not in unread]
     sizes = Sizes(view.profile.budget)
 
     # What the server clears is still uploaded every time, so at some point we take over.
@@ -30,16 +38,22 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     )
     if not is_heavy:
         if not cache_is_warm(view, now):
-            batch = sizes.clear_batch // 10
+            batch = sizes.cold_batch
         elif not (view.profile.clears and view.profile.calls_tools):
             batch = sizes.clear_batch
-        elif hidden and len(stale) < len(pending):
+        elif hidden and any(result.call in unread for result in pending):
             batch = sizes.server_batch * 3 // 4  # go first: it would also take what is unread
         else:
             return None
         if meter.items(view, pending) < batch:
             return None
+    return old_outputs(view, meter)
 
+
+def old_outputs(view: View, meter: Meter) -> Cleared | None:
+    older, unread = clear.clearable(view)[: -clear.KEEP_NEWEST], clear.unread(view)
+    hidden = older[: view.server_cleared]
+    stale = [x for x in older[view.server_cleared :] if not x.cleared and x.call not in unread]
     # Errors keep the model from repeating itself: they go only when they are the bulk.
     bulk = [result for result in stale if result.images or not _is_error(view, result)]
     chosen = bulk if meter.items(view, bulk) * 2 >= meter.items(view, stale) else stale

@@ -8,13 +8,16 @@ from ctx_kernel.context import clear, code_blocks
 from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage, text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import Block, Profile
+from ctx_kernel.journal.records import FIVE_MINUTES, ONE_HOUR, Block, Profile
 
 Body = dict[str, Any]
 ImageLoader = Callable[[str], str | None]
 
 _LONGEST_REPLY = 20_000
-_CACHE = {"cache_control": {"type": "ephemeral"}}
+_MARKS = {
+    FIVE_MINUTES: {"cache_control": {"type": "ephemeral"}},
+    ONE_HOUR: {"cache_control": {"type": "ephemeral", "ttl": "1h"}},
+}
 
 
 def build_request(view: View, load_image: ImageLoader) -> Body:
@@ -35,7 +38,8 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
     if clear.is_left_to_server(view):
         body["context_management"] = clear.server_settings(view)
     if profile.caches:
-        _mark_for_cache(body, clear.frontiers(view) if profile.clears else [])
+        frontiers = clear.frontiers(view) if profile.clears else []
+        _mark_for_cache(body, frontiers, _MARKS[view.cache_life])
     return body
 
 
@@ -50,6 +54,23 @@ def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> 
     if profile.thinks and "haiku" in profile.base_model:
         body["thinking"] = {"type": "disabled"}
     return body
+
+
+def without(body: Body, ability: str) -> Body:
+    """The request, less what it asks for because of this field of `Profile`."""
+    if ability == "clears":
+        return {key: value for key, value in body.items() if key != "context_management"}
+    if ability == "hour_cache":
+        messages = [x | {"content": _for_five_minutes(x["content"])} for x in body["messages"]]
+        return body | {"system": _for_five_minutes(body["system"]), "messages": messages}
+    thinking = body.get("thinking", {})
+    return body | {"thinking": {"type": thinking["type"]}} if "display" in thinking else body
+
+
+def _for_five_minutes(content: str | list[Block]) -> str | list[Block]:
+    if isinstance(content, str):
+        return content
+    return [x | _MARKS[FIVE_MINUTES] if "cache_control" in x else x for x in content]
 
 
 def _tools(view: View) -> list[Block]:
@@ -116,22 +137,22 @@ def _as_messages(item: Item, sendable: Callable[[list[Block]], list[Block]]) -> 
     return [reply, {"role": "user", "content": results}] if results else [reply]
 
 
-def _mark_for_cache(body: Body, frontiers: list[str]) -> None:
+def _mark_for_cache(body: Body, frontiers: list[str], mark: Block) -> None:
     """Spend the four breakpoints. The cache is read only at a point where it was once written.
 
     The instructions outlive every rewrite. With the frontiers marked, a clearing costs a write
     from where the one before it stopped, not from the start. The last user message but one is
     where the previous request ended, however many blocks have come since.
     """
-    body["system"][-1] |= _CACHE
+    body["system"][-1] |= mark
     messages, ends, calls = body["messages"], 3 - max(1, len(frontiers)), set(frontiers)
     for index in reversed(range(len(messages))):
         role, content = messages[index]["role"], messages[index]["content"]
         if role == "user" and ends:
-            messages[index] = {"role": role, "content": [*content[:-1], content[-1] | _CACHE]}
+            messages[index] = {"role": role, "content": [*content[:-1], content[-1] | mark]}
             ends -= 1
         elif here := calls.intersection(block.get("id") for block in content):
-            marked = [block | _CACHE if block.get("id") in here else block for block in content]
+            marked = [block | mark if block.get("id") in here else block for block in content]
             messages[index] = {"role": role, "content": marked}
             calls -= here
         if not ends and not calls:

@@ -36,9 +36,19 @@ class Sizes:
         return self.scaled(40_000, floor=1000)
 
     @property
+    def cold_batch(self) -> int:
+        """When the cache is lost anyway."""
+        return self.clear_batch // 10
+
+    @property
     def server_batch(self) -> int:
         """Smaller, because the cache holds up to where the server last cleared."""
         return self.clear_batch // 2
+
+    @property
+    def server_trigger(self) -> int:
+        """Its first clearing rewrites the whole cache, which one batch would not pay for."""
+        return self.server_batch * 3
 
     @property
     def backlog(self) -> int:

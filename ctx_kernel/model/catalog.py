@@ -17,8 +17,15 @@ class Prices:
     cache_write: float
     cache_read: float
 
-    def cost(self, fresh: int, output: int, written: int, read: int) -> float:
-        cached = written * self.cache_write + read * self.cache_read
+    @property
+    def hour_write(self) -> float:
+        """Twice the input's price, where five minutes cost 1.25 times."""
+        return self.cache_write * 1.6
+
+    def cost(self, fresh: int, output: int, written: int, read: int, for_an_hour: int = 0) -> float:
+        """`for_an_hour` counts among those written."""
+        cached = (written - for_an_hour) * self.cache_write + for_an_hour * self.hour_write
+        cached += read * self.cache_read
         return (fresh * self.input + output * self.output + cached) / 1e6
 
     def times(self, factor: float) -> "Prices":

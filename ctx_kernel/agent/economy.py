@@ -1,0 +1,100 @@
+"""Choose by expected cost, from the model's prices and the pace of this session.
+
+The next requests are expected to come as the latest did, with the same pauses between them.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
+from types import UnionType
+
+from ctx_kernel.context import clear, pace, policy
+from ctx_kernel.context.tokens import Meter
+from ctx_kernel.context.view import View
+from ctx_kernel.journal import records as r
+from ctx_kernel.model.catalog import Prices
+
+# Less is not worth an announcement, nor the risk that the model misses what has gone.
+LEAST_FREED = 20_000
+RENEW_EARLY_SECONDS = 30
+_REQUESTS = 100  # that the pace is taken from
+_READ_AGAIN = 0.1  # the assumed share of outputs that the model fetches back
+_CALL_TOKENS = 100  # that it writes to fetch one
+
+
+class Economy:
+    """Costs are in millionths of a dollar, since prices are per million tokens."""
+
+    def __init__(
+        self, records: Sequence[r.Record], prices: Prices, now: float, kept_warm: float, early: bool
+    ) -> None:
+        """`kept_warm`: for how many seconds of a pause the user has the cache renewed.
+
+        `early`: they allow the view to shrink for the sake of the bill alone.
+        """
+        self._early = early
+        self._prices, self._now, self._kept_warm = prices, now, kept_warm
+        self._past = pace.latest(records, _REQUESTS)
+        self._pauses = [b - a for a, b in pairwise([*(x.at for x in self._past), now])]
+
+    def cache_life(self) -> int:
+        """The one with which the latest requests would have cost less."""
+        # What was written after a pause that only the hour outlasts is part of that pause's cost.
+        written = sum(
+            exchange.billed.cache_write_tokens
+            for pause, exchange in zip([0.0, *self._pauses], self._past, strict=False)
+            if not r.FIVE_MINUTES <= pause < r.ONE_HOUR
+        )
+
+        def cost(life: int) -> float:
+            return written * self._write_price(life) + sum(
+                exchange.billed.context_tokens * self._price_of(pause, life)
+                for pause, exchange in zip(self._pauses, self._past, strict=True)
+            )
+
+        return min(r.FIVE_MINUTES, r.ONE_HOUR, key=cost)
+
+    def pays(self, view: View, meter: Meter, changes: Sequence[r.Rewrite]) -> bool:
+        """Whether what they take out would cost more to keep than the rest costs to write again."""
+        if not self._early or self._since(r.Undone) < len(self._past):
+            return False  # after an undo, too, the user wants it all in view
+        trial, prices = reduce(View.after, changes, view), self._prices
+        before, after = meter.size(view), meter.size(trial)
+        if before - after < LEAST_FREED:
+            return False
+        life = view.cache_life
+        write = self._write_price(life)
+        is_cached = policy.cache_holds(view, self._now)
+        outlay = after * write - before * (prices.cache_read if is_cached else write)
+
+        kept = {x.call for x in trial.results() if not x.cleared}
+        leaving = [
+            result
+            for result in clear.clearable(view)[view.server_cleared :]
+            if not result.cleared and result.call not in kept
+        ]
+        fetch = after * prices.cache_read + _CALL_TOKENS * prices.output
+        outlay += _READ_AGAIN * (meter.items(view, leaving) * write + len(leaving) * fetch)
+
+        # The view grew evenly, so keeping this much has cost as if for half of those requests. To
+        # act once that equals the outlay gives the cheapest cycle.
+        requests = self._since(r.Compacted | type(changes[0])) / 2
+        pauses = sum(self._price_of(x, life) for x in self._pauses) / max(1, len(self._pauses))
+        return (before - after) * requests * (prices.cache_read + pauses) > outlay
+
+    def _since(self, kind: type | UnionType) -> int:
+        """How many requests have followed the latest such record, as far as the pace reaches."""
+        for count, exchange in enumerate(reversed(self._past)):
+            if any(isinstance(record, kind) for record in exchange.rewrites):
+                return count
+        return len(self._past)
+
+    def _write_price(self, life: int) -> float:
+        return self._prices.hour_write if life == r.ONE_HOUR else self._prices.cache_write
+
+    def _price_of(self, pause: float, life: int) -> float:
+        """What a pause adds for each token in view: renewals, and a new write if they run out."""
+        renewals = min(pause, self._kept_warm) // (every := life - RENEW_EARLY_SECONDS)
+        has_lapsed = pause >= renewals * every + life
+        read = self._prices.cache_read
+        return renewals * read + has_lapsed * (self._write_price(life) - read)
