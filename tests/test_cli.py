@@ -124,7 +124,7 @@ def test_doctor_live_passes_or_fails_each_ability(cli, api):
         "Server clearing",
         "Compaction",
     ]
-    api.defaults["agent"] = obliging_model
+    api.defaults["agent"], api.defaults["warm"] = obliging_model, say("OK")
     found = verdicts(cli("doctor", "--live"))
     assert [found[name] for name in abilities] == ["ok"] * 6
     assert api.cost() < 0.25

@@ -10,6 +10,7 @@ from ctx_kernel.agent.connector import Connector
 from ctx_kernel.agent.loop import Plugin, Turn
 from ctx_kernel.agent.memory.plugins import Learning, Recalling
 from ctx_kernel.agent.notes import NoteTaker
+from ctx_kernel.agent.plugins.keep_warm import KeepWarm
 from ctx_kernel.agent.plugins.warnings import ModelWarnings
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
@@ -41,7 +42,9 @@ class Agent:
         self._always: set[str] = set()
         self._always_since = settings.times_approval_set
         self.breaker = Breaker()
+        self.keep_warm = KeepWarm()
         self.plugins: list[Plugin] = [Recalling(), Learning(worker), ModelWarnings()]
+        self.plugins.append(self.keep_warm)
 
     def begin(self, session: Session, kernel: Kernel, user: User, request: Request) -> Turn:
         """Everything up to the first request."""

@@ -216,6 +216,7 @@ class Service:
     def start_session(self) -> None:
         session = self._opened(None)
         self.tasks.close()
+        self.agent.keep_warm.close()
         self._rewinder.forget()
         with self._gate.lock:
             self.session.folder.release()
