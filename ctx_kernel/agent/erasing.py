@@ -14,6 +14,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import erasure
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.captions import with_image_offsets
 from ctx_kernel.journal.texts import texts_of, with_texts
 
 Recording = dict[str, Any]
@@ -238,7 +239,8 @@ class _Eraser:
         first_line = next(filter(None, map(str.strip, gist[:2000].splitlines())), "")
         run = with_texts(run, redaction.text)
         run = replace(run, gist=run.gist if run.failed else first_line[:80])
-        return replace(run, output_start=sizes[0], length=sizes[1])
+        run = replace(run, output_start=sizes[0], length=sizes[1])
+        return with_image_offsets(run, session.store.path(run.id))
 
     def _save(self, session: Session, records: list[r.Record], since: int) -> None:
         for body in session.folder.requests.glob("*.json"):

@@ -6,12 +6,12 @@ and must not follow later changes to it. Every record keeps its position.
 """
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.captions import with_image_offsets
 
 _KINDS = {
     "Instructed": "SystemPrompt",
@@ -24,7 +24,6 @@ _STATUSES = {"[x]": "done", "[>]": "active", "[ ]": "pending"}
 _MEMORY = re.compile(r'^<memory id="(.*?)" version="(\w+)">$', re.MULTILINE)
 _TASK = re.compile(r"task-\d+(?= )")
 _PAGE = re.compile(r"run-\d+, characters (\d+) to (\d+) of ")
-_CAPTION = re.compile(r"\[image (\d+)\]\n")
 _SECTION = re.compile(
     r"^# (Current State|Task specification|Files and Functions|Errors & Corrections|Worklog"
     r"|Standing Instructions)$",
@@ -48,7 +47,8 @@ def completed(records: list[r.Record], folder: Path) -> list[r.Record]:
     def complete(record: r.Record) -> r.Record:
         match record:
             case r.Ran():
-                return _with_image_offsets(_run(record, recording_cells), folder)
+                text = folder / "tool-results" / f"{Path(record.id).name}.txt"
+                return with_image_offsets(_run(record, recording_cells), text)
             case r.Replied():
                 tools.update({x["id"]: x["name"] for x in record.blocks if x["type"] == "tool_use"})
             case r.Answered():
@@ -82,23 +82,6 @@ def _run(run: r.Ran, recording_cells: dict[str, str]) -> r.Ran:
     if run.origin == "saved" and is_step and recording in recording_cells:
         return replace(run, cell=recording_cells[recording], part=run.cell)
     return run
-
-
-def _with_image_offsets(run: r.Ran, folder: Path) -> r.Ran:
-    if not run.images:
-        return run
-    # This offset stands in if the output was cleaned away.
-    rest = 0 if run.gist.startswith("[image 1]") else run.length - run.output_start
-    offsets: dict[int, int] = {}
-    path, offset = folder / "tool-results" / f"{Path(run.id).name}.txt", 0
-    with suppress(OSError), path.open(encoding="utf-8", errors="replace", newline="") as file:
-        file.read(run.output_start)
-        while len(offsets) < len(run.images) and (line := file.readline(1 << 20)):
-            if (caption := _CAPTION.fullmatch(line)) and int(caption[1]) == len(offsets) + 1:
-                offsets[len(offsets)] = offset
-            offset += len(line)
-    images = [image | {"offset": offsets.get(n, rest)} for n, image in enumerate(run.images)]
-    return replace(run, images=images)
 
 
 def _answer(answer: r.Answered, tool: str, runs: dict[str, r.Ran]) -> r.Answered:

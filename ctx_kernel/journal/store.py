@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.captions import caption
 from ctx_kernel.journal.records import Block
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.outputs import drawing, pictures
@@ -78,7 +79,7 @@ class OutputStore:
                 written.unseen += 1
                 return "[an image that could not be read or saved]"
             written.images.append(image | {"offset": written.length})
-            return f"[image {len(written.images)}]"
+            return caption(len(written.images))
 
         def note(part: Chart | Unseen) -> None:
             if isinstance(part, Unseen):

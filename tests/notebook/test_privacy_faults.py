@@ -67,6 +67,20 @@ def test_what_tracebacks_had_quoted_is_erased(new_notebook, api, ask, leaks):
     assert leaks(words) == []
 
 
+def test_a_plot_below_an_erased_quotation_can_still_be_read(new_notebook, api, ask):
+    notebook = new_notebook(
+        f"def broken():\n    return len('{'Quillon ' * 20}') / 0",
+        "import traceback\nfrom PIL import Image\ntry:\n    broken()\n"
+        "except Exception:\n    print(traceback.format_exc())\nImage.new('RGB', (9, 9))",
+    ).open(JupyterLab)
+    notebook.run_all()
+    ask(notebook)
+    notebook.hide_by_line(notebook.cells[0])
+    assert "Quillon" not in ask(notebook, call("read_output", {"id": "run-2"}))
+    [result] = requests(api, "agent")[-1].results
+    assert [block["type"] for block in result["content"]] == ["text", "image"]
+
+
 def test_a_background_agents_prompt_and_report_are_erased(new_notebook, api, ask, leaks):
     api.script(say("It is fiftygrand."), source="subagent")
     notebook = new_notebook(OPEN, "%%agent --background\nFind the wage of Quillon.")
