@@ -36,6 +36,15 @@ class Question:
     fresh: bool = False
     delegation: Delegation | None = None
     options: dict[str, list[str]] = field(default_factory=dict)  # as written; they name a recording
+    misplaced_option: str = ""
+
+    def check(self) -> None:
+        """Before a model is asked. A recording replays however its prompt was written."""
+        if option := self.misplaced_option:
+            raise CtxError(
+                f"Options come before the prompt, as in `%%agent {option}`. If {option} is one of "
+                "your words, put it in quotes."
+            )
 
 
 def footer(turn: Turn, changes: dict[str, str]) -> str:

@@ -150,6 +150,7 @@ class Service:
         with self._rewinder.attributing(cell):
             if not cell.replay(question.yes, question.fresh):
                 with cell.keeping_earlier_answer():
+                    question.check()
                     self._ask_model(user, question, cell)
 
     def rewind(self, user: Display, wanted: Rewind, written: str) -> None:

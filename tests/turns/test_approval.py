@@ -99,3 +99,11 @@ def test_a_dismissed_or_qualified_answer_runs_nothing_and_says_so(asking, api, a
 def test_an_option_at_the_end_is_not_taken_for_a_word(kernel, api):
     assert "Options come before" in kernel.run("%agent Go. --yes", fails=True).error
     assert api.requests == []
+
+
+def test_an_answer_to_a_prompt_that_ends_in_an_option_still_replays(start, api):
+    api.script(say("It agrees to all."))
+    first = start()
+    first.run("%agent -- Explain --yes", id="ask")
+    first.kill()
+    assert "It agrees to all." in start().run("%agent Explain --yes", id="ask").text

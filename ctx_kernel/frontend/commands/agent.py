@@ -20,13 +20,6 @@ def question_in(line: str, body: str) -> Question:
     options, start = split_options("%%agent", line, OPTIONS)
     if not (prompt := f"{start}\n{body}".strip()):
         raise CtxError("The prompt is empty. Write it after `%%agent`, or on the lines below.")
-    last = prompt.split()[-1].lower()
-    is_on_the_line = not body.strip()
-    if (last == "--yes" or (last in _SWITCHES and is_on_the_line)) and "--" not in line.split():
-        raise CtxError(
-            f"Options come before the prompt, as in `%%agent {last}`. If {last} is one of your "
-            "words, put it in quotes."
-        )
     return Question(
         prompt,
         model=options.get("--model", [""])[0],
@@ -35,7 +28,14 @@ def question_in(line: str, body: str) -> Question:
         fresh="--fresh" in options,
         delegation=_delegation(options) if options.keys() & _FOR_A_SUBAGENT else None,
         options=options,
+        misplaced_option=_option_at_the_end(line, body),
     )
+
+
+def _option_at_the_end(line: str, body: str) -> str:
+    last = f"{line} {body}".split()[-1].lower()
+    is_option = last == "--yes" or (last in _SWITCHES and not body.strip())
+    return last if is_option and "--" not in line.split() else ""
 
 
 def _delegation(options: dict[str, list[str]]) -> Delegation:
