@@ -8,7 +8,7 @@ from ctx_kernel.context.items import notice
 from ctx_kernel.journal.erasure import ERASED
 from ctx_kernel.journal.records import RuleAdded, RuleChange, RuleWithdrawn
 
-_HEADING = (
+HEADING = (
     "The user's standing instructions, in their own words. Follow them. Where two conflict, or "
     "the user has said otherwise in a later turn, the later wins."
 )
@@ -48,7 +48,7 @@ class Rules:
     def listing(self) -> str:
         """For the model. Empty if there is nothing to list."""
         shown = [rule for rule in self.in_force if rule.number not in self.left_out]
-        return notice("\n".join([_HEADING, *lines(shown)])) if shown else ""
+        return notice("\n".join([HEADING, *lines(shown)])) if shown else ""
 
     def announcement(self, change: RuleChange) -> str:
         """For the model, which has no prompt from which to learn of a change by hand."""

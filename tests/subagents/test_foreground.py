@@ -25,6 +25,21 @@ def test_a_child_works_in_the_users_kernel_and_only_its_report_comes_back(api, k
     assert "agent" not in [tool["name"] for tool in last(api, "subagent").body["tools"]]
 
 
+def test_a_child_gets_the_standing_instructions_with_what_was_said_since(api, kernel, stored):
+    kernel.run("%context rules add Leave out Zanzibar.", id="rule")
+    kernel.run("%context rules add Count in dozens.")
+    kernel.run("%context rules drop 2")
+    delegate(api, say("Finished."))
+    kernel.run("%%agent Take the islands in again, and add it all up.")
+    told = last(api, "subagent").text
+    assert told.index("Leave out Zanzibar.") < told.index("Take the islands in again")
+    assert "dozens" not in told
+
+    kernel.run("# ctx: private\npass", id="rule")
+    kernel.run("%context")
+    assert "Zanzibar" not in stored()
+
+
 def test_a_child_that_reads_500_kb_adds_under_2000_tokens(api, kernel):
     steps = [python(LINES.format(2000 * n)) for n in range(5)]
     steps += [call("read_output", {"id": f"run-{n}", "limit": 32000}) for n in (1, 2, 3)]

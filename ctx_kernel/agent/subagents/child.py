@@ -19,6 +19,7 @@ from ctx_kernel.agent.subagents.protocols import Host, TaskSummary
 from ctx_kernel.agent.subagents.users import Relayed, Unattended
 from ctx_kernel.agent.tools.registry import ToolContext
 from ctx_kernel.agent.window import Breaker, Window
+from ctx_kernel.context import handover
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -71,6 +72,7 @@ class Child(Plugin):
         self._worktree = task_log.worktree_of(context.session, context.project, task)
         self.environment = Environment(context, host, task, self._worktree)
         self.session = task_log.ChildSession(context.session, task.id)
+        self._rules = handover.standing_instructions(context.session.view, context.session.meter)
         self.watchers: list[Callable[[], None]] = []  # called at each change, from any thread
         self._user = (
             Unattended(self.cancelled)
@@ -135,6 +137,7 @@ class Child(Plugin):
 
     def before_prompt(self, turn: Turn, prompt_text: str) -> None:
         self.session.brief("role", f"{prompt('subagent')}\n\n{self.environment.briefing()}")
+        self.session.brief("rules", self._rules)
 
     def before_step(self, turn: Turn) -> None:
         if self.cancelled.is_set() or self.session.erased:
