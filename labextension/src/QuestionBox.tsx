@@ -24,6 +24,10 @@ export class Questions {
     const { link } = this;
     const { question } = link;
     if (this.shown && (this.shown.id !== question?.id || this.shown.widget.isDisposed)) {
+      if (this.shown.widget.node.contains(document.activeElement)) {
+        // Else the focus leaves the notebook with the button, and the next question gets no keys.
+        link.panel.content.activeCell?.node.focus({ preventScroll: true });
+      }
       this.shown.widget.dispose();
       this.shown = null;
     }
