@@ -145,10 +145,8 @@ class Window:
             "set calls_tools in model_profiles."
         )
 
-    def read_prompts_if_crowded(self) -> None:
+    def read_prompts(self) -> None:
         """Before a compaction. Once they are read, old prompts need no room."""
-        if not restore.unread_outgrow_share(self.session.view, self.session.meter):
-            return
         self.user.show_status("Reading your prompts for standing instructions…")
         try:
             rules.read_prompts(self.session, self.connection, self.user.tell)
@@ -221,7 +219,8 @@ class Window:
         clearing = policy.full_clearing(session.view)
         if clearing.calls and self._took(clearing, limit):
             return
-        self.read_prompts_if_crowded()
+        if restore.unread_outgrow_share(session.view, session.meter):
+            self.read_prompts()
         if self._took(self.from_notes(), limit) or (
             not self.connection.server.embedded  # there, notes wait for the turn to end
             and self.note_taker.wait()

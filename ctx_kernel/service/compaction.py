@@ -7,7 +7,7 @@ from ctx_kernel.agent.agent import Agent
 from ctx_kernel.agent.protocols import Kernel, User
 from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.window import rewrite
-from ctx_kernel.context import notes, policy, restore, summary
+from ctx_kernel.context import notes, policy, restore, rule_reading, summary
 from ctx_kernel.context.snip import snip
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
@@ -52,8 +52,11 @@ def _replace_history(
             compaction and session.meter.size(session.view.after(compaction)) < session.size() * 0.9
         )
 
-    if wanted.rung != "notes" and restore.unread_outgrow_share(session.view, session.meter):
-        agent.window(session, kernel, user).read_prompts_if_crowded()
+    # Else a rule that the latest prompts withdrew would be restored with the rest.
+    may_be_withdrawn = session.view.rules.in_force and rule_reading.unread(session.view)
+    is_crowded = restore.unread_outgrow_share(session.view, session.meter)
+    if wanted.rung != "notes" and (may_be_withdrawn or is_crowded):
+        agent.window(session, kernel, user).read_prompts()
     view, meter, live = session.view, session.meter, session.variables(kernel)
     compaction = None if wanted.rung == "full" else notes.compaction(view, meter, live)
     if wanted.rung == "notes" and not compaction:
