@@ -50,7 +50,7 @@ def test_live_variables_come_back_after_an_automatic_compaction(api, kernel):
     assert "Compacted" in kernel.run("%agent Amounts are in cents.").text
     kernel.run("%agent Go on.")
     text = [request for request in api.requests if request.source == "agent"][-1].text
-    assert re.search(r"sales: .*amount.*\(run-1\)", text)
+    assert re.search(r"sales: .*amount.*\(run-1: sales = pd.DataFrame", text)
     assert "import pandas as pd" in text and "Amounts are in cents." in text
 
 

@@ -118,7 +118,9 @@ def test_the_first_click_on_pin_after_a_restart_pins(answered):
     notebook.run(sales := notebook.cells[1])
     with closing(Page(notebook.kernel)) as page:
         assert "Skipped" not in page.request("pin", pinned=True, cell=sales.id)
-        page.until(lambda state: any(x["state"] == "pinned" for x in state["outputs"].values()))
+        page.until(
+            lambda state: "pinned" in (x["state"] for x in state.get("outputs", {}).values())
+        )
 
 
 @pytest.fixture

@@ -247,7 +247,7 @@ def test_a_notebook_from_before_displays_had_labels(report, project):
         output.get("data", {}).pop("application/vnd.ctx-kernel.labels+json", None)
     tour.write_text(json.dumps(written))
     page = report(tour)
-    assert len(page.select("#question-3 figure[id] img")) == 1
+    assert len(page.select("#question-4 figure[id] img")) == 1
     assert page.select(".warning") == [] and "Replayed" not in page.get_text()
 
 

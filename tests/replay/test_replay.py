@@ -67,7 +67,7 @@ def test_yes_and_line_endings_do_not_change_the_question(api, recorded, start):
     assert "Replayed" in kernel.run("%%agent --yes\r\nWhat is the total?\r\n\r\n", id="ask").text
 
 
-def test_a_new_try_that_was_interrupted_leaves_the_old_answer(api, recorded, start):
+def test_a_new_try_that_was_interrupted_leaves_the_old_answer(api, recorded, start, run_all):
     kernel = start()
     api.script(Fault.stall("Let me see"))
     cell = kernel.send(ASK.replace("agent", "agent --fresh", 1), id="ask")
@@ -75,7 +75,8 @@ def test_a_new_try_that_was_interrupted_leaves_the_old_answer(api, recorded, sta
     kernel.interrupt()
     kernel.finish(cell)
     kernel.kill()
-    assert "This is the earlier one" in cell.text and "Replayed" in start().run(ASK, id="ask").text
+    assert "This is the earlier one" in cell.text
+    assert "Replayed" in run_all(start())["ask"].text
 
 
 def test_a_cell_that_has_run_asks_what_is_meant(api, kernel):
