@@ -179,8 +179,14 @@ class _Reader(ast.NodeVisitor):
         if isinstance(node, _DEFINITION):
             defaults = node.bases if isinstance(node, ast.ClassDef) else node.args.defaults
             self._visit_all([*node.decorator_list, *defaults])
+            if isinstance(node, ast.ClassDef):  # its body runs now, and its methods later
+                body = (x for x in node.body if not isinstance(x, _DEFINITION))
+                reads = _Reader(self._definitions, {}, self._bodies).read(list(body)).reads
+                self._flow.then(Flow(reads=reads))
             self._bind(node.name)
         elif isinstance(node, _COMPREHENSION | ast.Lambda):
+            if not isinstance(node, ast.Lambda):
+                self.visit(node.generators[0].iter)  # before its own names exist
             inner = _Reader(self._definitions, {}, self._bodies).read(ast.iter_child_nodes(node))
             own = inner.binds | _parameters(node).keys()
             self._flow.then(

@@ -25,6 +25,11 @@ CLEAN = "def clean(t):\n    t.dropna(inplace=True)\n    return t[t.a > CUT]\n"
         ("def f(t):\n    t = t.copy()\n    t['a'] = 1\nf(df)", "df", "f"),
         ("def f():\n    global n\n    n = 1\n    f()\nf()", "", "f n"),
         ("if a:\n    b = 1", "a b", "b"),
+        ("class F:\n    limit = CUT", "CUT", "F"),
+        ("big = [CUT for CUT in [CUT]]", "CUT", "big"),
+        ("a = b\ndf.head?", "b", "a"),
+        ("a = (b\n  % c)\n%matplotlib inline", "b c", "a"),
+        ("!echo it's \\\n  (so\na, b = %sx ls", "", "a b"),
         ("no Python at all", "", ""),
     ],
 )
