@@ -12,7 +12,7 @@ from ctx_kernel.agent.quotations import Material, Redaction, words_in
 from ctx_kernel.agent.session import Session
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal import erasure
+from ctx_kernel.journal import descriptions, erasure
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.captions import with_image_offsets
 from ctx_kernel.journal.texts import texts_of, with_texts
@@ -100,6 +100,9 @@ class _Eraser:
         redact_recording: Callable[[Recording, Redaction], Recording],
     ) -> None:
         self._session, self._what, self._redact_recording = session, what, redact_recording
+        self._told = descriptions.of_what_came_from({x.id for x in what.runs}, session.records)
+        what.runs += [run for run in self._told.profiles if run not in what.runs]
+        what.material.descriptions += self._told.texts
         self._going = {run.id for run in what.runs}
         self._material = material = _with_stored(session, what)
         self._source_lines = material.source_lines(what.open_texts)
@@ -116,7 +119,7 @@ class _Eraser:
             words -= words_in(mask_lines(text, self._source_lines))
         erased = Erased(Redaction(self._source_lines, words, {*what.ids, *self._going}), since)
 
-        records = session.records
+        records = self._told.taken_from(session.records)
         lost = {task.id for task in what.tasks}
         lost.update(*(erasure.tasks_touched_by(records, run) for run in what.runs))
         for task in tasks:
@@ -174,7 +177,8 @@ class _Eraser:
         private_turns = [range(turn.start, turn.end) for turn in self._what.turns]
         for position, record in enumerate(session.records):
             if isinstance(record, r.Ran):
-                if record.id not in self._going and (position < since or record.cell):
+                is_own = position < since or record.cell or record.inspects
+                if is_own and record.id not in self._going:
                     yield _source(session, record) + "\n" + _output(session, record)
             elif isinstance(record, r.RuleAdded):
                 if record.by_hand and record not in self._what.rules:
@@ -256,6 +260,9 @@ class _Eraser:
 def _with_stored(session: Session, what: Erasure) -> Material:
     material = what.material
     for run in what.runs:
+        if run.inspects:
+            material.descriptions.append(_output(session, run))
+            continue
         is_code = run.origin not in ("markdown", "tool")
         (material.code if is_code else material.prose).append(_source(session, run))
         material.outputs.append(_output(session, run))

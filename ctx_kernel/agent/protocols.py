@@ -18,6 +18,7 @@ class Change:
     what: str  # such as "1,338 → 47 rows"
     values: str = ""  # such as "3 → 4", if they are small and not private
     only_adds: bool = False  # columns, so that what was read from it still holds
+    part: int = 0  # the id of what changed, if that is inside the variable
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Execution:
     outputs: Iterable[Output]  # read once; it may be far larger than memory should hold
     interrupted: bool = False
     changes: list[Change] = field(default_factory=list)
+    inspects: str = ""  # the variable of which it is a profile
     trace: Traced | None = None
     warning: str = ""  # for the user
 

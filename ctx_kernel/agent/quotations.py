@@ -33,6 +33,7 @@ class Material:
     code: list[str] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)  # Markdown and prompts
     outputs: list[str] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)  # ours, so only their words tell
     has_images: bool = False
 
     def source_lines(self, open_sources: Iterable[str]) -> frozenset[str]:
@@ -45,7 +46,8 @@ class Material:
 
     def words(self) -> set[str]:
         literals = (found[0] for code in self.code for found in _LITERAL.finditer(code))
-        return set().union(*map(words_in, [*literals, *self.prose, *self.outputs]))
+        texts = [*literals, *self.prose, *self.outputs, *self.descriptions]
+        return set().union(*map(words_in, texts))
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,13 @@ class Session:
         self.record(replace(trace, statements=statements, run=run, kernel_id=self.kernel_id))
 
     def record_run(
-        self, origin: r.Origin, cell: str, source: str, outputs: Iterable[Output], part: str = ""
+        self,
+        origin: r.Origin,
+        cell: str,
+        source: str,
+        outputs: Iterable[Output],
+        part: str = "",
+        inspects: str = "",
     ) -> r.Ran:
         provenance: Provenance = "file" if origin == "tool" else "output"
         with self.lock:  # so that no other thread takes the same id
@@ -143,6 +149,7 @@ class Session:
                 error=written.error_name,
                 charts=written.charts,
                 unseen=written.unseen,
+                inspects=inspects,
             )
             self.record(ran)
             return self.view.runs[run]

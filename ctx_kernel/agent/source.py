@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Iterator
 
 _MAGIC_LINE = re.compile(
-    r"^([ \t]*)(?:%%?\w*[ \t]*(?=\w+ = )|%time[ \t]+|(\w+ *= *)?[%!].*)", re.MULTILINE
+    r"(?P<indent>[ \t]*)(?:(?:%%?\w*[ \t]*(?=\w+ = )|%time[ \t]+)(?P<code>.*)"
+    r"|(?P<target>[\w., ]+= *)?[%!?].*|.*\?\s*)"
 )
 _ACTS_OUTSIDE = re.compile(
     r"\.(to_(?:csv|excel|parquet|feather|pickle|hdf|sql|stata)|(?:write|sink)_\w+|save\w*|dump"
@@ -18,10 +19,6 @@ _ACTS_OUTSIDE = re.compile(
 )
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-
-
-def used_names(source: str) -> set[str]:
-    return {node.id for node in ast.walk(parsed(source)) if isinstance(node, ast.Name)}
 
 
 def outside_effects(source: str) -> list[str]:
@@ -44,18 +41,32 @@ def definitions(source: str) -> list[str]:
 
 
 def parsed(source: str) -> ast.Module:
-    """Empty if it is not Python, magics aside."""
+    """Empty if it is not Python, magics aside.
 
-    def without_magic(line: re.Match[str]) -> str:
-        return line[1] if line[0].endswith((" ", "\t")) else f"{line[1]}{line[2] or ''}None"
-
-    for text in (source, _MAGIC_LINE.sub(without_magic, source)):
+    Only a line that Python refuses is taken for a magic, since `%` also goes on with a formula.
+    """
+    lines = re.split(r"\r\n?|\n", source)
+    while True:
         try:
             with warnings.catch_warnings(action="ignore"):  # the user has had them already
-                return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError):
-            continue
-    return ast.Module([], [])
+                return ast.parse("\n".join(lines))
+        except SyntaxError as error:
+            if not _without_magic(lines, (error.lineno or 1) - 1):
+                return ast.Module([], [])
+        except (ValueError, RecursionError):
+            return ast.Module([], [])
+
+
+def _without_magic(lines: list[str], at: int) -> bool:
+    """Leave only the Python in that line. False if it holds no magic."""
+    if at >= len(lines) or not (magic := _MAGIC_LINE.fullmatch(lines[at])):
+        return False
+    last = at
+    while not magic["code"] and lines[last].endswith("\\") and last + 1 < len(lines):
+        last += 1
+    code = magic["code"] or f"{magic['target'] or ''}None"
+    lines[at : last + 1] = [magic["indent"] + code, *[""] * (last - at)]
+    return True
 
 
 def _top_level(module: ast.Module) -> Iterator[ast.AST]:

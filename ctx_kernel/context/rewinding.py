@@ -25,16 +25,26 @@ def in_effect(records: Sequence[r.Record]) -> Iterator[r.Record]:
     """One for each, so that positions stay."""
     undone = {record.rewrite for record in records if isinstance(record, r.Undone)}
     starts = [at for at, record in enumerate(records) if isinstance(record, r.TurnStarted)]
-    rewound: set[int] = set()
+    rewound, rewound_runs = set[int](), set[str]()
     for position, record in enumerate(records):
         if isinstance(record, r.Rewound) and position not in undone:
             rewound.update(range(starts[record.first_turn - 1], position))
+            rewound_runs.update(record.runs)
     for position, record in enumerate(records):
         # Notes may have been under way, and be recorded after the rewind.
         covers = record.through - 1 if isinstance(record, r.Noted) else position
         if position in undone:
             yield r.ThinkingDropped()
-        elif covers in rewound and not isinstance(record, _OUTLAST_A_REWIND):
+        elif covers in rewound and not _outlasts(record, rewound_runs):
             yield r.Record()
         else:
             yield record
+
+
+def _outlasts(record: r.Record, rewound_runs: set[str]) -> bool:
+    match record:
+        case r.Notice(topic="restart"):
+            return True
+        case r.Notice(topic="task"):  # the report of one that an earlier cell launched
+            return rewound_runs.isdisjoint(record.runs)
+    return isinstance(record, _OUTLAST_A_REWIND)

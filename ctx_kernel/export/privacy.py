@@ -1,11 +1,13 @@
 """Keep out of a report what private cells hold, wherever it is quoted, and credentials."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from ctx_kernel.agent.gate import Gate, Provenance
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.quotations import Material, Redaction, words_in
+from ctx_kernel.errors import CtxError
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.texts import strings
@@ -13,7 +15,7 @@ from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.tracebacks import with_only_open_lines
 from ctx_kernel.outputs.reading import IMAGE_TYPES
-from ctx_kernel.replay.recording import Recording
+from ctx_kernel.replay.recording import Recording, parse, recordings_in
 
 
 class Screen:
@@ -25,6 +27,7 @@ class Screen:
         self._withheld = {cell for cell in notebook.cells if cell.is_private}
         self._has_private = bool(self._withheld)
         material = _material(self._withheld)
+        material.descriptions = [x for cell in self._withheld for x in _answers_in(cell)]
         self._gate.source_lines = material.source_lines(cell.source for cell in self._open)
         self._gate.output_lines = material.output_lines()
         if words := material.words():
@@ -71,3 +74,10 @@ def _material(cells: Iterable[Cell]) -> Material:
         if is_code:
             material.outputs.append("".join(transcript(cell.outputs, lambda image: "")))
     return material
+
+
+def _answers_in(cell: Cell) -> Iterator[str]:
+    for written in recordings_in(cell.outputs):
+        with suppress(CtxError):
+            recording = parse(written)
+            yield from [recording.answer, *(step.result.excerpt for step in recording.steps)]

@@ -48,8 +48,14 @@ class SavedNotebook:
         latest = {record.ask: record.recording for record in journalled}
         for written in filter(None, [*recordings_in(cell.outputs), latest.get(prompt.ask)]):
             if (recording := parse(written)).ask == prompt.ask:
-                return recording
+                return self.redacted(recording)
         return None
+
+    def redacted(self, recording: Recording) -> Recording:
+        """The journal's copy, which has lost its quotations of what has become private since."""
+        journalled = (x for x in reversed(self.records) if isinstance(x, r.Recorded))
+        copy = next((x.recording for x in journalled if x.id == recording.id and x.turn), None)
+        return parse(copy) if copy else recording
 
     def cell_of(self, dependency: Dependency) -> Cell | None:
         """The one that ran it: a cell of the user's, or that of the answer whose step it was."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from itertools import count
 from typing import Any, ClassVar
@@ -174,7 +174,9 @@ def _asked(notebook: SavedNotebook, cell: Cell) -> tuple[list[Answer | Question]
     except CtxError as error:
         number = notebook.cells.index(cell) + 1
         raise CtxError(f"Cell {number} cannot be exported. {error}") from None
-    asked: list[Answer | Question] = [*answers]
+    asked: list[Answer | Question] = [
+        replace(answer, recording=notebook.redacted(answer.recording)) for answer in answers
+    ]
     answered = {answer.recording.ask for answer in answers}
     for prompt in prompts:
         if prompt.ask in answered or (answers and prompt.indent):

@@ -158,7 +158,7 @@ class Discarded(Record):
 
 @dataclass(frozen=True)
 class Answered(Record):
-    TEXTS = ("content",)
+    TEXTS = ("content", "changes")
     call: str
     content: list[Block]
     is_error: bool = False
@@ -167,6 +167,7 @@ class Answered(Record):
     declined: bool = False  # the user did not let the call run
     task: str = ""  # the sub-agent that the call launched
     memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    changes: str = ""  # the text of the block that says what became of the variables
 
 
 @dataclass(frozen=True)
@@ -218,6 +219,7 @@ class Ran(Record):
     error: str = ""  # the name of what it raised
     charts: int = 0  # that came with no picture, and are described in its text
     unseen: int = 0  # outputs that only the user can see, such as widgets
+    inspects: str = ""  # the variable of which it is a profile
 
     @property
     def slot(self) -> str:

@@ -64,9 +64,12 @@ class LiveKernel(Kernel):
     def inspect(self, code: str) -> Execution:
         return self._executor.run(code)[0]
 
-    def assign(self, name: str, value: object) -> list[Change]:
+    def assign(self, name: str, value: object, cell: str = "") -> list[Change]:
+        """`cell`: the one that launched the sub-agent that made it."""
         with self.history.watching("") as changes:
             self._shell.user_ns[name] = value
+        self.history.deltas[-1].cell = cell
+        self.tracer.note_unseen(name)
         self._add_up(told := self.tellable(changes))
         return told
 
@@ -85,9 +88,8 @@ class LiveKernel(Kernel):
         for each in changes:
             if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
                 continue
-            is_private = each.name in self._gate.private_names or (
-                id(self._shell.user_ns.get(each.name)) in private
-            )
+            objects = id(self._shell.user_ns.get(each.name)), each.part
+            is_private = each.name in self._gate.private_names or not private.isdisjoint(objects)
             what = f"{each.kind} (private)" if is_private else each.what
             told.append(
                 replace(each, what=what, values=each.values if each.name in open_names else "")

@@ -24,6 +24,8 @@ _MAY_BE_SECRET = re.compile(
     re.IGNORECASE,
 )
 
+_UNKNOWN = "?"  # an origin that no variable can have
+
 
 class Tracer:
     def __init__(self, namespace: dict[str, Any], values: Callable[[], dict[str, Any]]) -> None:
@@ -32,6 +34,7 @@ class Tracer:
         self._keys: set[str] = set()  # the words so far that may have named a column
         # For each name whose making was seen, and did not look secret: all that it was made from.
         self._origins: dict[str, frozenset[str]] = {}
+        self._earlier_origins: dict[str, frozenset[str]] = {}  # of the values that may come back
         self._salt = secrets.token_hex()  # a small value could be guessed from a plain digest
 
     @contextmanager
@@ -44,7 +47,7 @@ class Tracer:
         finally:
             self._values = look
 
-    def of_cell(self, run: CellRun, rewritten: set[str]) -> Traced:
+    def of_cell(self, run: CellRun, rewritten: set[str], failed: bool) -> Traced:
         """After the fact. `rewritten` are the names that later cells have written since."""
         flows = dataflow.statements(run.cell.source, self._definitions)
         flow, values = dataflow.combined(flows), self._values()
@@ -56,6 +59,7 @@ class Tracer:
             if name not in flow.binds | flow.changes and keys.isdisjoint(seen)
         ]
         written = (flow.binds & (values.keys() | rewritten)) | flow.deletes | in_place
+        self._note_origins(flows, written, failed)
         return self._traced(run, flows, written, only_adds, rewritten)
 
     def of_private_cell(self, run: CellRun) -> Traced:
@@ -71,7 +75,23 @@ class Tracer:
         only_adds = [each.name for each in changes if each.only_adds]
         changed = {each.name for each in changes if each.kind == "changed"}
         flows.insert(0, Flow(reads=changed))
-        return self._traced(run, flows, bound | {each.name for each in changes}, only_adds, set())
+        written = bound | {each.name for each in changes}
+        self._keep_origins(each.name for each in changes if each.kind != "new")
+        self._note_origins(flows, written, failed)
+        return self._traced(run, flows, written, only_adds, set())
+
+    def note_unseen(self, name: str) -> None:
+        """It has a value whose making was not seen."""
+        self._keep_origins([name])
+        self._origins.pop(name, None)
+
+    def note_restored(self, names: list[str]) -> None:
+        """Each now has one of its earlier values, so it is as private as any of them was."""
+        self._keep_origins(names)
+        for name in names:
+            self._origins.pop(name, None)
+            if _UNKNOWN not in self._earlier_origins[name]:
+                self._origins[name] = self._earlier_origins[name]
 
     def would_change(self, code: str) -> list[str]:
         flow, values = dataflow.flow_of(code, self._definitions), self._values()
@@ -93,7 +113,6 @@ class Tracer:
     ) -> Traced:
         flow, values = dataflow.combined(flows), self._values()
         reads = (flow.reads | (written - flow.writes)) & (values.keys() | rewritten | flow.deletes)
-        self._note_origins(flows, written - flow.writes)
         self._keys = self._keys.union(flow.keys, *flow.sets_keys.values())
         texts = {name: each.text for each in flows for name in each.writes & written}
         return Traced(
@@ -105,7 +124,12 @@ class Tracer:
             texts,
         )
 
-    def _note_origins(self, flows: list[Flow], unexplained: set[str]) -> None:
+    def _keep_origins(self, names: Iterable[str]) -> None:
+        for name in names:
+            now = self._origins.get(name, frozenset([_UNKNOWN]))
+            self._earlier_origins[name] = now.union(self._earlier_origins.get(name, ()))
+
+    def _note_origins(self, flows: list[Flow], written: set[str], failed: bool) -> None:
         values = self._values()
         for flow in flows:
             inputs = {
@@ -117,10 +141,12 @@ class Tracer:
             is_open = inputs <= self._origins.keys() and not _MAY_BE_SECRET.search(flow.text)
             origins = frozenset().union(*(self._origins.get(name, ()) for name in inputs))
             for name in flow.writes:
-                self._origins.pop(name, None)
-                if is_open:
+                old = self._origins.pop(name, None)
+                if is_open and not failed:
                     self._origins[name] = origins | {name}
-        for name in unexplained:
+                elif is_open and old:  # after an error, it may still have its old value
+                    self._origins[name] = origins | old
+        for name in written - dataflow.combined(flows).writes:
             self._origins.pop(name, None)
 
     def _with_aliases(self, names: set[str]) -> set[str]:

@@ -61,18 +61,6 @@ def small_value(value: Any) -> str:
     return text if len(text) <= _LONGEST_VALUE else ""
 
 
-def reached_by(names: Iterable[str], values: dict[str, Any]) -> set[str]:
-    """The objects that code with these names may have changed, also through functions."""
-    waiting, seen = list(names), set[str]()
-    while waiting:
-        if (name := waiting.pop()) in values and name not in seen:
-            seen.add(name)
-            if type(values[name]) is FunctionType:
-                waiting += values[name].__code__.co_names
-    fixed = (ModuleType, FunctionType, type, str, bytes, int, float, type(None))
-    return {name for name in seen if not issubclass(type(values[name]), fixed)}
-
-
 def name_of(kind: type) -> str:
     """Past any metaclass, which may raise."""
     module, name = (vars(type)[key].__get__(kind) for key in ("__module__", "__name__"))

@@ -42,7 +42,7 @@ def as_python(step: Step) -> str | None:
             return f"from pathlib import Path\n\n{once}{edit}"
         case "repeat_task", {"isolation": "none", "steps": list()} if "cwd" not in step.input:
             return _task_as_python(step.input)
-        case "plan", _:
+        case "plan" | "skill", _:
             return ""
     return None
 

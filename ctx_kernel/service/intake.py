@@ -50,7 +50,8 @@ def _record(
         session.record_trace(replace(tracer.of_private_cell(captured.run), cell=key))
     elif not captured.is_rest:
         run = session.record_run("user", key, cell.source, capture.outputs())
-        session.record_trace(replace(tracer.of_cell(captured.run, rewritten), cell=key), run.id)
+        trace = tracer.of_cell(captured.run, rewritten, run.failed)
+        session.record_trace(replace(trace, cell=key), run.id)
     elif capture:
         session.record_run("user", key, _REST, capture.outputs(), part="continued")
 

@@ -11,7 +11,6 @@ from ctx_kernel.agent.erasing import Erased, Erasure
 from ctx_kernel.agent.gate import Gate
 from ctx_kernel.agent.quotations import Material
 from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.source import used_names
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.digest import digest
@@ -19,7 +18,7 @@ from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.kernel.live import LiveKernel
-from ctx_kernel.kernel.variables import reached_by
+from ctx_kernel.kernel.snapshots.reach import changeable_by
 from ctx_kernel.notebook import files
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
@@ -121,8 +120,7 @@ class Privacy:
         runs = session.view.runs.values()
         erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
         gate.private_names = self._names().union(*(run.binds for run in erased))
-        used = set().union(*map(used_names, self._code()))
-        gate.sealed_names |= reached_by(used, self._kernel.values())
+        gate.sealed_names |= changeable_by("\n".join(self._code()), self._kernel.values())
 
     def _code(self) -> set[str]:
         cells = (cell for versions in self._notebook.private_cells().values() for cell in versions)

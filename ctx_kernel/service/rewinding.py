@@ -9,11 +9,9 @@ from ctx_kernel import markup
 from ctx_kernel.agent import changes
 from ctx_kernel.agent.protocols import Change
 from ctx_kernel.agent.questions import agrees
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context.items import calls_in, notice
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal import erasure
 from ctx_kernel.journal import records as r
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.snapshots.delta import Delta
@@ -21,9 +19,10 @@ from ctx_kernel.replay import marks
 from ctx_kernel.replay.cell import AgentCell
 from ctx_kernel.replay.protocols import Display
 from ctx_kernel.replay.state import Replays
+from ctx_kernel.service import turn_records
 from ctx_kernel.service.editing import Edit, Editor
 
-_RAN_BY_A_TURN = ("agent", "tool", "user")  # the last through run_cell
+_ANSWERED_BEFORE = "it was an earlier answer in the same cell. Run All does not repeat it"
 _FILES_STAY = "the kernel has been restarted since"
 
 
@@ -54,16 +53,24 @@ class Rewinder:
         self._editor = editor
         self._kernel, self._history, self._replays = kernel, kernel.history, replays
         self._done: list[_Done] = []
+        self._last_run = "", 0  # the latest `%rewind` cell, and the kernel's count then
 
     @contextmanager
     def attributing(self, cell: AgentCell) -> Iterator[None]:
         """What changes meanwhile belongs to the turn that this cell takes or replays."""
-        known = set(self._history.deltas)
+        history, session = self._history, self._replays.session
+        known, first_play = set(history.deltas), session.view.turn_of_cell.get(cell.key, 0)
+        earlier = [x for x in history.deltas if x.turn >= first_play > 0]
+        reloaded = set(history.rebound_since(earlier))
         try:
             yield
         finally:
-            for delta in set(self._history.deltas) - known:
-                delta.turn = cell.turn
+            for delta in set(history.deltas) - known:
+                is_ours = delta.cell in ("", cell.key)
+                delta.turn = cell.turn if is_ours else session.view.turn_of_cell.get(delta.cell, 0)
+                # A replay on new data is taken back to that data, not to what the first play had.
+                for each in earlier if delta.turn == first_play else ():
+                    each.give_up(reloaded.intersection(delta.names))
 
     def make_final(self) -> None:
         """Once the conversation goes on, what would undo a rewind only takes up memory."""
@@ -75,7 +82,22 @@ class Rewinder:
         """A new session numbers its turns anew."""
         self._history.deltas, self._editor.edits, self._done = [], [], []
 
-    def run(self, user: Display, wanted: Rewind) -> None:
+    def run_in_cell(self, user: Display, wanted: Rewind, cell: str, written: str) -> None:
+        """A cell that has done its work acts again only if it is run twice in a row.
+
+        In a Run All, the last turn may well be the good one that replaced what it took back.
+        """
+        replays, count = self._replays, self._kernel.next_count
+        if self._last_run not in [(cell, count - 1), (cell, count)]:
+            replays.since_replay = [mark for mark in replays.since_replay if mark.cell != cell]
+        self._last_run = cell, count
+        with replays.occasion(cell, written) as occasion:
+            if occasion == "meant":
+                self._run(user, wanted)
+            else:
+                user.tell("Done already, so nothing changed now. To do it anew, run it again.")
+
+    def _run(self, user: Display, wanted: Rewind) -> None:
         if wanted.undo:
             self._undo(user, wanted.yes)
         else:
@@ -86,11 +108,12 @@ class Rewinder:
 
     def _rewind(self, user: Display, turns: list[int], yes: bool) -> None:
         session, history = self._replays.session, self._history
-        deltas, runs = [x for x in history.deltas if x.turn in turns], _runs_of(session, turns)
+        deltas = [delta for delta in history.deltas if delta.turn in turns]
+        runs = turn_records.runs_of(session, turns)
         edits = self._editor.of_turns(turns)
         if not _may_overwrite(user, self._written_since(deltas, runs) + self._typed(edits), yes):
             return
-        inverse, restored, lost = history.undo(deltas)
+        inverse, restored, lost = self._restore(deltas)
         inverse_edits = self._undo_edits(edits, lost)
         history.deltas = [delta for delta in history.deltas if delta not in deltas]
         history.add(inverse)
@@ -116,7 +139,7 @@ class Rewinder:
         changed = history.changed_since([done.inverse]) + self._typed(done.inverse_edits)
         if not _may_overwrite(user, changed, yes):
             return
-        inverse, restored, lost = history.undo([done.inverse])
+        inverse, restored, lost = self._restore([done.inverse])
         edits = self._undo_edits(done.inverse_edits, lost)
         self._editor.edits += done.edits
         history.deltas.remove(self._done.pop().inverse)
@@ -126,14 +149,25 @@ class Rewinder:
         lines = self._report(f"Brought back {_named(done.turns)}.", inverse, edits, restored, lost)
         _show(user, lines, self._replays.set_marks(done.recordings, undone=True))
 
+    def _restore(self, deltas: list[Delta]) -> tuple[Delta, list[Change], dict[str, str]]:
+        inverse, restored, lost = self._history.undo(deltas)
+        self._kernel.tracer.note_restored(inverse.names)
+        return inverse, restored, lost
+
     def _turns_from(self, first: int) -> list[int]:
-        view = self._replays.session.view
+        session = self._replays.session
+        view = session.view
         standing = [turn for turn in range(1, view.turn + 1) if turn not in view.rewound_turns]
         if not standing:
             raise CtxError("There is no turn to take back.")
         if first and first not in standing:
             why = "has been taken back already" if first <= view.turn else "does not exist"
             raise CtxError(f"turn-{first} {why}. The last one is turn-{standing[-1]}.")
+        if not first and (tasks := turn_records.tasks_between_turns(session, standing[-1])):
+            raise CtxError(
+                f"You last asked for {tasks[-1]}, which worked on its own and cannot be taken "
+                f"back. To take back the turn before it, write `%rewind turn-{standing[-1]}`."
+            )
         return standing[standing.index(first) if first else -1 :]
 
     def _written_since(self, deltas: list[Delta], runs: list[str]) -> list[str]:
@@ -168,12 +202,16 @@ class Rewinder:
         session = self._replays.session
         starts = (x for x in session.records if isinstance(x, r.TurnStarted))
         earlier = {n for n, x in enumerate(starts, 1) if x.kernel_id != session.kernel_id}
-        for turn, record in _in_turns(session, turns):
+        for turn, record in turn_records.within(session, turns):
             match record:
                 case r.Replied(staged=False) if turn in earlier and calls_in(record.blocks):
                     yield f"any files or cells that turn-{turn} wrote", _FILES_STAY
-                case r.Delegated(background=True):
-                    yield record.id, "it works on its own (see `%context tasks`)"
+        tasks = [task.id for task in turn_records.tasks_of(session, turns) if task.background]
+        for task in tasks + turn_records.tasks_between_turns(session, turns[0]):
+            yield task, "it works on its own (see `%context tasks`)"
+        changed_something = {delta.turn for delta in self._history.deltas if delta.names}
+        for turn in changed_something.intersection(turn_records.replaced_by(session, turns)):
+            yield f"what turn-{turn} changed", _ANSWERED_BEFORE
         for record in session.records:
             if isinstance(record, r.Remembered) and record.how == "wrote" and record.turn in turns:
                 yield "what it saved to memory", "memory is the whole project's (see `%memory`)"
@@ -206,29 +244,6 @@ def _may_overwrite(user: Display, names: list[str], yes: bool) -> bool:
         return True
     user.tell("Everything is left as it was.")
     return False
-
-
-def _in_turns(session: Session, turns: list[int]) -> Iterator[tuple[int, r.Record]]:
-    turn, is_open = 0, False
-    for record in session.records:
-        if isinstance(record, r.TurnStarted | r.TurnEnded):
-            is_open = isinstance(record, r.TurnStarted)
-            turn += is_open
-        elif is_open and turn in turns:
-            yield turn, record
-
-
-def _runs_of(session: Session, turns: list[int]) -> list[str]:
-    """Their steps, and every replay of them."""
-    runs = [
-        x.id
-        for _, x in _in_turns(session, turns)
-        if isinstance(x, r.Ran) and x.origin in _RAN_BY_A_TURN
-    ]
-    for record in session.records:
-        if isinstance(record, r.Recorded) and record.turn in turns:
-            runs += erasure.steps_of(record)
-    return list(dict.fromkeys(runs))
 
 
 def _named(turns: list[int]) -> str:

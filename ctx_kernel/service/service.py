@@ -154,12 +154,7 @@ class Service:
                     self._ask_model(user, question, cell)
 
     def rewind(self, user: Display, wanted: Rewind, written: str) -> None:
-        """A Run All leaves out what was taken back, so there it has nothing to do."""
-        with self.replays.occasion(self.cell.key, written) as occasion:
-            if occasion == "meant":
-                self._rewinder.run(user, wanted)
-            else:
-                user.tell("Done already, so nothing changed now. To do it anew, run it again.")
+        self._rewinder.run_in_cell(user, wanted, self.cell.key, written)
 
     def cells_to_rerun(self) -> list[str]:
         """In order. Agent cells among them will replay without asking."""

@@ -1,6 +1,7 @@
 import pytest
 
 from ctx_kernel.kernel.snapshots.history import History
+from tests.notebook.conftest import ask, new_notebook  # noqa: F401
 from tests.standin import python, say
 
 TABLE = "import pandas as pd\ndf = pd.DataFrame({'age': [1, 1, 2, 3], 'pay': [5.0, 6, None, 8]})"

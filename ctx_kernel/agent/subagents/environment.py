@@ -137,7 +137,7 @@ class Environment:
                 if name in self._context.session.gate.private_names:
                     target = f"_{target}"  # privacy goes by name, and the model sees none like this
             try:
-                self._host.unpack(target, self._returning.pop(name), self._remote)
+                self._host.unpack(target, self._returning.pop(name), self._remote, self._task.cell)
             except CtxError as error:
                 self.remarks.append(f"{name} did not come back. {error}")
             else:

@@ -46,7 +46,8 @@ class Host(Protocol):
 
     def pack(self, name: str, remote: bool) -> bytes: ...
 
-    def unpack(self, name: str, payload: bytes, remote: bool) -> None: ...
+    def unpack(self, name: str, payload: bytes, remote: bool, cell: str) -> None:
+        """`cell` launched the task, so the change is its turn's."""
 
     def binding(self, name: str) -> object:
         """What the name stands for in the user's kernel, or None."""

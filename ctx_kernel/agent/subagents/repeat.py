@@ -58,7 +58,8 @@ def _order(options: dict[str, Any]) -> Delegated:
 
 
 def _as_python(context: ToolContext, step: Block) -> str:
-    context.tools.checked(step["tool"], given := step["input"])
+    if not context.tools.checked(step["tool"], given := step["input"]).is_repeated:
+        raise CtxError(f"A sub-agent's step {step['tool']} cannot be replayed. Add --fresh.")
     return str(given["code"]) if step["tool"] == "python" else f"{step['tool']}(**{given!r})"
 
 

@@ -113,20 +113,29 @@ def recorded(
     context: ToolContext, origin: Origin, source: str, execution: Execution, cell: str = ""
 ) -> Outcome:
     session = context.session
-    run = session.record_run(origin, cell, source, execution.outputs)
+    run = session.record_run(origin, cell, source, execution.outputs, inspects=execution.inspects)
     title = f"{run.id}: interrupted by the user" if execution.interrupted else run.id
     content = session.present(run, title, with_source=False)
     if execution.trace:
         session.record_trace(execution.trace, run.id)
-    if execution.changes:
+    told = notice(changes.for_model(execution.changes)) if execution.changes else ""
+    if told:
         is_routine = all(each.kind == "new" for each in execution.changes)
         say = context.user.note if is_routine else context.user.tell
         say(session.gate.mask(changes.for_user(execution.changes)))
-        content = content + text_blocks(notice(changes.for_model(execution.changes)))
+        content = content + text_blocks(told)
     if execution.warning:
         context.user.tell(execution.warning)
     extent = persist.extent(run, session.view.profile)
-    return Outcome(content, run.failed, [run.id], run.output_digest, execution.interrupted, extent)
+    return Outcome(
+        content,
+        run.failed,
+        [run.id],
+        run.output_digest,
+        execution.interrupted,
+        extent,
+        changes=told,
+    )
 
 
 def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:

@@ -1,6 +1,7 @@
 """Look at a variable, in whichever kernel the agent has."""
 
 import json
+from dataclasses import replace
 from difflib import get_close_matches
 from importlib.resources import files
 
@@ -31,7 +32,9 @@ def inspect_variable(context: ToolContext, name: str, columns: list[str] | None 
     source = (
         f"inspect_variable {json.dumps({'name': name} | ({'columns': columns} if columns else {}))}"
     )
-    outcome = recorded(context, "tool", source, context.kernel.inspect(code))
+    outcome = recorded(
+        context, "tool", source, replace(context.kernel.inspect(code), inspects=name)
+    )
     if outcome.extent == "whole" or outcome.interrupted:
         return outcome
     # A preview would leave out the middle of the schema, which is what was asked for.

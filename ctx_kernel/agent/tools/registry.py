@@ -105,6 +105,7 @@ class Outcome:
     extent: Extent = "whole"  # how much of its run it holds
     task: str = ""  # the sub-agent that the call launched
     memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    changes: str = ""  # the text of the block that says what became of the variables
 
     @classmethod
     def error(cls, message: str) -> "Outcome":
@@ -120,6 +121,7 @@ class Outcome:
             declined=isinstance(self, Declined),
             task=self.task,
             memories=self.memories,
+            changes=self.changes,
         )
 
 

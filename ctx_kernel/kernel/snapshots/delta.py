@@ -40,6 +40,7 @@ class Mutation:
     before: Saved
     after: Saved  # a witness
     names: list[str]  # that lead to it
+    own_names: list[str]  # those of them that stand for it, and not for a container
     size: int
 
 
@@ -57,6 +58,7 @@ class Delta:
     files: list[FileEdit] = field(default_factory=list)
     lost: dict[str, str] = field(default_factory=dict)  # what cannot be restored, and why
     turn: int = 0  # 0 until that is known
+    cell: str = ""  # set if it is a sub-agent's, which may end during another cell's turn
 
     @property
     def size(self) -> int:
@@ -69,6 +71,14 @@ class Delta:
     def names(self) -> list[str]:
         mutated = (name for each in self.mutations for name in each.names)
         return list(dict.fromkeys([*(each.name for each in self.rebindings), *mutated]))
+
+    def give_up(self, names: set[str]) -> None:
+        """These variables are no longer its to restore."""
+        self.rebindings = [each for each in self.rebindings if each.name not in names]
+        self.lost = {name: why for name, why in self.lost.items() if name not in names}
+        self.mutations = [x for x in self.mutations if not (x.names and names >= set(x.names))]
+        for each in self.mutations:
+            each.own_names = [name for name in each.own_names if name not in names]
 
     def drop_copies(self, reason: str) -> list[str]:
         """Returns what can no longer be restored. A new name can still be taken away."""
@@ -129,11 +139,12 @@ class Snapshot:
                         changes[name] = Change(name, "changed", what, only_adds=only_adds)
                     else:
                         inner = f"a {type(value).__name__} in it: {what}"
-                        changes.setdefault(name, Change(name, "changed", inner))
+                        changes.setdefault(name, Change(name, "changed", inner, part=key))
                 if key in self._too_large:
                     delta.lost |= dict.fromkeys(holders[key], OVER_THE_CAP)
                 else:
-                    delta.mutations.append(_mutation(value, saved, holders[key]))
+                    own = [name for name in holders[key] if self._bindings[name] is value]
+                    delta.mutations.append(_mutation(value, saved, holders[key], own))
         for name in self._bindings | namespace:
             old, new = self._bindings.get(name, ABSENT), namespace.get(name, ABSENT)
             if old is not new:
@@ -165,11 +176,12 @@ def _holders(keys: Iterable[int], namespace: Namespace) -> dict[int, list[str]]:
     return holders
 
 
-def _mutation(value: Any, saved: Saved, names: list[str]) -> Mutation:
+def _mutation(value: Any, saved: Saved, names: list[str], own_names: list[str]) -> Mutation:
     saved.trim(value)
     kept = set(map(id, saved.members(value)))
     dropped = reach.bytes_behind([each for each in saved.held() if id(each) not in kept])
-    return Mutation(_reference(value), saved, saved.witness(value), names, saved.size + dropped)
+    size = saved.size + dropped
+    return Mutation(_reference(value), saved, saved.witness(value), names, own_names, size)
 
 
 def _reference(value: Any) -> Callable[[], Any]:

@@ -54,13 +54,19 @@ class History:
     def size(self) -> int:
         return sum(delta.size for delta in self.deltas)
 
+    def rebound_since(self, deltas: list[Delta]) -> list[str]:
+        """The names that no longer stand for the objects that these deltas left them."""
+        left: dict[str, int] = {}
+        for delta in deltas:
+            left |= {name: id(x.target()) for x in delta.mutations for name in x.own_names}
+            left |= {x.name: x.new_id for x in delta.rebindings}
+        return [name for name, key in left.items() if id(self._namespace.get(name, ABSENT)) != key]
+
     def changed_since(self, deltas: list[Delta]) -> list[str]:
         """What is no longer as these deltas left it."""
-        bindings = {x.name: x for delta in deltas for x in delta.rebindings}
         objects = {id(x.target()): x for delta in deltas for x in delta.mutations}
         files = {x.path: x for delta in deltas for x in delta.files}
-        live = self._visible()
-        names = [name for name, x in bindings.items() if id(live.get(name, ABSENT)) != x.new_id]
+        names = self.rebound_since(deltas)
         for each in objects.values():
             if each.target() is not ABSENT and not each.after.matches(each.target()):
                 names += each.names[:1]
@@ -135,6 +141,7 @@ class History:
                 if mutation.target() is ABSENT:
                     raise Unrestorable(_DELETED)
                 mutation.before.put_back(mutation.target())
+                self._namespace.update(dict.fromkeys(mutation.own_names, mutation.target()))
             except Exception as error:  # the rest can still be restored
                 lost |= dict.fromkeys(mutation.names, str(error))
         for each in delta.rebindings:

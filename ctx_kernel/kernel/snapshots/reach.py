@@ -12,7 +12,7 @@ from typing import Any
 
 from ctx_kernel.kernel.snapshots.saved import CONTAINERS, Saved, SavedAttributes, SavedRandom
 from ctx_kernel.kernel.snapshots.tables import TABLES, bytes_in, writable_memory
-from ctx_kernel.kernel.variables import name_of
+from ctx_kernel.kernel.variables import name_of, small_value
 
 Namespace = dict[str, Any]
 
@@ -72,6 +72,22 @@ def names_in(code: str, namespace: Namespace) -> list[str]:
     """Every word counts, since a query or a magic can name a variable inside a string."""
     words = set(_WORD.findall(code))
     return list(namespace) if words & _REACHES_EVERYTHING else [x for x in namespace if x in words]
+
+
+def changeable_by(code: str, namespace: Namespace) -> set[str]:
+    """The names of what it may have changed in place, and of the small values that hold those."""
+    reached: dict[int, Any] = {}
+    for name in namespace.keys() & _WORD.findall(code):
+        try:
+            reached |= objects_in(namespace[name], namespace)
+        except TooMany:
+            reached[id(namespace[name])] = namespace[name]
+    changeable = {key for key, x in reached.items() if not issubclass(type(x), FunctionType | type)}
+    return {
+        name
+        for name, value in (namespace.items() if changeable else ())
+        if not changeable.isdisjoint(objects_in(value) if small_value(value) else [id(value)])
+    }
 
 
 def views_of(objects: Iterable[Any], namespace: Namespace) -> list[str]:

@@ -81,12 +81,12 @@ class NotebookHost:
                 'the others in `variables`, or none with `--variables ""`.'
             ) from None
 
-    def unpack(self, name: str, payload: bytes, remote: bool) -> None:
+    def unpack(self, name: str, payload: bytes, remote: bool, cell: str) -> None:
         try:
             value = (serialization.from_data if remote else pickle.loads)(payload)
         except Exception as error:
             raise CtxError(f"{type(error).__name__}: {error}") from None
-        self._kernel.assign(name, value)
+        self._kernel.assign(name, value, cell)
 
     def binding(self, name: str) -> object:
         return self._shell.user_ns.get(name)

@@ -1,0 +1,52 @@
+"""Find what we have told the model about the variables that came from some runs.
+
+A table that was read from a file is in neither the source nor the output of its cell. So its
+profile, its columns and the values taken from it can only be found by its lineage.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from ctx_kernel.journal import records as r
+
+
+@dataclass
+class Descriptions:
+    profiles: list[r.Ran] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)  # lines about variables and their changes
+    positions: set[int] = field(default_factory=set)  # of the records that hold those
+
+    def taken_from(self, records: list[r.Record]) -> list[r.Record]:
+        return [_without(x) if at in self.positions else x for at, x in enumerate(records)]
+
+
+def of_what_came_from(runs: set[str], records: list[r.Record]) -> Descriptions:
+    found, derived = Descriptions(), set[str]()
+    deriving: set[str] = set()  # the runs that wrote such a variable
+    for position, record in enumerate(records):
+        match record:
+            case r.Traced():
+                if record.run in runs or derived.intersection(record.reads):
+                    derived |= record.writes.keys() - _imported(record)
+                    deriving.add(record.run)
+                else:
+                    derived -= record.writes.keys()
+            case r.Ran() if record.inspects in derived and not record.erased:
+                found.profiles.append(record)
+            case r.VariablesNotice() if names := derived & record.changes.keys():
+                found.texts += [record.changes[name] or "" for name in names]
+                found.positions.add(position)
+            case r.Answered() if record.changes and deriving.intersection(record.runs):
+                found.texts.append(record.changes)
+                found.positions.add(position)
+    return found
+
+
+def _imported(trace: r.Traced) -> set[str]:
+    return {x for x, code in trace.statements.items() if code.startswith(("import ", "from "))}
+
+
+def _without(record: r.Record) -> r.Record:
+    if isinstance(record, r.Answered):
+        rest = [block for block in record.content if block.get("text") != record.changes]
+        return replace(record, content=rest, changes="")
+    return r.Erased("")

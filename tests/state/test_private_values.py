@@ -1,0 +1,182 @@
+"""What we say of variables must not give away what a private cell put in them."""
+
+import json
+
+import pytest
+
+from tests.notebook.front_ends import JupyterLab
+from tests.standin import call, python, say
+
+LOAD = "import pandas as pd\nstaff = pd.read_csv('staff.csv')"
+
+
+@pytest.fixture(autouse=True)
+def staff(project):
+    (project / "staff.csv").write_text("name,wage,hivstatus\nQuillon,51234,a\nMarrowby,48765,b\n")
+
+
+@pytest.fixture
+def leaks(api, stored):
+    def leaks(*words):
+        everything = stored() + json.dumps([request.body for request in api.requests])
+        return [word for word in words if word in everything]
+
+    return leaks
+
+
+@pytest.mark.parametrize("how", ["tool", "mention"])
+def test_a_profile_goes_when_the_cell_of_its_table_becomes_private(
+    how, new_notebook, api, ask, leaks
+):
+    notebook = new_notebook(LOAD).open(JupyterLab)
+    notebook.run_all()
+    if how == "tool":
+        ask(notebook, call("inspect_variable", {"name": "staff"}))
+    else:
+        api.script(say("Noted."))
+        notebook.enter("%%agent\nDescribe @staff")
+    assert leaks("Quillon")
+    notebook.cells[-1].outputs.clear()
+    notebook.hide_by_line(notebook.cells[0])
+    api.requests.clear()
+    assert "staff: private" in ask(notebook)
+    assert leaks("Quillon", "51234") == []
+
+
+def test_the_profile_of_another_table_stays(new_notebook, ask):
+    other = "import pandas as pd\nshops = pd.DataFrame({'town': ['Ay' + 'rshire']})"
+    notebook = new_notebook(LOAD, other).open(JupyterLab)
+    notebook.run_all()
+    ask(notebook, *(call("inspect_variable", {"name": name}) for name in ("staff", "shops")))
+    notebook.hide_by_line(notebook.cells[0])
+    told = ask(notebook)
+    assert (
+        "Ayrshire" in told
+        and "Quillon" not in told
+        and "[masked]" not in told.partition("run-4")[2]
+    )
+
+
+def test_a_value_made_from_a_table_goes_when_that_becomes_private(new_notebook, api, ask, leaks):
+    notebook = new_notebook(LOAD).open(JupyterLab)
+    notebook.run_all()
+    ask(notebook)
+    notebook.enter("best = staff.name[0]")
+    assert "Quillon" in ask(notebook)
+    notebook.hide_by_tag(notebook.cells[0])
+    api.requests.clear()
+    ask(notebook)
+    assert leaks("Quillon") == []
+
+
+def test_a_change_line_goes_when_its_table_becomes_private(new_notebook, api, ask, leaks):
+    notebook = new_notebook(LOAD).open(JupyterLab)
+    notebook.run_all()
+    ask(notebook, python("staff.drop(columns=staff.columns[-1], inplace=True)"))
+    notebook.hide_by_tag(notebook.cells[0])
+    api.requests.clear()
+    ask(notebook)
+    assert leaks("hivstatus") == []
+
+
+def test_a_containers_change_line_does_not_describe_a_private_table(kernel, turn, leaks):
+    kernel.run(f"# ctx: private\n{LOAD}")
+    kernel.run("tables = {'people': staff}")
+    turn(kernel, "staff.drop(columns=staff.columns[-1], inplace=True)")
+    assert leaks("hivstatus") == []
+
+
+@pytest.mark.parametrize(
+    "setup", ["config = {'host': 'db'}\ndb = config", "config = {'db': {}}\ndb = config['db']"]
+)
+def test_what_a_private_cell_writes_through_another_name_is_not_sent(setup, kernel, sent, leaks):
+    kernel.run(setup)
+    kernel.run("# ctx: private\ndb['login'] = 'Marrowby'")
+    sent(kernel)
+    assert leaks("Marrowby") == []
+
+
+def test_a_private_cell_that_calls_a_method_of_the_users(kernel, sent, leaks):
+    kernel.run(
+        "cfg = {}\nclass Db:\n    def connect(self, who):\n        cfg['login'] = who\ndb = Db()"
+    )
+    kernel.run("# ctx: private\ndb.connect('Marrowby')")
+    sent(kernel)
+    assert leaks("Marrowby") == []
+
+
+@pytest.mark.parametrize("tail", ["cfg?", "x = (7\n  % 2)\n%matplotlib inline", "!echo a \\\n b"])
+def test_a_private_cell_with_ipythons_syntax_still_hides_what_it_changed(tail, kernel, api, leaks):
+    kernel.run("cfg = {'host': 'db'}")
+    kernel.run(f"# ctx: private\ncfg['login'] = 'Marrowby'\n{tail}")
+    api.script(say("Noted."))
+    kernel.run("%%agent\nWhat do you see?")
+    assert leaks("Marrowby") == []
+
+
+def test_a_value_that_a_rewind_brings_back_is_still_private(kernel, turn, sent, leaks):
+    kernel.run(f"# ctx: private\n{LOAD}")
+    kernel.run("best = staff.name[0]")
+    turn(kernel, "best = None")
+    assert leaks("Quillon") == []
+    kernel.run("%rewind")
+    sent(kernel)
+    assert leaks("Quillon") == []
+
+
+def test_a_secret_that_a_rewind_brings_back_is_not_sent(kernel, turn, sent, leaks, project):
+    (project / "login.txt").write_text("correct-horse")
+    kernel.run("login = open('login.txt').read()")
+    turn(kernel, "login = ''")
+    assert leaks("correct-horse") == []
+    kernel.run("%rewind")
+    sent(kernel)
+    assert leaks("correct-horse") == []
+
+
+def test_an_assignment_that_failed_leaves_the_value_private(kernel, sent, leaks):
+    kernel.run(f"# ctx: private\n{LOAD}")
+    kernel.run("best = staff.name[0]")
+    kernel.run("best = int('n/a')", fails=True)
+    sent(kernel)
+    assert leaks("Quillon") == []
+
+
+def test_an_open_value_that_a_rewind_brings_back_is_shown(kernel, turn, sent):
+    kernel.run("CUT = 1 + 2")
+    turn(kernel, "CUT = 4")
+    kernel.run("%rewind")
+    assert "CUT: int = 3" in sent(kernel).text
+
+
+def test_a_report_masks_what_an_answer_quotes_of_a_private_agent_cell(
+    new_notebook, api, cli, project
+):
+    (project / "staff.csv").write_text("Quillon is the best paid\n")
+    notebook = new_notebook("x = 1").open(JupyterLab)
+    notebook.run_all()
+    api.script(python("print(open('staff.csv').read())"), say("That is Quillon."))
+    notebook.enter("%%agent\nWho is paid best?")
+    api.script(say("Have a word with Quillon."))
+    notebook.enter("%%agent\nWhat should I do next?")
+    notebook.hide_by_tag(notebook.cells[1])
+    notebook.enter("%context")
+    notebook.save()
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    assert "Quillon" not in (project / "report.html").read_text()
+
+
+def test_a_report_masks_a_private_cell_whose_output_was_cleared(new_notebook, api, cli, project):
+    (project / "staff.csv").write_text("Quillon is the best paid\n")
+    notebook = new_notebook("print(open('staff.csv').read())", "print('total', 3537)").open(
+        JupyterLab
+    )
+    notebook.run_all()
+    api.script(say("The total is 3537 (run-2). Have a word with Quillon."))
+    notebook.enter("%%agent\nWhat should I do next?")
+    notebook.cells[0].outputs.clear()
+    notebook.hide_by_tag(notebook.cells[0])
+    notebook.enter("%context")
+    notebook.save()
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    assert "Quillon" not in (project / "report.html").read_text()
