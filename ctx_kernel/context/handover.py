@@ -5,15 +5,16 @@ from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 
-_SINCE = "The user has said this since. It is not your task, but it may change those instructions."
+_SINCE = "The user's later messages. Follow any change to those instructions, and ignore the rest."
 
 
 def standing_instructions(view: View, meter: Meter) -> str:
     """An unread prompt may have withdrawn a rule, so no rule from a prompt goes without them."""
     held = [rule for rule in view.rules.in_force if rule.number not in view.rules.left_out]
-    later = [f"[turn-{turn}] {text}" for turn, text in rule_reading.unread(view)]
+    later = [f"- {text}" for _, text in rule_reading.unread(view)]
     if meter.text(view, "\n".join(later)) > Sizes(view.profile.budget).rules:
         held, later = [rule for rule in held if rule.by_hand], []
     if not held:
         return ""
-    return "\n".join([rules.HEADING, *rules.lines(held), *([_SINCE, *later] if later else [])])
+    listed = [f"- {rule.text}" for rule in held]  # its own turns have the same numbers
+    return "\n".join([rules.HEADING, *listed, *([_SINCE, *later] if later else [])])
