@@ -253,7 +253,9 @@ def _background(session: Session) -> Iterator[str]:
     """What the model was told that has no run to cite."""
     for record in session.records:
         match record:
-            case r.Notice(topic="memory") | r.StateNotice(topic="index" | "AGENTS.md"):
+            case r.Notice(topic="memory") | r.StateNotice(topic="index" | "AGENTS.md" | "rules"):
+                yield record.text
+            case r.RuleAdded():
                 yield record.text
             case r.VariablesNotice():
                 yield from filter(None, record.changes.values())

@@ -88,10 +88,11 @@ def test_a_figure_in_a_question_is_a_condition_at_most(desk):
     assert evidence.trace(desk.session, "142 orders are above 30,000 (run-3).") == (["run-3"], [])
 
 
-def test_figures_from_the_kernel_the_prompt_and_memory_need_no_run(api, kernel):
+def test_figures_from_the_kernel_the_prompt_rules_and_memory_need_no_run(api, kernel):
     kernel.run("rows = [0] * (1300 + 38)")
     kernel.run("%memory add The rate on rows is 19.25 percent.")
-    api.script(say("Its 1,338 rows pass 1,001, at a rate of 19.25%."))
+    kernel.run("%context rules add A batch has 2,750 rows.")
+    api.script(say("Its 1,338 rows pass 1,001, at a rate of 19.25%. A batch would be 2,750."))
     cell = kernel.run("%agent Are there over 1001 rows, and at what rate?")
     assert "Sent an answer back" not in cell.text and "Found in no output" not in cell.text
 
