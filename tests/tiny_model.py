@@ -5,8 +5,10 @@
 
 import tempfile
 import zlib
+from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from tests.conversion import convert
@@ -26,6 +28,20 @@ def cached():
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
                 convert(REPO, Path(scratch) / path.name, "Q8_0", TEMPLATE).replace(path)
     return path
+
+
+@contextmanager
+def on_one_core(pid=None):
+    """For a process that starts the server, whose threads spin if other tests hold a core."""
+    process = psutil.Process(pid)
+    cores = process.cpu_affinity() if hasattr(process, "cpu_affinity") else []
+    if cores:
+        process.cpu_affinity(cores[-1:])
+    try:
+        yield
+    finally:
+        if cores:
+            process.cpu_affinity(cores)
 
 
 if __name__ == "__main__":

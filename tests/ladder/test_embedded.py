@@ -26,7 +26,8 @@ def test_it_overflows_a_small_window_and_carries_on(tmp_path):
         desk.agent.breaker.failures = 3  # this model cannot summarise, and is slow to show it
         for number in range(3):
             desk.cell(f"print(table(130, {number}))")
-        with suppress(CtxError):  # whether it finishes within one step is up to the model
+        # Whether it finishes within one step is up to the model.
+        with suppress(CtxError), tiny_model.on_one_core():
             desk.ask("Say hello.")
 
     assert desk.told("turns out to be 4,096 tokens")

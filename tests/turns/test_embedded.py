@@ -13,7 +13,8 @@ from tests.kernels import PATIENCE, wait_until
 
 @pytest.fixture(scope="module")
 def server():
-    child = LocalServer(tiny_model.cached(), 4096)
+    with tiny_model.on_one_core():
+        child = LocalServer(tiny_model.cached(), 4096)
     yield embedded.EmbeddedServer(child)
     child.stop()
 
@@ -61,7 +62,8 @@ def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):
 
 
 def test_a_server_that_has_died_is_named_as_the_cause():
-    child = LocalServer(tiny_model.cached(), 4096)
+    with tiny_model.on_one_core():
+        child = LocalServer(tiny_model.cached(), 4096)
     server = embedded.EmbeddedServer(child)
     child.stop()
     with pytest.raises(CtxError, match="process has ended"):

@@ -144,7 +144,8 @@ def test_the_embedded_models_own_call_runs_in_the_kernel(environment, start, api
     profiles = {"local": {"max_output": 64, "calls_tools": True}}
     kernel.run(f"%config CtxKernel.model_profiles = {profiles}")
     for turn, factor in enumerate(range(23, 43), 4):  # it manages about every other time
-        cell = kernel.finish(kernel.send(f"%agent Compute 17*{factor}."))
+        with tiny_model.on_one_core(kernel.process.pid):
+            cell = kernel.finish(kernel.send(f"%agent Compute 17*{factor}."))
         printed = [output.text for output in cell.outputs if output.output_type == "stream"]
         if f"{17 * factor}\n" in printed:
             break
