@@ -22,15 +22,19 @@ def complete_mention(context: Any) -> Any:
         return {"completions": []}
     from IPython.core.completer import SimpleCompletion
 
-    names = [name for name in _names(typed[1]) if name.startswith(typed[1])]
-    completions = [SimpleCompletion(name) for name in names[:_MOST]]
+    completions = [
+        SimpleCompletion(name, type=kind)
+        for kind, names in _names(typed[1]).items()
+        for name in names
+        if name.startswith(typed[1])
+    ][:_MOST]
     return {"completions": completions, "matched_fragment": typed[1], "suppress": True}
 
 
 vars(complete_mention).update(matcher_api_version=2, matcher_priority=100)
 
 
-def _names(start: str) -> list[str]:
+def _names(start: str) -> dict[str, list[str]]:
     from ctx_kernel.kernel.variables import visible
 
     shell: Any = get_ipython()
@@ -39,4 +43,4 @@ def _names(start: str) -> list[str]:
     folder = start[: start.rfind("/") + 1]
     found = (path for path in sorted(Path(folder).glob("*")) if path.name[0] != ".")
     files = [folder + path.name + ("/" if path.is_dir() else "") for path in found]
-    return [*variables, *files, *(f"In[{count}]" for count in counts)]
+    return {"variable": variables, "file": files, "cell": [f"In[{count}]" for count in counts]}

@@ -5,7 +5,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.kernels import PATIENCE
+from tests.kernels import PATIENCE, wait_until
 from tests.standin import Reply, call, python, say
 
 TOOLS = call("tool_search", {"query": "read_cell edit_cell insert_cell delete_cell run_cell"})
@@ -173,8 +173,13 @@ def test_a_plain_kernel_gets_the_agent_and_a_prompt_wraps_and_completes(lab, pro
     editor = lab.cell(2).get_by_role("textbox")
     expect(editor).to_be_focused()
     lab.page.keyboard.insert_text("A long prompt. " * 30 + "Why is @reve")
-    lab.page.keyboard.press("Tab")
-    expect(editor).to_contain_text("Why is @revenue")
+
+    def is_completed():  # JupyterLab waits only a second, and the kernel may be warming up
+        lab.page.keyboard.press("Tab")
+        lab.page.wait_for_timeout(500)
+        return "Why is @revenue" in lab.sources()[2]
+
+    wait_until(is_completed)
     assert editor.bounding_box()["width"] < 1280 and len(lab.sources()) == 3
 
 
