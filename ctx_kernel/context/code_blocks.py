@@ -16,7 +16,10 @@ _AFTER_PROMPT = (
 )
 _HOW_TO_READ = '(A block may be just read_output("run-1") or search_history("words").)'
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
-_AFTER_ERROR = "Reply with only the whole corrected code, in one block."
+_AFTER_ERROR = (
+    "Reply with only the whole corrected code, in one block. Write it anew in short lines, "
+    "with one operation in each."
+)
 NEXT_STEP_HINTS = (_AFTER_PROMPT, _AFTER_OUTPUT, _AFTER_ERROR)
 
 

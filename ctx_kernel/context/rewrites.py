@@ -55,6 +55,20 @@ def rewrite(view: State, change: r.Rewrite) -> None:
     view.unreferenced_tools = view.loaded_tools - referenced
 
 
+def drop_failed_steps(view: State) -> None:
+    """A small model copies its own earlier code, mistakes and all."""
+
+    def failed(item: Item) -> bool:
+        return isinstance(item, AssistantMessage) and any(
+            x.is_error and x.runs for x in item.results
+        )
+
+    kept = [item for item in view.items if not failed(item)]
+    if len(kept) < len(view.items):
+        view.items = kept
+        rewrite(view, r.ThinkingDropped())
+
+
 def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
     if isinstance(item, UserMessage):
         spent = item.topic == "cleared" or (item.pin and item.pin not in view.pins)

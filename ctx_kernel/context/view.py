@@ -54,6 +54,8 @@ class View(State):
                 if before != (record.system, self.tools_in_prompt()):
                     rewrites.rewrite(self, r.ThinkingDropped())
             case r.TurnStarted():
+                if not self.profile.calls_tools:
+                    rewrites.drop_failed_steps(self)
                 self.turn += 1
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn
                 if record.kernel_id != self.kernel_id:

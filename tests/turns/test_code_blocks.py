@@ -111,6 +111,15 @@ def test_a_profile_decides(seat, calls_tools):
     assert ("tools" in desk.ask("Hello.", say("Hello.")).body) == calls_tools
 
 
+def test_failed_code_is_in_view_only_during_its_turn(seat):
+    desk = seat(Llama(parameters=3e9))
+    during = desk.ask("Sum?", block("print(misspelt)"), block("print(40 + 2)"), say("It is 42."))
+    after = desk.ask("Sure?", say("Yes."))
+    assert "misspelt" in during.text and "misspelt" not in after.text
+    assert "print(40 + 2)" in after.text
+    assert "misspelt" in desk.ask("Why?", block('read_output("run-1")'), say("A slip.")).text
+
+
 def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
     desk = seat(Llama(parameters=3e9), window=4096)
     desk.api.defaults["notes"] = say("Not notes.")
