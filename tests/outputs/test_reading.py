@@ -191,6 +191,25 @@ def test_altair_is_described_by_what_it_draws():
     assert 'Series "N": bar, 2 points\n  year | mean(sales)\n  1 | 1.5\n  2 | 4' in text
 
 
+DAYS, TIPS = ["Sat"] * 100 + ["Sun"] * 5, [10] * 100 + [50] * 5
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {PLOTLY: {"data": [{"type": "bar", "x": DAYS, "y": TIPS}]}},
+        {PLOTLY: {"data": [{"type": "bar", "y": DAYS, "x": TIPS, "orientation": "h"}]}},
+        {PLOTLY: {"data": [{"type": "pie", "labels": DAYS, "values": TIPS}]}},
+        altair(
+            data={"values": [{"day": x, "tip": y} for x, y in zip(DAYS, TIPS, strict=True)]},
+            encoding={"x": {"field": "day"}, "y": {"field": "tip", "type": "quantitative"}},
+        ),
+    ],
+)
+def test_rows_that_make_one_bar_or_slice_are_summed(data):
+    assert read(data).endswith("Sat | 1000\n  Sun | 250")
+
+
 def test_data_that_a_chart_transforms_are_not_passed_off_as_what_it_draws():
     text = read(altair(transform=[{"filter": "datum.sales > 1"}]))
     assert "before the chart filters" in text and "1.5" not in text

@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ctx_kernel.outputs.charts.summary import Column, Series, Summary, unpacked, written
+from ctx_kernel.outputs.charts.summary import (
+    SUMMED,
+    Column,
+    Series,
+    Summary,
+    summed,
+    unpacked,
+    written,
+)
 
 _AXIS = re.compile(r"([xyz])axis(\d*)")
 _DATA = (
@@ -29,16 +37,24 @@ def describe(figure: dict[str, Any]) -> str:
     summary.notes = [_text(note.get("text")) for note in layout.get("annotations") or []]
     if frames := figure.get("frames"):
         summary.notes.append(f"this is the first of {len(frames)} frames")
-    summary.series = list(map(_series, figure["data"]))
+    overlays = layout.get("barmode") == "overlay"
+    summary.series = [_series(trace, overlays) for trace in figure["data"]]
     return str(summary)
 
 
-def _series(trace: dict[str, Any]) -> Series:
+def _series(trace: dict[str, Any], overlays: bool) -> Series:
     kind = trace.get("type", "scatter")
     columns = dict(_columns(trace))
     if _is_grid(trace.get("z")):
         columns = _grid(columns, len(columns["z"]) // _rows(trace["z"]))
+    totals = None
+    if kind == "pie":
+        totals = summed(columns, "labels", "values")
+    elif kind == "bar" and not overlays and "base" not in trace:
+        totals = summed(columns, *("yx" if trace.get("orientation") == "h" else "xy"))
+    columns = totals or columns
     remarks = [
+        SUMMED if totals else "",
         "these are its values before binning or summing up" * (kind in _COMPUTED),
         "hidden" * (trace.get("visible") in (False, "legendonly")),
         *(f"on {trace[x]}" for x in ("xaxis", "yaxis") if trace.get(x, "")[1:]),

@@ -9,6 +9,8 @@ from typing import Any
 
 Column = Sequence[Any]
 
+SUMMED = "each is the sum of the rows that it stacks"
+
 _MOST_SERIES = 12
 _MOST_NAMES = 50
 _MOST_POINTS = 120  # that are listed, over all the series of a chart
@@ -54,6 +56,17 @@ def listed(items: Iterable[str], most: int = _MOST_NAMES) -> str:
     distinct = list(dict.fromkeys(" ".join(item.split())[:300] for item in items if item))
     more = f"; and {len(distinct) - most:,} more" if len(distinct) > most else ""
     return "; ".join(distinct[:most]) + more
+
+
+def summed(columns: dict[str, Column], by: str, size: str) -> dict[str, Column] | None:
+    """Rows with one label are drawn as one bar or slice. None if no label is repeated."""
+    totals: dict[str, float] = {}
+    labels, sizes = columns.get(by, ()), columns.get(size, ())
+    if len(set(map(written, labels))) == len(labels) or not any(map(is_number, sizes)):
+        return None
+    for label, value in zip(map(written, labels), sizes, strict=False):
+        totals[label] = totals.get(label, 0) + (value if is_number(value) else 0)
+    return {by: list(totals), size: list(totals.values())}
 
 
 def unpacked(data: bytes, dtype: str) -> Column:

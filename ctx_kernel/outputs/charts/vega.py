@@ -5,11 +5,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ctx_kernel.outputs.charts.summary import Column, Series, Summary, is_number, written
+from ctx_kernel.outputs.charts.summary import (
+    SUMMED,
+    Column,
+    Series,
+    Summary,
+    is_number,
+    summed,
+    written,
+)
 
 Spec = dict[str, Any]
 Rows = list[dict[str, Any]]
 
+_SIZES = ("x", "y", "theta")
 _NESTED = ("layer", "concat", "hconcat", "vconcat")
 _NOT_DRAWN = ("tooltip", "href", "key", "description", "order")
 _AGGREGATES: dict[str, Callable[[list[Any]], Any]] = {
@@ -85,7 +94,23 @@ def _series(view: Spec, channels: dict[str, Spec], datasets: Spec) -> Iterator[S
     drawn = [channel for channel in channels.values() if not (splits and channel is colour)]
     for key, part in _grouped(rows, [_field(colour)] if splits else []).items():
         columns = _raw(part, drawn) if is_raw else _computed(part, drawn)
-        yield Series(mark, ", ".join(key), columns, _RAW if is_raw else "")
+        totals = None if is_raw else _stacked(mark, channels, columns)
+        remark = _RAW if is_raw else SUMMED if totals else ""
+        yield Series(mark, ", ".join(key), totals or columns, remark)
+
+
+def _stacked(
+    mark: str, channels: dict[str, Spec], columns: dict[str, Column]
+) -> dict[str, Column] | None:
+    """Bars and slices stack by default, if one of their two fields is a quantity."""
+    sizes = [
+        x for name, x in channels.items() if name in _SIZES and x.get("type") == "quantitative"
+    ]
+    if mark not in ("bar", "arc") or len(sizes) != 1 or not sizes[0].get("stack", True):
+        return None
+    size = _label(sizes[0])
+    labels = [name for name in columns if name != size]
+    return summed(columns, labels[0], size) if len(labels) == 1 else None
 
 
 def _computed(rows: Rows, channels: list[Spec]) -> dict[str, Column]:
