@@ -22,7 +22,7 @@ from ctx_kernel.notebook.files import cells_of, read_notebook
 from ctx_kernel.replay import plain
 from ctx_kernel.replay.recording import Recording
 
-_USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b", re.MULTILINE)
+_USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
@@ -48,7 +48,7 @@ def export_notebook(path: Path, target: Path | None) -> None:
         except CtxError as error:
             raise CtxError(f"Cell {number} cannot be exported. {error}") from None
     if any(cell.cell_type == "code" and _USES_US.search(cell.source) for cell in cells):
-        _tell("Some code still imports ctx_kernel. Edit it to run without it.")
+        _tell("Some code still imports or uses ctx_kernel. Edit it to run without it.")
     if kind == ".py":
         save(target, script_of(cells, _tell))
     else:

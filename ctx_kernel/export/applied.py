@@ -1,5 +1,6 @@
 """The standing instructions and shared memories that held for each answer, from the journal."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -21,15 +22,26 @@ class Definition:
     warnings: tuple[str, ...] = ()
 
 
+_FORGOTTEN = Definition(
+    "A definition that can no longer be shown.",
+    "Team memory",
+    ("It has been forgotten, replaced or made private since.",),
+)
+
+
 def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definition, list[str]]:
     """Each with the ids of the recordings that were made under it."""
     store = MemoryDir(notebook.project.memory)
     shared = {memory.id: memory for memory in store.memories() if not memory.private}
+    used = (x for x in notebook.records if isinstance(x, r.Remembered) and not x.private)
+    forgotten = {record.memory for record in used} - shared.keys()
     applied: dict[Definition, list[str]] = {}
     for recording, view, date in _views(notebook.records, recordings):
         given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
         names = sorted(given.keys() & shared.keys())
         memories = [_remembered(store, shared[name], given[name], date) for name in names]
+        if given.keys() & forgotten:
+            memories.append(_FORGOTTEN)
         for definition in (*_instructions(notebook, view.turn), *memories):
             applied.setdefault(definition, []).append(recording)
     return applied
@@ -62,7 +74,9 @@ def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) 
     warnings = [f"It may be out of date: {reason}" for reason in store.stale(memory)]
     text = mask(memory.body.strip())
     # An edit by hand leaves the date as it was.
-    if text[:_SURELY_GIVEN_CHARS] not in given or str(memory.date or "") > answered_on:
+    was_shortened = text in given and not re.search(rf"\n\s*{re.escape(text)}\s*</memory>", given)
+    is_changed = was_shortened or text[:_SURELY_GIVEN_CHARS] not in given
+    if is_changed or str(memory.date or "") > answered_on:
         warnings.append("It has been changed since, and this is its new wording.")
     by = f", by {memory.author}" if memory.author else ""
     on = f", {memory.date}" if memory.date else ""

@@ -16,6 +16,11 @@ _NEEDS = {
         "get_ipython = InteractiveShell.instance(user_ns=globals()).get_ipython  # for the magics"
     ): re.compile(r"get_ipython\("),
 }
+# Outside a notebook this magic raises an error.
+_MATPLOTLIB = re.compile(
+    r"""^([ \t]*)(%matplotlib\b|get_ipython\(\)\.\w*magic\(['"]%?matplotlib\b(?=.*\)\s*$))""",
+    re.MULTILINE,
+)
 _UNCOMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -37,7 +42,7 @@ def script_of(cells: list[Any], tell: Callable[[str], None]) -> str:
 
 def _as_python(source: str, futures: list[str], tell: Callable[[str], None]) -> str:
     """It compiles wherever it stands in a file. Its `__future__` imports move to `futures`."""
-    source = re.sub(r"(?m)^%matplotlib\b", r"# \g<0>", source)
+    source = _MATPLOTLIB.sub(r"\1pass  # \2", source)
     try:
         with warnings.catch_warnings(action="ignore"):
             code, moved = _without_futures(TransformerManager().transform_cell(source))

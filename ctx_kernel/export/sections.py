@@ -94,6 +94,8 @@ class Layout:
         if cell.is_only_ours:
             return Run("", [])
         code = plain.without_our_lines(_own_code(cell))
+        if plain.has_our_commands(cell.source):  # a traceback quotes them
+            outputs = [x | {"evalue": "", "traceback": []} if "ename" in x else x for x in outputs]
         exhibits = exhibits_of(self.screen.outputs([x for x in outputs if not labels_of(x)]))
         if cell.calls_agent or plain.has_our_commands(cell.source):
             # Their text may list private memories, or the bill.

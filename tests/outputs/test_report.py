@@ -254,3 +254,18 @@ def test_a_notebook_from_before_displays_had_labels(report, project):
 def test_jupyter_offers_it_as_a_format(notebook):
     html, _ = get_exporter("report")().from_filename(str(notebook))
     assert "Revenue is net of VAT." in html
+
+
+@pytest.mark.parametrize("kept", [None, "Revenue is net of VAT", "net of VAT."])
+def test_a_memory_that_was_shortened_or_forgotten_is_marked(notebook, report, kept):
+    [file] = (x for x in notebook.parent.glob("agent-memory/*.md") if x.name != "MEMORY.md")
+    head, body, _ = file.read_text().rpartition("Revenue is net of VAT.")
+    file.write_text(head + kept) if kept else file.unlink()
+    assert body and " since" in report(notebook).select_one(".definitions").get_text()
+
+
+def test_a_traceback_does_not_quote_a_private_memory(kernel, report):
+    kernel.run("%memory add --private Revenue decides my bonus.\nprint(undefined)", fails=True)
+    kernel.save()
+    page = str(report(kernel.notebook))
+    assert "NameError" in page and "bonus" not in page

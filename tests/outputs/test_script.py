@@ -18,6 +18,8 @@ FIRST = new_code_cell("x = 1\ndisplay(x)")
         "é = 'é'; from __future__ import (annotations,\n division); x = 2\ndef f(a: Un): pass",
         "'''\nfrom __future__ import nothing\n'''\nx = 2",
         "global x\nx = 2",
+        "if True:\n    %matplotlib inline\nx = 2",
+        "get_ipython().run_line_magic('matplotlib', 'inline')\nx = 2",
     ],
 )
 def test_a_later_cell_runs_as_it_did_in_the_notebook(source, tmp_path):
