@@ -257,5 +257,7 @@ def _background(session: Session) -> Iterator[str]:
                 yield record.text
             case r.RuleAdded():
                 yield record.text
+            case r.Answered() if record.memories:
+                yield text_of(record.content)
             case r.VariablesNotice():
                 yield from filter(None, record.changes.values())

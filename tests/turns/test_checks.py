@@ -3,7 +3,7 @@
 import pytest
 
 from ctx_kernel.agent import evidence
-from tests.standin import python, say
+from tests.standin import call, python, say
 from tests.standin.flavours import Anthropic, Llama
 
 CODE = say("```python\nprint(df.fare.mean())\n```")
@@ -133,3 +133,16 @@ def test_a_capable_model_shows_code_only_when_it_means_to(seat, prompt, script, 
     assert len(desk.sent("agent")) == len(script) and "tools" in last.body
     assert len(desk.told("its code never ran")) == returns
     assert "unchecked" not in str(desk.session.request())
+
+
+def test_a_figure_from_a_memory_that_the_agent_read_passes(api, kernel, project):
+    (project / "agent-memory").mkdir()
+    (project / "agent-memory/target.md").write_text(
+        "---\nname: Target\ndescription: The yearly target\ntype: project\n---\n\n"
+        "The board set a target.\n\nIt is 412,500 euros.\n"
+    )
+    api.script(call("memory_read", {"id": "target"}))
+    api.defaults["agent"] = say("The target is 412,500.")
+    cell = kernel.run("%%agent\nWhat are we aiming for?")
+    assert "412,500 euros" in api.requests[-1].text
+    assert "unchecked" not in cell.text and "Sent an answer back" not in cell.text
