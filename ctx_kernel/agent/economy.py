@@ -4,7 +4,6 @@ The next requests are expected to come as the latest did, with the same pauses b
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise
 from types import UnionType
 
@@ -54,11 +53,11 @@ class Economy:
 
         return min(r.FIVE_MINUTES, r.ONE_HOUR, key=cost)
 
-    def pays(self, view: View, meter: Meter, changes: Sequence[r.Rewrite]) -> bool:
-        """Whether what they take out would cost more to keep than the rest costs to write again."""
+    def pays(self, view: View, meter: Meter, change: r.Rewrite) -> bool:
+        """Whether what it takes out would cost more to keep than the rest costs to write again."""
         if not self._early or self._since(r.Undone) < len(self._past):
             return False  # after an undo, too, the user wants it all in view
-        trial, prices = reduce(View.after, changes, view), self._prices
+        trial, prices = view.after(change), self._prices
         before, after = meter.size(view), meter.size(trial)
         if before - after < LEAST_FREED:
             return False
@@ -78,7 +77,7 @@ class Economy:
 
         # The view grew evenly, so keeping this much has cost as if for half of those requests. To
         # act once that equals the outlay gives the cheapest cycle.
-        requests = self._since(r.Compacted | type(changes[0])) / 2
+        requests = self._since(r.Compacted | type(change)) / 2
         pauses = sum(self._price_of(x, life) for x in self._pauses) / max(1, len(self._pauses))
         return (before - after) * requests * (prices.cache_read + pauses) > outlay
 

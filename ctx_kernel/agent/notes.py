@@ -7,7 +7,7 @@ from ctx_kernel.agent.background import Worker
 from ctx_kernel.agent.connection import Connection
 from ctx_kernel.agent.prompts import prompt
 from ctx_kernel.agent.session import Session
-from ctx_kernel.context import flat, notes
+from ctx_kernel.context import flat, notes, rewinding
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
@@ -44,6 +44,7 @@ class NoteTaker:
         session = self.session
         with session.lock:
             view, records = session.view, session.records
+            standing = list(rewinding.in_effect(records))
         side = connection.side_profile(view.profile)
         section_tokens = min(notes.section_tokens(view), side.max_output // len(notes.SECTIONS))
         system = prompt("notes").format(words=min(400, section_tokens // 2))
@@ -56,7 +57,7 @@ class NoteTaker:
         through = view.notes.through
         while through < end and room > 0:
             text = flat.record_as_text(
-                records[through], min(_RESULT_CHARS, session.sizes.inline_chars)
+                standing[through], min(_RESULT_CHARS, session.sizes.inline_chars)
             )
             if (size := session.meter.text(view, text)) > room and any(events):
                 break

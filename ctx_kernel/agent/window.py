@@ -1,7 +1,7 @@
 """Keep the conversation inside its budget by climbing the ladder, cheapest rung first."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctx_kernel.agent import rules
 from ctx_kernel.agent.connection import Connection
@@ -175,26 +175,25 @@ class Window:
         if view.profile.hour_cache and (life := economy.cache_life()) != view.chosen_life:
             session.record(r.CacheLife(life))
         # Notes stand in for finished work, so a compaction waits for a prompt.
-        compaction = self._early_compaction() if is_new_turn and is_large else []
+        compaction = self._early_compaction() if is_new_turn and is_large else None
         clearing = policy.old_outputs(view, meter) if may_clear else None
-        if compaction and economy.pays(view, meter, compaction):
-            for change in compaction:
+        for change in filter(None, [compaction, clearing]):
+            if economy.pays(view, meter, change):
                 rewrite(session, self.user, change, " to lower the bill")
-        elif clearing and economy.pays(view, meter, [clearing]):
-            rewrite(session, self.user, clearing, " to lower the bill")
+                return
 
-    def _early_compaction(self) -> list[r.Rewrite]:
+    def _early_compaction(self) -> r.Compacted | None:
         """The tail is written to the cache anew, so that is the time to clear its old outputs."""
         view, meter = self.session.view, self.session.meter
         compaction = notes.compaction(view, meter, self._live(), early=True)
         if not compaction or wording.losses(compaction):
-            return []
+            return None
         trial = view.after(compaction)
         clearing = policy.old_outputs(trial, meter)
         freed = meter.size(trial) - meter.size(trial.after(clearing)) if clearing else 0
         if clearing and freed >= self.session.sizes.cold_batch:
-            return [compaction, clearing]
-        return [compaction]
+            return replace(compaction, cleared=clearing.calls)
+        return compaction
 
     def _recover(self, overflow: Overflow) -> None:
         session = self.session

@@ -24,7 +24,7 @@ def record_as_text(record: r.Record, result_chars: int) -> str:
             return _part("agent", record.blocks)
         case r.Answered():
             return _part("result", record.content, result_chars)
-        case r.Notice(topic="restart"):
+        case r.Notice(topic="restart") | r.Rewound():
             return f"{record.text}\n"
     return ""
 

@@ -43,6 +43,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
         case r.Snipped():
             items = _with_rules_first(view, _snipped(view, change))
         case r.Compacted():
+            to_clear |= set(change.cleared)
             items = _with_rules_first(view, _compacted(view, change))
         case r.Undone() | r.Erased() | r.Rewound():
             view.variables = None  # what the model was told of them may be gone: tell it afresh
@@ -134,6 +135,7 @@ def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
     lasting = _STATE | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
+        view.snipped_prompts = view.snipped_prompts + [x for x in view.prompts if x[0] in turns]
         view.prompts = [(turn, text) for turn, text in view.prompts if turn not in turns]
     marker = (
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "

@@ -28,7 +28,8 @@ _ALIKE = 0.8
 
 def unread(view: View) -> list[Prompt]:
     read = view.rules.read_through
-    return [(turn, text) for turn, text in view.prompts if turn > read and text != ERASED]
+    prompts = sorted(view.prompts + view.snipped_prompts, key=lambda prompt: prompt[0])
+    return [(turn, text) for turn, text in prompts if turn > read and text != ERASED]
 
 
 def batches(

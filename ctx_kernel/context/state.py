@@ -20,6 +20,7 @@ class State:
         self.outcome = "answered"  # of the latest turn; empty until it has one
         self.turn_of_cell: dict[str, int] = {}
         self.prompts: list[tuple[int, str]] = []
+        self.snipped_prompts: list[tuple[int, str]] = []  # they are still read for rules
         self.variables: dict[str, str] | None = None  # as the model knows them
         self.loaded_tools: set[str] = set()
         self.unreferenced_tools: set[str] = set()  # loaded by a result that has left the view

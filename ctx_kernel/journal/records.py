@@ -456,6 +456,7 @@ class Compacted(Rewrite):
     summary: str = ""  # the part of the text that a model wrote for this compaction
     unread_dropped: int = 0  # how many prompts left the view before they were read for rules
     rules_left_out: list[int] = field(default_factory=list)  # on the list, but not in view
+    cleared: list[str] = field(default_factory=list)  # calls after `keep_from` whose results go too
 
 
 @dataclass(frozen=True)

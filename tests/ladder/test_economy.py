@@ -275,3 +275,15 @@ def test_nothing_is_renewed_after_an_erasure(roomy, away):
     erase_run(desk.session, run)
     away(desk, 1)
     assert not desk.sent("warm")
+
+
+def test_one_undo_takes_back_an_early_compaction(roomy):
+    desk = roomy()
+    desk.ask("Begin.", say("The very first answer."))
+    chat(desk, [10] * 6, tokens=5000)
+    desk.ask("The turn before.", *steps(14), DONE)
+    desk.pause(7200)
+    desk.ask("Go on.", DONE)
+    assert desk.told(EARLY)
+    desk.compact("--undo")
+    assert "The very first answer." in desk.ask("Go on.", DONE).text

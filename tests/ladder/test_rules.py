@@ -152,3 +152,12 @@ def test_a_session_from_before_the_list_has_its_prompts_read(desk):
     assert held(desk) == [DOLLARS] and len(desk.sent("rules")) == 3
     assert tuple(desk.session.view.notes.sections) == notes.SECTIONS
     assert EUROS not in desk.ask("Next.").text
+
+
+def test_a_prompt_that_is_snipped_unread_still_gives_and_withdraws(desk):
+    rules.add(desk.session, EUROS)
+    desk.ask("Hello.")
+    desk.ask(DOLLARS)
+    desk.compact("--snip 2 2")
+    desk.ask("Go on.", talk(3000))
+    assert held(desk) == [DOLLARS]

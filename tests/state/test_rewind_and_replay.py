@@ -1,8 +1,10 @@
 """%rewind, where it meets replays, restarts and background agents."""
 
+from tests.kernels import wait_until
+from tests.ladder.work import talk
 from tests.standin import python, say
 from tests.state.conftest import TABLE
-from tests.subagents.helpers import one_step, until_shown
+from tests.subagents.helpers import one_step, requests, until_shown
 
 
 def test_a_rewind_after_a_replay_keeps_the_data_that_was_loaded_since(kernel, turn, project):
@@ -91,3 +93,12 @@ def test_a_rewind_after_a_delegated_cell_takes_back_no_other_turn_unasked(api, k
     kernel.run("%context tasks wait")
     assert "%rewind turn-1" in kernel.run("%rewind", fails=True).error
     assert "Not restored: task-1" in kernel.run("%rewind turn-1").text
+
+
+def test_the_note_taker_hears_of_a_rewind_and_not_of_its_turn(api, kernel, turn):
+    turn(kernel, answer="Dropped every row of Quillon.")
+    kernel.run("%rewind")
+    api.script(talk(11_000))
+    kernel.run("%agent And then?")
+    [request] = wait_until(lambda: requests(api, "notes"))
+    assert "took back turn-1" in request.text and "Quillon" not in request.text

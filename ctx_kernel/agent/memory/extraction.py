@@ -16,6 +16,7 @@ from typing import Any
 from ctx_kernel.agent.memory import writing
 from ctx_kernel.agent.memory.side import Job, SideModel, UnusableReply
 from ctx_kernel.agent.memory.wording import MemoryText, entry, inert, labelled, unambiguous
+from ctx_kernel.context import rewinding
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from memdir import Memory, MemoryDir, MemoryDirError, claims
@@ -168,7 +169,7 @@ def _unread(records: list[r.Record], end: int) -> list[_Exchange]:
     # A reply from before an erasure may quote what was erased.
     erasures = (at for at in range(through, len(records)) if isinstance(records[at], r.Erased))
     erased_at = max(erasures, default=0)
-    unread = []
+    unread, records = [], list(rewinding.in_effect(records))
     for turn, (start, stop) in enumerate(pairwise([*starts, end]), 1):
         if start >= through and _reached_a_model(records[start:stop]):
             said = (pair for record in records[start:stop] for pair in _said(record))
