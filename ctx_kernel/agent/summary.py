@@ -39,11 +39,15 @@ def summarise(
         return f"{text}\n\nThe user asks you to keep this in particular: {focus}" if focus else text
 
     def ask(body: Body) -> str:
+        if not profile.calls_tools:  # it may go round in circles, and each word is slow
+            body = body | {"max_tokens": min(body["max_tokens"], session.sizes.summary)}
         reply = connection.ask(session, body, "compact", listener)
         text = text_of(reply.blocks)
         if reply.stop_reason == "refusal":
             raise _Refused("The model declined to write a summary. Use `%compact --snip`.")
-        if reply.stop_reason not in ("end_turn", "stop_sequence"):
+        if reply.stop_reason == "max_tokens" and not profile.calls_tools:
+            text = summary.distinct_whole_lines(text)
+        elif reply.stop_reason not in ("end_turn", "stop_sequence"):
             return ""
         # A small model may carry on with the analysis instead.
         is_plain_summary = is_short and not code_blocks.first_in(text)

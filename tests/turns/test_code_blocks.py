@@ -193,3 +193,14 @@ def test_code_is_no_summary(seat):
     desk.api.defaults["compact"] = block("print(1234)")
     with pytest.raises(CtxError, match="complete summary"):
         desk.compact("--full")
+
+
+def test_a_summary_that_goes_round_in_circles_is_cut_and_used(seat):
+    desk = seat(Llama(parameters=3e9), window=4096)
+    circles = "- Heavy is over 3,200.\n" * 9 + "- Hea"
+    desk.api.defaults["compact"] = say(circles, stop_reason="max_tokens")
+    for _ in range(4):
+        desk.ask("Go on.", say("Done. " * 250))
+    desk.compact("--full")
+    assert desk.session.view.summary.text == "- Heavy is over 3,200."
+    assert [request.body["max_tokens"] for request in desk.sent("compact")] == [400]
