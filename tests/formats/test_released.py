@@ -6,10 +6,16 @@ from pathlib import Path
 import nbformat
 import pytest
 
+ALSO_KEPT = {
+    "1": ["This is turn-3"],
+    "2": ["This is turn-4", "Count in whole euros.", "took back turn-3"],
+}
 
-@pytest.fixture(params=["1"])
+
+@pytest.fixture(params=ALSO_KEPT)
 def released(request, project):
     shutil.copytree(Path(__file__).with_name(request.param), project, dirs_exist_ok=True)
+    return request.param
 
 
 def test_a_session_resumes_whole(released, project, start, sent):
@@ -17,7 +23,7 @@ def test_a_session_resumes_whole(released, project, start, sent):
     (project / "session").rename(project / ".ctx/sessions/old")
     kernel = start()
     text = sent(kernel).text
-    for kept in ("This is turn-3", "Always show totals.", "Two months only.", "[1200, 1350]"):
+    for kept in ("Always show totals.", "Two months only.", "[1200, 1350]", *ALSO_KEPT[released]):
         assert kept in text
     assert "2550" in kernel.run("%context show run-2").text
 
