@@ -16,6 +16,8 @@ from ctx_kernel.journal.records import Block
 
 _PYTHON = re.compile(r"\{?(?:i?python3?|py3?)\b", re.IGNORECASE)
 _DOES_SOMETHING = (ast.Call, ast.Import, ast.ImportFrom)
+# Without spaces, since "Done. See (run-1)" is valid Python too.
+_TIGHT_CALL = re.compile(r"\S\.[^\W\d]\w*\(|^print\(", re.MULTILINE)
 # Left in the text by a server that does not parse this model's calls.
 _UNPARSED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 # Previews and summaries name these tools, so a block that holds only such a call is taken as one.
@@ -50,6 +52,9 @@ def first_in(text: str) -> CodeBlock | None:
             call = json.loads(found[1], strict=False)
             code = as_code(call["name"], call["arguments"])
             return CodeBlock(text[: found.start()].strip(), code, text[found.end() :].strip())
+    code = text.strip().strip("`")
+    if _TIGHT_CALL.search(code) and _is_python("", code):  # it has left out the fence
+        return CodeBlock("", code, "", is_labelled=False)
     return None
 
 

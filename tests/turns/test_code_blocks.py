@@ -147,6 +147,9 @@ def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
         ("```\n34.65\n```", None),
         ("```sql\nSELECT max(a) FROM b\n```", None),
         ("Use `print(1)`.", None),
+        ("df['age'].median()\n", "df['age'].median()"),
+        ("`print(n)`", "print(n)"),
+        ("Done. See (run-1)", None),
     ],
 )
 def test_what_counts_as_a_step(reply, code):
