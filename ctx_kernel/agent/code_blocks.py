@@ -33,7 +33,7 @@ class CodeBlock:
 
     def as_reply(self) -> list[Block]:
         """What follows the block can only be a guess at its output, as can a figure before it."""
-        name, given = _reader_call(self.code) or ("python", {"code": self.code})
+        name, given = _reader_call(self.code) or ("python", {"code": _showing_result(self.code)})
         call = {"type": "tool_use", "id": f"block_{uuid.uuid4().hex}", "name": name, "input": given}
         explains = self.before and not re.search(r"\d", self.before)
         return [*text_blocks(self.before), call] if explains else [call]
@@ -69,6 +69,14 @@ def _is_python(language: str, code: str) -> bool:
     if language:
         return bool(_PYTHON.match(language) and code.strip())
     return any(isinstance(node, _DOES_SOMETHING) for node in ast.walk(parsed(code)))
+
+
+def _showing_result(code: str) -> str:
+    """A small model that is shown no output makes one up."""
+    match parsed(code).body:
+        case [*_, ast.Assign([ast.Name(name)])] if "print(" not in code:
+            return f"{code}\nprint({name})"
+    return code
 
 
 def _reader_call(code: str) -> tuple[str, dict[str, Any]] | None:

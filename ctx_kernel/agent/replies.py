@@ -86,7 +86,9 @@ def next_calls(
         _send_back(context, reply, flaw)
         return []
     else:
-        _keep(context, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True)
+        _keep(
+            context, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True, unchecked=True
+        )
     return None
 
 
@@ -98,14 +100,16 @@ def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Rec
     return bool(is_flawed and (checks.step_in(text, turn) or checks.returns_in(turn)))
 
 
-def _keep(context: ToolContext, reply: Reply, redraw: bool = False) -> list[r.Block]:
+def _keep(
+    context: ToolContext, reply: Reply, redraw: bool = False, unchecked: bool = False
+) -> list[r.Block]:
     """`redraw`: its words are no longer those that were streamed."""
     if redraw:
         context.user.end_stream(keep=False)
         context.user.stream(text_of(reply.blocks))
     context.user.end_stream()
     thinking = (reply.usage.get("output_tokens_details") or {}).get("thinking_tokens")
-    context.session.record(r.Replied(reply.blocks, thinking or 0))
+    context.session.record(r.Replied(reply.blocks, thinking or 0, unchecked=unchecked))
     return calls_in(reply.blocks)
 
 

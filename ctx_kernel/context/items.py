@@ -54,6 +54,7 @@ class AssistantMessage:
     results: list[Result]
     thinking_tokens: int = 0
     staged: bool = False
+    unchecked: bool = False
 
     @property
     def thinks(self) -> bool:

@@ -56,15 +56,13 @@ def rewrite(view: State, change: r.Rewrite) -> None:
     view.unreferenced_tools = view.loaded_tools - referenced
 
 
-def drop_failed_steps(view: State) -> None:
-    """A small model copies its own earlier code, mistakes and all."""
+def drop_mistakes(view: State) -> None:
+    """A small model copies its own earlier replies: failed code, guesses and our warnings too."""
 
-    def failed(item: Item) -> bool:
-        return isinstance(item, AssistantMessage) and any(
-            x.is_error and x.runs for x in item.results
-        )
+    def is_mistake(reply: AssistantMessage) -> bool:
+        return reply.unchecked or any(result.is_error and result.runs for result in reply.results)
 
-    kept = [item for item in view.items if not failed(item)]
+    kept = [item for item in view.items if isinstance(item, UserMessage) or not is_mistake(item)]
     if len(kept) < len(view.items):
         view.items = kept
         rewrite(view, r.ThinkingDropped())

@@ -55,7 +55,7 @@ class View(State):
                     rewrites.rewrite(self, r.ThinkingDropped())
             case r.TurnStarted():
                 if not self.profile.calls_tools:
-                    rewrites.drop_failed_steps(self)
+                    rewrites.drop_mistakes(self)
                 self.turn += 1
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn
                 if record.kernel_id != self.kernel_id:
@@ -129,7 +129,13 @@ class View(State):
         results = [Result(c["id"], c["name"], _UNANSWERED, True) for c in calls_in(reply.blocks)]
         self.items.append(
             AssistantMessage(
-                self.position, self.turn, reply.blocks, results, reply.thinking_tokens, reply.staged
+                self.position,
+                self.turn,
+                reply.blocks,
+                results,
+                reply.thinking_tokens,
+                reply.staged,
+                reply.unchecked,
             )
         )
 

@@ -145,6 +145,7 @@ class Replied(Record):
     blocks: list[Block]
     thinking_tokens: int = 0
     staged: bool = False  # written by us, to present the user's cells as tool results
+    unchecked: bool = False  # an answer that failed the checks, and ends in our warning
 
 
 @dataclass(frozen=True)

@@ -120,6 +120,17 @@ def test_failed_code_is_in_view_only_during_its_turn(seat):
     assert "misspelt" in desk.ask("Why?", block('read_output("run-1")'), say("A slip.")).text
 
 
+def test_an_unchecked_answer_is_left_out_of_later_turns(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.ask("Mean?", *[say("It is 77.7.")] * 3)
+    assert "77.7" not in desk.ask("Sure?", say("No.")).text
+
+
+def test_a_block_that_only_assigns_shows_its_result(seat):
+    desk = seat(Llama(parameters=3e9))
+    assert "4242" in desk.ask("Sum?", block("total = 4200 + 42"), say("It is 4242.")).text
+
+
 def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
     desk = seat(Llama(parameters=3e9), window=4096)
     desk.api.defaults["notes"] = say("Not notes.")
