@@ -31,9 +31,10 @@ class CodeBlock:
     after: str
     is_labelled: bool = True  # as Python
 
-    def as_reply(self) -> list[Block]:
+    def as_reply(self, will_run: bool) -> list[Block]:
         """What follows the block can only be a guess at its output, as can a figure before it."""
-        name, given = _reader_call(self.code) or ("python", {"code": _showing_result(self.code)})
+        code = _showing_result(self.code) if will_run else self.code
+        name, given = _reader_call(self.code) or ("python", {"code": code})
         call = {"type": "tool_use", "id": f"block_{uuid.uuid4().hex}", "name": name, "input": given}
         explains = self.before and not re.search(r"\d", self.before)
         return [*text_blocks(self.before), call] if explains else [call]

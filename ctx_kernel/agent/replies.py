@@ -78,7 +78,8 @@ def next_calls(
     if not approval.proposed and _ignores_tools(session, window, text, turn):
         window.use_code_blocks("The model does not call tools")
     if block and not session.view.profile.calls_tools:
-        return _keep(context, replace(reply, blocks=block.as_reply()), redraw=True)
+        step = block.as_reply(will_run=approval.mode != "plan")
+        return _keep(context, replace(reply, blocks=step), redraw=True)
     flaw = checks.flaw_in(session, text, turn)
     if not flaw:
         _keep(context, reply)

@@ -196,7 +196,7 @@ def test_a_declined_block_is_not_offered_again(api, start):
 
 def test_a_call_that_the_server_left_unparsed_keeps_its_tool():
     call = '<tool_call>{"name": "read_output", "arguments": {"id": "run-1"}}</tool_call>'
-    [made] = code_blocks.first_in(call).as_reply()
+    [made] = code_blocks.first_in(call).as_reply(will_run=True)
     assert (made["name"], made["input"]) == ("read_output", {"id": "run-1"})
 
 
