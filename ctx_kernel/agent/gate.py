@@ -38,11 +38,12 @@ class Gate:
         """`enforce_privacy` erases what has become private. It is called from any thread."""
         self.lock = threading.RLock()  # held by whoever writes to a session behind this gate
         self.secrets: set[str] = set()
-        # These four are replaced whole, since other threads read them.
+        # These five are replaced whole, since other threads read them.
         self.source_lines: frozenset[str] = frozenset()
         self.output_lines: frozenset[str] = frozenset()
         self.private_names: frozenset[str] = frozenset()  # listed by name only
         self.sealed_names: frozenset[str] = frozenset()  # listed, but no tool looks inside
+        self.maskable_names: frozenset[str] = frozenset()  # sealed only for what they hold
         self.erasures = 0
         self._enforce_privacy = enforce_privacy
         self._thread = threading.local()

@@ -18,7 +18,7 @@ from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.kernel.live import LiveKernel
-from ctx_kernel.kernel.snapshots.reach import changeable_by
+from ctx_kernel.kernel.snapshots.reach import changeable_by, names_showing, objects_in
 from ctx_kernel.notebook import files
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
@@ -120,7 +120,17 @@ class Privacy:
         runs = session.view.runs.values()
         erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
         gate.private_names = self._names().union(*(run.binds for run in erased))
-        gate.sealed_names |= changeable_by("\n".join(self._code()), self._kernel.values())
+        self._seal(gate)
+
+    def _seal(self, gate: Gate) -> None:
+        values = self._kernel.values()
+        changed = changeable_by("\n".join(self._code()), values)
+        sealed = names_showing(changed, values)
+        gate.sealed_names |= sealed
+        # A tool can only leave a part out if that part has a name.
+        named = set(map(id, values.values()))
+        holders = (name for name in sealed if id(values[name]) not in changed)
+        gate.maskable_names = frozenset(x for x in holders if named >= objects_in(values[x]).keys())
 
     def _code(self) -> set[str]:
         cells = (cell for versions in self._notebook.private_cells().values() for cell in versions)

@@ -96,6 +96,29 @@ def test_what_a_private_cell_writes_through_another_name_is_not_sent(setup, kern
     assert leaks("Marrowby") == []
 
 
+@pytest.mark.parametrize(
+    "private, afterwards, is_shown",
+    [
+        ("db['login'] = 'Marrowby'", "pass", True),
+        ("db['login'] = 'Marrowby'", "del db", False),
+        ("db['login'] = spare['login'] = 'Marrowby'", "del db", False),
+        ("others[0]['login'] = 'Marrowby'", "pass", True),
+        ("del db\nothers[0]['login'] = 'Marrowby'", "pass", False),
+    ],
+)
+def test_a_container_is_inspected_only_if_its_private_part_can_be_left_out(
+    private, afterwards, is_shown, kernel, api, leaks
+):
+    kernel.run("db, spare = {}, {}")
+    kernel.run("config, others = {'db': db, 'spare': spare, 'town': 'Ay' + 'rshire'}, [db]")
+    kernel.run(f"# ctx: private\n{private}")
+    api.script(say("Hello."), call("inspect_variable", {"name": "config"}), say("Seen."))
+    kernel.run("%%agent\nHello")
+    kernel.run(afterwards)
+    kernel.run("%%agent\nLook at it")
+    assert leaks("Marrowby", "Ayrshire") == (["Ayrshire"] if is_shown else [])
+
+
 def test_a_private_cell_that_calls_a_method_of_the_users(kernel, sent, leaks):
     kernel.run(
         "cfg = {}\nclass Db:\n    def connect(self, who):\n        cfg['login'] = who\ndb = Db()"

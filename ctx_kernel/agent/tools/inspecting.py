@@ -21,9 +21,10 @@ def inspect_variable(context: ToolContext, name: str, columns: list[str] | None 
     gate = context.session.gate
     if name in gate.private_names:
         raise CtxError(f"{name} is private: the user does not want its contents sent.")
-    if name in gate.sealed_names:
+    sealed = gate.sealed_names - gate.maskable_names
+    if name in sealed:
         raise CtxError(f"{name} is private to this tool, because a private cell has used it.")
-    private = ", ".join(live.keys() & (gate.private_names | gate.sealed_names))
+    private = ", ".join(live.keys() & (gate.private_names | sealed))
     probe = files(__package__).joinpath("probe.py").read_text("utf-8")
     # In a namespace of its own, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"

@@ -74,19 +74,23 @@ def names_in(code: str, namespace: Namespace) -> list[str]:
     return list(namespace) if words & _REACHES_EVERYTHING else [x for x in namespace if x in words]
 
 
-def changeable_by(code: str, namespace: Namespace) -> set[str]:
-    """The names of what it may have changed in place, and of the small values that hold those."""
+def changeable_by(code: str, namespace: Namespace) -> set[int]:
+    """The ids of the objects that it may have changed in place."""
     reached: dict[int, Any] = {}
     for name in namespace.keys() & _WORD.findall(code):
         try:
             reached |= objects_in(namespace[name], namespace)
         except TooMany:
             reached[id(namespace[name])] = namespace[name]
-    changeable = {key for key, x in reached.items() if not issubclass(type(x), FunctionType | type)}
+    return {key for key, x in reached.items() if not issubclass(type(x), FunctionType | type)}
+
+
+def names_showing(ids: set[int], namespace: Namespace) -> set[str]:
+    """The names of these objects, and of the small values that hold one."""
     return {
         name
-        for name, value in (namespace.items() if changeable else ())
-        if not changeable.isdisjoint(objects_in(value) if small_value(value) else [id(value)])
+        for name, value in (namespace.items() if ids else ())
+        if not ids.isdisjoint(objects_in(value) if small_value(value) else [id(value)])
     }
 
 
