@@ -106,11 +106,11 @@ def test_what_a_private_cell_writes_through_another_name_is_not_sent(setup, kern
         ("del db\nothers[0]['login'] = 'Marrowby'", "pass", False),
     ],
 )
-def test_a_container_is_inspected_only_if_its_private_part_can_be_left_out(
+def test_a_small_list_is_inspected_only_if_its_private_part_can_be_left_out(
     private, afterwards, is_shown, kernel, api, leaks
 ):
     kernel.run("db, spare = {}, {}")
-    kernel.run("config, others = {'db': db, 'spare': spare, 'town': 'Ay' + 'rshire'}, [db]")
+    kernel.run("config, others = [db, spare, 'Ay' + 'rshire'], [db]")
     kernel.run(f"# ctx: private\n{private}")
     api.script(say("Hello."), call("inspect_variable", {"name": "config"}), say("Seen."))
     kernel.run("%%agent\nHello")
