@@ -18,7 +18,6 @@ _ASKS_FOR_CODE = re.compile(
     re.IGNORECASE,
 )
 _CONVENTIONS = ("0.05", "0.01", "95%", "99%")  # thresholds that a statistical answer names
-_NOT_SHOWN = "no run showed some of its figures"
 _MOST_NAMED = 20
 
 
@@ -60,7 +59,7 @@ def flaw_in(
         )
     if calls_tools:
         return _unsupported(session, answer)
-    return _miscopied(session, answer, has_run)
+    return _miscopied(session, answer, turn)
 
 
 def returns_in(turn: list[r.Record]) -> list[str]:
@@ -83,7 +82,9 @@ def _unsupported(session: Session, answer: str) -> Flaw | None:
     problems += list(miscited)[:_MOST_NAMED]
     return Flaw(
         "unshown figures",
-        "some of its figures are not in the runs that it cites" if miscited else _NOT_SHOWN,
+        "some of its figures are not in the runs that it cites"
+        if miscited
+        else "no run showed some of its figures",
         f"You replied, but it was not shown. {' '.join(problems)} Compute each figure with the "
         "python tool, correct it or its citation, or leave it out. Then give the whole answer "
         f"again. You had written:\n{answer}",
@@ -96,17 +97,17 @@ def _miscitation(finding: evidence.Finding) -> str:
     return f"{figure.sign}{figure.text} is not in {cited}{hint}."
 
 
-def _miscopied(session: Session, answer: str, has_run: bool) -> Flaw | None:
+def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
     """A small model cites nothing, and even miscopies from an output."""
-    figures = evidence.found_nowhere(session, answer)
-    if has_run:  # a lone digit is then likely a count
+    figures = evidence.found_nowhere(session, answer, turn)
+    if _successes(turn):  # a lone digit is then likely a count
         figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
     if not figures:
         return None
     # It is not shown its draft, which it would repeat.
     return Flaw(
         "unshown figures",
-        _NOT_SHOWN,
+        "no run for this question showed some of its figures",
         "You replied, but it was not shown. Use only numbers that an output shows, with their "
         "signs. If none shows what you need, reply with one ```python block that prints it.",
     )

@@ -61,14 +61,19 @@ def trace(session: Session, answer: str) -> tuple[list[str], list[str]]:
     return list(dict.fromkeys([*cited, *used])), list(dict.fromkeys(failures))
 
 
-def found_nowhere(session: Session, answer: str) -> list[str]:
-    """For a model that cites nothing: figures, even in code, that no output or prompt has."""
+def found_nowhere(session: Session, answer: str, turn: list[r.Record]) -> list[str]:
+    """For a model that cites nothing: figures, even in code, that no output or prompt has.
+
+    Its steps of earlier turns do not count, since it repeats their results for new questions.
+    """
     tokens = (each for block in markdown().parse(answer) for each in block.children or [block])
     texts = (x.content for x in tokens if x.type in ("text", "code_inline", "fence", "code_block"))
     figures = [figure for text in texts for figure in exact_figures_in(text)]
+    of_this_turn = {record.id for record in turn if isinstance(record, r.Ran)}
+    runs = (run for run in _newest_first(session) if run.cell or run.id in of_this_turn)
 
     def everything() -> Iterator[Sequence[float]]:
-        yield from (_numbers_of(_Output.of(session, run)) for run in _newest_first(session))
+        yield from (_numbers_of(_Output.of(session, run)) for run in runs)
         yield numbers_in("\n".join([*_prompts(session), *_background(session)]))
 
     sources = everything()

@@ -118,6 +118,22 @@ def test_a_small_model_must_copy_its_output_rightly(seat, answer, returns):
     assert len(desk.told("Sent an answer back")) == returns
 
 
+def test_a_small_model_may_not_repeat_an_old_result_for_a_new_question(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.ask("How many orders?", say("```python\nprint(4 * 29)\n```"), say("There are 116."))
+    step = say("```python\nprint(2 * 29)\n```")
+    desk.ask("How many of them are late?", say("There are 116."), step, say("There are 58."))
+    assert len(desk.told("no run for this question showed")) == 1
+
+
+def test_a_small_model_may_quote_a_cell_from_before_an_earlier_turn(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.cell("print('orders', 4 * 29)")
+    desk.ask("Is that all?", say("Yes."))
+    desk.ask("How many orders?", say("There are 116."))
+    assert not desk.told("Sent an answer back")
+
+
 @pytest.mark.parametrize(
     ("prompt", "script", "returns"),
     [
