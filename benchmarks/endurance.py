@@ -26,7 +26,7 @@ from pydantic import RootModel
 from benchmarks import workload
 from benchmarks.workload import STEPS_PER_TURN, Step
 from ctx_kernel.journal import records as r
-from ctx_kernel.model.client import betas_for
+from ctx_kernel.model.anthropic_server import betas_for
 from tests.ladder.desk import Desk
 from tests.standin import StandIn
 

@@ -13,12 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import figures_runs
-from ctx_kernel.agent import evidence
-from ctx_kernel.agent.figures import figures_in
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import printed
+from ctx_kernel.answers import evidence
+from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.answers.figures import figures_in
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.journal.sessions import SessionFolder
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace.tools.registry import printed
 
 HALVES = ("development", "held_out")
 _TRUE, _CATCHABLE = ("true", "true, worked out"), ("invented", "miscited")
@@ -41,10 +42,8 @@ def spoiled(session: Session, claims: list[str]) -> dict[str, list[str]]:
     """False claims that nobody chose: a true one with another run, or with another number."""
     rng, recited, altered = random.Random(0), [], []
     for claim in claims:
-        if len(cited := set(evidence.CITATION.findall(claim))) == 1:
-            recited += [
-                evidence.CITATION.sub(x, claim) for x in session.view.runs if x not in cited
-            ]
+        if len(cited := set(CITATION.findall(claim))) == 1:
+            recited += [CITATION.sub(x, claim) for x in session.view.runs if x not in cited]
         for digits in re.finditer(r"(?<![\w.,-])\d+(?:\.(\d+))?(?![\d,-]|\.\d)", claim):
             if digits.start() not in {figure.start for figure in figures_in(claim)}:
                 continue

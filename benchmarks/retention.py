@@ -20,11 +20,13 @@ from typing import Any
 from benchmarks import workload
 from benchmarks.retention_week import Week, week
 from benchmarks.workload import Step
-from ctx_kernel.agent.connector import Connector
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.journal.records import Compacted, Profile
-from ctx_kernel.model.reply import Listener
+from ctx_kernel.model.connector import Connector
+from ctx_kernel.model.protocol import Listener
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.session.masks import Masks
 from ctx_kernel.settings import CtxKernel
 from tests.ladder.desk import Desk, QuietUser
 from tests.ladder.note_taker import knowing
@@ -85,7 +87,7 @@ def measure_real_note_taker(turns: int) -> None:
     """The stand-in passes each request for rules on to the real model, whose limits it takes."""
     settings = CtxKernel()
     settings.refresh()
-    with closing(Connector(settings)) as connector:
+    with closing(Connector(settings, Gate(Masks()))) as connector:
         connection, main = connector.connect(settings.model, QuietUser(), Profile("", 0, 0))
         side = connection.side_profile(main)
 
@@ -94,7 +96,7 @@ def measure_real_note_taker(turns: int) -> None:
             body = plain_request(side, system, message["content"], request.body["max_tokens"])
             reply = connection.server.ask(body, "rules", Listener(), lambda usage: None)
             print(message["content"], text := text_of(reply.blocks), "", sep="\n", flush=True)
-            return say(text, stop_reason=reply.stop_reason)
+            return say(text, stop_reason=reply.stop.value)
 
         limits = {name: getattr(side, name) for name in ("window", "max_output", "calls_tools")}
         print(f"The note-taker is {side.model}.")

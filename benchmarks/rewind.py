@@ -12,18 +12,19 @@ from pathlib import Path
 
 import nbformat
 
+from ctx_kernel.kernel.snapshots.stack import Snapshots
+
 TABLE = "import numpy as np, pandas as pd\ndf = pd.DataFrame(np.random.rand(6_250_000, 10))"
 STEPS = {"reads it": "df[3].iloc[0]", "sets a value": "df.loc[len(df) - 1, 3] = np.random.rand()"}
 REPEATS = 5
 
 
 def ours() -> None:
-    from ctx_kernel.kernel.snapshots.history import History
 
     for name, code in STEPS.items():
         namespace: dict = {}
         exec(TABLE, namespace)
-        history = History(namespace, namespace.copy, lambda: 1024)
+        history = Snapshots(namespace, namespace.copy, lambda: 1024)
         plain, watched = [], []
         for _ in range(REPEATS):
             began = time.process_time()

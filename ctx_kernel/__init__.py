@@ -10,7 +10,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def tool(function: _Function) -> _Function:
     """Offer a typed function of the notebook to the agent. Its docstring says what it is for."""
-    from ctx_kernel.agent.plugins.functions import mark
+    from ctx_kernel.plugins.functions import mark
 
     mark(function)
     return function

@@ -12,7 +12,7 @@ from functools import cache
 from html import escape
 from typing import Any, Final, Literal, TypedDict
 
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 from ctx_kernel.tex import is_harmless
 
 Bundle = TypedDict(

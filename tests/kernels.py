@@ -25,7 +25,7 @@ _forks.set_forkserver_preload(
     [
         "anthropic.resources.beta.messages",
         "anthropic.types.beta",
-        "ctx_kernel.model.client",
+        "ctx_kernel.model.anthropic_server",
         "ctx_kernel.frontend.commands.agent",
         "ctx_kernel.frontend.extension",
         "httpcore2",

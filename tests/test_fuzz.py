@@ -20,7 +20,7 @@ from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.transcript import transcript
-from ctx_kernel.replay import recording
+from ctx_kernel.recordings import recording
 from memdir import MemoryDir
 from memdir.check import check
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.replay import recording
+from ctx_kernel.recordings import recording
 from memdir import MemoryDir, MemoryDirError
 from tests.standin import say
 

@@ -16,10 +16,10 @@ import pytest
 from nbformat import v3, v4
 from PIL import Image
 
-from ctx_kernel.agent.tools import probe
 from ctx_kernel.importing import collector_paused
 from ctx_kernel.notebook import files
 from ctx_kernel.outputs import pictures
+from ctx_kernel.plugins.variables import probe
 from memdir import MemoryDir
 from memdir.catalog import Catalog
 from tests.ladder.desk import Desk

@@ -1,8 +1,6 @@
-"""The agent: its loop, its tools, and the jobs that call a model.
+"""The loop in which a model drives a turn of the workspace.
 
-`Agent` connects to a model and builds a `Turn`. `opening` records what happened in the notebook
-since the last prompt, and `loop` then asks the model and runs its calls until it answers. `replies`
-decides what becomes of each reply, and `window` makes room before each request. All that happens is
-a record of the `Session`, which passes it through the `Gate`, and each request is built from those
-records. The agent reaches the kernel and the user only through `protocols`.
+`Agent` connects to a model and begins the turn. `loop` asks the model and has its calls run, until
+it answers. `replies` decides what becomes of each reply, and `checks` may send an answer back.
+`window` makes room before each request, with help from `notes`, `rules`, `summary` and `economy`.
 """

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ctx_kernel.agent import code_blocks, evidence
-from ctx_kernel.agent.session import Session
+from ctx_kernel.answers import evidence
+from ctx_kernel.context.calling import fences
+from ctx_kernel.digest import digest
 from ctx_kernel.journal import records as r
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.session.session import Session
 
 MOST_RETURNS = 2
 # This only spares a request. In other words or languages, the model is asked if it meant it.
@@ -33,9 +34,9 @@ class Flaw:
         return f"**This answer is unchecked:** {self.for_user}."
 
 
-def step_in(text: str, turn: list[r.Record]) -> code_blocks.CodeBlock | None:
+def step_in(text: str, turn: list[r.Record]) -> fences.CodeBlock | None:
     """The block of a reply that may be meant to run. `turn` holds the turn's records so far."""
-    block = code_blocks.first_in(text)
+    block = fences.first_in(text)
     if not block or _was_refused(turn):
         return None
     done = {run.source_digest for run in _successes(turn)}
@@ -46,7 +47,7 @@ def step_in(text: str, turn: list[r.Record]) -> code_blocks.CodeBlock | None:
 def flaw_in(
     session: Session, answer: str, turn: list[r.Record], may_lack_tools: bool = False
 ) -> Flaw | None:
-    calls_tools, has_run = session.view.profile.calls_tools, bool(_successes(turn))
+    has_run = bool(_successes(turn))
     block = step_in(answer, turn)
     # Words after the code explain it, unless the model may have meant it as a call.
     is_explained = block and block.after and not may_lack_tools
@@ -57,9 +58,9 @@ def flaw_in(
             "You replied with code that has not run, so it was not shown. Run it with the "
             "python tool. If the user only wants to see it, give the same answer again.",
         )
-    if calls_tools:
-        return _unsupported(session, answer)
-    return _miscopied(session, answer, turn)
+    if session.view.style.is_for_small_models:
+        return _miscopied(session, answer, turn)
+    return _unsupported(session, answer)
 
 
 def returns_in(turn: list[r.Record]) -> list[str]:

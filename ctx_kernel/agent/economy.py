@@ -3,6 +3,7 @@
 The next requests are expected to come as the latest did, with the same pauses between them.
 """
 
+import time
 from collections.abc import Sequence
 from itertools import pairwise
 from types import UnionType
@@ -12,6 +13,9 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.catalog import Prices
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.session.session import Session
+from ctx_kernel.settings import CtxKernel
 
 # Less is not worth an announcement, nor the risk that the model misses what has gone.
 LEAST_FREED = 20_000
@@ -35,6 +39,16 @@ class Economy:
         self._prices, self._now, self._kept_warm = prices, now, kept_warm
         self._past = pace.latest(records, _REQUESTS)
         self._pauses = [b - a for a, b in pairwise([*(x.at for x in self._past), now])]
+
+    @classmethod
+    def of(cls, session: Session, connection: Connection, settings: CtxKernel) -> "Economy | None":
+        """None if there is no cache to pay for, or its price is unknown."""
+        profile = session.view.profile
+        prices = profile.caches and connection.prices(profile.model, session.size())
+        if not (prices and prices.cache_write):
+            return None
+        kept_warm = settings.keep_warm_minutes * 60 * (session.source == "agent")
+        return cls(session.records, prices, time.time(), kept_warm, settings.compact_early)
 
     def cache_life(self) -> int:
         """The one with which the latest requests would have cost less."""

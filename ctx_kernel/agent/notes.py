@@ -3,14 +3,15 @@
 from concurrent.futures import Future, wait
 
 from ctx_kernel.agent import rules
-from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context import flat, notes, rewinding
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.model.protocol import Stop
+from ctx_kernel.model.worker import Worker
+from ctx_kernel.prompts import prompt
+from ctx_kernel.session.session import Session
 
 _RESULT_CHARS = 1000  # notes hold findings; the outputs themselves stay on disk
 _MOST_INPUT_TOKENS = 80_000  # above 100,000 the side model costs five times as much
@@ -69,7 +70,7 @@ class NoteTaker:
             session, plain_request(side, system, material, reply_tokens), "notes", attempts=2
         )
         changes = notes.sections_of(text_of(reply.blocks))
-        if reply.stop_reason != "end_turn" or not changes:
+        if reply.stop is not Stop.FINISHED or not changes:
             raise CtxError("The side model's reply was not a complete set of notes.")
         with session.lock:
             if session.records is records:  # else the user has erased something that it read

@@ -1,31 +1,33 @@
 """Get the model's next reply, and decide what becomes of it: a step, an answer, or another try."""
 
+import uuid
 from dataclasses import replace
 
-from ctx_kernel.agent import checks, code_blocks
-from ctx_kernel.agent.approval import Approval
-from ctx_kernel.agent.gate import Outdated
-from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import ToolContext
+from ctx_kernel.agent import checks
 from ctx_kernel.agent.window import Window
+from ctx_kernel.context.calling import fences
+from ctx_kernel.context.calling.style import CallStyle
 from ctx_kernel.context.items import calls_in, notice, text_blocks, text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
-from ctx_kernel.model.reply import Listener, Reply
+from ctx_kernel.model.protocol import Listener, Reply, Stop
+from ctx_kernel.privacy.gate import Outdated
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import SMALLEST_BUDGET
+from ctx_kernel.user import User
+from ctx_kernel.workspace.tools.registry import ToolContext
+from ctx_kernel.workspace.turn import Turn
 
-_COMPLETE = ("end_turn", "stop_sequence", "tool_use", "pause_turn")
 _REPAIRS = 4
 _NUDGES_PER_TURN = 3
 _NUDGES = {
-    "max_tokens": (
+    Stop.OUTPUT_LIMIT: (
         "The reply hit the output limit.",
         "Your reply was cut off at the output limit, and no call in it ran. Go on from there, "
         "in smaller pieces.",
     ),
-    "schema_enforcement_failed": (
+    Stop.INVALID_CALL: (
         "The model's call did not fit the tool.",
         "Your last call did not fit the tool's schema and was discarded. Try again.",
     ),
@@ -37,8 +39,8 @@ _NUDGES = {
 
 
 class _Shown(Listener):
-    def __init__(self, user: User, runs_blocks: bool, turn: list[r.Record]) -> None:
-        self._user, self._runs_blocks, self._turn = user, runs_blocks, turn
+    def __init__(self, user: User, style: CallStyle, turn: list[r.Record]) -> None:
+        self._user, self._style, self._turn = user, style, turn
         self._has_retried = False
 
     def text(self, delta: str) -> None:
@@ -56,41 +58,40 @@ class _Shown(Listener):
         self._has_retried = True
 
     def has_enough(self, text: str) -> bool:
-        block = checks.step_in(text, self._turn) if self._runs_blocks else None
+        block = checks.step_in(text, self._turn) if self._style.runs_blocks else None
         return bool(block and block.after)
 
 
-def next_calls(
-    context: ToolContext, window: Window, approval: Approval, turn_start: int
-) -> list[r.Block] | None:
+def next_calls(turn: Turn, window: Window) -> list[r.Block] | None:
     """The calls to run before asking again (maybe none), or None once the model has answered."""
-    reply = _ask(context, window, turn_start)
-    turn = context.session.records[turn_start:]
+    reply, context, session = _ask(turn, window), turn.context, turn.context.session
+    so_far, only_plans = turn.records, turn.approval.mode == "plan"
     calls, text = calls_in(reply.blocks), text_of(reply.blocks)
-    if reply.stop_reason not in _COMPLETE or not (calls or text):
-        _nudge(context, reply, turn)
+    if not (reply.stop.is_whole and (calls or text)):
+        _nudge(context, reply, so_far)
         return []
-    # Some compatible servers end a reply that has calls with `end_turn`.
-    if calls or reply.stop_reason == "pause_turn":
+    # Some compatible servers end a reply that has calls as if it were an answer.
+    if calls or reply.stop is Stop.PAUSED:
         return _keep(context, reply)
-
-    session, block = context.session, checks.step_in(text, turn)
-    if not approval.proposed and _ignores_tools(session, window, text, turn):
+    if not turn.approval.proposed and _ignores_tools(session, window, text, so_far):
         window.use_code_blocks("The model does not call tools")
-    if block and not session.view.profile.calls_tools:
-        step = block.as_reply(will_run=approval.mode != "plan")
+    if step := _step_in(session, text, so_far, will_run=not only_plans):
         return _keep(context, replace(reply, blocks=step), redraw=True)
-    flaw = checks.flaw_in(session, text, turn)
+    flaw = checks.flaw_in(session, text, so_far)
     if not flaw:
         _keep(context, reply)
-    elif len(checks.returns_in(turn)) < checks.MOST_RETURNS and approval.mode != "plan":
+    elif len(checks.returns_in(so_far)) < checks.MOST_RETURNS and not only_plans:
         _send_back(context, reply, flaw)
         return []
     else:
-        _keep(
-            context, replace(reply, blocks=_with_warning(reply, flaw)), redraw=True, unchecked=True
-        )
+        warned = [*reply.blocks, *text_blocks(f"\n{flaw.warning}")]
+        _keep(context, replace(reply, blocks=warned), redraw=True, unchecked=True)
     return None
+
+
+def _step_in(session: Session, text: str, turn: list[r.Record], will_run: bool) -> list[r.Block]:
+    block, call_id = checks.step_in(text, turn), f"block_{uuid.uuid4().hex}"
+    return session.view.style.step_of(block, call_id, will_run) if block else []
 
 
 def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Record]) -> bool:
@@ -109,13 +110,10 @@ def _keep(
         context.user.end_stream(keep=False)
         context.user.stream(text_of(reply.blocks))
     context.user.end_stream()
-    thinking = (reply.usage.get("output_tokens_details") or {}).get("thinking_tokens")
-    context.session.record(r.Replied(reply.blocks, thinking or 0, unchecked=unchecked))
+    context.session.record(
+        r.Replied(reply.blocks, reply.usage.thinking_tokens, unchecked=unchecked)
+    )
     return calls_in(reply.blocks)
-
-
-def _with_warning(reply: Reply, flaw: checks.Flaw) -> list[r.Block]:
-    return [*reply.blocks, *text_blocks(f"\n{flaw.warning}")]
 
 
 def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
@@ -128,15 +126,14 @@ def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
 def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
     """For a reply that is refused, cut short or empty."""
     session, text = context.session, text_of(reply.blocks)
-    reason = "empty" if reply.stop_reason in _COMPLETE else reply.stop_reason
-    context.user.end_stream(keep=reason == "max_tokens")
+    reason = "empty" if reply.stop.is_whole else reply.stop.value
+    context.user.end_stream(keep=reply.stop is Stop.OUTPUT_LIMIT)
     session.record(r.Discarded(reply.blocks, reason))
-    if reason == "refusal":
+    if reply.stop is Stop.REFUSED:
         number = session.view.turn
-        category = reply.stop_details.get("category") or "no reason given"
-        explanation = reply.stop_details.get("explanation") or ""
+        why = reply.refusal or "no reason given"
         raise CtxError(
-            f"The model declined to answer ({category}). {explanation}\nAsk in other words. If "
+            f"The model declined to answer ({why}).\nAsk in other words. If "
             f"that is declined too, drop this turn with `%compact --snip {number} {number}`."
         )
     for_user, for_model = _NUDGES[reason]
@@ -145,29 +142,28 @@ def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
             f"{for_user} That keeps happening. Ask for less at a time, or use another model."
         )
     # The rest of a step's code could not be joined to its start.
-    cut_in_code = not session.view.profile.calls_tools and code_blocks.first_in(text)
-    if reason == "max_tokens" and cut_in_code:
+    cut_in_code = session.view.style.runs_blocks and fences.first_in(text)
+    if reply.stop is Stop.OUTPUT_LIMIT and cut_in_code:
         for_model = "Your code was cut off at the output limit, and did not run. Write less."
-    elif reason == "max_tokens" and text:
+    elif reply.stop is Stop.OUTPUT_LIMIT and text:
         session.record(r.Replied([block for block in reply.blocks if block["type"] == "text"]))
     session.record(r.Notice("nudge", notice(for_model)))
     context.user.tell(f"{for_user} Asking it to go on.")
 
 
-def _ask(context: ToolContext, window: Window, turn_start: int) -> Reply:
+def _ask(turn: Turn, window: Window) -> Reply:
     """A request that the server turns down is repaired and sent again."""
-    session, repairs = context.session, 0
+    context, session, repairs = turn.context, turn.context.session, 0
     while True:
-        session.gate.catch_up()
+        context.gate.catch_up()
         window.make_room()
         context.user.show_status("Thinking…")
-        runs_blocks = not session.view.profile.calls_tools
-        listener = _Shown(context.user, runs_blocks, session.records[turn_start:])
+        listener = _Shown(context.user, session.view.style, turn.records)
         try:
             reply = window.connection.ask(session, session.request(), session.source, listener)
-            if reply.stop_reason == "model_context_window_exceeded":
-                session.record(r.Discarded(reply.blocks, reply.stop_reason))
-                filled = reply.context_tokens + reply.usage["output_tokens"]
+            if reply.stop is Stop.WINDOW_FULL:
+                session.record(r.Discarded(reply.blocks, reply.stop.value))
+                filled = reply.usage.context_tokens + reply.usage.output_tokens
                 real = filled if filled >= SMALLEST_BUDGET else None
                 raise Overflow("The window filled while the model was replying.", window=real)
         except Outdated:

@@ -6,26 +6,21 @@ simple thing to do, and either job can fail without the other.
 
 from collections.abc import Callable
 
-from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context import restore, rule_reading, wording
+from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.model.protocol import Stop
+from ctx_kernel.prompts import prompt
+from ctx_kernel.session.session import Session
 
-CROWDING = (
-    "The standing instructions have outgrown their tenth of the budget, and take room from the "
-    "conversation. If that runs out, the oldest leave the model's view. Drop some, or raise "
-    "budget_tokens."
-)
 _SMALL_MODEL = (
     "A small model misses most standing instructions when it takes notes. To keep one for the "
     "whole session, use `%context rules add TEXT`."
 )
-_MOST_PROMPTS = 25
-_MOST_PROMPTS_IF_SMALL = 5  # such a model loses its place in a longer list
 _MOST_PROMPT_TOKENS = 20_000
 
 
@@ -37,12 +32,12 @@ def read_prompts(session: Session, connection: Connection, tell: Callable[[str],
     try:
         _read(session, connection, changes)
     finally:
-        if is_first and session.view.rules.read_through and not session.view.profile.calls_tools:
+        if is_first and session.view.rules.read_through and session.view.style.is_for_small_models:
             tell(_SMALL_MODEL)
         if changes:
             tell(wording.rule_news(changes))
         if not was_crowded and restore.rules_outgrow_share(session.view, session.meter):
-            tell(CROWDING)
+            tell(wording.CROWDING)
 
 
 def _read(session: Session, connection: Connection, made: list[r.RuleChange]) -> None:
@@ -52,7 +47,7 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
         prompts = [each for each in rule_reading.unread(view) if each[0] <= last_turn]
         read_through = view.rules.read_through
     side = connection.side_profile(view.profile)
-    most = _MOST_PROMPTS if side.calls_tools else _MOST_PROMPTS_IF_SMALL
+    most = style_of(side).prompts_per_reading
     room = min(_MOST_PROMPT_TOKENS, side.window // 5)
     batches = list(rule_reading.batches(view, session.meter, prompts, most, room))
     for number, batch in enumerate(batches, 1):
@@ -66,7 +61,7 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
             if session.records is not records or rules.read_through != read_through:
                 return  # the user has erased something, or another thread has read these
             changes = rule_reading.changes_in(text_of(reply.blocks), rules, batch)
-            if changes is None or reply.stop_reason != "end_turn":
+            if changes is None or reply.stop is not Stop.FINISHED:
                 raise CtxError("The side model's reply was not a complete list of changes.")
             for change in changes:
                 session.record(change)

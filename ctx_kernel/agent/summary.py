@@ -4,17 +4,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ctx_kernel.agent import code_blocks
-from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.prompts import prompt
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context import flat, policy, summary
-from ctx_kernel.context.code_blocks import NEXT_STEP_HINTS
-from ctx_kernel.context.items import notice, text_blocks, text_of
-from ctx_kernel.context.request import Body, plain_request
+from ctx_kernel.context.calling import fences
+from ctx_kernel.context.items import notice, text_of
+from ctx_kernel.context.request import Body, continued, plain_request
 from ctx_kernel.errors import CtxError
+from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking
-from ctx_kernel.model.reply import Listener
+from ctx_kernel.model.protocol import Listener, Stop
+from ctx_kernel.prompts import prompt
+from ctx_kernel.session.session import Session
 
 _SHORTENINGS = 3
 _SYSTEM = (
@@ -31,7 +30,7 @@ def summarise(
 ) -> str:
     view, profile = session.view, session.view.profile
     # A small model loses its way in the full outline, and a classifier may object to its wording.
-    is_short = not profile.calls_tools
+    is_short = is_small = view.style.is_for_small_models
 
     def task() -> str:
         words = min(2000, session.sizes.summary // 2, profile.max_output // 4)
@@ -39,18 +38,18 @@ def summarise(
         return f"{text}\n\nThe user asks you to keep this in particular: {focus}" if focus else text
 
     def ask(body: Body) -> str:
-        if not profile.calls_tools:  # it may go round in circles, and each word is slow
+        if is_small:  # it may go round in circles, and each word is slow
             body = body | {"max_tokens": min(body["max_tokens"], session.sizes.summary)}
         reply = connection.ask(session, body, "compact", listener)
         text = text_of(reply.blocks)
-        if reply.stop_reason == "refusal":
+        if reply.stop is Stop.REFUSED:
             raise _Refused("The model declined to write a summary. Use `%compact --snip`.")
-        if reply.stop_reason == "max_tokens" and not profile.calls_tools:
+        if reply.stop is Stop.OUTPUT_LIMIT and is_small:
             text = summary.distinct_whole_lines(text)
-        elif reply.stop_reason not in ("end_turn", "stop_sequence"):
+        elif reply.stop is not Stop.FINISHED:
             return ""
         # A small model may carry on with the analysis instead.
-        is_plain_summary = is_short and not code_blocks.first_in(text)
+        is_plain_summary = is_short and not fences.first_in(text)
         return summary.summary_in(text) or (text.strip() if is_plain_summary else "")
 
     # A local server keeps its cache unasked, and for as long as it runs.
@@ -60,7 +59,7 @@ def summarise(
         if reuse_cache and is_cached:
             # A plain transcript has none of these troubles, and no tools to be tempted by.
             with suppress(Overflow, StaleThinking, ImageRejected):
-                text = ask(_continued(session.request(), task()))
+                text = ask(continued(session.request(), notice(task())))
         text = text or _from_transcript(session, task(), ask)
     except _Refused:
         if is_short:
@@ -98,12 +97,3 @@ def _from_transcript(session: Session, task: str, ask: Callable[[Body], str]) ->
             gap = overflow.tokens - overflow.window if overflow.tokens and overflow.window else 0
             rounds = shortened(gap)
     raise CtxError("The conversation is too long to summarise. Use `%compact --snip` first.")
-
-
-def _continued(body: Body, task: str) -> Body:
-    """The loop's own request with the task at its end, so that the cached prefix is reused."""
-    messages = body["messages"]
-    said = messages.pop()["content"] if messages[-1]["role"] == "user" else []
-    said = [block for block in said if block.get("text") not in NEXT_STEP_HINTS]
-    messages.append({"role": "user", "content": said + text_blocks(notice(task))})
-    return body

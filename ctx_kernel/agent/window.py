@@ -4,18 +4,18 @@ import time
 from dataclasses import dataclass, replace
 
 from ctx_kernel.agent import rules
-from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.economy import LEAST_FREED
+from ctx_kernel.agent.economy import LEAST_FREED, Economy
 from ctx_kernel.agent.notes import NoteTaker
-from ctx_kernel.agent.protocols import Kernel, User
-from ctx_kernel.agent.session import Session
 from ctx_kernel.agent.summary import summarise
 from ctx_kernel.context import clear, notes, policy, restore, summary, surprises, wording
 from ctx_kernel.context.items import AssistantMessage, UserMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
-from ctx_kernel.model.reply import Listener, Reply
+from ctx_kernel.model.protocol import Listener, Reply
+from ctx_kernel.user import User
+from ctx_kernel.workspace.tools.registry import ToolContext
 
 
 @dataclass
@@ -47,27 +47,18 @@ class _Summarising(Listener):
             self._user.show_status(f"Summarising… {self._words} words")
 
 
-def rewrite(session: Session, user: User, change: r.Rewrite, why: str = "") -> str:
-    """Make the change and announce it."""
-    before = session.size()
-    for warning in wording.losses(change) if isinstance(change, r.Compacted) else ():
-        user.tell(warning)
-    session.record(change)
-    what = wording.described(change) + why
-    user.tell(line := wording.announcement(what, before, session.size()))
-    return line
-
-
-@dataclass
 class Window:
-    session: Session
-    connection: Connection
-    kernel: Kernel
-    user: User
-    note_taker: NoteTaker
-    breaker: Breaker
-    _warned_of_truncation: bool = False
-    _adapted: r.Profile | None = None  # waits for the reply that showed the need to be recorded
+    def __init__(
+        self,
+        context: ToolContext,
+        connection: Connection,
+        notes: NoteTaker | None,
+        breaker: Breaker,
+    ) -> None:
+        self.context, self.session, self.user = context, context.session, context.user
+        self.connection, self.note_taker, self.breaker = connection, notes, breaker
+        self._warned_of_truncation = False
+        self._adapted: r.Profile | None = None  # It is recorded after the reply that called for it.
 
     def make_room(self) -> None:
         session = self.session
@@ -76,7 +67,7 @@ class Window:
         self._adapted = None
         self._economise()
         if clearing := policy.routine_clearing(session.view, session.meter, time.time()):
-            rewrite(session, self.user, clearing)
+            session.rewrite(self.user, clearing)
         self.compact_if_full()
         if reminder := clear.reminder(session.view):
             session.record(r.Notice("cleared", reminder))
@@ -86,18 +77,19 @@ class Window:
             self._shrink(threshold, urgent=False)
 
     def take_notes(self, turn_ended: bool) -> None:
-        self.note_taker.update_if_due(self.connection, turn_ended)
+        if self.note_taker:
+            self.note_taker.update_if_due(self.connection, turn_ended)
 
     def measure(self, reply: Reply) -> None:
         session = self.session
-        view, meter, reported = session.view, session.meter, reply.context_tokens
+        view, meter, reported = session.view, session.meter, reply.usage.context_tokens
         if not reported:
             return
         in_clearing = surprises.in_clearing(view, meter, reply.server_cleared)
         if surprise := in_clearing or surprises.in_caching(view, session.records):
             self._adapted = self.connection.adapt(view.profile, surprise)
         # A server that bills for its cache is Anthropic's, which refuses rather than truncates.
-        trusted = reply.usage.get("cache_creation_input_tokens")
+        trusted = reply.usage.cache_write_tokens
         if trusted or not policy.looks_truncated(view, meter, reported, reply.server_cleared):
             if (newly := reply.server_cleared - view.server_cleared) > 0:
                 what = f"The server cleared {wording.counted(newly, 'old output')} from view"
@@ -131,7 +123,7 @@ class Window:
             change = r.ThinkingDropped()
         if change is None:
             raise failure
-        rewrite(self.session, self.user, change)
+        self.session.rewrite(self.user, change)
         return None
 
     def may_lack_tools(self, refused: bool = False) -> bool:
@@ -154,12 +146,14 @@ class Window:
             self.user.tell(f"Reading for standing instructions failed: {_reason(error)}")
 
     def from_notes(self) -> r.Compacted | None:
-        return notes.compaction(self.session.view, self.session.meter, self._live())
+        return notes.compaction(self.session.view, self.session.meter, self.context.variables())
 
     def from_summary(self, focus: str = "", reuse_cache: bool = True) -> r.Compacted:
         self.user.show_status("Summarising…")
         text = summarise(self.session, self.connection, focus, reuse_cache, _Summarising(self.user))
-        return summary.compaction(self.session.view, self.session.meter, text, self._live())
+        return summary.compaction(
+            self.session.view, self.session.meter, text, self.context.variables()
+        )
 
     def _economise(self) -> None:
         """Do what is not needed for room yet, but is expected to lower the bill."""
@@ -170,7 +164,7 @@ class Window:
         may_clear = is_large and not view.profile.clears
         if policy.cache_is_warm(view, now) and not (is_new_turn or may_clear):
             return
-        if not (economy := self.connection.economy(session)):
+        if not (economy := Economy.of(session, self.connection, self.context.settings)):
             return
         if view.profile.hour_cache and (life := economy.cache_life()) != view.chosen_life:
             session.record(r.CacheLife(life))
@@ -179,13 +173,13 @@ class Window:
         clearing = policy.old_outputs(view, meter) if may_clear else None
         for change in filter(None, [compaction, clearing]):
             if economy.pays(view, meter, change):
-                rewrite(session, self.user, change, " to lower the bill")
+                session.rewrite(self.user, change, " to lower the bill")
                 return
 
     def _early_compaction(self) -> r.Compacted | None:
         """The tail is written to the cache anew, so that is the time to clear its old outputs."""
         view, meter = self.session.view, self.session.meter
-        compaction = notes.compaction(view, meter, self._live(), early=True)
+        compaction = notes.compaction(view, meter, self.context.variables(), early=True)
         if not compaction or wording.losses(compaction):
             return None
         trial = view.after(compaction)
@@ -222,6 +216,7 @@ class Window:
             self.read_prompts()
         if self._took(self.from_notes(), limit) or (
             not self.connection.server.embedded  # there, notes wait for the turn to end
+            and self.note_taker
             and self.note_taker.wait()
             and self._took(self.from_notes(), limit)
         ):
@@ -255,19 +250,16 @@ class Window:
         for run in policy.pins_without_room(session.view, session.meter):
             session.record(r.Unpinned(run))
             self.user.tell(f"Unpinned {run}: there is no longer room for it.")
-        dropped = summary.fallback(session.view, session.meter, limit, self._live())
+        dropped = summary.fallback(session.view, session.meter, limit, self.context.variables())
         if session.meter.size(session.view.after(dropped)) < session.size():
-            rewrite(session, self.user, dropped)
+            session.rewrite(self.user, dropped)
 
     def _took(self, change: r.Rewrite | None, limit: int) -> bool:
         session = self.session
         if not (change and policy.frees_enough(session.view, session.meter, change, limit)):
             return False
-        rewrite(session, self.user, change)
+        session.rewrite(self.user, change)
         return True
-
-    def _live(self) -> dict[str, str]:
-        return self.session.variables(self.kernel)
 
 
 def _reason(error: CtxError) -> str:

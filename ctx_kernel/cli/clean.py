@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from ctx_kernel.agent.subagents.worktree import Worktree
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import SessionFolder, sessions_of
+from ctx_kernel.plugins.subagents.worktree import Worktree
 
 
 def clean_project(folder: Path, older_than_days: int, outputs_only: bool, yes: bool) -> None:

@@ -15,12 +15,12 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.export.doubts import warnings_about
 from ctx_kernel.export.saved import SavedNotebook, pieces_of
 from ctx_kernel.export.script import script_of
-from ctx_kernel.export.shown import Answer, answers_in
+from ctx_kernel.export.shown import SavedAnswer, answers_in
 from ctx_kernel.markup import printable
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_of, read_notebook
+from ctx_kernel.recordings.recording import Recording
 from ctx_kernel.replay import plain
-from ctx_kernel.replay.recording import Recording
 
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -92,7 +92,7 @@ def _plain_cells(written: Any, cell: Cell, saved: SavedNotebook) -> Iterator[Any
             if recording.id in saved.taken_back:
                 continue
             shown = (x for x in answers_in(cell)[0] if x.recording.id == recording.id)
-            answer = next(shown, Answer(recording, is_in_file=False))
+            answer = next(shown, SavedAnswer(recording, is_in_file=False))
             yield from _turn(piece.text, recording, warnings_about(answer, saved))
         else:
             raise CtxError(

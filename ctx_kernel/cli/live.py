@@ -10,14 +10,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from ctx_kernel.agent.agent import Agent, Request
-from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.plugins.keep_warm import renew, renewals
-from ctx_kernel.agent.protocols import Execution, Kernel
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.registry import printed
-from ctx_kernel.agent.window import rewrite
+from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.keep_warm import renew, renewals
 from ctx_kernel.cli.findings import Check, Missing
+from ctx_kernel.cli.no_kernel import NoKernel
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.items import notice, text_of
@@ -27,18 +23,14 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
+from ctx_kernel.model.worker import Worker
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
+from ctx_kernel.workspace.tools.registry import printed
+from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 
 _BUDGET = 24_000  # small, so that a few outputs are enough for the server to clear
 _MOST_CLEARING_TURNS = 8
-
-
-class _NoKernel(Kernel):
-    def run(self, code: str) -> Execution:
-        return Execution([printed("No code runs in this check. Use the other tools.")])
-
-    def variables(self) -> dict[str, str]:
-        return {}
 
 
 class _Silent(TerminalUser):
@@ -49,8 +41,8 @@ class _Silent(TerminalUser):
 class Conversation:
     """Each check returns what it saw, or raises. Later ones build on the earlier."""
 
-    def __init__(self, agent: Agent, session: Session) -> None:
-        self._agent, self._session = agent, session
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._session = agent, agent.workspace.session
         self._word = secrets.token_hex(4)
 
     def checks(self) -> dict[str, Check]:
@@ -68,7 +60,7 @@ class Conversation:
         }
 
     def _tools(self) -> str:
-        self._agent.window(self._session, _NoKernel(), _Silent())  # connects
+        self._agent.window(_Silent())  # connects
         if not self._session.view.profile.calls_tools:
             self._expect(self._word, f"The code word is {self._word}. Repeat it.")
         self._needs("calls_tools")
@@ -150,14 +142,14 @@ class Conversation:
         return "the server took a write for that long. The hour was not waited out."
 
     def _renew(self) -> r.Billed:
-        window = self._agent.window(self._session, _NoKernel(), _Silent())
+        window = self._agent.window(_Silent())
         renew(self._session, window.connection)
         return renewals(self._session.records)[-1]
 
     def _compaction(self) -> str:
         before = self._session.size()
-        window = self._agent.window(self._session, _NoKernel(), _Silent())
-        rewrite(self._session, _Silent(), window.from_summary())
+        window = self._agent.window(_Silent())
+        self._session.rewrite(_Silent(), window.from_summary())
         after = self._session.size()
         self._expect(self._word, "What was the code word?")
         return f"{before:,} → {after:,} tokens, and the model still knew the word."
@@ -173,8 +165,8 @@ class Conversation:
         self._session.record_run("user", secrets.token_hex(4), "show()", [output])
 
     def _ask(self, prompt: str) -> str:
-        request = Request(prompt, cell=prompt)
-        self._agent.begin(self._session, _NoKernel(), _Silent(), request).run()
+        request = TurnRequest(prompt, cell=prompt)
+        self._agent.begin(_Silent(), request).run()
         replies = [record for record in self._session.records if isinstance(record, r.Replied)]
         return text_of(replies[-1].blocks)
 
@@ -195,5 +187,5 @@ def conversation(settings: CtxKernel) -> Iterator[Conversation]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         project = Project(Path(root))
         session = Session(new_session(project), "doctor", Meter(), fail)
-        with closing(Agent(settings, Worker(), project)) as agent:
-            yield Conversation(agent, session)
+        with closing(Agent(Workspace(session, NoKernel(), settings, project), Worker())) as agent:
+            yield Conversation(agent)

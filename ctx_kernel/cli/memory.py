@@ -6,16 +6,16 @@ from pathlib import Path
 
 import click
 
-from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.memory.side import SideModel
-from ctx_kernel.agent.memory.store import explained, store_for
-from ctx_kernel.agent.session import Session
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.markup import printable
+from ctx_kernel.model.worker import Worker
+from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.plugins.memory.store import explained, store_for
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
 from memdir import Memory
 
@@ -30,13 +30,16 @@ def run_memory(arguments: tuple[str, ...]) -> None:
 
     def side_model() -> SideModel:
         """With a session of its own, in which what was sent stays on record."""
-        from ctx_kernel.agent.agent import Agent, Request
+        from ctx_kernel.agent.agent import Agent
+        from ctx_kernel.cli.no_kernel import NoKernel
+        from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 
         folder = new_session(project)
         stack.callback(folder.release)
         session = Session(folder, uuid.uuid4().hex, Meter(), lambda error: user.tell(str(error)))
-        agent = stack.enter_context(closing(Agent(settings, Worker(), project)))
-        return SideModel(session, *agent.connect(session, user, Request("", yes=True)))
+        workspace = Workspace(session, NoKernel(), settings, project)
+        agent = stack.enter_context(closing(Agent(workspace, Worker())))
+        return SideModel(session, *agent.connect(user, TurnRequest(yes=True)))
 
     desk = CommandContext(
         store_for(project, settings, settings.budget_tokens), side_model, _open_editor

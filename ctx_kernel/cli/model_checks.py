@@ -1,10 +1,12 @@
 """What `ctx-kernel doctor` learns of the model by asking its server. No prompt is sent."""
 
-from ctx_kernel.agent.connection import Connection
-from ctx_kernel.agent.connector import NO_MODEL
 from ctx_kernel.cli.findings import Check, Missing, Skipped
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Profile
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.model.connector import NO_MODEL
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.session.masks import Masks
 from ctx_kernel.settings import LOCAL, CtxKernel
 
 
@@ -24,12 +26,14 @@ class ModelChecks:
         }
 
     def _model(self) -> str:
-        from ctx_kernel.model.client import Server  # with the SDK, which takes seconds to import
+        from ctx_kernel.model.anthropic_server import (
+            AnthropicServer,
+        )  # with the SDK, which takes seconds to import
 
         settings = self._settings
         if settings.model == LOCAL:
             return "the embedded one."
-        connection = Connection(Server(settings.provider), settings)
+        connection = Connection(AnthropicServer(settings.provider), settings, Gate(Masks()))
         if not connection.server.has_credentials and connection.needs_key(settings.model):
             raise CtxError(NO_MODEL)
         profile = connection.profile(settings.model)

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from ctx_kernel.agent.protocols import User
 from ctx_kernel.markup import printable
+from ctx_kernel.user import User
 
 
 class TerminalUser(User):

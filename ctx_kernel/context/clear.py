@@ -47,8 +47,7 @@ def is_left_to_server(view: State) -> bool:
     """It may not begin just after many results came at once, as the user's cells do."""
     recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, AssistantMessage))
     at_once = max([len(unread(view)), *(len(item.results) for item in recent)])
-    by_server = view.profile.clears and view.profile.calls_tools
-    return by_server and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
+    return view.server_clears and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
 
 
 def frontiers(view: State) -> list[str]:

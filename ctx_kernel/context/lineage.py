@@ -40,13 +40,14 @@ class Lineage:
         for node in self._live:
             if cause := next((x for x in node.inputs if self._is_outdated(node, x)), ""):
                 self.stale[node] = cause
+        self.stale_runs = {node.trace.run: name for node, name in self.stale.items()}
 
     def maker(self, name: str) -> Node | None:
         """The run that last wrote it."""
         return self.writers[name][-1] if self.writers.get(name) else None
 
     def stale_variables(self) -> dict[str, str]:
-        """Each with the input that it is behind."""
+        """Map each stale variable to the input that changed after it was computed."""
         behind = dict(self.stale)
         changed_at = {
             name: node.time

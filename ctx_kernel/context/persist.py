@@ -2,6 +2,7 @@
 
 import re
 
+from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.wording import counted
@@ -10,7 +11,6 @@ from ctx_kernel.journal.records import Block, Extent, Profile, Ran
 MOST_IMAGES = 6
 _OWN_OUTPUT_CHARS = 4000  # the model chose what to print, and can print the part that it needs
 _GIST_CHARS = 80
-_ERROR_CHARS = 600
 _TABLE_ROW = re.compile(r".+(?:,|\t|\||;| {2,}).+")
 _ORIGINS = {
     "user": "a cell that the user ran",
@@ -71,15 +71,15 @@ def left_out(run: Ran, extent: Extent, pictures: int) -> str:
 def extent(run: Ran, profile: Profile) -> Extent:
     """How much of the run's output this model is shown."""
     limit = _output_limit(run, Sizes(profile.budget).inline_chars)
-    if run.failed and run.origin == "agent" and not profile.calls_tools:
-        limit = _ERROR_CHARS
+    if run.failed and run.origin == "agent":
+        limit = style_of(profile).error_chars or limit
     return "preview" if run.length - run.output_start > limit else "whole"
 
 
-def last_words(title: str, tail: str) -> list[Block]:
-    """For a small model, which reads a traceback slowly and is distracted by its frames."""
+def last_words(title: str, tail: str, limit: int) -> list[Block]:
+    """Only the message at the end of a traceback."""
     error = tail.strip().rpartition("\n\n")[2]
-    return text_blocks(f"{title} failed:\n{error[-_ERROR_CHARS:]}")
+    return text_blocks(f"{title} failed:\n{error[-limit:]}")
 
 
 def gist(source: str, head: str, error: str, size: int, images: int) -> str:

@@ -39,7 +39,7 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     if not is_heavy:
         if not cache_is_warm(view, now):
             batch = sizes.cold_batch
-        elif not (view.profile.clears and view.profile.calls_tools):
+        elif not view.server_clears:
             batch = sizes.clear_batch
         elif hidden and any(result.call in unread for result in pending):
             batch = sizes.server_batch * 3 // 4  # go first: it would also take what is unread

@@ -1,11 +1,15 @@
-"""Turn the view into the body of a request. API shapes are made here and nowhere else."""
+"""Make the body of a request from the view, or from the material of a side job.
+
+Bodies have the shape of the Messages API, as the journal's blocks do. A server with another API
+translates them.
+"""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
-from ctx_kernel.context import clear, code_blocks
-from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage, text_blocks
+from ctx_kernel.context import clear
+from ctx_kernel.context.calling.code_blocks import NEXT_STEP_HINTS
+from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import FIVE_MINUTES, ONE_HOUR, Block, Profile
@@ -29,7 +33,7 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
         "system": text_blocks(view.instructions.system),
         "messages": _messages(view, load_image),
     }
-    if profile.calls_tools:
+    if view.instructions.tools:
         body["tools"] = _tools(view)
     if profile.thinks:
         body["thinking"] = {"type": "adaptive"}
@@ -54,6 +58,31 @@ def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> 
     if profile.thinks and "haiku" in profile.base_model:
         body["thinking"] = {"type": "disabled"}
     return body
+
+
+def continued(body: Body, text: str) -> Body:
+    """The loop's own request with more text at its end, so that the cached prefix is reused."""
+    *messages, last = body["messages"]
+    if last["role"] != "user":
+        messages, last = [*messages, last], {"role": "user", "content": []}
+    said = [block for block in last["content"] if block.get("text") not in NEXT_STEP_HINTS]
+    return body | {"messages": [*messages, last | {"content": said + text_blocks(text)}]}
+
+
+def for_model(body: Body, profile: Profile) -> Body:
+    """A side job's request, for another model than it was made for."""
+    rest = {key: value for key, value in body.items() if key != "thinking"}
+    return rest | {
+        "model": profile.model,
+        "max_tokens": min(body["max_tokens"], profile.max_output),
+    }
+
+
+def with_material(body: Body, change: Callable[[str], str]) -> Body:
+    """A side job's request with its text changed. The loop's own is returned as it is."""
+    if not isinstance(text := body["messages"][0]["content"], str):
+        return body
+    return body | {"messages": [{"role": "user", "content": change(text)}]}
 
 
 def without(body: Body, ability: str) -> Body:
@@ -101,40 +130,11 @@ def _messages(view: View, load_image: ImageLoader) -> list[Body]:
 
     messages: list[Body] = []
     for item in view.items:
-        if view.profile.calls_tools:
-            new = _if_all_text(item) or _as_messages(item, sendable)
-        else:
-            new = [{"role": role, "content": sendable(x)} for role, x in code_blocks.parts(item)]
-        for message in new:
+        for message in view.style.messages(item, sendable):
             if messages and messages[-1]["role"] == message["role"]:
                 message = message | {"content": messages.pop()["content"] + message["content"]}
             messages.append(message)
     return messages
-
-
-@lru_cache(maxsize=4096)
-def _if_all_text(item: Item) -> list[Body] | None:
-    """Such an item is always sent alike. Making it anew was most of the work of a step."""
-    parts = item.results if isinstance(item, AssistantMessage) else [item]
-    is_text = all(block["type"] == "text" for part in parts for block in part.content)
-    return _as_messages(item, list) if is_text else None
-
-
-def _as_messages(item: Item, sendable: Callable[[list[Block]], list[Block]]) -> list[Body]:
-    if isinstance(item, UserMessage):
-        return [{"role": "user", "content": sendable(item.content)}]
-
-    def tool_result(result: Result) -> Block:
-        content = sendable(result.content)
-        block = {"type": "tool_result", "tool_use_id": result.call, "content": content}
-        # An error may hold only text. A failed run that also drew says so in its traceback.
-        if result.is_error and all(part["type"] == "text" for part in content):
-            return block | {"is_error": True}
-        return block
-
-    reply = {"role": "assistant", "content": item.blocks}
-    results = list(map(tool_result, item.results))
-    return [reply, {"role": "user", "content": results}] if results else [reply]
 
 
 def _mark_for_cache(body: Body, frontiers: list[str], mark: Block) -> None:

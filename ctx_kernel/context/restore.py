@@ -169,8 +169,7 @@ def _prompts_title(first: int, unread_dropped: int) -> str:
 def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Item]) -> int:
     """The latest prompt is the task in hand, and has room of its own."""
     earlier = prompts[: len(prompts) - max(1, _prompts_in(tail))]
-    # A small model misses most rules when it reads for them, so more of the prompts must stay.
-    room = Sizes(view.profile.budget).share(10 if view.profile.calls_tools else 25)
+    room = Sizes(view.profile.budget).share(view.style.prompts_percent)
     return _oldest_over(view, meter, earlier, room)
 
 

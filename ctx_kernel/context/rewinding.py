@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.turns import turns_in
 
 # What a rewind leaves: the notebook, the model's settings, and the count of turns.
 # Changes to the rules are recorded later than their turns, so the list leaves them out by turn.
@@ -24,11 +25,11 @@ _OUTLAST_A_REWIND = (
 def in_effect(records: Sequence[r.Record]) -> Iterator[r.Record]:
     """One for each, so that positions stay."""
     undone = {record.rewrite for record in records if isinstance(record, r.Undone)}
-    starts = [at for at, record in enumerate(records) if isinstance(record, r.TurnStarted)]
+    turns = turns_in(records)
     rewound, rewound_runs = set[int](), set[str]()
     for position, record in enumerate(records):
         if isinstance(record, r.Rewound) and position not in undone:
-            rewound.update(range(starts[record.first_turn - 1], position))
+            rewound.update(range(turns[record.first_turn - 1].start, position))
             rewound_runs.update(record.runs)
     for position, record in enumerate(records):
         # Notes may have been under way, and be recorded after the rewind.

@@ -14,8 +14,7 @@ from itertools import accumulate, pairwise
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.erasure import ERASED
-from ctx_kernel.journal.records import RuleAdded, RuleChange, RuleWithdrawn
+from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
 
 Prompt = tuple[int, str]  # with its turn
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ctx_kernel.context.items import notice
-from ctx_kernel.journal.erasure import ERASED
-from ctx_kernel.journal.records import RuleAdded, RuleChange, RuleWithdrawn
+from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
 
 HEADING = (
     "The user's standing instructions, in their own words. Follow them. Where two conflict, or "

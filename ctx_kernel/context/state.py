@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
+from ctx_kernel.context.calling import style_of
+from ctx_kernel.context.calling.style import CallStyle
 from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal import records as r
@@ -54,6 +56,18 @@ class State:
     def cache_life(self) -> int:
         has_choice = self.profile.caches and self.profile.hour_cache
         return self.chosen_life if has_choice else r.FIVE_MINUTES
+
+    @property
+    def style(self) -> CallStyle:
+        return style_of(self.profile)
+
+    @property
+    def server_clears(self) -> bool:
+        """A server can clear only the results of tools that the request declares."""
+        return self.profile.clears and bool(self.instructions.tools)
+
+    def offers(self, tool: str) -> bool:
+        return any(each["name"] == tool for each in self.instructions.tools)
 
     def tools_in_prompt(self) -> list[r.Block]:
         tools = self.instructions.tools

@@ -54,7 +54,7 @@ class View(State):
                 if before != (record.system, self.tools_in_prompt()):
                     rewrites.rewrite(self, r.ThinkingDropped())
             case r.TurnStarted():
-                if not self.profile.calls_tools:
+                if self.style.is_for_small_models:
                     rewrites.drop_mistakes(self)
                 self.turn += 1
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn

@@ -2,6 +2,11 @@
 
 from ctx_kernel.journal import records as r
 
+CROWDING = (
+    "The standing instructions have outgrown their tenth of the budget, and take room from the "
+    "conversation. If that runs out, the oldest leave the model's view. Drop some, or raise "
+    "budget_tokens."
+)
 _COMPACTED = {
     "notes": "Compacted from the session notes",
     "summary": "Compacted to a summary",

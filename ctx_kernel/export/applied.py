@@ -9,6 +9,7 @@ from ctx_kernel.context.items import text_of
 from ctx_kernel.context.view import View
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.turns import turns_in
 from memdir import Memory, MemoryDir
 from memdir.masking import mask
 
@@ -63,7 +64,7 @@ def _instructions(notebook: SavedNotebook, turn: int) -> Iterator[Definition]:
     rules = notebook.view.rules
     # A change by hand comes after the turn that it names.
     earlier = tuple(x for x in rules.changes if x.turn + x.by_hand <= turn)
-    cells = [record.cell for record in notebook.records if isinstance(record, r.TurnStarted)]
+    cells = [each.cell for each in turns_in(notebook.records)]
     private = {cell.key for cell in notebook.cells if cell.is_private and cell.key}
     for rule in replace(rules, changes=earlier).in_force:
         if (rule.cell if rule.by_hand else cells[rule.turn - 1]) not in private:

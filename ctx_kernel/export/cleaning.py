@@ -14,7 +14,7 @@ import tinycss2
 from markupsafe import Markup
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 
 _STYLE = re.compile(r"<style\b[^<>]*+>([^<]*+)</style>", re.I)
 _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "id", "style", "title"}}

@@ -16,7 +16,7 @@ from ctx_kernel.outputs.charts import describe
 from ctx_kernel.outputs.html import read_html
 from ctx_kernel.outputs.parts import Chart, Picture, Unseen
 from ctx_kernel.outputs.reading import IMAGE_TYPES, WIDGET, has_text_fallback, parts_of
-from ctx_kernel.replay.results import shortened
+from ctx_kernel.recordings.results import shortened
 
 
 @dataclass(eq=False)

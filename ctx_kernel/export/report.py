@@ -28,11 +28,11 @@ class ReportExporter(TemplateExporter):
         self, nb: Any, resources: dict[str, Any] | None = None, **options: Any
     ) -> tuple[str, dict[str, Any]]:
         # Jupyter imports every exporter just to list them.
-        from ctx_kernel.export.page import Page
+        from ctx_kernel.export.page import ReportPage
 
         resources = resources or {}
         about = resources.get("metadata", {})
         path = Path(about.get("path") or ".", f"{about.get('name') or 'Notebook'}.ipynb")
-        self.page = self.environment.globals["page"] = Page(nb, path.resolve())
+        self.page = self.environment.globals["page"] = ReportPage(nb, path.resolve())
         # The template is given only what the page holds, so nothing private can slip through it.
         return super().from_notebook_node(nbformat.v4.new_notebook(), resources, **options)

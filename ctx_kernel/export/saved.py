@@ -8,20 +8,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ctx_kernel.answers import status
 from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
+from ctx_kernel.digest import digest
 from ctx_kernel.frontend.arguments import split_options
 from ctx_kernel.frontend.commands.agent import OPTIONS
 from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
-from ctx_kernel.journal.digest import digest
-from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.replay.marks import marks_in
-from ctx_kernel.replay.recording import Dependency, Recording, ask_of, parse, recordings_in
+from ctx_kernel.recordings.marks import marks_in
+from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
+from ctx_kernel.recordings.store import RecordingStore
+from ctx_kernel.session.session import Session
 
 _ASKS = re.compile(r"(\s*)get_ipython\(\)\.run_(?:cell|line)_magic\('agent', (.*)\)\n")
 
@@ -38,8 +41,14 @@ class SavedNotebook:
         self.path, self.cells = path, cells
         self.project = Project.around(path.parent)
         self.records: list[r.Record] = []  # none, if it has no session on this machine
+        self.view, self._store = View(), None
         if ancestor := ancestor_of(self.project, path, cells):
-            self.records = Journal(ancestor.folder.journal, lambda error: None).records
+            session = Session(ancestor.folder, "", Meter(), lambda error: None)
+            self.records, self.view, self._store = (
+                session.records,
+                session.view,
+                RecordingStore(session),
+            )
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
 
     def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
@@ -63,10 +72,6 @@ class SavedNotebook:
         return self._by_name.get(name) or self._by_name.get(dependency.source)
 
     @cached_property
-    def view(self) -> View:
-        return View.of(self.records)
-
-    @cached_property
     def taken_back(self) -> set[str]:
         """The ids of recordings. The newest word on each holds, from the file or the journal."""
         marks = [record for record in self.records if isinstance(record, r.TakenBack)]
@@ -74,20 +79,19 @@ class SavedNotebook:
         latest = {mark.recording: mark for mark in sorted(marks, key=lambda mark: mark.at)}
         return {id for id, mark in latest.items() if not mark.undone}
 
+    def changed_input(self, recording: Recording) -> str:
+        """A variable that it rests on and that has changed since, as far as the journal knows."""
+        entries = self._store.entries.values() if self._store else ()
+        if self._store and (
+            entry := next((x for x in entries if x.recording.id == recording.id), None)
+        ):
+            return status.changed_input(entry, self._store, self._lineage)
+        return ""
+
     @cached_property
-    def stale(self) -> set[str]:
-        """The ids of recordings that rest on a variable which has changed since."""
-        view = self.view
-        if not view.traces:
-            return set()
-        order = {cell.key: place for place, cell in enumerate(self.cells)}
-        behind = {node.trace.run for node in Lineage(view, view.traces[-1].kernel_id, order).stale}
-        used = {x.id: x.runs.values() for x in self.records if isinstance(x, r.Recorded)}
-        return {
-            id
-            for id, runs in used.items()
-            if any(view.latest_run.get(view.runs[run].slot, run) in behind for run in runs)
-        }
+    def _lineage(self) -> Lineage:
+        kernel_id = self.view.traces[-1].kernel_id if self.view.traces else ""
+        return Lineage(self.view, kernel_id, {cell.key: at for at, cell in enumerate(self.cells)})
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:

@@ -10,18 +10,18 @@ from typing import Any, ClassVar
 from markupsafe import Markup
 
 from ctx_kernel import markup
-from ctx_kernel.agent.evidence import CITATION
+from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.errors import CtxError
 from ctx_kernel.export import cleaning
 from ctx_kernel.export.doubts import warnings_about
 from ctx_kernel.export.exhibits import Exhibit, exhibits_of
-from ctx_kernel.export.privacy import Screen
 from ctx_kernel.export.saved import Prompt, SavedNotebook, pieces_of
-from ctx_kernel.export.shown import Answer, answers_in, labels_of
+from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.privacy.reports import Screen
+from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.replay import plain
-from ctx_kernel.replay.recording import Recording, Step
 
 _UNANSWERED = "This question has no recorded answer."
 _WITHHELD = "This answer is left out, because it rests on a cell that is private."
@@ -56,7 +56,7 @@ class Work:
 
 
 @dataclass
-class Question:
+class QuestionSection:
     kind: ClassVar = "question"
     prompt: str
     warnings: list[str]
@@ -68,12 +68,12 @@ class Question:
 
 class Layout:
     def __init__(self, notebook: SavedNotebook, attachments: list[dict[str, Any]]) -> None:
-        self.sections: list[Narrative | Work | Question] = []
+        self.sections: list[Narrative | Work | QuestionSection] = []
         self._notebook, self._sources = notebook, 0
         asking = [x for x in notebook.cells if x.kind == "code" and x.calls_agent]
         found = {cell: _asked(notebook, cell) for cell in asking if not cell.is_private}
-        answers = (x for asked, _ in found.values() for x in asked if isinstance(x, Answer))
-        self.screen = Screen(notebook, [answer.recording for answer in answers])
+        answers = (x for asked, _ in found.values() for x in asked if isinstance(x, SavedAnswer))
+        self.screen = Screen(notebook.cells, [answer.recording for answer in answers])
         # An answer may cite a cell below it.
         self._runs: dict[Cell | str, Run] = {
             cell: self._own_run(cell, found[cell][1] if cell in found else cell.outputs)
@@ -109,16 +109,16 @@ class Layout:
             self.sections.append(last := Work([]))
         last.runs.append(run)
 
-    def _question(self, cell: Cell, asked: Answer | Question) -> Question:
+    def _question(self, cell: Cell, asked: SavedAnswer | QuestionSection) -> QuestionSection:
         screen = self.screen
-        if isinstance(asked, Question):
-            return Question(screen.text(asked.prompt, "typed"), asked.warnings)
+        if isinstance(asked, QuestionSection):
+            return QuestionSection(screen.text(asked.prompt, "typed"), asked.warnings)
         recording = asked.recording
         prompt = screen.text(recording.prompt, "typed")
-        if screen.withholds(cell, recording):
-            return Question(prompt, [_WITHHELD])
+        if screen.withholds(cell, map(self._notebook.cell_of, recording.grounds)):
+            return QuestionSection(prompt, [_WITHHELD])
         warnings = list(map(screen.models_words, warnings_about(asked, self._notebook)))
-        question = Question(prompt, warnings, recording, runs=list(self._steps(asked)))
+        question = QuestionSection(prompt, warnings, recording, runs=list(self._steps(asked)))
         if recording.proposal:
             question.warnings.append(_PROPOSAL)
             question.runs.append(Run(screen.models_code(recording.proposal), []))
@@ -129,7 +129,7 @@ class Layout:
             run.is_moved = run in question.runs or (isinstance(above, Work) and run in above.runs)
         return question
 
-    def _steps(self, answer: Answer) -> Iterator[Run]:
+    def _steps(self, answer: SavedAnswer) -> Iterator[Run]:
         screen, recording = self.screen, answer.recording
         for place, step in enumerate(recording.steps):
             displays = answer.displays.get(place, [])
@@ -144,7 +144,9 @@ class Layout:
             if code:
                 yield run
 
-    def _answer(self, question: Question, recording: Recording, untraced: list[str]) -> Markup:
+    def _answer(
+        self, question: QuestionSection, recording: Recording, untraced: list[str]
+    ) -> Markup:
         def cited(name: str) -> str:
             if not ((run := self._run_named(recording, name)) and run.evidence):
                 return '<span class="unshown">source not shown</span>'
@@ -168,7 +170,9 @@ class Layout:
         return self._runs.get(f"{recording.id} {name}")
 
 
-def _asked(notebook: SavedNotebook, cell: Cell) -> tuple[list[Answer | Question], list[Any]]:
+def _asked(
+    notebook: SavedNotebook, cell: Cell
+) -> tuple[list[SavedAnswer | QuestionSection], list[Any]]:
     """Its answers, a bare question for each prompt that has none, and its other displays."""
     try:
         answers, displays = answers_in(cell)
@@ -176,7 +180,7 @@ def _asked(notebook: SavedNotebook, cell: Cell) -> tuple[list[Answer | Question]
     except CtxError as error:
         number = notebook.cells.index(cell) + 1
         raise CtxError(f"Cell {number} cannot be exported. {error}") from None
-    asked: list[Answer | Question] = [
+    asked: list[SavedAnswer | QuestionSection] = [
         replace(answer, recording=notebook.redacted(answer.recording)) for answer in answers
     ]
     answered = {answer.recording.ask for answer in answers}
@@ -184,9 +188,9 @@ def _asked(notebook: SavedNotebook, cell: Cell) -> tuple[list[Answer | Question]
         if prompt.ask in answered or (answers and prompt.indent):
             continue
         if recording := notebook.recording(cell, prompt):
-            asked.append(Answer(recording, is_in_file=False))
+            asked.append(SavedAnswer(recording, is_in_file=False))
         elif all(answer.recording.prompt != prompt.text for answer in answers):
-            asked.append(Question(prompt.text, [_UNANSWERED]))
+            asked.append(QuestionSection(prompt.text, [_UNANSWERED]))
     standing = (x for x in asked if not (x.recording and x.recording.id in notebook.taken_back))
     return list(standing), displays
 

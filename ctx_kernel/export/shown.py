@@ -3,24 +3,15 @@
 from dataclasses import dataclass, field
 
 from ctx_kernel import markup
+from ctx_kernel.journal import migration
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.markup import Label
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.replay.recording import Recording, parse, recordings_in
-
-# Release 0.1.0 labelled nothing. These are what its displays began with.
-_OLD_STYLES = {
-    '<div style="margin-top: 6px">': "prose",
-    '<div style="color: var(--jp-ui-font-color2, #666); font-size: 0.9em">': "remark",
-    '<div style="border-left: 3px solid var(--jp-warn-color1, #f57c00);': "warning",
-    '<div class="highlight" style="border-left: 3px solid var(--jp-brand-color2': "code",
-}
-_OLD_UNTRACED = "\nFound in no output and no prompt: "
-_OLD_OUT_OF_DATE = "The answer below is out of date"
+from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 
 
 @dataclass
-class Answer:
+class SavedAnswer:
     recording: Recording
     is_in_file: bool = True  # else only the journal has it, and nothing of what it showed
     displays: dict[int, list[Output]] = field(default_factory=dict)  # by the step's place
@@ -28,13 +19,13 @@ class Answer:
     failed: bool = False  # its cell ended in an error
 
 
-def answers_in(cell: Cell) -> tuple[list[Answer], list[Output]]:
+def answers_in(cell: Cell) -> tuple[list[SavedAnswer], list[Output]]:
     """Also the displays that belong to none of them.
 
     Printed text is left out, because Jupyter saves approval prompts within it. The recording has
     what each step printed.
     """
-    answers: list[Answer] = []
+    answers: list[SavedAnswer] = []
     others: list[Output] = []
     groups: list[tuple[list[Label], list[Output]]] = [([], [])]  # ours, and the displays after it
     for output in cell.outputs:
@@ -59,26 +50,13 @@ def answers_in(cell: Cell) -> tuple[list[Answer], list[Output]]:
 def labels_of(output: Output) -> list[Label]:
     """Empty if the display is not ours."""
     data = output.get("data", {})
-    if labels := markup.labels_of(data):
-        return labels
-    html, text = str(data.get("text/html")), str(data.get("text/plain"))
-    match next((kind for start, kind in _OLD_STYLES.items() if html.startswith(start)), None):
-        case "code":
-            return [Label("code", markup.code_digest(text.partition("\n")[2]))]
-        case "warning":
-            return [Label("out of date" if text.startswith(_OLD_OUT_OF_DATE) else "warning", text)]
-        case "prose" if _OLD_UNTRACED in text:
-            figures = text.rpartition(_OLD_UNTRACED)[2].partition("\n")[0]
-            return [Label("untraced", f"{_OLD_UNTRACED[1:]}{figures}", figures.split("; "))]
-        case "prose" | "remark":
-            return [Label("remark")]
-    return []
+    return markup.labels_of(data) or migration.labels_of(data)
 
 
-def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]) -> Answer:
+def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]) -> SavedAnswer:
     """It takes its steps' displays out of `groups`. From the end, since a step may be shown for
     approval before it is shown to run."""
-    answer, end = Answer(recording, warnings=_warnings(groups)), len(groups)
+    answer, end = SavedAnswer(recording, warnings=_warnings(groups)), len(groups)
     for place, step in reversed(list(enumerate(recording.steps))):
         heading = Label("code", markup.code_digest(step.code))
         found = (n for n in reversed(range(end)) if step.code and heading in groups[n][0])

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,8 @@ from ctx_kernel import markup
 from ctx_kernel.kernel.displays import as_redrawable
 
 if TYPE_CHECKING:
-    from ctx_kernel.agent.protocols import Answer, Question
     from ctx_kernel.frontend.folding import Role, Shown, Transcript
-
-Redraw = Callable[[markup.Bundle, dict[str, Any]], None]
+    from ctx_kernel.user import Choice, Question, Redraw
 
 _UPDATE_SECONDS = 0.125  # a browser falls behind on much more
 
@@ -42,7 +40,7 @@ class CellUser:
         kernel = self._shell.kernel
         return str((kernel.getpass if secret else kernel.raw_input)(question))
 
-    def press(self, question: "Question") -> "Answer | None":
+    def press(self, question: "Question") -> "Choice | None":
         return None
 
     def between_steps(self) -> None:
@@ -63,7 +61,7 @@ class CellUser:
         if keep and text.strip():
             self._answer = self._show_redrawable(markup.prose(text), "aside")
 
-    def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> Redraw:
+    def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
         """In place of the model's latest words, if it has just streamed them."""
         handle, self._answer = self._answer or self._show_redrawable(bundle, "answer"), None
         redrawable = as_redrawable(self._shell, handle.display_id)

@@ -53,7 +53,7 @@ class AgentMagics(Magics):
         with self._serving("compact") as (service, user):
             from ctx_kernel.frontend.commands.compact import compaction_in
 
-            service.compact_in_cell(user, compaction_in(line), f"%compact {line}")
+            service.compact(user, compaction_in(line), f"%compact {line}")
 
     @no_var_expand
     @line_magic

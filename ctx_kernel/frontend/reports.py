@@ -3,10 +3,10 @@
 import time
 from collections import defaultdict
 
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.journal import records as r
+from ctx_kernel.session.session import Session
 
 _WIDTH = 40
 _MOST_ROUNDS = 72

@@ -5,10 +5,11 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ctx_kernel import markup
-from ctx_kernel.frontend.display import CellUser, Redraw
+from ctx_kernel.frontend.display import CellUser
 
 if TYPE_CHECKING:
     from ctx_kernel.frontend.folding import Role
+    from ctx_kernel.user import Redraw
 
 MISSING = (
     "ctx-kernel in a terminal: the agent sees what Python prints, but no plots and no output of "
@@ -34,7 +35,7 @@ class PrintingUser(CellUser):
         if keep and text.strip():
             self.show_text(text)
 
-    def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> Redraw:
+    def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
         return lambda bundle, metadata: None
 
     def strike_step(self, why: str) -> None:

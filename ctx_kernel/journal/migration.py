@@ -1,8 +1,8 @@
-"""Read a journal of version 1 as records of the current version.
+"""Read what version 1 stored: a journal, a session's list of cells, and a notebook's outputs.
 
-Version 1 had other names for some kinds, and kept several facts only in the wording of messages.
-This is the one place that reads that wording, so the patterns here describe what version 1 wrote
-and must not follow later changes to it. Every record keeps its position.
+Version 1 had other names for some kinds of record, and kept several facts only in the wording of
+messages. The patterns here describe what it wrote, and must not follow later changes to that
+wording. Every record keeps its position.
 """
 
 import re
@@ -12,6 +12,8 @@ from typing import Any
 
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.captions import with_image_offsets
+from ctx_kernel.journal.cells import StoredCell
+from ctx_kernel.markup import Label, code_digest
 
 _KINDS = {
     "Instructed": "SystemPrompt",
@@ -29,6 +31,47 @@ _SECTION = re.compile(
     r"|Standing Instructions)$",
     re.MULTILINE,
 )
+
+
+# How each kind of display began, before displays had labels.
+_OLD_STYLES = {
+    '<div style="margin-top: 6px">': "prose",
+    '<div style="color: var(--jp-ui-font-color2, #666); font-size: 0.9em">': "remark",
+    '<div style="border-left: 3px solid var(--jp-warn-color1, #f57c00);': "warning",
+    '<div class="highlight" style="border-left: 3px solid var(--jp-brand-color2': "code",
+}
+_OLD_UNTRACED = "\nFound in no output and no prompt: "
+_OLD_OUT_OF_DATE = "The answer below is out of date"
+
+
+def stored_cells(saved: dict[str, Any]) -> list[StoredCell]:
+    """A cell was known by its id, or else as "digest#1". A prompt was listed as "id digest"."""
+    cells = {
+        key: StoredCell(key, fingerprints=[key[:16]])
+        if key[16:17] == "#"
+        else StoredCell(key, [key])
+        for key in saved["cells"]
+    }
+    for key, _, fingerprint in (mark.rpartition(" ") for mark in saved["prompts"]):
+        earlier = cells[key].fingerprints if key in cells else []
+        cells[key] = StoredCell(key, [key], [*earlier, fingerprint], role="prompt")
+    return list(cells.values())
+
+
+def labels_of(data: dict[str, Any]) -> list[Label]:
+    """The labels that a display would have today. Empty if it is not one of ours."""
+    html, text = str(data.get("text/html")), str(data.get("text/plain"))
+    match next((kind for start, kind in _OLD_STYLES.items() if html.startswith(start)), None):
+        case "code":
+            return [Label("code", code_digest(text.partition("\n")[2]))]
+        case "warning":
+            return [Label("out of date" if text.startswith(_OLD_OUT_OF_DATE) else "warning", text)]
+        case "prose" if _OLD_UNTRACED in text:
+            figures = text.rpartition(_OLD_UNTRACED)[2].partition("\n")[0]
+            return [Label("untraced", f"{_OLD_UNTRACED[1:]}{figures}", figures.split("; "))]
+        case "prose" | "remark":
+            return [Label("remark")]
+    return []
 
 
 def renamed(fields: dict[str, Any]) -> dict[str, Any]:

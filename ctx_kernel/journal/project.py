@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jupyter_core.paths import jupyter_data_dir
 
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 
 
 @dataclass(frozen=True)

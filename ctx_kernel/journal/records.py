@@ -23,6 +23,7 @@ Source = Literal[
     "tools",
     "warm",
 ]
+ERASED = "[erased by the user]"
 FIVE_MINUTES, ONE_HOUR = 300, 3600  # the lives that a prompt cache can be bought for
 
 
@@ -186,6 +187,12 @@ class Recorded(Record):
     recording: dict[str, Any] = field(default_factory=dict)  # empty: nothing
     turn: int = 0  # 0: it was found in the saved notebook, and the model has not heard of it
     runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
+
+    @property
+    def step_runs(self) -> list[str]:
+        """The runs that its steps made in this session."""
+        steps = self.recording.get("steps", [])
+        return [self.runs[step["run"]] for step in steps if step["run"] in self.runs]
 
 
 @dataclass(frozen=True)

@@ -4,31 +4,20 @@ import json
 import os
 import shutil
 import uuid
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
+from ctx_kernel.journal import migration
+from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.journal.file import write_atomically
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Ran, Record
 
 _FORMAT = 2
 _FOLLOWED = ("*", "tool-results/*", "requests/*", "tasks/**/*", "worktrees/*")
-
-
-@dataclass(frozen=True)
-class StoredCell:
-    """Enough to know a cell again, and none of its text."""
-
-    key: str
-    ids: list[str] = field(default_factory=list)
-    fingerprints: list[str] = field(default_factory=list)
-    sketch: list[int] = field(default_factory=list)
-    present: bool = True
-    role: Literal["work", "prompt", "setup", "private"] = "work"
 
 
 @dataclass(frozen=True)
@@ -68,7 +57,7 @@ class SessionFolder:
         try:
             saved = json.loads(self._identity.read_bytes())
             if saved["version"] == 1:
-                return Identity(saved["notebook"], _cells_of_version_1(saved))
+                return Identity(saved["notebook"], migration.stored_cells(saved))
             return Identity(saved["notebook"], [StoredCell(**x) for x in saved["cells"]])
         except (OSError, ValueError, KeyError, TypeError):
             return Identity("", [])
@@ -145,17 +134,3 @@ def _share(source: str, target: str) -> None:
         os.link(source, target)
     except OSError:  # a file system without hard links
         shutil.copyfile(source, target)
-
-
-def _cells_of_version_1(saved: dict[str, Any]) -> list[StoredCell]:
-    """A cell was known by its id, or else as "digest#1". A prompt was listed as "id digest"."""
-    cells = {
-        key: StoredCell(key, fingerprints=[key[:16]])
-        if key[16:17] == "#"
-        else StoredCell(key, [key])
-        for key in saved["cells"]
-    }
-    for key, _, fingerprint in (mark.rpartition(" ") for mark in saved["prompts"]):
-        earlier = cells[key].fingerprints if key in cells else []
-        cells[key] = StoredCell(key, [key], [*earlier, fingerprint], role="prompt")
-    return list(cells.values())

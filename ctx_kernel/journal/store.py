@@ -34,7 +34,7 @@ class Excerpt:
 
 
 @dataclass
-class Written:
+class StoredOutput:
     digest: str = ""
     length: int = 0
     head: str = ""
@@ -61,9 +61,9 @@ class OutputStore:
         outputs: Iterable[Output],
         mask: Callable[[str], str],
         draws: bool = True,
-    ) -> Written:
+    ) -> StoredOutput:
         """`draws`: its charts may be drawn later, when the run is shown to a model that sees."""
-        written, digest = Written(), hashlib.sha256()
+        written, digest = StoredOutput(), hashlib.sha256()
 
         def watched() -> Iterator[Output]:
             for output in outputs:

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from ctx_kernel.journal.records import Block, Record
 
 _AnyRecord = TypeVar("_AnyRecord", bound=Record)
-Change = Callable[[str], str]
+Rewording = Callable[[str], str]
 
 
-def with_texts(record: _AnyRecord, change: Change, code: Change | None = None) -> _AnyRecord:
+def with_texts(record: _AnyRecord, change: Rewording, code: Rewording | None = None) -> _AnyRecord:
     """The record with each text changed. `code` stands in for `change` on the code of a call."""
 
     def changed(name: str) -> Any:
@@ -35,7 +35,7 @@ def texts_of(record: Record) -> list[str]:
     return found
 
 
-def strings(value: Any, change: Change) -> Any:
+def strings(value: Any, change: Rewording) -> Any:
     """Of JSON-like data, with the keys left as they are."""
     if isinstance(value, str):
         return change(value)
@@ -48,7 +48,7 @@ def without_thinking(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if "thinking" not in block["type"]]
 
 
-def _block(block: Block, change: Change, code: Change) -> Block:
+def _block(block: Block, change: Rewording, code: Rewording) -> Block:
     if block["type"] == "text":
         return block | {"text": change(block["text"])}
     if block["type"] == "tool_use":

@@ -18,9 +18,9 @@ from typing import Any
 
 from IPython.display import display
 
-from ctx_kernel.agent.protocols import Execution
 from ctx_kernel.kernel import awaiting
 from ctx_kernel.kernel.own_cell import OwnCell
+from ctx_kernel.kernel.protocol import Execution
 from ctx_kernel.kernel.recorder import Recorder
 
 _DRAIN_SECONDS = 0.02  # what C code and subprocesses write reaches the kernel by another thread

@@ -6,26 +6,27 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ctx_kernel.agent.gate import Gate
-from ctx_kernel.agent.protocols import Change, Execution, Kernel
-from ctx_kernel.agent.source import outside_effects
+from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.executor import Executor
 from ctx_kernel.kernel.own_cell import OwnCell, next_count
+from ctx_kernel.kernel.protocol import Execution, Kernel
 from ctx_kernel.kernel.recorder import CellRun, Recorder
 from ctx_kernel.kernel.snapshots.delta import Delta
-from ctx_kernel.kernel.snapshots.history import History
 from ctx_kernel.kernel.snapshots.reach import is_table
+from ctx_kernel.kernel.snapshots.stack import Snapshots
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.kernel.variables import describe, small_value, users_own, visible
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.python.source import outside_effects
+from ctx_kernel.session.masks import Masks
 from ctx_kernel.settings import CtxKernel
 
 
 class LiveKernel(Kernel):
-    def __init__(self, shell: Any, recorder: Recorder, settings: CtxKernel, gate: Gate) -> None:
-        self._shell, self._recorder, self._gate = shell, recorder, gate
+    def __init__(self, shell: Any, recorder: Recorder, settings: CtxKernel, masks: Masks) -> None:
+        self._shell, self._recorder, self._masks = shell, recorder, masks
         self._executor = Executor(shell, recorder)
-        self.history = History(
+        self.snapshots = Snapshots(
             shell.user_ns, lambda: users_own(shell), lambda: settings.snapshot_mb
         )
         self.tracer = Tracer(shell.user_ns, self.values)
@@ -64,32 +65,39 @@ class LiveKernel(Kernel):
     def inspect(self, code: str) -> Execution:
         return self._executor.run(code)[0]
 
-    def assign(self, name: str, value: object, cell: str = "") -> list[Change]:
+    def assign(self, name: str, value: object, cell: str = "") -> list[VariableChange]:
         """`cell`: the one that launched the sub-agent that made it."""
-        with self.history.watching("") as changes:
+        with self.snapshots.watching("") as changes:
             self._shell.user_ns[name] = value
-        self.history.deltas[-1].cell = cell
+        self.snapshots.deltas[-1].cell = cell
         self.tracer.note_unseen(name)
-        self._add_up(told := self.tellable(changes))
+        self._add_up(told := self._tellable(changes))
         return told
+
+    def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
+        inverse, restored, lost = self.snapshots.undo(deltas)
+        self.tracer.note_restored(inverse.names)
+        return inverse, self._tellable(restored), lost
 
     def would_change(self, code: str) -> list[str]:
         return [name for name in self.tracer.would_change(code) if self.changes.get(name) != "new"]
 
     def file_written(self, path: Path, old: bytes | None) -> None:
-        self.history.note_file(path, old)
+        self.snapshots.note_file(path, old)
 
     def acted_outside(self, name: str) -> None:
-        self.history.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
+        self.snapshots.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
 
-    def tellable(self, changes: list[Change], open_names: Iterable[str] = ()) -> list[Change]:
+    def _tellable(
+        self, changes: list[VariableChange], open_names: Iterable[str] = ()
+    ) -> list[VariableChange]:
         """Without imports, without values unless they are open, and without what is private."""
         told, private = [], self._private_tables()
         for each in changes:
             if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
                 continue
             objects = id(self._shell.user_ns.get(each.name)), each.part
-            is_private = each.name in self._gate.private_names or not private.isdisjoint(objects)
+            is_private = each.name in self._masks.private_names or not private.isdisjoint(objects)
             what = f"{each.kind} (private)" if is_private else each.what
             told.append(
                 replace(each, what=what, values=each.values if each.name in open_names else "")
@@ -101,25 +109,25 @@ class LiveKernel(Kernel):
 
     def _watched(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
         were_open = self._open_names()
-        with self.history.watching(code) as changes:
+        with self.snapshots.watching(code) as changes:
             execution, is_whole = self._executor.run(code, own)
         for word in outside_effects(code):
             self.acted_outside(word)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, code, changes, not is_whole)
-        told = self.tellable(changes, were_open & self._open_names())
+        told = self._tellable(changes, were_open & self._open_names())
         self._add_up(told)
-        return replace(execution, changes=told, trace=trace, warning=self.history.take_warning())
+        return replace(execution, changes=told, trace=trace, warning=self.snapshots.take_warning())
 
     def _open_names(self) -> set[str]:
-        return self.tracer.open_names(self._gate.private_names | self._gate.sealed_names)
+        return self.tracer.open_names(self._masks.private_names | self._masks.sealed_names)
 
     def _private_tables(self) -> set[int]:
         """By identity, since another name or a container may hold one too."""
-        values = map(self._shell.user_ns.get, self._gate.private_names)
+        values = map(self._shell.user_ns.get, self._masks.private_names)
         return set(map(id, filter(is_table, values)))
 
-    def _add_up(self, changes: list[Change]) -> None:
+    def _add_up(self, changes: list[VariableChange]) -> None:
         for each in changes:
             was_new = self.changes.pop(each.name, "") == "new"
             if not (was_new and each.kind == "deleted"):
@@ -127,4 +135,4 @@ class LiveKernel(Kernel):
                 self.changes[each.name] = "new" if was_new else kind
 
     def _after_cell(self, result: object = None) -> None:
-        self.history.release_deleted()
+        self.snapshots.release_deleted()

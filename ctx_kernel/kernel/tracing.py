@@ -9,14 +9,14 @@ from contextlib import contextmanager, suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ctx_kernel.agent import dataflow
-from ctx_kernel.agent.dataflow import Flow
-from ctx_kernel.agent.protocols import Change
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.recorder import CellRun
 from ctx_kernel.kernel.snapshots import reach, tables
 from ctx_kernel.kernel.variables import small_value
+from ctx_kernel.python import dataflow
+from ctx_kernel.python.dataflow import Flow
 
 _MAY_BE_SECRET = re.compile(
     r"getpass|\binput\(|environ|getenv|dotenv|keyring|secret|passw|pwd|token|credential|key\b"
@@ -68,7 +68,9 @@ class Tracer:
         self._origins = {name: x for name, x in self._origins.items() if name not in written}
         return Traced(run.cell.key, run.at, {name: self._digest(name) for name in sorted(written)})
 
-    def of_step(self, run: CellRun, code: str, changes: list[Change], failed: bool) -> Traced:
+    def of_step(
+        self, run: CellRun, code: str, changes: list[VariableChange], failed: bool
+    ) -> Traced:
         flows = dataflow.statements(code, self._definitions)
         # A name that got the value it had is still this step's, as it is when the step is replayed.
         bound = set() if failed else dataflow.combined(flows).binds & self._values().keys()

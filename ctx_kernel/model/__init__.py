@@ -1,1 +1,5 @@
-"""The only part that speaks to a model server."""
+"""The models, behind one `protocol`. `anthropic_server` adapts the Messages API to it.
+
+`connector` chooses the server, and a `Connection` knows its models and bills each request to a
+session. `embedded` and `local` run a model on this machine. Side jobs wait on the one `worker`.
+"""

@@ -20,10 +20,10 @@ import httpx2
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
-from ctx_kernel.model.client import Server
+from ctx_kernel.model.anthropic_server import AnthropicServer
 from ctx_kernel.model.local import LocalServer
-from ctx_kernel.model.reply import ATTEMPTS, Listener, Reply
-from ctx_kernel.model.side_jobs import IN_SIDE_JOB, Postponed
+from ctx_kernel.model.protocol import ATTEMPTS, Listener, Reply, Usage
+from ctx_kernel.model.worker import IN_SIDE_JOB, Postponed
 
 _PAUSE_SECONDS = 10.0  # longer than the gaps within a turn, or between the cells of a Run All
 _POLL_SECONDS = 0.25
@@ -31,7 +31,7 @@ _PROGRESS_SECONDS = 1.0
 _LONGEST_REPLY = 1024  # a small model can ramble for as long as it is allowed
 
 
-class EmbeddedServer(Server):
+class EmbeddedServer(AnthropicServer):
     embedded = True
 
     def __init__(self, child: LocalServer) -> None:
@@ -59,7 +59,7 @@ class EmbeddedServer(Server):
         body: dict[str, Any],
         source: Source,
         listener: Listener,
-        bill: Callable[[dict[str, Any]], None],
+        bill: Callable[[Usage], None],
         attempts: int = ATTEMPTS,
     ) -> Reply:
         relay = _Relay(listener)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.journal.project import Project
-from ctx_kernel.journal.sessions import SessionFolder, StoredCell, sessions_of
+from ctx_kernel.journal.sessions import SessionFolder, sessions_of
 from ctx_kernel.notebook import hints
 from ctx_kernel.notebook.cells import Cell
 

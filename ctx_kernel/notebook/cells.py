@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ctx_kernel.digest import digest
 from ctx_kernel.journal.bundles import Output
-from ctx_kernel.journal.digest import digest
 
 PRIVATE_TAG = "ctx-private"
 _MARKER = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ctx_kernel.journal.sessions import StoredCell
+from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.identity import Known, Source

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ctx_kernel.journal.sessions import StoredCell
+from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints
 from ctx_kernel.notebook.cells import Cell
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby, takewhile
 
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 from ctx_kernel.notebook.cells import Cell
 
 _HEADING = re.compile(r"^#{1,6} +\S.*", re.MULTILINE)

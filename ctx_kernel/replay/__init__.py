@@ -1,6 +1,5 @@
-"""Record each answered turn, and run it again with no model.
+"""Drive a turn of the workspace from a recording, with no model.
 
-A recording travels in its answer's output, and the `RecordingStore` keeps a copy in the journal.
-`AgentCell` looks one up and has the `Replayer` play it, or else records the turn that follows. A
-signature tells the user's own recordings from code that came from elsewhere.
+`AgentCell` looks up the recording of a prompt and has the `Replayer` play it. If there is none, it
+records the turn that the model takes. `run_all` tells a Run All from a cell that is run on purpose.
 """

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ctx_kernel.agent.evidence import CITATION
+from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.errors import CtxError
+from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.replay import plain
-from ctx_kernel.replay.recording import Recording
 
 
 class PlainCell(NamedTuple):
@@ -15,9 +15,10 @@ class PlainCell(NamedTuple):
     output: str = ""  # as text, for where the agent's cell no longer shows them
 
 
-def cells_of(recording: Recording, runs: dict[str, str]) -> list[PlainCell]:
-    """`runs` maps the recording's ids to this session's."""
-    code = []
+def cells_of(store: RecordingStore, cell: str) -> list[PlainCell]:
+    if not (entries := [entry for entry in store.standing if entry.cell == cell]):
+        raise CtxError("This cell has no finished turn to make cells of. Run it first.")
+    recording, runs, code = entries[-1].recording, entries[-1].runs, []
     for step in recording.steps:
         if (source := plain.as_python(step)) is None:
             raise CtxError(f"Its step {step.tool} cannot be written as code, so the turn stays.")

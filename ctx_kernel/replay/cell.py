@@ -6,19 +6,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from ctx_kernel import markup
-from ctx_kernel.agent import evidence
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.subagents import report
-from ctx_kernel.agent.subagents.child import Child
+from ctx_kernel.answers import evidence
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.replay import answers, steps
+from ctx_kernel.plugins.subagents import report
+from ctx_kernel.plugins.subagents.child import Child
+from ctx_kernel.plugins.subagents.plugin import Subagents
+from ctx_kernel.recordings.recording import Damaged, Recording, Step, ask_of, new_id
+from ctx_kernel.recordings.signing import signed
+from ctx_kernel.recordings.store import CellRecording
+from ctx_kernel.replay import steps
 from ctx_kernel.replay.conversation import add_earlier_turns
-from ctx_kernel.replay.protocols import Display
-from ctx_kernel.replay.recording import Damaged, Recording, Step, ask_of, new_id
 from ctx_kernel.replay.replayer import Replayer
-from ctx_kernel.replay.signing import signed
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.replay.store import Entry
+from ctx_kernel.user import Display
+from ctx_kernel.workspace.turn import Turn
 from memdir.text import one_line, shorten
 
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
@@ -35,17 +36,12 @@ class AgentCell:
         prompt: str,
         options: dict[str, list[str]],
     ) -> None:
-        self._replays, self._session, self._user, self._prompt = (
-            replays,
-            replays.session,
-            user,
-            prompt,
-        )
+        self._replays, self._user, self._prompt = replays, user, prompt
+        self._session, self._answers = replays.workspace.session, replays.workspace.answers
         self._id = new_id()  # of the recording that this run may make
         self.key = cell.key
-        self.turn = 0  # that it takes or replays, once that is known
         repetition = replays.repetition(cell, prompt)
-        only_plans = replays.settings.approval == "plan" and "--yes" not in options
+        only_plans = replays.workspace.settings.approval == "plan" and "--yes" not in options
         self._ask_as_written = ask_of(prompt, options, repetition)
         plan: dict[str, list[str]] = {"--plan": []} if only_plans else {}
         self._ask = ask_of(prompt, options | plan, repetition)
@@ -53,14 +49,10 @@ class AgentCell:
     def replay(self, yes: bool, fresh: bool) -> bool:
         """False if the model has to be asked."""
         replayer = Replayer(self._replays, self._user, self._prompt, yes)
-        if not all(entry.turn for entry in self._replays.store.entries.values()):
+        if not all(entry.turn for entry in self._answers.store.entries.values()):
             add_earlier_turns(replayer.context, self._replays, self.key)
         entry = None if fresh else self._find()
-        try:
-            return entry is not None and replayer.offer(entry)
-        finally:
-            played = entry and self._replays.store.entries.get((entry.cell, entry.recording.ask))
-            self.turn = played.turn if played else 0
+        return entry is not None and replayer.offer(entry)
 
     @contextmanager
     def keeping_earlier_answer(self) -> Iterator[None]:
@@ -68,32 +60,31 @@ class AgentCell:
         try:
             yield
         except BaseException:
-            replays = self._replays
-            earlier = [x for x in replays.store.entries.values() if x.cell == self.key]
+            earlier = [x for x in self._answers.store.entries.values() if x.cell == self.key]
             if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
                 how = "There is no new answer. This is the earlier one"
                 if earlier[-1].recording.ask != self._ask:
                     how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
-                Replayer(replays, self._user, self._prompt, False).show_unplayed(earlier[-1], how)
+                Replayer(self._replays, self._user, self._prompt, False).show_unplayed(
+                    earlier[-1], how
+                )
             raise
 
     @contextmanager
-    def recording(self, turn: Turn, written: list[str]) -> Iterator[None]:
+    def recording(self, turn: Turn, written: list[str], tasks: Subagents) -> Iterator[None]:
         """`written` comes to hold the sources of the cells that the turn edits or runs."""
         session = self._session
         self._begin()
-        self.turn = session.view.turn
         try:
             yield
         finally:
             if session.view.outcome == "answered":
-                self._record_turn(turn, written)
+                self._record_turn(turn, written, tasks.parent.children)
             else:
-                prompt = session.gate.mask(self._prompt, "typed")
+                prompt = session.mask(self._prompt, "typed")
                 blank = Recording(self._id, self._ask, prompt, "", date=time.strftime("%Y-%m-%d"))
-                self._replays.unfinished[session.view.turn] = Entry(
-                    self.key, blank, session.view.turn
-                )
+                unfinished = self._replays.workspace.rewinder.unfinished
+                unfinished[turn.number] = CellRecording(self.key, blank, turn.number)
 
     def record_task(self, child: Child) -> None:
         """For a cell that hands its prompt to a sub-agent. The recording goes on its display."""
@@ -105,7 +96,7 @@ class AgentCell:
         self._begin()
         self._when_done(child, keep)
 
-    def _record_turn(self, turn: Turn, written: list[str]) -> None:
+    def _record_turn(self, turn: Turn, written: list[str], children: list[Child]) -> None:
         session = self._session
         start, end, number = turn.start, len(session.records), session.view.turn
 
@@ -118,13 +109,13 @@ class AgentCell:
             return self._keep(steps.answer_of(records), done, number, proposal)
 
         def amend() -> None:
-            held = self._replays.store.entries.get((self.key, self._ask))
+            held = self._answers.store.entries.get((self.key, self._ask))
             if held and held.recording.id == self._id:  # else it was erased, or asked anew
-                redraw(*keep())
+                self._answers.redraw(self._id, *keep())
 
         with session.lock:
-            redraw = self._replays.show_answer(self._user, self._id, *keep())
-            for child in self._replays.tasks.parent.children:
+            self._answers.show(self._user, self._id, *keep())
+            for child in children:
                 if not child.task.run:
                     self._when_done(child, amend)
 
@@ -142,7 +133,7 @@ class AgentCell:
         self._replays.ran.add((self.key, self._ask))
 
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
-        session, store = self._session, self._replays.store
+        session, store = self._session, self._answers.store
         own = {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
         rests_on = rests_on or evidence.likely_sources(session, answer, has_steps=bool(own))
@@ -154,25 +145,27 @@ class AgentCell:
         recording = Recording(
             id=self._id,
             ask=self._ask,
-            prompt=session.gate.mask(self._prompt, "typed"),
+            prompt=session.mask(self._prompt, "typed"),
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=done,
             grounds=[store.dependency(run) for run in rests_on if run not in own],
-            proposal=session.gate.mask(proposal, "typed"),
+            proposal=session.mask(proposal, "typed"),
         )
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             store.void(self.key, self._ask)
-            return markup.joined(self._bundle(answer, untraced), markup.remark(_HOLDS_SECRET)), {}
-        recording = signed(recording, self._replays.project.root)
-        store.put(Entry(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
-        self._replays.review()
-        return self._bundle(answer, untraced), recording.as_metadata()
+            return markup.joined(
+                self._answers.rendered(answer, untraced), markup.remark(_HOLDS_SECRET)
+            ), {}
+        recording = signed(recording, self._replays.workspace.project.root)
+        store.put(CellRecording(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
+        self._answers.review()
+        return self._answers.rendered(answer, untraced), recording.as_metadata()
 
-    def _find(self) -> Entry | None:
-        store = self._replays.store
+    def _find(self) -> CellRecording | None:
+        store = self._answers.store
         for ask in (self._ask, self._ask_as_written):
             if entry := store.entries.get((self.key, ask)):
                 return entry
@@ -181,6 +174,3 @@ class AgentCell:
         elif problem:
             raise problem
         return None
-
-    def _bundle(self, answer: str, untraced: list[str]) -> markup.Bundle:
-        return answers.shown(self._session, answer, untraced, self._replays.cell_id_of)

@@ -1,84 +1,58 @@
-"""Put recorded turns into the conversation, once each, with no model call."""
+"""Begin a turn for a recording, so that a model can later build on it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 
-from ctx_kernel.agent import opening
-from ctx_kernel.agent.tools.registry import Outcome, ToolContext
-from ctx_kernel.context.items import notice, text_blocks
-from ctx_kernel.journal import records as r
+from ctx_kernel.answers.rendering import renumbered
 from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.model.catalog import profile_of
-from ctx_kernel.replay.answers import renumbered
-from ctx_kernel.replay.recording import Step
-from ctx_kernel.replay.signing import is_signed
+from ctx_kernel.recordings.recording import Recording
+from ctx_kernel.recordings.signing import is_signed
+from ctx_kernel.recordings.store import CellRecording
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.replay.store import Entry
+from ctx_kernel.workspace import opening
+from ctx_kernel.workspace.tools.registry import ToolContext
+from ctx_kernel.workspace.turn import Turn
+from ctx_kernel.workspace.workspace import TurnRequest, Workspace
+from memdir.text import one_line
 
-Played = Iterable[tuple[Step, Outcome]]
+
+def begin(workspace: Workspace, context: ToolContext, request: TurnRequest, how: str) -> Turn:
+    """`how` tells a later model where the turn came from."""
+    if not context.session.view.profile.model:  # The real one comes with the first request.
+        profile = profile_of(context.settings.model, {}, {})
+        opening.configure(context, replace(profile, budget=context.settings.budget_tokens))
+    return workspace.begin(context, request, f"This is turn-{context.session.view.turn + 1}. {how}")
 
 
-def add_replay(context: ToolContext, entry: Entry, prompt: str, played: Played) -> Entry:
-    if not entry.turn:
-        how = "It was replayed from a recording: its code has just run in this kernel."
-        return _add_turn(context, entry, prompt, played, how)
-    if runs := [run for _, outcome in played for run in outcome.runs]:
-        text = f"The code of turn-{entry.turn} has been run again, as {', '.join(runs)}."
-        context.session.record(r.Notice("replay", notice(text)))
-    return entry
+def answer_of(recording: Recording, runs: dict[str, str]) -> str:
+    return renumbered("\n\n".join(filter(None, [recording.proposal, recording.answer])), runs)
 
 
 def add_earlier_turns(context: ToolContext, replays: Replays, cell: str) -> None:
-    """Those above `cell` that only the file knows. None of their code runs."""
-    store = replays.store
+    """Add the turns above `cell` that only the saved notebook knows. None of their code runs."""
+    workspace, store = replays.workspace, replays.workspace.answers.store
     waiting = [entry for entry in store.standing if not entry.turn]
-    waiting = [x for x in waiting if (x.cell, x.recording.ask) not in replays.ran]  # sub-agents'
+    # A prompt that went to a sub-agent has run here, though it has no turn.
+    waiting = [x for x in waiting if (x.cell, x.recording.ask) not in replays.ran]
     if waiting and _was_begun_anew(context):
         waiting = [x for x in waiting if not is_signed(x.recording, context.project.root)]
-    for each in replays.notebook.cells:
-        if each.key == cell:
-            break
-        for entry in waiting:
+    above = takewhile(lambda each: each.key != cell, workspace.notebook.cells)
+    for each in (x for x in above if workspace.notebook.is_open(x.key)):
+        for entry in (x for x in waiting if x.cell == each.key):
             # The prompt will pass for the user's words, so it must be what the cell shows.
-            shown = _squeezed(entry.recording.prompt) in _squeezed(
-                context.session.gate.mask(each.source, "typed")
-            )
-            if entry.cell == each.key and shown and replays.notebook.is_open(each.key):
-                runs = store.counterparts(entry.recording) | _add_saved_steps(context, entry)
-                how = "It is from the saved notebook, and its code has not run in this kernel."
-                store.put(
-                    _add_turn(context, replace(entry, runs=runs), entry.recording.prompt, [], how)
-                )
+            prompt = entry.recording.prompt
+            if one_line(prompt) not in one_line(context.session.mask(each.source, "typed")):
+                continue
+            runs = store.counterparts(entry.recording) | _add_saved_steps(context, entry)
+            how = "It is from the saved notebook, and its code has not run in this kernel."
+            turn = begin(workspace, context, TurnRequest(prompt, entry.cell), how)
+            with turn.ending():
+                turn.answer(answer_of(entry.recording, runs))
+            store.put(replace(entry, runs=runs, turn=turn.number))
 
 
-def _add_turn(context: ToolContext, entry: Entry, prompt: str, played: Played, how: str) -> Entry:
-    session = context.session
-    if not session.view.profile.model:  # the real one comes with the first request
-        profile = profile_of(context.settings.model, {}, {})
-        opening.configure(context, replace(profile, budget=context.settings.budget_tokens))
-    opening.start_turn(context, entry.cell)
-    turn = session.view.turn
-    session.record(r.Notice("turn", notice(f"This is turn-{turn}. {how}")))
-    session.record(r.Prompted(prompt))
-    for step, outcome in played:
-        if not outcome.runs:
-            continue
-        # Another tool may not be loaded in this session, so its result is shown as if read back.
-        name, given = (
-            ("python", {"code": step.code})
-            if step.code
-            else ("read_output", {"id": outcome.runs[0]})
-        )
-        call = {"type": "tool_use", "id": f"replay_{outcome.runs[0]}", "name": name, "input": given}
-        session.record(r.Replied([*_words(context, step.said, entry), call]))
-        session.record(outcome.as_answer(str(call["id"])))
-    answer = "\n\n".join(filter(None, [entry.recording.proposal, entry.recording.answer]))
-    session.record(r.Replied(_words(context, answer, entry) or text_blocks("Done.")))
-    session.record(r.TurnEnded("answered"))
-    return replace(entry, turn=turn)
-
-
-def _add_saved_steps(context: ToolContext, entry: Entry) -> dict[str, str]:
+def _add_saved_steps(context: ToolContext, entry: CellRecording) -> dict[str, str]:
     runs = {}
     for number, step in enumerate(entry.recording.steps):
         if step.code:
@@ -94,11 +68,3 @@ def _was_begun_anew(context: ToolContext) -> bool:
     ours = context.session.folder
     others = (folder for folder in sessions_of(context.project) if folder.path != ours.path)
     return any(folder.identity.notebook == ours.identity.notebook for folder in others)
-
-
-def _words(context: ToolContext, text: str, entry: Entry) -> list[r.Block]:
-    return text_blocks(renumbered(text, entry.runs)) if text.strip() else []
-
-
-def _squeezed(text: str) -> str:
-    return " ".join(text.split())

@@ -8,8 +8,8 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from ctx_kernel.agent.evidence import CITATION
-from ctx_kernel.replay.recording import Recording, Step
+from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.recordings.recording import Recording, Step
 
 _OUR_LINE = re.compile(
     r"^([ \t]*)(?:%(?:compact|context|memory|rewind)\b.*|%(?:re|un)?load_ext +ctx_kernel\b.*"

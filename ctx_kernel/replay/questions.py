@@ -7,14 +7,12 @@ from typing import Any
 
 import yaml
 
-from ctx_kernel.agent.protocols import Option, Question, User
-from ctx_kernel.agent.questions import agrees, choose
 from ctx_kernel.errors import CtxError
-from ctx_kernel.replay.protocols import Display
-from ctx_kernel.replay.recording import Recording, Step
-from ctx_kernel.replay.signing import is_signed, signed
+from ctx_kernel.recordings.recording import Recording, Step
+from ctx_kernel.recordings.signing import is_signed, signed
+from ctx_kernel.recordings.store import CellRecording
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.replay.store import Entry
+from ctx_kernel.user import Display, Option, Question, User, agrees, choose
 from memdir.text import shorten
 
 _AGAIN = Question(
@@ -43,7 +41,7 @@ def what_to_do(replays: Replays, user: User, asked: tuple[str, str]) -> str:
     return choice
 
 
-def approve(replays: Replays, user: Display, entry: Entry, project: Path) -> None:
+def approve(replays: Replays, user: Display, entry: CellRecording, project: Path) -> None:
     """Show a recording that this user has not signed, and sign it if they agree."""
     user.note(_FOREIGN)
     show_steps(user.show_for_approval, entry.recording, "recorded")
@@ -53,10 +51,11 @@ def approve(replays: Replays, user: Display, entry: Entry, project: Path) -> Non
             "Run the cell in JupyterLab to read it or, if you trust the notebook, use "
             "`ctx-kernel run --yes` (CTX_KERNEL_APPROVAL=auto). `--yes` in the cell does not count."
         )
-    cells = {cell.key for cell in replays.notebook.saved if replays.notebook.is_open(cell.key)}
+    notebook, store = replays.workspace.notebook, replays.workspace.answers.store
+    cells = {cell.key for cell in notebook.saved if notebook.is_open(cell.key)}
     others = [
         other
-        for other in replays.store.standing
+        for other in store.standing
         if other is not entry and other.cell in cells and needs_approval(other.recording, project)
     ]
     read_on = [Option("all", f"Read the other {len(others)} too", ("a", "all"))] if others else []
@@ -66,7 +65,7 @@ def approve(replays: Replays, user: Display, entry: Entry, project: Path) -> Non
     if answer.option == "no" or (answer.option == "all" and not _agrees_to_all(user, others)):
         raise CtxError("None of the recorded code ran. To ask the model instead, add --fresh.")
     for each in [entry, *others] if answer.option == "all" else [entry]:
-        replays.store.put(replace(each, recording=signed(each.recording, project)))
+        store.put(replace(each, recording=signed(each.recording, project)))
         replays.just_approved.add(each.recording.id)
 
 
@@ -83,7 +82,7 @@ def show_steps(show: Callable[[str, str, str], None], recording: Recording, titl
             show(place, _as_yaml(step), "yaml")
 
 
-def _agrees_to_all(user: Display, others: list[Entry]) -> bool:
+def _agrees_to_all(user: Display, others: list[CellRecording]) -> bool:
     for other in others:
         show_steps(
             user.show_for_approval, other.recording, f"“{shorten(other.recording.prompt, 60)}”"

@@ -3,41 +3,40 @@
 from dataclasses import replace
 from functools import cached_property
 
-from ctx_kernel.agent import evidence
-from ctx_kernel.agent.agent import Request
-from ctx_kernel.agent.approval import Approval
-from ctx_kernel.agent.subagents import repeat
-from ctx_kernel.agent.tools.registry import Registry, ToolContext
+from ctx_kernel.answers import evidence, rendering
 from ctx_kernel.journal.bundles import Output
-from ctx_kernel.replay import answers, conversation, questions
+from ctx_kernel.recordings.store import CellRecording
+from ctx_kernel.replay import conversation, questions
 from ctx_kernel.replay.differences import show_differences
-from ctx_kernel.replay.player import Player
-from ctx_kernel.replay.protocols import Display
+from ctx_kernel.replay.player import play
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.replay.store import Entry
+from ctx_kernel.user import Display
+from ctx_kernel.workspace.tools.registry import Registry, ToolContext
+from ctx_kernel.workspace.turn import Turn
+from ctx_kernel.workspace.workspace import TurnRequest
 
 
 class Replayer:
     def __init__(self, replays: Replays, user: Display, prompt: str, yes: bool) -> None:
-        self._replays = replays
+        self._replays, self._workspace = replays, replays.workspace
+        self._answers = replays.workspace.answers
         self._user, self._prompt, self._yes = user, prompt, yes
 
     @cached_property
     def context(self) -> ToolContext:
-        replays = self._replays
-        context = replays.agent.context(replays.session, replays.kernel, self._user)
-        tools = Registry([*context.tools, repeat.tool(replays.tasks.host)])
+        context = self._workspace.context(self._user)
+        tools = Registry([*context.tools, self._replays.task_tool])
         return replace(context, tools=tools, replaying=True)
 
-    def offer(self, entry: Entry) -> bool:
+    def offer(self, entry: CellRecording) -> bool:
         """False if the user would rather ask the model."""
         replays, asked = self._replays, (entry.cell, entry.recording.ask)
-        only_plans = self._replays.settings.approval == "plan" and not self._yes
+        only_plans = self._workspace.settings.approval == "plan" and not self._yes
         try:
             choice = questions.what_to_do(replays, self._user, asked)
             if choice == "anew":
                 return False
-            if replays.store.is_taken_back(entry):
+            if self._answers.store.is_taken_back(entry):
                 how = "Nothing ran. Add --fresh to ask it anew"
             elif choice == "skip":
                 how = "Skipped: nothing ran, and this is the recorded answer"
@@ -54,53 +53,58 @@ class Replayer:
             self._show(entry, "The replay did not finish. This is the recorded answer")
             raise
         self._show(entry, how)
-        replays.since_replay.clear()
+        replays.run_all.note_replay()
         return True
 
-    def show_unplayed(self, entry: Entry, how: str) -> None:
+    def show_unplayed(self, entry: CellRecording, how: str) -> None:
         self._user.end_stream(keep=False)
         self._user.show_earlier_exhibits(self._saved_outputs(entry))
         self._show(entry, how)
 
-    def _saved_outputs(self, entry: Entry) -> list[Output]:
-        saved = self._replays.notebook.saved
+    def _saved_outputs(self, entry: CellRecording) -> list[Output]:
+        saved = self._workspace.notebook.saved
         return next((cell.outputs for cell in saved if cell.key == entry.cell), [])
 
-    def _approved(self, entry: Entry) -> Entry:
-        project, is_auto = self._replays.project.root, self._replays.settings.approval == "auto"
+    def _approved(self, entry: CellRecording) -> CellRecording:
+        project, is_auto = self._workspace.project.root, self._workspace.settings.approval == "auto"
         if not is_auto and questions.needs_approval(entry.recording, project):
             questions.approve(self._replays, self._user, entry, project)
-        return self._replays.store.entries[entry.cell, entry.recording.ask]
+        return self._answers.store.entries[entry.cell, entry.recording.ask]
 
-    def _played(self, entry: Entry) -> Entry:
-        replays, recording = self._replays, entry.recording
-        if entry.turn in replays.session.view.rewound_turns:  # and a colleague brought it back
-            entry = replace(entry, turn=0)
-        approval = self._replays.agent.approval(Request("", yes=self._yes))
-        if recording.id in replays.just_approved:
-            replays.just_approved.remove(recording.id)
-            approval = Approval("auto")
-        runs = entry.runs | replays.store.counterparts(recording)
-        player = Player(self.context, self._user, approval, runs, is_new=not entry.turn)
-        for step in recording.steps:
-            player.play(step)
-        if recording.proposal:
-            self._user.show_code("proposed", recording.proposal)
-        entry = replace(entry, runs=player.runs)
-        entry = conversation.add_replay(self.context, entry, self._prompt, player.played)
-        replays.store.put(entry)
-        replays.review()
-        show_differences(replays, self._user, entry)
+    def _played(self, entry: CellRecording) -> CellRecording:
+        recording, turn = entry.recording, self._begin(entry)
+        turn.approval.trusts_code = True
+        if recording.id in self._replays.just_approved:
+            self._replays.just_approved.remove(recording.id)
+            turn.approval.mode = "auto"
+        runs = entry.runs | self._answers.store.counterparts(recording)
+        with turn.ending():
+            for step in recording.steps:
+                play(turn, self._user, step, runs)
+            if recording.proposal:
+                self._user.show_code("proposed", recording.proposal)
+            turn.answer(conversation.answer_of(recording, runs))
+        self._answers.store.put(entry := replace(entry, runs=runs, turn=turn.number))
+        self._answers.review()
+        show_differences(self._answers, self._user, entry)
         return entry
 
-    def _show(self, entry: Entry, how: str) -> None:
-        session, recording = self._replays.session, entry.recording
-        runs = entry.runs or self._replays.store.counterparts(recording)
-        answer = answers.renumbered(recording.answer, runs)
+    def _begin(self, entry: CellRecording) -> Turn:
+        workspace, request = self._workspace, TurnRequest(self._prompt, entry.cell, yes=self._yes)
+        # A turn that was rewound here is a new one if a colleague has brought it back.
+        if entry.turn and entry.turn not in workspace.session.view.rewound_turns:
+            return workspace.rerun(self.context, request, entry.turn)
+        how = "It was replayed from a recording: its code has just run in this kernel."
+        return conversation.begin(workspace, self.context, request, how)
+
+    def _show(self, entry: CellRecording, how: str) -> None:
+        session, recording = self._workspace.session, entry.recording
+        runs = entry.runs or self._answers.store.counterparts(recording)
+        answer = rendering.renumbered(recording.answer, runs)
         # Its figures cannot be looked for in outputs that this session never had.
         untraced = evidence.trace(session, answer)[1] if entry.turn else []
-        bundle = answers.shown(session, answer, untraced, self._replays.cell_id_of)
-        self._replays.show_answer(self._user, recording.id, bundle, recording.as_metadata())
+        bundle = self._answers.rendered(answer, untraced)
+        self._answers.show(self._user, recording.id, bundle, recording.as_metadata())
         turn = [f"turn {entry.turn}"] if entry.turn else []
         origin = f"recorded {recording.date} from {recording.model}"
         self._user.tell(" · ".join([how, *turn, origin]))

@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.source import outside_effects, parsed
-from ctx_kernel.agent.subagents import environment, repeat, task_log
-from ctx_kernel.agent.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
-from ctx_kernel.replay import results
-from ctx_kernel.replay.recording import Step
+from ctx_kernel.plugins.subagents import environment, repeat, task_log
+from ctx_kernel.python.source import outside_effects, parsed
+from ctx_kernel.recordings import results
+from ctx_kernel.recordings.recording import Step
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from memdir.secrets import MASK
 
 

@@ -1,21 +1,22 @@
 """Answer a prompt: from its recording, by a turn of the agent's, or by a sub-agent."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ctx_kernel.agent.agent import Agent, Request
-from ctx_kernel.agent.approval import Proposal, Refusal
-from ctx_kernel.agent.changes import at_most
-from ctx_kernel.agent.loop import Turn
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents import tools
-from ctx_kernel.agent.subagents.child import Parent
-from ctx_kernel.agent.subagents.plugin import Subagents
+from ctx_kernel.agent.agent import Agent
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
+from ctx_kernel.kernel.changes import at_most
 from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.plugins.subagents import tools
+from ctx_kernel.plugins.subagents.child import Parent
+from ctx_kernel.plugins.subagents.plugin import Subagents
 from ctx_kernel.replay.cell import AgentCell
-from ctx_kernel.replay.protocols import Display
+from ctx_kernel.session.session import Session
+from ctx_kernel.user import Display
+from ctx_kernel.workspace.approval import Proposal, Refusal
+from ctx_kernel.workspace.turn import Turn
+from ctx_kernel.workspace.workspace import TurnRequest
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Delegation:
 
 
 @dataclass(frozen=True)
-class Question:
+class AgentCommand:
     prompt: str
     model: str = ""
     yes: bool = False
@@ -50,7 +51,7 @@ class Question:
 def footer(turn: Turn, changes: dict[str, str]) -> str:
     bill = turn.bill
     parts = [
-        f"turn {turn.context.session.view.turn}",
+        f"turn {turn.number}",
         counted(turn.calls_made, "step"),
         f"{bill.input_tokens:,} tokens in, {bill.output_tokens:,} out",
         f"{bill.cache_share:.0%} cached",
@@ -71,15 +72,15 @@ def standing_approval(always: set[str]) -> str:
 
 def delegate(
     wanted: Delegation,
-    request: Request,
+    request: TurnRequest,
     cell: AgentCell,
     agent: Agent,
     tasks: Subagents,
-    session: Session,
     kernel: LiveKernel,
     user: Display,
 ) -> None:
-    context, approval = agent.context(session, kernel, user), agent.approval(request)
+    workspace, session = agent.workspace, agent.workspace.session
+    context, approval = workspace.context(user), workspace.approval(request)
     named = re.findall(r"\w+", request.prompt)
     order = tools.order_of(
         request.prompt,
@@ -95,12 +96,14 @@ def delegate(
     if approval.mode == "plan":
         user.show_code("proposed, and not started", terms, "text")
         return
-    connection, profile = agent.connect(session, user, request)
+    connection, profile = agent.connect(user, request)
     user.show_code("sub-agent", terms, "text")
     if isinstance(approval.decide(user, Proposal("agent steps", terms)), Refusal):
         user.tell("Not started. Edit the cell and run it again.")
         return
-    parent = Parent(context, connection, profile, approval, agent.plugins, request.cell)
+    parent = Parent(
+        replace(context, connection=connection), profile, approval, workspace.plugins, request.cell
+    )
     child = tasks.prepare(parent, order)
     cell.record_task(child)
     if order.background:
@@ -117,5 +120,5 @@ def delegate(
 
 def _copyable(names: list[str], session: Session, kernel: LiveKernel) -> list[str]:
     values = kernel.values()
-    found = (name for name in names if name in values and name not in session.gate.private_names)
+    found = (name for name in names if name in values and name not in session.masks.private_names)
     return [name for name in found if not isinstance(values[name], type(re))]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctx_kernel.agent.dataflow import flow_of
-from ctx_kernel.agent.session import Session
-from ctx_kernel.journal.digest import digest
+from ctx_kernel.digest import digest
 from ctx_kernel.kernel.recorder import Captured, Recorder
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.notebook.tracebacks import with_only_open_lines
+from ctx_kernel.privacy.tracebacks import with_only_open_lines
+from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.session.session import Session
 
 _REST = "# the rest of the cell above"
 

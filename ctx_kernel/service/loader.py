@@ -10,11 +10,11 @@ from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.settings import CtxKernel
 
 if TYPE_CHECKING:
-    from ctx_kernel.agent.protocols import User
     from ctx_kernel.notebook.page import Page
     from ctx_kernel.service.service import Service
+    from ctx_kernel.user import User
 
-_FOR_A_PROMPT = ("ctx_kernel.service.service", "ctx_kernel.model.client")
+_FOR_A_PROMPT = ("ctx_kernel.service.service", "ctx_kernel.model.anthropic_server")
 
 
 class Loader:

@@ -1,50 +1,58 @@
 """The operations that the magics and the sidebar offer."""
 
-import threading
 import uuid
 from typing import Any
 
-from ctx_kernel.agent.agent import Agent, Request
-from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.erasing import Erased, Erasure
-from ctx_kernel.agent.gate import Gate
-from ctx_kernel.agent.memory import erasing as memory_erasing
-from ctx_kernel.agent.memory.side import SideModel
-from ctx_kernel.agent.memory.store import store_for
-from ctx_kernel.agent.protocols import User
-from ctx_kernel.agent.quotations import Redaction
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents.plugin import Subagents
+from ctx_kernel.agent import compaction
+from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.keep_warm import KeepWarm
+from ctx_kernel.agent.loop import run_task
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import Identity
+from ctx_kernel.kernel.feed import Feed
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.recorder import Recorder
-from ctx_kernel.kernel.subagents.host import NotebookHost
 from ctx_kernel.model import vocabulary
+from ctx_kernel.model.worker import Worker
 from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.page import Page
+from ctx_kernel.plugins.built_in import BuiltIn
+from ctx_kernel.plugins.cells.attachments import Attachments
+from ctx_kernel.plugins.cells.outline import Outline
+from ctx_kernel.plugins.cells.tools import CellTools
+from ctx_kernel.plugins.functions import Functions
+from ctx_kernel.plugins.mcp.servers import McpServers
+from ctx_kernel.plugins.memory.plugins import Learning, Recalling
+from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.plugins.memory.store import store_for
+from ctx_kernel.plugins.skills import Instructions
+from ctx_kernel.plugins.subagents import commands, repeat
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
+from ctx_kernel.plugins.subagents.plugin import Subagents
+from ctx_kernel.plugins.variables.versions import Versions
+from ctx_kernel.privacy import memories as memory_erasing
+from ctx_kernel.privacy import wording
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.privacy.notebooks import NotebookReader
+from ctx_kernel.privacy.private_cells import PrivateCells
 from ctx_kernel.replay.cell import AgentCell
-from ctx_kernel.replay.compaction import compact_once
-from ctx_kernel.replay.protocols import Display
+from ctx_kernel.replay.compaction import compact_to_answers
 from ctx_kernel.replay.state import Replays
-from ctx_kernel.service import asking, compaction, intake, pins, tasks, toolbox, wording
-from ctx_kernel.service.attachments import Attachments
-from ctx_kernel.service.cell_tools import CellTools
-from ctx_kernel.service.editing import Editor
-from ctx_kernel.service.feed import Feed
+from ctx_kernel.service import asking, intake
 from ctx_kernel.service.folders import Folders
-from ctx_kernel.service.outline import Outline
-from ctx_kernel.service.privacy import Privacy
-from ctx_kernel.service.rewinding import Rewind, Rewinder
-from ctx_kernel.service.versions import Versions
+from ctx_kernel.session.masks import Masks
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
+from ctx_kernel.user import Display, User
+from ctx_kernel.workspace import pins
+from ctx_kernel.workspace.rewinding import Rewind
+from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 from memdir import MemoryDir
-from memdir.secrets import environment_secrets
 
 _TAGS_UNSEEN = (
     "Warning: the notebook's file could not be read, so a cell that has only the tag "
@@ -66,11 +74,8 @@ class Service:
         self._shell, self.settings, self._recorder = shell, settings, recorder
         self._kernel_id, self._worker = uuid.uuid4().hex, Worker()
         self._said: set[str] = set()
-        self._asking: tuple[threading.Thread, str] | None = None  # and in which cell
-        self._memories_to_check: list[tuple[set[str], Redaction]] = []
-        self._gate = Gate(self.enforce_privacy)
-        self.kernel = LiveKernel(shell, recorder, settings, self._gate)
-
+        self._masks = Masks()
+        self.kernel = LiveKernel(shell, recorder, settings, self._masks)
         self.feed = feed = Feed(shell, settings, recorder)
         settings.refresh()
         feed.locate()
@@ -78,26 +83,40 @@ class Service:
         settings.refresh(self.project.settings_file)
         self._folders = Folders(self.project, self._disk_failed)
         ancestor = None if afresh else ancestor_of(self.project, feed.path, feed.evidence())
-        self.session = self._opened(ancestor)
+        session = self._opened(ancestor)
         if ancestor and ancestor.folder.path.parent != self.project.sessions:
             user.tell(f"This notebook was moved from {ancestor.old_path}. Its session came along.")
-        self.notebook = Notebook(self.session.folder.cells(self.session.records))
-        self._privacy = Privacy(self.project, self.notebook, feed, self.kernel, self._erased)
-
-        self.tasks = Subagents(NotebookHost(shell, self.kernel, settings, self._gate), self.project)
-        notebooks = toolbox.Notebooks(self.notebook, feed, self._privacy, lambda: self.session)
-        self._outline, editor = Outline(self.notebook, feed), Editor(self.notebook, page)
-        self._cells = CellTools(self.notebook, self._outline, editor, self.kernel)
-        # The toolbox comes last, since the user's names must not displace ours.
-        plugins = [self.tasks, Versions(self.kernel, self.notebook), self._outline, self._cells]
-        plugins.append(Attachments(self._cells, notebooks))
-        plugins += toolbox.plugins(notebooks, self.kernel, settings, self._gate)
-        self.agent = Agent(settings, self._worker, self.project)
-        self.agent.plugins += plugins
-        self.replays = Replays(
-            self.session, self.notebook, self.agent, self.tasks, self.kernel, settings, self.project
+        self.notebook = notebook = Notebook(session.folder.cells(session.records))
+        self._private = PrivateCells(session, self.project, notebook, feed, self.kernel)
+        gate = Gate(self._masks, self._private)
+        self.workspace = Workspace(
+            session, self.kernel, settings, self.project, notebook, gate, page
         )
-        self._rewinder = Rewinder(self.kernel, self.replays, editor)
+        self.agent = Agent(self.workspace, self._worker)
+        host = NotebookHost(shell, self.kernel, settings, self._masks)
+        self.replays = Replays(self.workspace, repeat.tool(host))
+        self.tasks, self._keep_warm = Subagents(host, self.project, run_task), KeepWarm()
+        self._outline, reader = Outline(notebook, feed), NotebookReader(self._private)
+        self._cells = CellTools(notebook, self._outline, self.workspace.editor, self.kernel)
+        self.workspace.plugins = [
+            Recalling(),
+            Learning(self._worker),
+            self._keep_warm,
+            self.tasks,
+            Versions(self.kernel, notebook),
+            self._outline,
+            self._cells,
+            Attachments(self._cells, reader),
+            BuiltIn(reader, settings),
+            Instructions(),
+            # The user's own tools come last, so that their names cannot displace ours.
+            McpServers(settings),
+            Functions(self.kernel.values, self._masks),
+        ]
+
+    @property
+    def session(self) -> Session:
+        return self.workspace.session
 
     @property
     def cell(self) -> Cell:
@@ -112,99 +131,73 @@ class Service:
         """Take in what has happened in the notebook. It comes before every other operation."""
         remarks = self.settings.refresh(self.project.settings_file)
         self.feed.locate()
-        with self._gate.lock:
-            self._gate.catch_up()
+        with self._masks.lock:
+            self.workspace.gate.catch_up()
             self._keep_identity()
             intake.record_cells(self.session, self.notebook, self._recorder, self.kernel.tracer)
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
-            self.replays.catch_up(self._recorder.startup_copy.take())
-            remarks += pins.follow_reruns(self.session, self.replays.store)
+            self.replays.take_saved(self._recorder.startup_copy.take())
+            self.workspace.answers.review()
+            remarks += pins.follow_reruns(self.session, self.workspace.answers.store)
         if self.feed.problem:
             remarks.append(f"Going on without the saved cells. {self.feed.problem}")
         for remark in remarks:
             self._say_once(user, remark)
         self.pass_on_news(user)
 
-    def enforce_privacy(self) -> None:
-        """From any thread. The gate calls it before every request."""
-        with self._gate.lock:
-            while self._recorder.environments:
-                self._gate.secrets.update(
-                    environment_secrets(self._recorder.environments.popleft())
-                )
-            self.feed.update(self.notebook)
-            self._privacy.enforce(self.session)
-            self.replays.refresh()
-        thread, cell = self._asking or (None, "")
-        if thread is threading.current_thread() and self.notebook.is_private(cell):
-            self._asking = None
-            raise CtxError("This cell was made private, so its turn was stopped and erased.")
-
-    def ask(self, user: Display, question: asking.Question) -> None:
+    def ask(self, user: Display, command: asking.AgentCommand) -> None:
         if self.notebook.is_private(self.cell.key) or self.cell.is_private:
             raise CtxError("This cell is private, so nothing was sent. Ask in a cell that is not.")
-        cell = AgentCell(self.replays, user, self.cell, question.prompt, question.options)
+        cell = AgentCell(self.replays, user, self.cell, command.prompt, command.options)
         self.kernel.changes = {}
-        with self._rewinder.attributing(cell):
-            if not cell.replay(question.yes, question.fresh):
-                with cell.keeping_earlier_answer():
-                    question.check()
-                    self._ask_model(user, question, cell)
+        if not cell.replay(command.yes, command.fresh):
+            with cell.keeping_earlier_answer():
+                command.check()
+                self._ask_model(user, command, cell)
 
-    def rewind(self, user: Display, wanted: Rewind, written: str) -> None:
-        self._rewinder.run_in_cell(user, wanted, self.cell.key, written)
+    def rewind(self, user: Display, wanted: Rewind, magic: str) -> None:
+        """In a Run All, the last turn may be the good one that replaced what this took back."""
+        count = self.kernel.next_count
+        with self.replays.run_all.occasion(self.session, self.cell, magic, count) as occasion:
+            if occasion == "meant":
+                self.workspace.rewinder.run(user, wanted)
+            else:
+                user.tell("Done already, so nothing changed now. To do it anew, run it again.")
 
-    def cells_to_rerun(self) -> list[str]:
-        """In order. Agent cells among them will replay without asking."""
-        cells = self.replays.lineage.cells_to_rerun()
-        self.replays.chosen = {asked: "replay" for asked in self.replays.ran if asked[0] in cells}
-        return cells
-
-    def compact(self, user: User, wanted: compaction.Compaction) -> None:
-        compaction.compact(wanted, self.agent, self.session, self.kernel, user)
-
-    def compact_in_cell(self, user: User, wanted: compaction.Compaction, written: str) -> None:
-        """A Run All must neither call a model nor do the work twice. `written` names the step."""
-        compact_once(
-            self.replays,
-            user,
-            self.cell.key,
-            written,
-            wanted.may_need_model,
-            lambda: self.compact(user, wanted),
-        )
-
-    def pin(self, name: str) -> str:
-        run = self.session.run_named(name)
-        self.session.pin(run)
-        return f"{run.id} stays in view until you unpin it. {self.session.pin_lacks(run)}".strip()
-
-    def unpin(self, name: str) -> str:
-        run = self.session.run_named(name)
-        if run.id not in self.session.view.pins:
-            raise CtxError(f"{run.id} is not pinned. `%context` lists those that are.")
-        self.session.record(r.Unpinned(run.id))
-        return f"{run.id} is no longer pinned."
+    def compact(self, user: User, wanted: compaction.Compaction, magic: str) -> None:
+        with self.replays.run_all.occasion(self.session, self.cell, magic) as occasion:
+            if occasion == "meant":
+                compaction.compact(wanted, self.agent, user)
+            elif occasion == "done":
+                user.tell("Done already in this conversation. Run the cell again to do it anew.")
+            elif wanted.may_need_model:
+                compact_to_answers(self.workspace, user)
+            else:
+                try:
+                    compaction.compact(wanted, self.agent, user)
+                except CtxError as error:  # This session may lack the turns that it names.
+                    user.tell(f"Left as it is. {error}")
 
     def forget(self, user: User, name: str) -> str:
-        with self._gate.lock:
-            self._privacy.forget(self.session, self.session.run_named(name))
-            self._gate.catch_up()
+        with self._masks.lock:
+            self._private.forget(self.session.run_named(name))
+            self.workspace.gate.catch_up()
         self.pass_on_news(user)
         return wording.AFTER_FORGETTING
 
     def act_on_tasks(self, user: User, verb: str, name: str = "") -> str:
         """With no verb, list them. With no name, act on all."""
-        return tasks.act(self.tasks, self.session, self.project, user, verb, name)
+        return commands.act(self.tasks, self.session, self.project, user, verb, name)
 
     def side_model(self, user: User) -> SideModel:
-        return SideModel(self.session, *self.agent.connect(self.session, user, Request("")))
+        return SideModel(self.session, *self.agent.connect(user, TurnRequest()))
 
     def review_answers(self, user: User) -> None:
         """Catch up now if a cell has run again, since that may make others stale."""
-        self.enforce_privacy()
+        self._private.enforce()
+        self._follow_erasures()
         known = self.session.view.latest_run.keys() | set(self.notebook.private_keys)
         if any(cell.key in known for cell in self._recorder.waiting):
             self.catch_up(user)
@@ -212,54 +205,50 @@ class Service:
     def start_session(self) -> None:
         session = self._opened(None)
         self.tasks.close()
-        self.agent.keep_warm.close()
-        self._rewinder.forget()
-        with self._gate.lock:
+        self._keep_warm.close()
+        with self._masks.lock:
             self.session.folder.release()
-            self.session = self.replays.session = session
+            self.workspace.switch_to(session)
+            self._private.follow(session)
 
     def hold_news(self, line: str) -> None:
         """For when there is a cell to say it in."""
         self._worker.news.put(line)
 
     def pass_on_news(self, user: User) -> None:
-        # Here, and not with the rest of an erasure, since memory has a lock of its own to wait for.
-        while self._memories_to_check:
-            for line in memory_erasing.erase(self.memories, *self._memories_to_check.pop()):
-                self.hold_news(line)
+        self._follow_erasures()
         while not self._worker.news.empty():
             user.tell(self._worker.news.get())
 
     def close(self) -> None:
+        self.workspace.close()
         self.agent.close()
         self.kernel.close()
         self.session.folder.release()
 
-    def _ask_model(self, user: Display, question: asking.Question, cell: AgentCell) -> None:
+    def _ask_model(self, user: Display, command: asking.AgentCommand, cell: AgentCell) -> None:
         if not self.feed.sees_tags:
             self._say_once(user, _TAGS_UNSEEN)
-        request = Request(question.prompt, cell.key, question.model, question.yes, question.plan)
-        self._rewinder.make_final()
-        self._asking = threading.current_thread(), cell.key
-        try:
-            if question.delegation:
-                parts = self.agent, self.tasks, self.session, self.kernel
-                asking.delegate(question.delegation, request, cell, *parts, user)
+        request = TurnRequest(command.prompt, cell.key, command.model, command.yes, command.plan)
+        self.workspace.rewinder.make_final()
+        with self.workspace.gate.guarding(cell.key):
+            if command.delegation:
+                parts = self.agent, self.tasks, self.kernel
+                asking.delegate(command.delegation, request, cell, *parts, user)
             else:
                 self._take_turn(user, request, cell)
-        finally:
-            self._asking = None
 
-    def _take_turn(self, user: Display, request: Request, cell: AgentCell) -> None:
+    def _take_turn(self, user: Display, request: TurnRequest, cell: AgentCell) -> None:
         self._outline.record_drafts(self.session, cell.key)
-        turn = self.agent.begin(self.session, self.kernel, user, request)
+        loop = self.agent.begin(user, request)
+        turn = loop.turn
         try:
-            with cell.recording(turn, self._cells.written):
-                turn.run()
+            with cell.recording(turn, self._cells.written, self.tasks):
+                loop.run()
         finally:
             user.end_stream()
             self.pass_on_news(user)
-            if always := self.agent.always:
+            if always := self.workspace.always:
                 user.tell(asking.standing_approval(always))
             user.tell(asking.footer(turn, self.kernel.changes))
             if turn.approval.proposed:
@@ -268,7 +257,7 @@ class Service:
     def _opened(self, ancestor: Ancestor | None) -> Session:
         folder, meter = self._folders.claim(ancestor), Meter(vocabulary.counter())
         try:
-            return Session(folder, self._kernel_id, meter, self._disk_failed, self._gate)
+            return Session(folder, self._kernel_id, meter, self._disk_failed, self._masks)
         except BaseException:
             folder.release()
             raise
@@ -283,14 +272,18 @@ class Service:
         except OSError as error:
             self._disk_failed(error)
 
-    def _erased(self, session: Session, what: Erasure, erased: Erased) -> None:
-        if session is self.session:
-            self.hold_news(wording.erased(what, erased))
-            if self.replays.withdraw_quotes(erased.redaction):
-                self.hold_news(wording.QUOTED_IN_ANSWERS)
-        since = (x for x in session.records[erased.since :] if isinstance(x, r.Remembered))
-        if written := {record.memory for record in since if record.how == "wrote"}:
-            self._memories_to_check.append((written, erased.redaction))
+    def _follow_erasures(self) -> None:
+        """Reach answers on screen and memories, which no erasure does under the session's lock."""
+        while self._private.reports:
+            session, what, erased = self._private.reports.popleft()
+            if session is self.session:
+                self.hold_news(wording.erased(what, erased))
+                if self.workspace.answers.withdraw_quotes(erased.redaction.html):
+                    self.hold_news(wording.QUOTED_IN_ANSWERS)
+            since = (x for x in session.records[erased.since :] if isinstance(x, r.Remembered))
+            if written := {record.memory for record in since if record.how == "wrote"}:
+                for line in memory_erasing.erase(self.memories, written, erased.redaction):
+                    self.hold_news(line)
 
     def _say_once(self, user: User, remark: str) -> None:
         if remark not in self._said:

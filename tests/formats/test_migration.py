@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.tools.plan import steps_in
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal import file
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.sessions import SessionFolder
+from ctx_kernel.plugins.plan import steps_in
+from ctx_kernel.session.session import Session
 
 RELEASED = Path(__file__).with_name("1") / "session"
 

@@ -6,25 +6,27 @@ import os
 import time
 import uuid
 from contextlib import ExitStack, redirect_stdout
-from functools import partial
 from unittest.mock import patch
 
 from PIL import Image
 
-from ctx_kernel.agent.agent import Agent, Request
-from ctx_kernel.agent.background import Worker
-from ctx_kernel.agent.dataflow import flow_of
-from ctx_kernel.agent.erasing import Erasure, erase
-from ctx_kernel.agent.protocols import Execution, Kernel, User
-from ctx_kernel.agent.session import Session
+from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.compaction import compact
+from ctx_kernel.agent.keep_warm import KeepWarm
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.frontend.commands.compact import compaction_in
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.journal.sessions import new_session
-from ctx_kernel.replay.redacting import redacted
-from ctx_kernel.service.compaction import compact
+from ctx_kernel.kernel.protocol import Execution, Kernel
+from ctx_kernel.model.worker import Worker
+from ctx_kernel.plugins.memory.plugins import Learning, Recalling
+from ctx_kernel.privacy.erasing import Erasure, erase
+from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
+from ctx_kernel.user import User
+from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 
 
 def table(rows, seed=0):
@@ -34,7 +36,7 @@ def table(rows, seed=0):
 
 
 def erase_run(session, run):
-    erase(session, Erasure([run]), partial(redacted, session.folder.path))
+    erase(session, Erasure([run]), session.folder.path)
 
 
 class PlainKernel(Kernel):
@@ -124,8 +126,8 @@ class Desk:
         if script:
             self.api.script(*script)
         try:
-            request = Request(prompt, cell=uuid.uuid4().hex)
-            self.agent.begin(self.session, self.kernel, self.user, request).run()
+            request = TurnRequest(prompt, cell=uuid.uuid4().hex)
+            self.agent.begin(self.user, request).run()
         finally:
             self.settle()
         return next((r for r in reversed(self.api.requests) if r.source == "agent"), None)
@@ -137,7 +139,7 @@ class Desk:
         return run
 
     def compact(self, line=""):
-        compact(compaction_in(line), self.agent, self.session, self.kernel, self.user)
+        compact(compaction_in(line), self.agent, self.user)
         return self.user.lines[-1]
 
     def pause(self, seconds):
@@ -156,11 +158,14 @@ class Desk:
 
     def _start(self, folder):
         self.kernel = PlainKernel()
-        self.agent = Agent(self.settings, self.worker, self.project)
         self.session = Session(folder, uuid.uuid4().hex, Meter(), self._fail)
+        self.workspace = Workspace(self.session, self.kernel, self.settings, self.project)
+        self.workspace.plugins = [Recalling(), Learning(self.worker), KeepWarm()]
+        self.agent = Agent(self.workspace, self.worker)
 
     def _stop(self):
         self.settle()
+        self.workspace.close()
         self.agent.close()
 
     def _fail(self, error):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ctx_kernel.workspace import pins
 from memdir import MemoryDir
 from tests.ladder.work import DONE, NOTES, before_and_after, results, steps
 from tests.standin import Reply, call, python
@@ -83,7 +84,7 @@ def test_bulk_plots_and_superseded_outputs_go_before_errors(desk):
 
 @pytest.mark.parametrize("pause", [0, 400], ids=["server", "stubs"])
 def test_pins_memory_and_loaded_tools_are_exempt(desk, pause):
-    desk.session.pin(desk.cell("print('the agreed total:\\n', 6 * 7001)"))
+    pins.pin(desk.session, desk.cell("print('the agreed total:\\n', 6 * 7001)").id)
     store = MemoryDir(desk.project.memory)
     store.add("Stores\n\nThe northern stores report in kroner.", name="Stores")
     store.add("Returns\n\nA return is booked in the month of its sale.", name="Returns")
@@ -137,7 +138,7 @@ def test_side_jobs_leave_the_cleared_count_and_the_cache_clock_alone(desk):
     view = desk.session.view
     before = view.server_cleared, view.last_sent_at, view.measured
     desk.api.script(late_notes, source="notes")
-    window = desk.agent.window(desk.session, desk.kernel, desk.user)
+    window = desk.agent.window(desk.user)
     window.note_taker._update(window.connection, view.position)
     assert view.notes.text and view.server_cleared > 0
     assert (view.server_cleared, view.last_sent_at, view.measured) == before

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ctx_kernel.agent.plugins import keep_warm
+from ctx_kernel.agent import keep_warm
 from ctx_kernel.cli import live
 from ctx_kernel.cli.findings import Missing
 from ctx_kernel.context.bill import Bill

@@ -3,6 +3,7 @@
 import pytest
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.workspace import pins
 from tests.ladder.work import DONE, results, steps, talk
 from tests.standin import Fault, python, say
 from tests.standin.script import invalid
@@ -52,7 +53,7 @@ def test_too_long_to_go_on_and_too_long_to_summarise(desk):
 def test_pins_and_briefs_give_way_to_a_much_smaller_window(open_desk):
     desk = open_desk(budget_tokens=200_000)
     for number in range(6):
-        desk.session.pin(desk.cell(f"print(table(100, {number}))"))
+        pins.pin(desk.session, desk.cell(f"print(table(100, {number}))").id)
     desk.session.brief("rules", "Amounts are in cents. " * 2000)
     desk.ask("Go.", DONE)
     desk.api.window = 8000
@@ -88,7 +89,7 @@ def test_a_rejected_image_is_dropped_for_good_and_the_others_stay(desk):
 
 
 def test_a_rejected_image_does_not_come_back_with_its_pin(desk):
-    desk.session.pin(desk.cell("plot()"))
+    pins.pin(desk.session, desk.cell("plot()").id)
     desk.ask("Look.", BAD_IMAGE, *steps(1), talk(9000))
     desk.compact("--full")
     assert "base64" not in str(desk.ask("Next.", DONE).body)

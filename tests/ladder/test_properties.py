@@ -16,6 +16,7 @@ from ctx_kernel.context.request import build_request
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.workspace import pins
 from tests.ladder.desk import Desk, erase_run
 from tests.ladder.note_taker import knowing
 from tests.ladder.work import DONE, NOTES, talk
@@ -136,7 +137,7 @@ class Sessions(RuleBasedStateMachine):
             if action == "erase":
                 erase_run(session, run)
             elif action == "pin":
-                session.pin(run)
+                pins.pin(session, run.id)
             else:
                 session.record(r.Unpinned(run.id))
 

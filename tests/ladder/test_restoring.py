@@ -2,6 +2,7 @@
 
 import pytest
 
+from ctx_kernel.workspace import pins
 from memdir import MemoryDir
 from tests.ladder.note_taker import knowing
 from tests.ladder.work import DONE, NOTES, fill, results, steps, talk
@@ -38,7 +39,7 @@ def take(desk, rung):
 def test_after_any_compaction(desk, rung):
     MemoryDir(desk.project.memory).add("Zebra codes mark test accounts.", name="Zebra")
     desk.cell(SETUP)
-    desk.session.pin(desk.cell("print('agreed:', 6 * 7001)"))
+    pins.pin(desk.session, desk.cell("print('agreed:', 6 * 7001)").id)
     jot = call("scratchpad", {"fact": "Store 3 closed in May"})
     desk.ask("Amounts are in cents,\n  {not} dollars.", python("total = 3"), jot, DONE)
     for _ in range(2):

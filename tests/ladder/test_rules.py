@@ -6,7 +6,7 @@ from benchmarks import retention
 from benchmarks.retention_week import week
 from ctx_kernel.context import notes
 from ctx_kernel.journal import records as r
-from ctx_kernel.service import rules
+from ctx_kernel.session import rules
 from tests.ladder.note_taker import knowing
 from tests.ladder.test_restoring import take
 from tests.ladder.work import DONE, NOTES, talk

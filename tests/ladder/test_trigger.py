@@ -2,9 +2,9 @@
 
 import pytest
 
-from ctx_kernel.agent.loop import Plugin
-from ctx_kernel.agent.tools.registry import Tool
 from ctx_kernel.context.sizes import Sizes
+from ctx_kernel.workspace.tools.registry import Tool
+from ctx_kernel.workspace.turn import Plugin
 from tests.ladder.work import DONE, NOTES, before_and_after, fill, steps, talk
 from tests.standin import python, say
 from tests.standin.script import invalid
@@ -82,7 +82,7 @@ def test_freeing_too_little_is_a_failure(open_desk):
             return [Tool("wordy", "the stores differ a lot " * 4900, print, {}, core=True)]
 
     desk = open_desk()
-    desk.agent.plugins.append(Wordy())
+    desk.workspace.plugins.append(Wordy())
     for _ in range(12):
         desk.ask("Go on.", talk(2000))
     assert len(desk.told("freed too little")) == len(desk.sent("compact")) == 3

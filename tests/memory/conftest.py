@@ -69,7 +69,7 @@ def settle():
 @pytest.fixture
 def ask(api, settle):
     """One whole turn, with the jobs that follow it. A slow machine must not cut recall short."""
-    recall = "vars(__import__('importlib').import_module('ctx_kernel.agent.memory.recall'))"
+    recall = "vars(__import__('importlib').import_module('ctx_kernel.plugins.memory.recall'))"
 
     def ask(kernel, prompt, *steps, answer="Done.", patience=PATIENCE, **options):
         kernel.value(f"{recall}.update(_PATIENCE_SECONDS={patience})")

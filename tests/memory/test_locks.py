@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ctx_kernel.agent.agent import Request
+from ctx_kernel.workspace.workspace import TurnRequest
 from memdir import MemoryDir
 from memdir.folder import Folder
 from tests.kernels import PATIENCE
@@ -36,7 +36,7 @@ def test_the_session_is_free_while_extraction_waits(api, tmp_path, monkeypatch, 
     api.script(say(BONUS))
     with Desk(api, tmp_path) as desk:
         session, run = desk.session, desk.cell("print(4711)")
-        desk.agent.begin(session, desk.kernel, desk.user, Request("What is it?")).run()
+        desk.agent.begin(desk.user, TurnRequest("What is it?")).run()
         assert asked.wait(PATIENCE)
         with store.writing():
             held.set()

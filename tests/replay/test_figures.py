@@ -3,9 +3,9 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctx_kernel.agent.figures import figures_in, numbers_in
-from ctx_kernel.agent.output_lines import Quotable
-from ctx_kernel.replay.results import steady
+from ctx_kernel.answers.figures import figures_in, numbers_in
+from ctx_kernel.answers.output_lines import Quotable
+from ctx_kernel.recordings.results import steady
 from tests.standin import call, python, say
 
 
@@ -191,9 +191,8 @@ def test_nothing_private_is_quoted_and_a_cell_made_private_takes_its_lines_back(
 
 
 def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
-    out_of_date = (
-        "get_ipython().magics_manager.registry['AgentMagics'].loader.service.replays.out_of_date"
-    )
+    out_of_date = "get_ipython().magics_manager.registry['AgentMagics']"
+        ".loader.service.workspace.answers.out_of_date"
     kernel.run("print(1234)", id="load")
     api.script(say("It is 1,234."), say("Fine."), say("Noted."))  # it cites nothing
     kernel.run("%agent How many?", id="ask")

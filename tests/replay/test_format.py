@@ -6,16 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.recordings.recording import Dependency, RecordedResult, Recording, Step, parse
 from ctx_kernel.replay import plain
-from ctx_kernel.replay.recording import Dependency, Recording, Result, Step, parse
 
 WHOLE = Recording(
     "id",
     "ask",
     "Why?",
     "So.",
-    steps=[Step("python", {"code": "1"}, "run-2", result=Result("a", "b"))],
-    grounds=[Dependency("run-1", "load", "c", Result("d", "e"))],
+    steps=[Step("python", {"code": "1"}, "run-2", result=RecordedResult("a", "b"))],
+    grounds=[Dependency("run-1", "load", "c", RecordedResult("d", "e"))],
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=3),

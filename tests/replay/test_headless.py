@@ -14,7 +14,7 @@ from nbclient.exceptions import CellExecutionError
 from nbformat.v4 import new_code_cell, new_notebook
 from traitlets.config import Config
 
-from ctx_kernel.replay.recording import recordings_in
+from ctx_kernel.recordings.recording import recordings_in
 from tests.replay.tour import CELLS, TOUR
 from tests.standin import call, python, say
 

@@ -8,7 +8,7 @@ import pytest
 
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.records import Recorded
-from ctx_kernel.replay.recording import recordings_in
+from ctx_kernel.recordings.recording import recordings_in
 from tests.standin import call, python, say
 
 ASK = "%%agent\nWhat is the total?"

@@ -14,7 +14,7 @@ from pathlib import Path
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from ctx_kernel.replay.recording import recordings_in
+from ctx_kernel.recordings.recording import recordings_in
 from tests.standin import StandIn, python, say
 
 REPOSITORY = Path(__file__).parents[2]

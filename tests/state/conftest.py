@@ -1,6 +1,6 @@
 import pytest
 
-from ctx_kernel.kernel.snapshots.history import History
+from ctx_kernel.kernel.snapshots.stack import Snapshots
 from tests.notebook.conftest import ask, new_notebook  # noqa: F401
 from tests.standin import python, say
 
@@ -12,7 +12,7 @@ class Steps:
 
     def __init__(self, cap_mb=1024):
         self.names = {"__name__": "__main__"}
-        self.history = History(self.names, self._visible, lambda: cap_mb)
+        self.history = Snapshots(self.names, self._visible, lambda: cap_mb)
         self.cell(
             "import collections, dataclasses, random, numpy as np, pandas as pd, polars as pl"
         )

@@ -1,6 +1,6 @@
 import pytest
 
-from ctx_kernel.agent.dataflow import flow_of
+from ctx_kernel.python.dataflow import flow_of
 
 CLEAN = "def clean(t):\n    t.dropna(inplace=True)\n    return t[t.a > CUT]\n"
 

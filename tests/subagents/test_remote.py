@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ctx_kernel.kernel.subagents import serialization
+from ctx_kernel.plugins.subagents.kernels import serialization
 from tests.kernels import wait_until
 from tests.standin import python, say
 from tests.subagents.helpers import last, listening, one_step, requests

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from ctx_kernel.agent.tools.probe import report
+from ctx_kernel.plugins.variables.probe import report
 
 DATA = {"city": ["Oslo", "Oslo", "Rome", None], "sales": [1.0, 2.0, None, 6.0]}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ctx_kernel.agent.tools.mcp_entries import read_entry
 from ctx_kernel.errors import CtxError
+from ctx_kernel.plugins.mcp.entries import read_entry
 
 VALUE = "of-no-known-shape"
 

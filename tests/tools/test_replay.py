@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.agent.tools.registry import Tool
+from ctx_kernel.workspace.tools.registry import Tool
 from tests.standin import call, say
 
 

@@ -5,9 +5,9 @@ from copy import deepcopy
 
 import pytest
 
-from ctx_kernel.agent.tools.flattening import flattened
-from ctx_kernel.agent.tools.registry import Registry, Tool
 from ctx_kernel.errors import CtxError
+from ctx_kernel.plugins.mcp.flattening import flattened
+from ctx_kernel.workspace.tools.registry import Registry, Tool
 
 INT, STR = {"type": "integer"}, {"type": "string"}
 

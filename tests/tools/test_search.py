@@ -2,8 +2,8 @@
 
 import json
 
-from ctx_kernel.agent.tools.registry import Tool
-from ctx_kernel.agent.tools.search import by_words
+from ctx_kernel.workspace.tools.registry import Tool
+from ctx_kernel.workspace.tools.search import by_words
 from tests.standin import Fault, say
 
 WANTED = {

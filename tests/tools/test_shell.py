@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from ctx_kernel.agent.tools.supervisor import windows_command_line
+from ctx_kernel.plugins.shell.supervisor import windows_command_line
 from tests.kernels import wait_until
 from tests.standin import call
 from tests.subagents.helpers import all_end

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ctx_kernel.agent.tools.registry import Registry, Tool
+from ctx_kernel.workspace.tools.registry import Registry, Tool
 from tests.standin import Reply, say
 
 PAGE = """<meta charset="iso-8859-1"><style>p {}</style><script>track()</script><h1>Café</h1>

@@ -173,7 +173,7 @@ def test_output_that_comes_after_its_cell_has_ended_is_seen(kernel, sent, projec
 def test_loading_imports_nothing_heavy():
     probe = "import sys, ctx_kernel.frontend.extension; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert {"anthropic", "ctx_kernel.agent", "jsonschema", "nbformat", "PIL"}.isdisjoint(loaded)
+    assert {"anthropic", "ctx_kernel.workspace", "jsonschema", "nbformat", "PIL"}.isdisjoint(loaded)
 
 
 def test_loading_can_be_repeated_and_undone(kernel):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.agent import evidence
+from ctx_kernel.answers import evidence
 from tests.standin import call, python, say
 from tests.standin.flavours import Anthropic, Llama
 

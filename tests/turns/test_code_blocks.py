@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.agent import code_blocks
+from ctx_kernel.context.calling import fences
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests.conftest import quiet_side_jobs
@@ -164,7 +164,7 @@ def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
     ],
 )
 def test_what_counts_as_a_step(reply, code):
-    found = code_blocks.first_in(reply)
+    found = fences.first_in(reply)
     assert (found and found.code) == code
 
 
@@ -196,7 +196,7 @@ def test_a_declined_block_is_not_offered_again(api, start):
 
 def test_a_call_that_the_server_left_unparsed_keeps_its_tool():
     call = '<tool_call>{"name": "read_output", "arguments": {"id": "run-1"}}</tool_call>'
-    [made] = code_blocks.first_in(call).as_reply(will_run=True)
+    [made] = fences.first_in(call).as_reply(will_run=True)
     assert (made["name"], made["input"]) == ("read_output", {"id": "run-1"})
 
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from ctx_kernel.agent.background import Worker
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import embedded
 from ctx_kernel.model.local import LocalServer
-from ctx_kernel.model.reply import Listener
+from ctx_kernel.model.protocol import Listener
+from ctx_kernel.model.worker import Worker
 from tests import tiny_model
 from tests.kernels import PATIENCE, wait_until
 
@@ -48,7 +48,7 @@ def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):
     ask(request("apple", 100))
     side_job = Worker().submit("Notes", lambda: ask(request("pear", 600), "notes"))
     wait_until(lambda: "notes starts" in events)
-    assert ask(request("apple", 105))["cache_read_input_tokens"] > 100
+    assert ask(request("apple", 105)).cache_read_tokens > 100
     side_job.result(PATIENCE)
     assert events[2:] == [
         "notes starts", "agent starts", "agent ends", "notes starts", "notes ends"

@@ -8,7 +8,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from ctx_kernel.model.client import Server
+from ctx_kernel.model.anthropic_server import AnthropicServer
 from tests.standin import python, say
 from tests.standin.script import not_found
 
@@ -88,7 +88,10 @@ def test_bedrock_ids_and_prices(monkeypatch, region, model, id, price_factor):
     monkeypatch.setenv("AWS_REGION", region)
     for name in ("ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL"):
         monkeypatch.setenv(name, "http://127.0.0.1:9")
-    assert Server("bedrock", "dummy").describe(model) == {"model": id, "price_factor": price_factor}
+    assert AnthropicServer("bedrock", "dummy").describe(model) == {
+        "model": id,
+        "price_factor": price_factor,
+    }
 
 
 def test_a_bedrock_proxy_gets_every_request_and_its_404_names_the_region(
@@ -107,7 +110,7 @@ def test_a_bedrock_proxy_gets_every_request_and_its_404_names_the_region(
 def test_vertex_prices(monkeypatch, region, price_factor):
     monkeypatch.setenv("CLOUD_ML_REGION", region)
     monkeypatch.setenv("ANTHROPIC_VERTEX_BASE_URL", "http://127.0.0.1:9")
-    assert Server("vertex").describe("claude-sonnet-5-6")["price_factor"] == price_factor
+    assert AnthropicServer("vertex").describe("claude-sonnet-5-6")["price_factor"] == price_factor
 
 
 def test_vertex(environment, start, api, cloud, tmp_path):

@@ -8,8 +8,8 @@ from anthropic.types import Model
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Billed
 from ctx_kernel.model import catalog, failures
-from ctx_kernel.model.client import Server
-from ctx_kernel.model.reply import Listener
+from ctx_kernel.model.anthropic_server import AnthropicServer
+from ctx_kernel.model.protocol import Listener
 from tests.standin import python, say
 from tests.standin.flavours import VLLM, Gateway, LiteLLM, Llama, Local, Ollama
 
@@ -114,7 +114,7 @@ def test_ollama_has_its_own_window_and_costs_nothing(seat, name):
 )
 def test_a_server_tells_whether_its_model_can_call_tools(seat, kind, abilities, calls_tools):
     seat(kind(**abilities))
-    assert Server("anthropic").describe("local-model")["calls_tools"] is calls_tools
+    assert AnthropicServer("anthropic").describe("local-model")["calls_tools"] is calls_tools
 
 
 @pytest.mark.parametrize("flavour", [VLLM(tools=False), Ollama(tools=False)])
@@ -123,7 +123,7 @@ def test_a_refusal_of_tools_is_known_as_such(seat, flavour):
     body["tools"] = [{"name": "python", "input_schema": {"type": "object"}}]
     seat(flavour)
     with pytest.raises(failures.ToolsUnsupported):
-        Server("anthropic").ask(body, "agent", Listener(), print)
+        AnthropicServer("anthropic").ask(body, "agent", Listener(), print)
 
 
 @pytest.mark.parametrize(

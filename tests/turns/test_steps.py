@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctx_kernel.kernel.subagents.child import SubagentKernel
+from ctx_kernel.plugins.subagents.kernels.child import SubagentKernel
 from tests.standin import python, say
 
 SETUP = """

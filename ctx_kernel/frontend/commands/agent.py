@@ -1,9 +1,9 @@
 """`%%agent`: one turn."""
 
-from ctx_kernel.agent.subagents.tools import ISOLATIONS
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.arguments import split_options
-from ctx_kernel.service.asking import Delegation, Question
+from ctx_kernel.plugins.subagents.tools import ISOLATIONS
+from ctx_kernel.service.asking import AgentCommand, Delegation
 
 _FOR_A_SUBAGENT = {
     "--background": "",
@@ -16,11 +16,11 @@ OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": ""} | _FOR_A_SU
 _SWITCHES = {option for option, values in OPTIONS.items() if not values}
 
 
-def question_in(line: str, body: str) -> Question:
+def question_in(line: str, body: str) -> AgentCommand:
     options, start = split_options("%%agent", line, OPTIONS)
     if not (prompt := f"{start}\n{body}".strip()):
         raise CtxError("The prompt is empty. Write it after `%%agent`, or on the lines below.")
-    return Question(
+    return AgentCommand(
         prompt,
         model=options.get("--model", [""])[0],
         yes="--yes" in options,

@@ -2,9 +2,9 @@
 
 from typing import cast
 
+from ctx_kernel.agent.compaction import Compaction, Rung
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.arguments import split_options, turn_number
-from ctx_kernel.service.compaction import Compaction, Rung
 
 OPTIONS = {"--micro": "", "--notes": "", "--full": "", "--snip": "A B", "--undo": ""}
 

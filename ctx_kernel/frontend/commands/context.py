@@ -5,16 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ctx_kernel.agent import history
-from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend import reports
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.journal import records as r
 from ctx_kernel.markup import printable
-from ctx_kernel.service import rules, tasks
+from ctx_kernel.plugins.subagents import commands
 from ctx_kernel.service.service import Service
+from ctx_kernel.session import history, rules
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace import pins
 
 _SHOWN_CHARS = 100_000  # a browser struggles with much more
 _CHANGE_A_RUN = ("pin", "unpin", "forget")
@@ -31,8 +32,8 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
     name, *arguments = line.split() or [""]
     if name.lower() == "tasks":
         verb, *names = [word.lower() for word in arguments] or [""]
-        if verb not in tasks.VERBS or len(names) > 1:
-            verbs = " | ".join(filter(None, tasks.VERBS))
+        if verb not in commands.VERBS or len(names) > 1:
+            verbs = " | ".join(filter(None, commands.VERBS))
             raise CtxError(f"Write it as `%context tasks [{verbs}] [ID]`.")
         return service.act_on_tasks(user, verb, *names)
     if name.lower() == "rules":
@@ -43,7 +44,7 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
         raise CtxError(f"%context has no {name!r}. It has {known}, rules, tasks.")
     if len(arguments) != len(usage.split()) and (arguments or not usage.startswith("[")):
         raise CtxError(f"Write it as `{f'%context {name} {usage}'.strip()}`.")
-    if name.lower() in _CHANGE_A_RUN and service.replays.is_left_from_earlier(service.cell):
+    if name.lower() in _CHANGE_A_RUN and service.replays.run_all.is_left_from_earlier(service.cell):
         return "Skipped, as the id may be from another session. Run the cell again to do it."
     return action(_Call(service, user, sidebar), *arguments)
 
@@ -61,7 +62,9 @@ def _rules(service: Service, verb: str = "", rest: str = "") -> str:
         case "add":
             return rules.add(session, rest, cell.key)
         case "drop" if number.isdecimal():
-            return rules.drop(session, int(number), service.replays.is_left_from_earlier(cell))
+            return rules.drop(
+                session, int(number), service.replays.run_all.is_left_from_earlier(cell)
+            )
     raise CtxError("Write it as `%context rules [add TEXT | drop N]`.")
 
 
@@ -130,8 +133,8 @@ ACTIONS: dict[str, tuple[Callable[..., str], str]] = {
     "sent": (_sent, "[N]"),
     "notes": (_notes, ""),
     "show": (_show, "ID"),
-    "pin": (lambda call, name: call.service.pin(name), "ID"),
-    "unpin": (lambda call, name: call.service.unpin(name), "ID"),
+    "pin": (lambda call, name: pins.pin(call.service.session, name), "ID"),
+    "unpin": (lambda call, name: pins.unpin(call.service.session, name), "ID"),
     "forget": (lambda call, name: call.service.forget(call.user, name), "ID"),
     "panel": (_panel, ""),
     "new": (_new, ""),

@@ -4,10 +4,6 @@ from collections.abc import Callable
 
 import click
 
-from ctx_kernel.agent.memory.side import SideModel
-from ctx_kernel.agent.memory.store import explained, store_for
-from ctx_kernel.agent.memory.writing import source_of
-from ctx_kernel.agent.session import Session
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.memory.commands import CommandContext, memory
@@ -16,7 +12,11 @@ from ctx_kernel.frontend.memory.repeats import Said
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
 from ctx_kernel.markup import printable
+from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.plugins.memory.store import explained, store_for
+from ctx_kernel.plugins.memory.writing import source_of
 from ctx_kernel.service.service import Service
+from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
 from memdir import Memory
 

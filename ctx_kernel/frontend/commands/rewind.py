@@ -2,7 +2,7 @@
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.arguments import split_options, turn_number
-from ctx_kernel.service.rewinding import Rewind
+from ctx_kernel.workspace.rewinding import Rewind
 
 OPTIONS = {"--undo": "", "--yes": ""}
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from ctx_kernel.agent.memory import consolidation, writing
-from ctx_kernel.agent.memory.side import SideModel
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.memory import reports
 from ctx_kernel.frontend.memory.repeats import Repeats, Said
+from ctx_kernel.plugins.memory import consolidation, writing
+from ctx_kernel.plugins.memory.side import SideModel
 from memdir import Memory, MemoryDir, check, graph, promote, proposal, who
 from memdir.changes import ChangeSet
 from memdir.fields import Details

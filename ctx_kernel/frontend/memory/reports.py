@@ -6,9 +6,9 @@ What a cell shows gets committed, so private memories are only counted unless `p
 from collections.abc import Collection, Sequence
 from unicodedata import east_asian_width
 
-from ctx_kernel.agent.memory import consolidation
-from ctx_kernel.agent.memory.troubles import troubles
-from ctx_kernel.agent.memory.wording import age, byline
+from ctx_kernel.plugins.memory import consolidation
+from ctx_kernel.plugins.memory.troubles import troubles
+from ctx_kernel.plugins.memory.wording import age, byline
 from memdir import Memory, MemoryDir, proposal
 from memdir.changes import ChangeSet
 from memdir.check import Problem

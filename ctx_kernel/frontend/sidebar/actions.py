@@ -79,25 +79,27 @@ class Actions:
         return self._user.told
 
     def compact(self, undo: bool) -> str:
-        from ctx_kernel.service.compaction import Compaction
+        from ctx_kernel.agent.compaction import Compaction, compact
 
-        self._ready().compact(self._user, Compaction("undo" if undo else "best"))
+        compact(Compaction("undo" if undo else "best"), self._ready().agent, self._user)
         return self._user.told
 
     def pin(self, pinned: bool, run: str = "", cell: str = "") -> str:
+        from ctx_kernel.workspace import pins
+
         service = self._ready()  # a cell's output has no id until it is in the journal
         run = run or service.session.view.latest_run.get(service.notebook.key_of(cell), "")
-        self._user.tell(service.pin(run) if pinned else service.unpin(run))
+        self._user.tell((pins.pin if pinned else pins.unpin)(service.session, run))
         return self._user.told
 
     def add_rule(self, text: str) -> str:
-        from ctx_kernel.service import rules
+        from ctx_kernel.session import rules
 
         self._user.tell(rules.add(self._ready().session, text))
         return self._user.told
 
     def drop_rule(self, number: int) -> str:
-        from ctx_kernel.service import rules
+        from ctx_kernel.session import rules
 
         self._user.tell(rules.drop(self._ready().session, number))
         return self._user.told
@@ -107,7 +109,7 @@ class Actions:
         return self._user.told
 
     def read(self, run: str, offset: int) -> Json:
-        from ctx_kernel.agent import history
+        from ctx_kernel.session import history
 
         if not (session := self._watcher.reader.session):
             raise CtxError(f"{run} is not in this kernel's session.")
@@ -121,7 +123,7 @@ class Actions:
         }
 
     def report(self, id: str) -> Json:
-        from ctx_kernel.agent.subagents import report, task_log
+        from ctx_kernel.plugins.subagents import report, task_log
 
         if not (session := self._watcher.reader.session):
             raise CtxError(f"{id} is not in this kernel's session.")
@@ -129,8 +131,12 @@ class Actions:
         return {"text": text or "It left no report.", "next": 0, "length": 0, "images": []}
 
     def steps(self, cell: str) -> list[Json]:
-        service = self._ready()
-        return [x._asdict() for x in service.replays.as_cells(service.notebook.key_of(cell))]
+        from ctx_kernel.replay.as_cells import cells_of
+
+        workspace = self._ready().workspace
+        return [
+            x._asdict() for x in cells_of(workspace.answers.store, workspace.notebook.key_of(cell))
+        ]
 
     def cancel(self, id: str) -> None:
         if service := self._loader.service:
@@ -138,12 +144,12 @@ class Actions:
 
     def revoke(self) -> str:
         if service := self._loader.service:
-            service.agent.always.clear()
+            service.workspace.always.clear()
         return "Each step asks again."
 
     def stale(self) -> list[str]:
         service = self._ready()
-        return list(map(service.notebook.id_of, service.cells_to_rerun()))
+        return list(map(service.notebook.id_of, service.replays.cells_to_rerun()))
 
     @staticmethod
     def on_memory(method: str) -> Callable[..., Any]:

@@ -3,16 +3,16 @@
 from collections import Counter
 
 from ctx_kernel import markup
-from ctx_kernel.agent.session import Session
-from ctx_kernel.agent.subagents import task_log
-from ctx_kernel.agent.subagents.plugin import Subagents
-from ctx_kernel.agent.tools.plan import steps_in
+from ctx_kernel.agent.compaction import can_undo
 from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
-from ctx_kernel.service import rules
-from ctx_kernel.service.compaction import can_undo
+from ctx_kernel.plugins.plan import steps_in
+from ctx_kernel.plugins.subagents import task_log
+from ctx_kernel.plugins.subagents.plugin import Subagents
+from ctx_kernel.session import rules
+from ctx_kernel.session.session import Session
 
 _EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted", r.Undone: "undone"}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import memdir
 from ctx_kernel import markup
+from ctx_kernel.digest import digest
 from ctx_kernel.frontend.sidebar.channel import Json
-from ctx_kernel.journal.digest import digest
 
 _SHORTEST_REST, _LONGEST_REST = 1.0, 10.0
 _REST_PER_WORK = 50

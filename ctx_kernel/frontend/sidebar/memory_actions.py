@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctx_kernel.agent.memory.writing import confirm
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.memories import version_of
+from ctx_kernel.plugins.memory.writing import confirm
 from memdir import MemoryDir
 from memdir.changes import ChangeSet
 from memdir.fields import Details

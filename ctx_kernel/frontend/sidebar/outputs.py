@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
-from ctx_kernel.agent.session import Session
 from ctx_kernel.context import clear, persist
 from ctx_kernel.context.items import UserMessage, calls_in
 from ctx_kernel.context.wording import counted
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace import pins
 
 _LEAST_TO_MOST = ("cleared", "previewed", "whole")
 
@@ -21,7 +22,7 @@ def state(session: Session) -> Json:
 
     def lacks(run: r.Ran) -> str:
         if run.id in view.pins and not run.erased:
-            return session.pin_lacks(run)
+            return pins.lacks(session, run)
         if seen.get(run.id, "cleared") == "cleared" or run.erased:
             return ""
         extent: r.Extent = "whole" if seen[run.id] == "whole" else "preview"

@@ -16,7 +16,7 @@ from ctx_kernel.service.loader import Loader
 from ctx_kernel.settings import LOCAL
 
 if TYPE_CHECKING:
-    from ctx_kernel.agent.session import Session
+    from ctx_kernel.session.session import Session
     from memdir import MemoryDir
 
 _GIST_CHARS = 80
@@ -40,7 +40,7 @@ class Reader:
         return self._loader.service.session if self._loader.service else self._stored
 
     def memory_store(self) -> "MemoryDir":
-        from ctx_kernel.agent.memory.store import store_for
+        from ctx_kernel.plugins.memory.store import store_for
 
         settings, session = self._loader.settings, self.session
         budget = session.view.profile.budget if session else settings.budget_tokens
@@ -54,10 +54,10 @@ class Reader:
         self._read_session()
         service = loader.service
         breaker = service and service.agent.breaker
-        out_of_date = service.replays.out_of_date if service else {}
+        out_of_date = service.workspace.answers.out_of_date if service else {}
         return self._from_session | {
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
-            "always": sorted(service.agent.always) if service else [],
+            "always": sorted(service.workspace.always) if service else [],
             **self._budget(),
             "setup": self._setup(),
             "breaker": {
@@ -75,7 +75,7 @@ class Reader:
         """On the kernel's own thread only, since the namespace is the user's."""
         private = {name for run in self._recorder.pending_runs for name in run.bound}
         if service := self._loader.service:
-            private |= service.session.gate.private_names
+            private |= service.session.masks.private_names
         values = visible(self._loader.shell).items()
         self._variables = {
             name: "private" if name in private else describe(x) for name, x in values
@@ -88,7 +88,7 @@ class Reader:
     def _lineage(self) -> Json:
         if not (service := self._loader.service):
             return {}
-        lineage, id_of = service.replays.lineage, service.notebook.id_of
+        lineage, id_of = service.workspace.answers.lineage, service.notebook.id_of
         if lineage is not self._stale[0]:
             cells = {id_of(node.trace.cell): name for node, name in lineage.stale.items()}
             self._stale = (
@@ -150,8 +150,8 @@ class Reader:
             return
         self._sought_for = path
         if ancestor := ancestor_of(self._loader.project, Path(path), cells):
-            from ctx_kernel.agent.session import Session
             from ctx_kernel.context.tokens import Meter
+            from ctx_kernel.session.session import Session
 
             try:
                 stored = Session(ancestor.folder, "", Meter(), lambda error: None)

@@ -11,8 +11,8 @@ from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.frontend.sidebar.page import LivePage
 
 if TYPE_CHECKING:
-    from ctx_kernel.agent.protocols import Answer, Question
     from ctx_kernel.frontend.folding import Role
+    from ctx_kernel.user import Choice, Question
 
 
 class WatchedUser(CellUser):
@@ -32,8 +32,8 @@ class WatchedUser(CellUser):
         with self._waiting({"typed": question}):
             return super().ask(question, secret)
 
-    def press(self, question: "Question") -> "Answer | None":
-        from ctx_kernel.agent.protocols import Answer
+    def press(self, question: "Question") -> "Choice | None":
+        from ctx_kernel.user import Choice
 
         if not self._page.is_open:
             return None
@@ -57,7 +57,7 @@ class WatchedUser(CellUser):
             reply = self._page.reply_to(str(asked["id"]), keep_waiting) or {}
         offered = {each.id for each in question.options} | {"correction"}
         option = reply["option"] if reply.get("option") in offered else question.options[-1].id
-        return Answer(option, str(reply.get("text", "")))
+        return Choice(option, str(reply.get("text", "")))
 
     def between_steps(self) -> None:
         self._serve_buttons(True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ctx_kernel.agent.protocols import Change
+from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.snapshots import reach, tables
 from ctx_kernel.kernel.snapshots.reach import Namespace
 from ctx_kernel.kernel.snapshots.saved import Saved
@@ -126,8 +126,8 @@ class Snapshot:
                     self._room -= cost
                     self._saved[id(value)] = value, saver(value)
 
-    def compare(self, namespace: Namespace) -> tuple[Delta, list[Change]]:
-        delta, changes = Delta(lost=self._lost), dict[str, Change]()
+    def compare(self, namespace: Namespace) -> tuple[Delta, list[VariableChange]]:
+        delta, changes = Delta(lost=self._lost), dict[str, VariableChange]()
         changed = {key: each for key, each in self._saved.items() if _differs(*each)}
         holders = _holders(changed.keys(), self._bindings)
         for key, (value, saved) in changed.items():
@@ -136,10 +136,10 @@ class Snapshot:
                 only_adds = saved.only_adds(value)
                 for name in holders[key]:
                     if self._bindings[name] is value:
-                        changes[name] = Change(name, "changed", what, only_adds=only_adds)
+                        changes[name] = VariableChange(name, "changed", what, only_adds=only_adds)
                     else:
                         inner = f"a {type(value).__name__} in it: {what}"
-                        changes.setdefault(name, Change(name, "changed", inner, part=key))
+                        changes.setdefault(name, VariableChange(name, "changed", inner, part=key))
                 if key in self._too_large:
                     delta.lost |= dict.fromkeys(holders[key], OVER_THE_CAP)
                 else:
@@ -193,14 +193,14 @@ def _reference(value: Any) -> Callable[[], Any]:
     return lambda: ABSENT if (found := weak()) is None else found
 
 
-def _rebound(name: str, old: Any, new: Any) -> Change:
+def _rebound(name: str, old: Any, new: Any) -> VariableChange:
     if new is ABSENT:
-        return Change(name, "deleted", "deleted")
+        return VariableChange(name, "deleted", "deleted")
     if old is ABSENT:
-        return Change(name, "new", outline(new))
+        return VariableChange(name, "new", outline(new))
     what = f"{outline(old)} → {outline(new)}" if outline(old) != outline(new) else "replaced"
     with suppress(Exception):
         if type(old) is type(new) and (reach.is_table(new) or hasattr(type(new), "column_names")):
             what = tables.reshaped(old, new) or what
     values = small_value(old), small_value(new)
-    return Change(name, "rebound", what, " → ".join(values) if all(values) else "")
+    return VariableChange(name, "rebound", what, " → ".join(values) if all(values) else "")

@@ -1,0 +1,84 @@
+"""The recorded answers of the open notebook: which there are, their status and their displays."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ctx_kernel.answers import rendering
+from ctx_kernel.answers.status import Status, status_of
+from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.journal.records import Ran, TakenBack
+from ctx_kernel.markup import Bundle
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.recordings import marks
+from ctx_kernel.recordings.store import CellRecording, RecordingStore
+from ctx_kernel.session.session import Session
+from ctx_kernel.user import Display, Redraw
+
+_MOST_TOLD = 20
+
+
+class Answers:
+    def __init__(self, session: Session, notebook: Notebook) -> None:
+        self.session, self.notebook = session, notebook
+        self._store = RecordingStore(session)
+        # `review` replaces these two whole, since the sidebar's thread reads them.
+        self.lineage = Lineage(session.view, session.kernel_id)
+        self.out_of_date: dict[str, str] = {}  # why, by cell
+        self._displays: dict[str, tuple[Redraw, Bundle, dict[str, Any]]] = {}  # by recording
+
+    @property
+    def store(self) -> RecordingStore:
+        """It is read anew once an erasure or a new session has replaced the records."""
+        with self.session.lock:
+            if self._store.records is not self.session.records:
+                self._store = RecordingStore(self.session)
+            return self._store
+
+    def status(self, entry: CellRecording) -> Status:
+        return status_of(entry, self.store, self.lineage)
+
+    def review(self) -> None:
+        """Find what rests on something that has changed, and tell the model of such answers."""
+        session = self.session
+        self.lineage = Lineage(session.view, session.kernel_id, self.notebook.order())
+        reasons = [(entry, self.status(entry).why_out_of_date) for entry in self.store.standing]
+        shown = {entry.cell: why for entry, why in reasons}  # An edited cell shows its latest.
+        self.out_of_date = {cell: why for cell, why in shown.items() if why}
+        lines = [f"turn-{entry.turn}: {why}" for entry, why in reasons if why and entry.turn]
+        heading = "These answers are out of date. Check them before you build on them."
+        session.brief("out of date", "\n".join([heading, *lines[-_MOST_TOLD:]]) if lines else "")
+
+    def rendered(self, answer: str, untraced: list[str]) -> Bundle:
+        def cell_id_of(run: Ran) -> str:
+            return self.notebook.id_of(self.store.place_of(run).cell)
+
+        return rendering.shown(self.session, answer, untraced, cell_id_of)
+
+    def show(self, user: Display, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
+        redraw = user.show_answer(*marks.marked(answer, metadata, self.store.marks.get(recording)))
+        self._displays[recording] = redraw, answer, metadata
+
+    def redraw(self, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
+        redraw = self._displays[recording][0]
+        self._displays[recording] = redraw, answer, metadata
+        redraw(*marks.marked(answer, metadata, self.store.marks.get(recording)))
+
+    def set_marks(self, recordings: list[str], undone: bool) -> list[TakenBack]:
+        """Mark these as taken back, or as brought back again, and show that in their cells."""
+        made = [TakenBack(each, time.time(), undone) for each in recordings]
+        for mark in made:
+            self.store.mark(mark)
+            if display := self._displays.get(mark.recording):
+                self.redraw(mark.recording, *display[1:])
+        return made
+
+    def withdraw_quotes(self, redact: Callable[[str], str]) -> bool:
+        """Redraw each answer whose HTML `redact` changes. True if any did, saved ones included."""
+        saved = (x.get("data", {}) for cell in self.notebook.saved for x in cell.outputs)
+        had_any = any(redact(page) != page for page in (str(x.get("text/html", "")) for x in saved))
+        for recording, (_, answer, metadata) in list(self._displays.items()):
+            if (html := redact(answer["text/html"])) != answer["text/html"]:
+                answer["text/html"], had_any = html, True
+                self.redraw(recording, answer, metadata)
+        return had_any

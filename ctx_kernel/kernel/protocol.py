@@ -1,0 +1,67 @@
+"""What a workspace needs of the place where code runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.records import Traced
+from ctx_kernel.kernel.changes import VariableChange
+from ctx_kernel.kernel.snapshots.delta import Delta
+from ctx_kernel.kernel.snapshots.stack import Snapshots
+from ctx_kernel.session.masks import Masks
+
+
+@dataclass(frozen=True)
+class Execution:
+    outputs: Iterable[Output]  # read once; it may be far larger than memory should hold
+    interrupted: bool = False
+    changes: list[VariableChange] = field(default_factory=list)
+    inspects: str = ""  # the variable of which it is a profile
+    trace: Traced | None = None
+    warning: str = ""  # for the user
+
+
+class Kernel(Protocol):
+    """Only the notebook's own kernel watches its state. Any other keeps the defaults below."""
+
+    @cached_property
+    def snapshots(self) -> Snapshots:
+        """The earlier states that a rewind goes back to."""
+        return Snapshots({}, dict, lambda: 0)
+
+    def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
+        """Undo them. Returns their inverse, what came back, and why the rest did not."""
+        return self.snapshots.undo(deltas)
+
+    def run(self, code: str) -> Execution: ...
+
+    def variables(self) -> dict[str, str]:
+        """Each live name with a line about it."""
+
+    def known_variables(self, masks: Masks) -> dict[str, str]:
+        """The same, with small values added and with nothing that a model may not know."""
+        described = self.variables()
+        shown = {name: f"{described[name]} = {text}" for name, text in self.small_values().items()}
+        return masks.variables(described | shown)
+
+    def inspect(self, code: str) -> Execution:
+        """Run code of ours that changes nothing."""
+        return self.run(code)
+
+    def small_values(self) -> dict[str, str]:
+        """By name, those that owe nothing to what is private."""
+        return {}
+
+    def would_change(self, code: str) -> list[str]:
+        """The user's variables that the code looks set to change."""
+        return []
+
+    def file_written(self, path: Path, old: bytes | None) -> None:
+        return None
+
+    def acted_outside(self, name: str) -> None:
+        """A tool or a function of this name may have done what no rewind can undo."""
+        return

@@ -1,0 +1,286 @@
+"""One server's models: what is known of each, and requests to them, each put on the bill.
+
+A profile starts from what the server tells. Replies and refusals correct it, and the user's
+`model_profiles` win over both.
+"""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ctx_kernel.context.items import AssistantMessage, calls_in
+from ctx_kernel.context.request import Body, for_model, with_material, without
+from ctx_kernel.context.surprises import Surprise
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.records import Billed, Profile, Source, ThinkingDropped
+from ctx_kernel.journal.texts import without_thinking
+from ctx_kernel.model import catalog, limits
+from ctx_kernel.model.failures import ExtraUnsupported, ModelUnavailable, Transient, Unauthorized
+from ctx_kernel.model.protocol import ATTEMPTS, Listener, ModelServer, Reply, Usage
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.session.session import Session
+from ctx_kernel.settings import SMALLEST_BUDGET, CtxKernel
+
+_ROOMY_WINDOW = 16_384
+_MOST_NAMES = 10
+_LARGER_WINDOW = {
+    "ollama": "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or give the model a larger num_ctx.",
+    "llama.cpp": "Start the server with --ctx-size 32768.",
+    "vllm": "Start the server with --max-model-len 32768.",
+}
+
+
+class Connection:
+    def __init__(self, server: ModelServer, settings: CtxKernel, gate: Gate) -> None:
+        self.server, self._settings, self.gate = server, settings, gate
+        self.key_refused = False  # by the latest request
+        self._described: dict[str, dict[str, Any]] = {}  # by the user's name for a model
+        self._asked_as: dict[str, str] = {}  # by the server's name for a model, the user's
+        self._learned: dict[str, dict[str, Any]] = {}  # by the server's name
+        self._unavailable: set[str] = set()  # side models, by the server's name
+        self._tool_callers: set[str] = set()  # the models that have made a call
+        self._warnings: dict[str, bool] = {}  # whether each has been passed on
+        self._warnings_lock = threading.Lock()
+
+    @property
+    def destination(self) -> str:
+        return "a model on this machine" if self.server.embedded else self.server.destination
+
+    def needs_key(self, model: str) -> bool:
+        """Someone's own server may take requests without one."""
+        if self.server.requires_key and not self.server.has_credentials:
+            return True
+        try:
+            self._description(model)
+        except Unauthorized:
+            self.key_refused = True
+        return self.key_refused and self.server.takes_key
+
+    def refresh(self, model: str) -> None:
+        """A server may have been starting up, or been restarted with another model or window."""
+        old = self._described.get(model)
+        if old is None or old.get("server") in ("anthropic", "litellm"):
+            return
+        with suppress(Transient, Unauthorized):  # the request that follows will report it
+            if (new := self.server.describe(model)) and new != old:
+                self._described[model] = new
+                self._learned.pop(old.get("model", model), None)
+
+    def profile(self, model: str) -> Profile:
+        described = self._description(model)
+        name = described.get("model", model)
+        self._asked_as.setdefault(name, model)
+        learned = dict(self._learned.get(name, {}))
+        window = learned.pop("window", None)
+        profile = catalog.profile_of(model, described | learned, self._overrides(name, model))
+        window = min(profile.window, window or profile.window)
+        if window < SMALLEST_BUDGET:
+            cure = _LARGER_WINDOW.get(described.get("server", ""), "Give the server a larger one.")
+            raise CtxError(
+                f"{name} has a window of {window:,} tokens, and the agent needs "
+                f"{SMALLEST_BUDGET:,}. {cure} Or choose another model."
+            )
+        return replace(profile, window=window, budget=min(window, self._settings.budget_tokens))
+
+    def side_profile(self, main: Profile) -> Profile:
+        """Where the side model is not to be had, the main model does both jobs."""
+        wanted = self._settings.side_model
+        is_default = wanted == CtxKernel.side_model.default_value
+        if self.server.embedded or (is_default and not main.base_model):
+            return main
+        with suppress(ModelUnavailable):
+            side = self.profile(wanted)
+            if side.model != main.model and side.model not in self._unavailable:
+                return side
+        if wanted not in (main.model, main.base_model):
+            self._warn(self.no_side_model(main))
+        return main
+
+    def learn(self, profile: Profile, **shown: Any) -> Profile:
+        """Correct a profile by what the server has shown. The user's settings still win."""
+        self._learned.setdefault(profile.model, {}).update(shown)
+        return self.profile(self._asked_as[profile.model])
+
+    def adapt(self, profile: Profile, surprise: Surprise) -> Profile:
+        """Change course and say so, unless the user's settings insist on the ability."""
+        if ability := surprise.give_up:
+            profile = self.learn(profile, **{ability: False})
+        if not (ability and getattr(profile, ability)):
+            self._warn(surprise.warning)
+        return profile
+
+    def may_lack_tools(self, profile: Profile, refused: bool) -> bool:
+        """It is offered tools on trust. `refused`: its server has just turned them down."""
+        overrides = self._overrides(profile.model, self._asked_as[profile.model])
+        is_proven = bool(profile.base_model) or profile.model in self._tool_callers
+        return profile.calls_tools and "calls_tools" not in overrides and (refused or not is_proven)
+
+    def recognise(self, profile: Profile, claude: str) -> Profile:
+        """Take a model for this Claude, unless its server or its name has told us better."""
+        described = self._description(self._asked_as[profile.model])
+        is_open = profile.base_model in ("", catalog.SOME_CLAUDE) and "base_model" not in described
+        return self.learn(profile, base_model=claude) if claude and is_open else profile
+
+    def ask(
+        self,
+        session: Session,
+        body: Body,
+        source: Source,
+        listener: Listener | None = None,
+        attempts: int = ATTEMPTS,
+    ) -> Reply:
+        main = session.view.profile
+        try:
+            reply = self._billed_reply(session, body, source, listener or Listener(), attempts)
+        except ExtraUnsupported as refusal:
+            if (plainer := without(body, refusal.ability)) == body:
+                raise
+            session.record(self.learn(main, **{refusal.ability: False}))
+            return self.ask(session, plainer, source, listener, attempts)
+        except ModelUnavailable as refusal:
+            if body["model"] == main.model:
+                raise ModelUnavailable(f"{refusal} {self.alternatives(main)}".strip()) from refusal
+            self._unavailable.add(body["model"])
+            self._warn(self.no_side_model(main))
+            return self.ask(session, for_model(body, main), source, listener, attempts)
+        return self._after_step(session, reply) if source == session.source else reply
+
+    def shortcomings(self, profile: Profile) -> list[str]:
+        """What makes this model cost more, or work worse, than it need. Each gives its cure."""
+        if self.server.embedded:
+            return []
+        name, found = profile.model, []
+        asked_as = self._asked_as[name]
+
+        def setting(entry: str) -> str:
+            return f'%config CtxKernel.model_profiles = {{"{name}": {{{entry}}}}}'
+
+        described = self._description(asked_as)
+        is_identified = "base_model" in described | self._overrides(name, asked_as)
+        if not (profile.base_model or is_identified or profile.caches):
+            found.append(
+                f"{name} is not recognised, so it gets no prompt cache. If it is Claude, a long "
+                "session costs several times as much. Say which model it is: "
+                + setting('"base_model": "claude-…"')
+            )
+        if self.prices(name, 0) is None:
+            found.append(
+                f"The price of {name} is unknown, so max_cost_usd caps a turn at about "
+                f"{limits.token_cap(self._settings):,.0f} tokens instead. Give its dollars per "
+                "million tokens: " + setting('"prices": [input, output, cache_write, cache_read]')
+            )
+        cure = _LARGER_WINDOW.get(described.get("server", ""))
+        if cure and profile.window < _ROOMY_WINDOW:
+            found.append(
+                f"{name} has a window of only {profile.window:,} tokens, so it will keep little "
+                f"of the notebook in view. {cure}"
+            )
+        return found
+
+    def alternatives(self, profile: Profile) -> str:
+        """A sentence, if the server lists its models and this one is not among them."""
+        described = self._described.get(self._asked_as.get(profile.model, ""), {})
+        if not (names := described.get("alternatives")):
+            return ""
+        more = ", …" if len(names) > _MOST_NAMES else "."
+        return f"The server lists {', '.join(names[:_MOST_NAMES])}{more}"
+
+    def no_side_model(self, main: Profile) -> str:
+        return (
+            f"The server does not offer {self._settings.side_model}, so {main.model} also takes "
+            "notes and updates memory, which can cost more. Name a cheaper model with "
+            '%config CtxKernel.side_model = "…".'
+        )
+
+    def new_warnings(self) -> list[str]:
+        with self._warnings_lock:
+            new = [warning for warning, passed_on in self._warnings.items() if not passed_on]
+            self._warnings = dict.fromkeys(self._warnings, True)
+        return new
+
+    def _warn(self, warning: str) -> None:
+        with self._warnings_lock:
+            self._warnings.setdefault(warning, False)
+
+    def _description(self, model: str) -> dict[str, Any]:
+        if model not in self._described:
+            self._described[model] = self.server.describe(model)
+        return self._described[model]
+
+    def _overrides(self, name: str, asked_as: str) -> dict[str, Any]:
+        """The user may know a model by either name."""
+        profiles = self._settings.model_profiles
+        return profiles.get(name, {}) | profiles.get(asked_as, {})
+
+    def _after_step(self, session: Session, reply: Reply) -> Reply:
+        """A reply may show that an alias is Claude. Only after one is a warning worth giving."""
+        before = session.view.profile
+        if before.model not in self._asked_as:  # the journal's, from another connection
+            return reply
+        if calls_in(reply.blocks):
+            self._tool_callers.add(before.model)
+        profile = self.recognise(before, _claude_behind(reply))
+        for shortcoming in self.shortcomings(profile):
+            self._warn(shortcoming)
+        if profile.base_model == before.base_model:
+            return reply
+        session.record(profile)
+        # Tools and images are now sent in another form, which voids all the thinking so far.
+        if any(isinstance(item, AssistantMessage) and item.thinks for item in session.view.items):
+            session.record(ThinkingDropped())
+        usage = replace(reply.usage, thinking_tokens=0)
+        return replace(reply, blocks=without_thinking(reply.blocks), usage=usage)
+
+    def _billed_reply(
+        self, session: Session, body: Body, source: Source, listener: Listener, attempts: int
+    ) -> Reply:
+        self.server.admit()
+        self.gate.confirm()
+        body = with_material(body, session.mask)  # It need not have come from the journal.
+        sent = session.record_sent(source, body, time.time())
+        usages: list[Usage] = []
+        answered_by = ""
+        try:
+            reply = self.server.ask(body, source, listener, usages.append, attempts)
+            self.key_refused, answered_by = False, catalog.claude_in(reply.model)
+        except Unauthorized as refusal:
+            self.key_refused = True
+            if not self.server.takes_key:
+                raise
+            raise Unauthorized(f"{refusal} Or run the cell again to paste a key.") from refusal
+        finally:
+            for usage in usages:
+                session.record(self._billed(sent, body["model"], answered_by, usage))
+        self.gate.confirm()
+        return reply
+
+    def _billed(self, sent: int, model: str, answered_by: str, usage: Usage) -> Billed:
+        fresh, read, written = usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens
+        output, hour = usage.output_tokens, usage.hour_write_tokens
+        prices = self.prices(model, usage.context_tokens, answered_by)
+        cost = prices.cost(fresh, output, written, read, hour) if prices else None
+        cost = cost and cost + usage.web_searches * catalog.WEB_SEARCH_USD
+        return Billed(sent, fresh, read, written, output, cost, hour)
+
+    def prices(self, name: str, tokens: int, answered_by: str = "") -> catalog.Prices | None:
+        if self.server.embedded:
+            return catalog.FREE
+        asked_as = self._asked_as.get(name, name)
+        described, overrides = self._described.get(asked_as, {}), self._overrides(name, asked_as)
+        known = described | self._learned.get(name, {}) | overrides
+        claude = catalog.claude_in(known.get("base_model", name))
+        # Behind an alias there may be a pool of models, so each reply is priced as it says.
+        if "base_model" not in described | overrides and answered_by not in (
+            "",
+            catalog.SOME_CLAUDE,
+        ):
+            claude = answered_by
+        return catalog.prices_of(claude, tokens, described, overrides)
+
+
+def _claude_behind(reply: Reply) -> str:
+    return catalog.claude_in(reply.model) or (
+        catalog.SOME_CLAUDE if reply.looks_like_claude else ""
+    )

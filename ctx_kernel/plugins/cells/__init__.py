@@ -1,0 +1,1 @@
+"""The notebook on screen: its `outline`, `tools` to edit it, and `attachments` to a prompt."""

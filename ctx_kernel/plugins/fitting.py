@@ -1,0 +1,16 @@
+"""Standing text that others wrote, kept within its share of the window."""
+
+import re
+
+from ctx_kernel.session.session import Session
+
+_OUR_TAG = re.compile(r"<(?=/?notebook>)", re.IGNORECASE)
+
+
+def fitted(session: Session, text: str, percent: int, rest: str = "") -> str:
+    """`rest` says where to find what had to be cut."""
+    if not text:
+        return ""
+    text = _OUR_TAG.sub("&lt;", session.mask(text))
+    shown = session.meter.cut(session.view, text, session.sizes.share(percent))
+    return text if shown == text else f"{shown}\n[Cut short. {rest}]"

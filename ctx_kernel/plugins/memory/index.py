@@ -1,0 +1,77 @@
+"""Keep what the model has of project memory equal to what the topic files say."""
+
+import re
+
+from ctx_kernel.context.items import notice
+from ctx_kernel.journal import records as r
+from ctx_kernel.plugins.memory.wording import MemoryText, inert, label, unsettled
+from ctx_kernel.session.session import Session
+from memdir import Memory, MemoryDir
+from memdir.text import split_lines
+
+LISTED = "listed "  # before the version of a memory of which only a line is in view
+_MOST_DISPUTES = 10
+_INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."
+_OVER_LIMIT = "The index is over its limit, and is cut here. memory_search finds the rest."
+_TARGET = re.compile(r"\]\((?:[^()]*/)?([^()/]+)\)")
+_CHANGED = (
+    "Some memories have been corrected or forgotten. Only what project memory says now holds, "
+    "whatever earlier answers or a summary took from it."
+)
+
+
+def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> list[Memory]:
+    """What is new is added at the end. What no longer holds is taken out of view.
+
+    Returns the memories that the model had read in an earlier form.
+    """
+    latest = session.view.state_notices.get("index")
+    before = latest.lines if isinstance(latest, r.IndexNotice) else []
+    shown, true = _lines(session, store) if with_index else ([], [])
+    if shown != before:
+        text = notice("\n".join([_INDEX, "<index>", *shown, "</index>"])) if shown else ""
+        session.record(r.IndexNotice("index", text, known=bool(before), lines=shown))
+
+    outdated, corrected = _outdated(session, store)
+    gone = set(filter(str.strip, before)) - set(true)
+    news = [f"New: {line}" for line in shown if before and line.strip() and line not in before]
+    if outdated or gone:
+        session.record(r.MemoriesChanged(outdated))
+        session.record(r.Notice("index", notice("\n".join([_CHANGED, *_tagged(news)]))))
+    elif news:
+        session.record(
+            r.Notice("index", notice("\n".join(["MEMORY.md has grown.", *_tagged(news)])))
+        )
+    return corrected
+
+
+def _tagged(lines: list[str]) -> list[str]:
+    return ["<index>", *lines, "</index>"] if lines else []
+
+
+def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
+    """Those to show, and those that are true, whether or not there is room for them."""
+    loaded, disputes = store.index(), store.disputes()
+    by_name = {memory.file.rpartition("/")[2]: memory for memory in store.memories()}
+
+    def relabelled(link: re.Match[str]) -> str:
+        memory = by_name.get(link[1])
+        return f"]({label(memory)})" if memory and label(memory) != memory.id else link[0]
+
+    def worded(lines: list[str]) -> list[str]:
+        return inert(session, _TARGET.sub(relabelled, "\n".join(lines))).strip().splitlines()
+
+    limit = [_OVER_LIMIT] if loaded.omitted else []
+    shown = worded([*split_lines(loaded.text), *limit, *map(unsettled, disputes[:_MOST_DISPUTES])])
+    return shown, [*shown, _OVER_LIMIT, *worded(list(loaded.omitted[: store.max_lines]))]
+
+
+def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memory]]:
+    """The ids of the memories in view that no file bears out, and what their files say now."""
+    seen = session.view.memories()
+    ids = {name for name, _ in seen}
+    memories = [memory for memory in store.memories() if memory.id in ids]
+    current = {(x.memory.id, x.version) for x in MemoryText.each(session, store, memories)}
+    stale = {(name, v) for name, v in seen if (name, v.removeprefix(LISTED)) not in current}
+    read = {name for name, version in stale if not version.startswith(LISTED)}
+    return sorted({name for name, _ in stale}), [m for m in memories if m.id in read]

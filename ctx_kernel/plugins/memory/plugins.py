@@ -1,0 +1,109 @@
+"""Memory's part in a turn. A sub-agent may recall, but only the user's own agent learns."""
+
+from contextlib import suppress
+
+from ctx_kernel.journal.records import Remembered
+from ctx_kernel.model.worker import Postponed, Worker
+from ctx_kernel.plugins.memory import index, recall, tools
+from ctx_kernel.plugins.memory.consolidation import Consolidation
+from ctx_kernel.plugins.memory.extraction import Extraction
+from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.plugins.memory.troubles import troubles
+from ctx_kernel.plugins.memory.wording import MemoryText
+from ctx_kernel.privacy.gate import Outdated
+from ctx_kernel.user import User
+from ctx_kernel.workspace.tools.registry import Tool
+from ctx_kernel.workspace.turn import Plugin, Turn
+from memdir import MemoryDir, MemoryDirError
+from memdir.ledger import Ledger
+
+
+class Recalling(Plugin):
+    joins_subagents = True
+
+    def __init__(self) -> None:
+        self._said: set[str] = set()
+
+    def tools(self, user: User) -> list[Tool]:
+        return tools.READING
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        store, user = tools.store_of(turn.context), turn.context.user
+        try:
+            with_index = "memory_read" in turn.context.tools
+            with store.looking_once():
+                corrected = index.bring_up_to_date(turn.context.session, store, with_index)
+                problems = troubles(store)
+                recalled = recall.recall(_side_model(turn), store, prompt, corrected)
+            if recalled:
+                user.tell(_recalled(recalled))
+        except MemoryDirError as error:
+            problems = [f"Going on without project memory. {error}"]
+        said, self._said = self._said, set(problems)  # one that comes back is told again
+        for problem in problems:
+            if problem not in said:
+                user.tell(problem)
+
+
+class Learning(Plugin):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._dream_failed = False  # then it is not paid for again at every turn
+
+    def tools(self, user: User) -> list[Tool]:
+        return tools.WRITING
+
+    def after_answer(self, turn: Turn) -> None:
+        context, store, side = turn.context, tools.store_of(turn.context), _side_model(turn)
+        mode, end = context.settings.memory_learning, len(context.session.records)
+        recalled = {
+            record.memory
+            for record in context.session.records[turn.start :]
+            if isinstance(record, Remembered) and record.how == "recalled"
+        }
+        extraction = Extraction(side, store, context.cwd, shares_guesses=mode == "shared")
+
+        def learn() -> None:
+            for line in extraction.run(end):
+                self._worker.news.put(line)
+
+        def dream() -> None:
+            if self._dream_failed or not Ledger(store).consolidation_due():
+                return
+            try:
+                for line in Consolidation(side, store).if_due():
+                    self._worker.news.put(line)
+            except Exception as error:
+                self._dream_failed = not isinstance(error, Postponed | Outdated)
+                raise
+
+        self._worker.submit(
+            "Updating memory", lambda: _count(store, context.session.kernel_id, recalled)
+        )
+        if mode != "off":
+            self._worker.submit("Updating memory", learn)
+            self._worker.submit("Consolidating memory", dream)
+
+
+def _side_model(turn: Turn) -> SideModel:
+    session = turn.context.session
+    return SideModel(session, turn.connection, session.view.profile)
+
+
+def _count(store: MemoryDir, kernel_id: str, recalled: set[str]) -> None:
+    with suppress(MemoryDirError):  # a folder that cannot be written is still good for recall
+        Ledger(store).record_session(kernel_id)
+        if recalled:
+            Ledger(store).record_recalls(m for m in store.memories() if m.id in recalled)
+
+
+def _recalled(recalled: list[MemoryText]) -> str:
+    """Private ones are only counted, since this line is saved with the notebook."""
+    names = [
+        shown.memory.name.rstrip(".") + (" (its data has changed)" if shown.stale else "")
+        for shown in recalled
+        if not shown.memory.private
+    ]
+    if private := len(recalled) - len(names):
+        names.append(f"{private} private {'memory' if private == 1 else 'memories'}")
+    return f"Recalled: {' · '.join(names)}"

@@ -1,0 +1,105 @@
+"""How memories are put to a model: masked, dated, and unable to pass for anything but notes."""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Self
+
+from ctx_kernel.digest import digest
+from ctx_kernel.session.session import Session
+from memdir import Memory, MemoryDir
+from memdir.disputes import Dispute
+from memdir.masking import mask
+from memdir.memory import RANDOM_SUFFIX
+from memdir.text import shorten, slug
+
+_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:memory|index|notebook|user|agent|saved)\b)", re.IGNORECASE)
+_MOST_CHARS_A_TOKEN = 8
+
+
+def inert(session: Session, text: str) -> str:
+    """People write memories by hand too, so nothing on disk is known to be masked."""
+    return _OUR_TAGS.sub("&lt;", mask(session.mask(text)))
+
+
+def age(memory: Memory) -> str:
+    """By its own date, since a clone resets the file's."""
+    if memory.date is None:
+        return "undated"
+    days = (datetime.date.today() - memory.date).days
+    return "today" if days < 1 else "yesterday" if days == 1 else f"{days} days ago"
+
+
+def byline(memory: Memory) -> str:
+    authors = ", ".join(filter(None, (memory.author, *memory.editors))) or "an unknown author"
+    reach = "private" if memory.private else "shared"
+    return f"{memory.type}, {reach}, by {authors}, {age(memory)}"
+
+
+def label(memory: Memory) -> str:
+    """A file is named by its first words, and `vat-is-19-percent` must not outlive a correction."""
+    words = RANDOM_SUFFIX.sub("", memory.id)
+    is_true = memory.foreign or slug(memory.name).startswith(words)
+    return memory.id if is_true or slug(memory.body[:200]).startswith(words) else memory.key
+
+
+def labelled(memories: Iterable[Memory]) -> dict[str, Memory]:
+    """By what a model may call each."""
+    return {name: memory for memory in memories for name in (memory.id, label(memory))}
+
+
+def unsettled(dispute: Dispute) -> str:
+    return f"Unsettled: {dispute.worded(label)} Rely on no side, and ask the user which holds."
+
+
+def entry(session: Session, memory: Memory) -> str:
+    """One line of a list."""
+    about = shorten(inert(session, f"{memory.name}: {memory.description}"), 240)
+    return f"- {inert(session, label(memory))} — {about}"
+
+
+def unambiguous(memories: list[Memory]) -> list[Memory]:
+    """Models name memories by id, which files in two subfolders may share."""
+    counts = Counter(memory.id for memory in memories)
+    return [memory for memory in memories if counts[memory.id] == 1]
+
+
+class MemoryText:
+    """A memory as a model reads it."""
+
+    @classmethod
+    def each(cls, session: Session, store: MemoryDir, memories: Iterable[Memory]) -> list[Self]:
+        disputes = store.disputes()  # once, since it looks at every file
+        return [cls(session, store, memory, disputes) for memory in memories]
+
+    @classmethod
+    def of(cls, session: Session, store: MemoryDir, memory: Memory) -> Self:
+        return cls(session, store, memory, store.disputes())
+
+    def __init__(
+        self, session: Session, store: MemoryDir, memory: Memory, disputes: list[Dispute]
+    ) -> None:
+        self._session, self.memory, self.stale = session, memory, store.stale(memory)
+        # A shared memory's text goes where no private one may, so it names none.
+        self._unsettled = [
+            unsettled(dispute)
+            for dispute in disputes
+            if memory in dispute.memories
+            and (memory.private or not any(each.private for each in dispute.memories))
+        ]
+        self.version = digest(f"{memory.source}{self.stale}{self._unsettled or ''}")[:6]
+
+    def text(self, tokens: int | None = None, offset: int = 0) -> str:
+        session, memory = self._session, self.memory
+        head = shorten(inert(session, f"{memory.name} ({byline(memory)})"), 300)
+        warnings = [inert(session, f"May be out of date: {warning}") for warning in self.stale]
+        warnings += [inert(session, line) for line in self._unsettled]
+        versions = (f"Version {n}:\n{text}" for n, text in enumerate(memory.versions, 1))
+        body = inert(session, "\n".join(versions) or memory.body)[offset:]
+        if tokens is not None:
+            kept = session.meter.cut(session.view, body[: tokens * _MOST_CHARS_A_TOKEN], tokens)
+            if kept != body:
+                body = f"{kept}\n[Cut. memory_read goes on from offset {offset + len(kept)}.]"
+        opening = f'<memory id="{inert(session, label(memory))}" version="{self.version}">'
+        return "\n".join([opening, head, *warnings, body, "</memory>"])

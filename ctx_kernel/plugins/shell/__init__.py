@@ -1,0 +1,1 @@
+"""The tool that runs a command, and the process that ends it if the kernel dies."""

@@ -1,0 +1,159 @@
+"""Where a task is done: its kernel and folder, and the variables that go there and back."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.project import Project
+from ctx_kernel.journal.records import Delegated
+from ctx_kernel.plugins.files import paths
+from ctx_kernel.plugins.subagents.protocols import ChildKernel, Host, KernelLost
+from ctx_kernel.plugins.subagents.worktree import Worktree, repository_of
+from ctx_kernel.workspace.tools.registry import ToolContext
+
+
+def shares_kernel(task: Delegated) -> bool:
+    return not (task.background or task.isolation)
+
+
+def check(context: ToolContext, host: Host, task: Delegated) -> None:
+    """Refuse what cannot work, before anyone is asked to approve it."""
+    live = context.kernel.variables()
+    if missing := [name for name in task.variables if name not in live]:
+        raise CtxError(f"The kernel has no variable {', '.join(missing)} to copy in.")
+    if odd := [name for name in task.bring_back if not name.isidentifier()]:
+        raise CtxError(f"{odd[0]!r} cannot be brought back: give the plain name of a variable.")
+    if task.isolation == "remote":
+        host.server()
+        return
+    if not (folder := _folder(context, task)).is_dir():
+        raise CtxError(f"There is no folder {folder} to work in.")
+    if task.isolation and not folder.is_relative_to(root := repository_of(context.project.root)):
+        raise CtxError(f"A worktree holds only {root}. Give a cwd inside it, not {folder}.")
+
+
+def described(context: ToolContext, host: Host, task: Delegated) -> str:
+    if task.isolation == "remote":
+        place = f"a kernel on {host.server()['url']}"
+        return f"{place}, in {task.cwd}" if task.cwd else place
+    own = "a kernel of its own, in a git worktree" if task.isolation else "a kernel of its own"
+    place = "this kernel" if shares_kernel(task) else own
+    return f"{place}, in {_folder(context, task)}" if task.cwd else place
+
+
+def _folder(context: ToolContext, task: Delegated) -> Path:
+    return paths.located(context, task.cwd) if task.cwd else context.cwd
+
+
+class Environment:
+    """Only `occupied`, `collect` and `close` may run on a background thread."""
+
+    def __init__(
+        self, context: ToolContext, host: Host, task: Delegated, worktree: Worktree
+    ) -> None:
+        self._context, self._host, self._task, self._worktree = context, host, task, worktree
+        self._remote = task.isolation == "remote"
+        self._folder = context.cwd if self._remote else _folder(context, task)
+        self._server = host.server() if self._remote else None
+        self._kernel: ChildKernel | None = None
+        going, returning = ([], []) if shares_kernel(task) else (task.variables, task.bring_back)
+        # Copied now, since the user may change them while the task waits its turn.
+        self._going = {name: host.pack(name, self._remote) for name in going}
+        self._replaces = {name: host.binding(name) for name in returning}
+        self._returning: dict[str, bytes] = {}
+        self.remarks: list[str] = []
+
+    @contextmanager
+    def occupied(self) -> Iterator[ToolContext]:
+        context, folder = self._context, self._folder
+        with ExitStack() as leaving:
+            if shares_kernel(self._task):
+                if self._task.cwd:
+                    leaving.enter_context(chdir(folder))
+                yield context
+                return
+            if self._task.isolation == "worktree":
+                self._worktree.create()
+                root, folder = map(self._worktree.counterpart, (context.project.root, folder))
+                context = replace(context, project=Project(root))
+            self._kernel = kernel = self._host.new_kernel(self._server or folder)
+            leaving.callback(kernel.close)
+            if context.cancelled.is_set():
+                raise KeyboardInterrupt
+            kernel.start(self._task.cwd if self._remote else "")
+            self._copy_in(kernel)
+            yield replace(context, kernel=kernel, folder=folder)
+
+    def briefing(self) -> str:
+        """For the child."""
+        task, root = self._task, self._context.project.root
+        if shares_kernel(task):
+            lines = ["You share the user's kernel."]
+        else:
+            lines = ["This kernel is your own, not the user's, and it ends with your report."]
+        if task.isolation == "worktree":
+            lines.append(
+                f"You work in {self._worktree.path}, a git worktree of the project's last commit; "
+                "the user will review the diff. Their uncommitted changes are not in your copy. "
+                f"Nor is what git ignores, such as data: read that from the original root, {root}, "
+                "and change nothing there."
+            )
+        if self._remote:
+            lines.append(
+                "It runs on a remote server, whose files only the python tool reaches. Any other "
+                "tool acts on the user's machine. Only plain data, arrays and tables can go back."
+            )
+        if task.bring_back:
+            lines.append(
+                f"Leave these variables defined, for the user: {', '.join(task.bring_back)}."
+            )
+        return " ".join(lines)
+
+    def collect(self) -> None:
+        """Take what is to go back, while the kernel lives."""
+        for name in self._replaces:
+            assert self._kernel
+            try:
+                self._returning[name] = self._kernel.take(name)
+            except (CtxError, OSError) as error:
+                self.remarks.append(f"{name} did not come back. {error}")
+
+    @property
+    def has_kernel(self) -> bool:
+        return self._kernel is not None
+
+    @property
+    def waiting(self) -> list[str]:
+        return list(self._returning)
+
+    def bring_back(self) -> None:
+        """A name that the user has bound since the launch stays theirs."""
+        for name in self.waiting:
+            target = name
+            if self._host.binding(name) is not self._replaces[name]:
+                target = f"{name}_{self._task.id.replace('-', '_')}"
+                if name in self._context.session.masks.private_names:
+                    target = f"_{target}"  # privacy goes by name, and the model sees none like this
+            try:
+                self._host.unpack(target, self._returning.pop(name), self._remote, self._task.cell)
+            except CtxError as error:
+                self.remarks.append(f"{name} did not come back. {error}")
+            else:
+                renamed = "" if target == name else f" as {target}, since {name} has been rebound"
+                self.remarks.append(f"Brought back {name}{renamed}.")
+        self._going, self._replaces = {}, {}
+
+    def close(self) -> None:
+        if self._kernel:
+            self._kernel.close()
+
+    def _copy_in(self, kernel: ChildKernel) -> None:
+        for name in list(self._going):
+            try:
+                kernel.put(name, self._going.pop(name))
+            except KernelLost:
+                raise
+            except (CtxError, OSError) as error:
+                raise CtxError(f"{name} could not be copied in. {error}") from None

@@ -1,0 +1,73 @@
+"""Tell the model which variables are stale, and let it reach their past."""
+
+import keyword
+
+from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.errors import CtxError
+from ctx_kernel.kernel import changes
+from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.plugins.variables import rebuilding
+from ctx_kernel.user import User
+from ctx_kernel.workspace.tools.registry import COUNT, TEXT, Preview, Tool, ToolContext
+from ctx_kernel.workspace.turn import Plugin, Turn
+
+_STALE = (
+    "These variables are stale. Before you use one, compute it anew, as by running its cell "
+    "again, and tell the user."
+)
+
+
+class Versions(Plugin):
+    def __init__(self, kernel: LiveKernel, notebook: Notebook) -> None:
+        self._kernel, self._notebook = kernel, notebook
+
+    def tools(self, user: User) -> list[Tool]:
+        return [
+            Tool(
+                "load_version",
+                "Load a copy of an earlier version of a variable under a new name, to compare "
+                "with it or to go back. `back` counts your own steps that changed it: 1, the "
+                "default, is as it was before the latest.",
+                self._load,
+                required={"name": TEXT, "new_name": TEXT},
+                optional={"back": COUNT},
+                effect="changes kernel",
+                replay="repeat",
+                preview=self._preview,
+            ),
+            Tool(
+                "rebuild_code",
+                "Get the least code that rebuilds a variable, from the runs that made it. Use it "
+                "to recover one after a restart, to refresh a stale one, or to see its lineage.",
+                lambda context, name: rebuilding.code_for(context.session, name),
+                required={"name": TEXT},
+            ),
+        ]
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        session, live = turn.context.session, self._kernel.values()
+        stale = Lineage(session.view, session.kernel_id, self._notebook.order()).stale_variables()
+        lines = [
+            f"{x} rests on {cause}, which has changed" for x, cause in stale.items() if x in live
+        ]
+        if lines:
+            session.brief("stale", "\n".join([_STALE, *changes.at_most(lines)]))
+        elif "stale" in session.view.state_notices:
+            session.brief("stale", "No variable is stale any longer.")
+
+    def _preview(self, context: ToolContext, name: str, new_name: str, back: int = 1) -> Preview:
+        if not new_name.isidentifier() or keyword.iskeyword(new_name):
+            raise CtxError(f"{new_name!r} cannot be the name of a variable.")
+        if new_name in self._kernel.values() and not context.replaying:
+            raise CtxError(f"{new_name} is taken. Choose a new name, and rebind it in python.")
+        if name in context.session.masks.private_names | context.session.masks.sealed_names:
+            raise CtxError(f"{name} is private, and a copy under another name would not be.")
+        which = "its latest change" if back == 1 else f"its last {back} changes"
+        return Preview(f"{new_name} = a copy of {name} from before {which}")
+
+    def _load(self, context: ToolContext, name: str, new_name: str, back: int = 1) -> str:
+        value = self._kernel.snapshots.earlier(name, int(back))
+        made = self._kernel.assign(new_name, value)
+        context.user.tell(changes.for_user(made))
+        return changes.for_model(made)

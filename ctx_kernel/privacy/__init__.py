@@ -1,0 +1,8 @@
+"""What must not be stored or sent: private cells, what came of them, and credentials.
+
+`private_cells` follows the notebook. It sets the session's masks, and has `erasing` remove what was
+stored before a cell became private. `gate` runs that before and after every request. To erase, we
+find copies of the cell's text with `quotations`, and what was said of its variables with
+`descriptions`; `scrubbing`, `recordings` and `memories` then take them out. `notebooks`,
+`tracebacks` and `reports` apply the same rules to saved notebooks, for tools and for exports.
+"""

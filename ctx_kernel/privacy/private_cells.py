@@ -1,0 +1,164 @@
+"""Keep a session's masks up to date, and erase what was stored before it became private."""
+
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from ctx_kernel.digest import digest
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.journal.project import Project
+from ctx_kernel.journal.sessions import sessions_of
+from ctx_kernel.kernel.feed import Feed
+from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.kernel.snapshots.reach import changeable_by, names_showing, objects_in
+from ctx_kernel.notebook import files
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.privacy import erasing
+from ctx_kernel.privacy.erasing import Erasure, ErasureReport
+from ctx_kernel.privacy.quotations import Material
+from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.session.masks import Masks
+from ctx_kernel.session.session import Session
+from memdir.secrets import environment_secrets
+
+
+class PrivateCells:
+    def __init__(
+        self, session: Session, project: Project, notebook: Notebook, feed: Feed, kernel: LiveKernel
+    ) -> None:
+        self._project, self.notebook, self.feed = project, notebook, feed
+        self._kernel = kernel
+        self.reports: deque[tuple[Session, Erasure, ErasureReport]] = deque()  # to tell the user
+        self._earlier = Material()  # versions that only erased runs had, and tracebacks may quote
+        self._enforced: object = None
+        self._swept: set[str] = set()  # cells that the notebook's other sessions no longer hold
+
+        self.follow(session)
+
+    def follow(self, session: Session) -> None:
+        """Look after this session from now on."""
+        read = (Path(x.path) for x in session.records if isinstance(x, r.NotebookRead))
+        self.session = session
+        self._others: dict[Path, object] = dict.fromkeys(read)  # other notebooks, with versions
+
+    def enforce(self) -> None:
+        """Take in the latest word on each cell, and act on it. Any thread may call this."""
+        with self.session.lock:
+            environments = self.feed.recorder.environments
+            while environments:
+                self.session.masks.secrets.update(environment_secrets(environments.popleft()))
+            self.feed.update(self.notebook)
+            self._enforce(self.session)
+
+    def _enforce(self, session: Session) -> None:
+        self._others = {path: files.version_of(path) for path in self._others}
+        state = (session, self.notebook.revision, self._others)
+        if state == self._enforced:
+            return
+        own = self.notebook.private_cells()
+        others = [cell for path in self._others for cell in _cells_in(path) if cell.is_private]
+        cells = [*(cell for versions in own.values() for cell in versions), *others]
+        self._erase_cells(session, self.notebook, cells)
+        if own.keys() - self._swept:
+            self._sweep_other_sessions(session, cells)
+            self._swept.update(own)
+        self._inform(session, cells)
+        self._enforced = state
+
+    def watch(self, path: Path) -> None:
+        """A tool is about to read this notebook, or a file that is paired with it."""
+        if path not in self._others and path != self.feed.path:
+            self._others = self._others | {path: None}
+            self.session.record(r.NotebookRead(str(path)))
+
+    def forget(self, run: r.Ran) -> None:
+        open_texts = self._open_texts(self._names().union(run.binds), but=run.cell)
+        self._erase(self.session, Erasure([run], open_texts=open_texts, is_for_privacy=False))
+        self._enforced = None
+
+    def _erase_cells(self, session: Session, notebook: Notebook, cells: list[Cell]) -> None:
+        # A run whose cell can no longer be found is told by its source.
+        runs, sources = session.view.runs.values(), {cell.fingerprint for cell in cells}
+        placed = {x.source_digest for x in runs if x.cell and notebook.is_open(x.cell)}
+        what = erasing.of_cells(session, notebook.is_private, sources - placed)
+        scrubbed = {
+            x for each in session.records if isinstance(each, r.Scrubbed) for x in each.versions
+        }
+        new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
+        if not (new or what.runs or what.turns or what.tasks or what.cells or what.rules):
+            return
+        what.material, what.open_texts = Material.of(cells), self._open_texts(self._names())
+        self._erase(session, what)
+        self._earlier.code += what.material.code
+        self._earlier.outputs += what.material.outputs
+        if new:
+            session.record(r.Scrubbed(list(new)))
+
+    def _erase(self, session: Session, what: Erasure) -> None:
+        if erased := erasing.erase(session, what, self._project.root):
+            self.reports.append((session, what, erased))
+
+    def _sweep_other_sessions(self, session: Session, cells: list[Cell]) -> None:
+        """Those that this notebook had before `%context new`, or in a second kernel."""
+        ours = session.folder
+        for folder in sessions_of(self._project) if ours.identity.notebook else ():
+            is_sibling = folder.identity.notebook == ours.identity.notebook
+            if not is_sibling or folder.path == ours.path or folder.has_links or not folder.claim():
+                continue  # a kernel that has it open enforces this itself, once the file is saved
+            try:
+                with suppress(CtxError):  # a damaged one is never opened
+                    old = Session(folder, "", session.meter, session.on_disk_error)
+                    notebook = Notebook(folder.cells(old.records))
+                    notebook.take_file(self.notebook.latest())
+                    self._erase_cells(old, notebook, cells)
+            finally:
+                folder.release()
+
+    def _inform(self, session: Session, cells: list[Cell]) -> None:
+        masks, material = session.masks, Material.of(cells)
+        if cells:
+            material.code += self._earlier.code
+            material.outputs += self._earlier.outputs
+        masks.source_lines = material.source_lines(self.notebook.open_sources() if cells else ())
+        masks.output_lines = material.output_lines()
+        runs = session.view.runs.values()
+        erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
+        masks.private_names = self._names().union(*(run.binds for run in erased))
+        self._seal(masks)
+
+    def _seal(self, masks: Masks) -> None:
+        values = self._kernel.values()
+        changed = changeable_by("\n".join(self._code()), values)
+        sealed = names_showing(changed, values)
+        masks.sealed_names |= sealed
+        # A tool can only leave a part out if that part has a name.
+        named = set(map(id, values.values()))
+        holders = (name for name in sealed if id(values[name]) not in changed)
+        masks.maskable_names = frozenset(
+            x for x in holders if named >= objects_in(values[x]).keys()
+        )
+
+    def _code(self) -> set[str]:
+        cells = (cell for versions in self.notebook.private_cells().values() for cell in versions)
+        return {cell.source for cell in cells if cell.kind == "code"}
+
+    def _names(self) -> frozenset[str]:
+        seen, code = self.feed.bound_privately(self.notebook), self._code()
+        return frozenset(seen).union(*(flow_of(source).writes for source in code))
+
+    def _open_texts(self, hidden: frozenset[str], but: str = "") -> list[str]:
+        described = (x for name, x in self._kernel.variables().items() if name not in hidden)
+        return [*self.notebook.open_sources(but=[but]), *described]
+
+
+def _version(cell: Cell) -> str:
+    """Short, so that the source cannot be guessed from it."""
+    return digest(f"{cell.fingerprint} {cell.outputs}")[:6]
+
+
+def _cells_in(path: Path) -> list[Cell]:
+    with suppress(CtxError):
+        return files.cells_of(*files.read_json(path))
+    return []

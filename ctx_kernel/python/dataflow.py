@@ -1,0 +1,258 @@
+"""Which names each statement reads, binds and changes, as far as its source shows."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeGuard
+
+from ctx_kernel.python.source import parsed
+
+Definitions = dict[str, ast.stmt]  # the user's functions and classes, by name
+
+# Tables have methods of these names that return a new table, so these count only as a statement.
+_MAY_CHANGE = {
+    *("add", "append", "clear", "discard", "extend", "fill", "insert", "put", "remove"),
+    *("resize", "reverse", "sort", "update", "appendleft", "insert_column", "replace_column"),
+}
+_CHANGES = {
+    *("pop", "popitem", "popleft", "setdefault", "drop_in_place"),
+    *("fit", "partial_fit", "fit_transform", "fit_predict", "set_params"),
+}
+_DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
+
+
+@dataclass
+class Flow:
+    """Of a statement, or of several in a row. `reads` are those that it needs from before."""
+
+    text: str = ""
+    reads: set[str] = field(default_factory=set)
+    binds: set[str] = field(default_factory=set)
+    changes: set[str] = field(default_factory=set)  # in place
+    deletes: set[str] = field(default_factory=set)
+    sets_keys: dict[str, set[str]] = field(default_factory=dict)  # as in `df["total"] = …`
+    keys: set[str] = field(default_factory=set)  # strings and attributes that may name a column
+
+    @property
+    def writes(self) -> set[str]:
+        return self.binds | self.changes | self.deletes | self.sets_keys.keys()
+
+    def then(self, later: "Flow") -> None:
+        self.reads |= later.reads - self.binds
+        self.binds |= later.binds
+        self.changes |= later.changes
+        self.deletes = (self.deletes - later.binds) | later.deletes
+        self.keys |= later.keys
+        for name, keys in later.sets_keys.items():
+            self.sets_keys.setdefault(name, set()).update(keys)
+
+
+def statements(source: str, definitions: Definitions) -> list[Flow]:
+    """What the source defines is added to `definitions`."""
+    lines, flows = re.split(r"\r\n?|\n", source), list[Flow]()
+    aliases: dict[str, set[str]] = {}
+    last_line: int | None = None
+    for node in parsed(source).body:
+        if isinstance(node, _DEFINITION):
+            definitions[node.name] = node
+        flow = _FlowReader(definitions, aliases, {}).read([node])
+        first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+        if isinstance(node, ast.If | ast.Try | ast.While | ast.Match):
+            flow.reads |= flow.binds  # it may leave them as they were
+        flow.text = "\n".join(lines[first - 1 : node.end_lineno])
+        if flows and node.lineno == last_line:  # after a semicolon
+            flows[-1].then(flow)
+        else:
+            flows.append(flow)
+        last_line = node.end_lineno
+    return flows
+
+
+def combined(flows: Iterable[Flow]) -> Flow:
+    whole = Flow()
+    for flow in flows:
+        whole.then(flow)
+    return whole
+
+
+def flow_of(source: str, definitions: Definitions | None = None) -> Flow:
+    return combined(statements(source, dict(definitions or {})))
+
+
+class _FlowReader(ast.NodeVisitor):
+    """It visits in the order of execution, so that a name which is bound first is not a read."""
+
+    def __init__(
+        self, definitions: Definitions, aliases: dict[str, set[str]], bodies: dict[ast.AST, Flow]
+    ) -> None:
+        self._definitions, self._aliases = definitions, aliases
+        self._bodies = bodies  # of the functions met so far, so that each is read once
+        self._flow = Flow()
+
+    def read(self, nodes: Iterable[ast.AST]) -> Flow:
+        try:
+            self._visit_all(nodes)
+        except RecursionError:  # an expression of many hundreds of terms
+            self._flow.reads |= {x.id for node in nodes for x in ast.walk(node) if _is_name(x)}
+        return self._flow
+
+    def visit_Name(self, node: ast.Name) -> None:
+        if isinstance(node.ctx, ast.Store):
+            self._bind(node.id)
+        elif isinstance(node.ctx, ast.Del):
+            self._flow.deletes.add(node.id)
+        else:
+            self._flow.then(Flow(reads={node.id}))
+            self._call(node.id)  # whoever is handed a function may call it
+
+    def visit_Constant(self, node: ast.Constant) -> None:
+        if isinstance(node.value, str):
+            self._flow.then(Flow(reads=set(_IN_A_QUERY.findall(node.value)), keys={node.value}))
+
+    def visit_Attribute(self, node: ast.Attribute) -> None:
+        self.visit(node.value)
+        self._flow.keys.add(node.attr)
+        if not isinstance(node.ctx, ast.Load):
+            self._change(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> None:
+        match node:
+            case ast.Subscript(ast.Name(name), ast.Constant(str(key)), ast.Store()):
+                keys = {each: {key} for each in self._named_by(node)}
+                self._flow.then(Flow(reads={name}, sets_keys=keys))
+            case _:
+                self.generic_visit(node)
+                if not isinstance(node.ctx, ast.Load):
+                    self._change(node)
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        self._visit_all([node.value, *node.targets])
+        for target in node.targets:
+            if isinstance(target, ast.Name) and isinstance(node.value, ast.Name):
+                self._aliases[target.id] = self._named_by(node.value)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
+        self._visit_all([node.value, node.target] if node.value else [])
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> None:
+        self._visit_all([node.value, node.target])
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> None:
+        self._flow.then(Flow(reads=self._named_by(node.target)))
+        self._visit_all([node.value, node.target])
+        self._change(node.target)
+
+    def visit_For(self, node: ast.For) -> None:
+        self._visit_all([node.iter, node.target])
+        parts = getattr(node.iter, "elts", [node.iter])
+        held = set().union(*(self._named_by(getattr(x, "func", x)) for x in parts))
+        for target in filter(_is_name, ast.walk(node.target)):
+            self._aliases[target.id] = held
+        self._visit_all([*node.body, *node.orelse])
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        self.visit(node.value)
+        match node.value:
+            case ast.Call(ast.Attribute(target, method)) if method in _MAY_CHANGE:
+                self._change(target)
+            case ast.Call(ast.Attribute(_, "shuffle") | ast.Name("setattr"), [target, *_]):
+                self._change(target)
+
+    def visit_Call(self, node: ast.Call) -> None:
+        self.generic_visit(node)
+        given = {each.arg: each.value for each in node.keywords}
+        is_in_place = "inplace" in given and getattr(given["inplace"], "value", True)
+        if isinstance(node.func, ast.Attribute) and (is_in_place or node.func.attr in _CHANGES):
+            self._change(node.func.value)
+        if "out" in given:
+            self._change(given["out"])
+        if isinstance(node.func, ast.Name):
+            self._call(node.func.id, node)
+
+    def visit_alias(self, node: ast.alias) -> None:
+        self._bind(node.asname or node.name.partition(".")[0])
+
+    def generic_visit(self, node: ast.AST) -> None:
+        if isinstance(node, _DEFINITION):
+            defaults = node.bases if isinstance(node, ast.ClassDef) else node.args.defaults
+            self._visit_all([*node.decorator_list, *defaults])
+            if isinstance(node, ast.ClassDef):  # its body runs now, and its methods later
+                body = (x for x in node.body if not isinstance(x, _DEFINITION))
+                reads = _FlowReader(self._definitions, {}, self._bodies).read(list(body)).reads
+                self._flow.then(Flow(reads=reads))
+            self._bind(node.name)
+        elif isinstance(node, _COMPREHENSION | ast.Lambda):
+            if not isinstance(node, ast.Lambda):
+                self.visit(node.generators[0].iter)  # before its own names exist
+            inner = _FlowReader(self._definitions, {}, self._bodies).read(
+                ast.iter_child_nodes(node)
+            )
+            own = inner.binds | _parameters(node).keys()
+            self._flow.then(
+                Flow("", inner.reads - own, set(), inner.changes - own, keys=inner.keys)
+            )
+        else:
+            super().generic_visit(node)
+
+    def _call(self, name: str, call: ast.Call | None = None) -> None:
+        """What the body does to global names, and to the arguments of `call`."""
+        for function in _functions_in(self._definitions.get(name)):
+            body, parameters = self._body_of(function), _parameters(function)
+            shared = {
+                x for node in ast.walk(function) if isinstance(node, ast.Global) for x in node.names
+            }
+            own = (body.binds - shared) | parameters.keys()
+            changed = body.changes | body.sets_keys.keys()
+            self._flow.then(Flow("", body.reads - own, body.binds - own, changed - own))
+            self._flow.keys |= body.keys
+            if call and function is self._definitions[name]:
+                given = dict(zip(parameters, call.args, strict=False))
+                given |= {str(each.arg): each.value for each in call.keywords}
+                # After `table = table.copy()`, the caller's table is safe.
+                for parameter in (changed - body.binds) & given.keys():
+                    self._change(given[parameter])
+
+    def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
+        if function not in self._bodies:
+            self._bodies[function] = Flow()  # for a call of itself
+            self._bodies[function] = _FlowReader(self._definitions, {}, self._bodies).read(
+                function.body
+            )
+        return self._bodies[function]
+
+    def _bind(self, name: str) -> None:
+        self._flow.binds.add(name)
+        self._aliases.pop(name, None)
+
+    def _change(self, target: ast.AST) -> None:
+        self._flow.changes |= self._named_by(target)
+
+    def _named_by(self, target: ast.AST) -> set[str]:
+        while isinstance(target, ast.Subscript | ast.Attribute):
+            target = target.value
+        if not isinstance(target, ast.Name):
+            return set()
+        return {target.id} | self._aliases.get(target.id, set())
+
+    def _visit_all(self, nodes: Iterable[ast.AST]) -> None:
+        for node in nodes:
+            self.visit(node)
+
+
+def _functions_in(definition: ast.stmt | None) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:
+    for node in definition.body if isinstance(definition, ast.ClassDef) else [definition]:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield node
+
+
+def _parameters(node: ast.AST) -> dict[str, None]:
+    """In order."""
+    arguments = ast.walk(node.args) if hasattr(node, "args") else ()
+    return dict.fromkeys(each.arg for each in arguments if isinstance(each, ast.arg))
+
+
+def _is_name(node: ast.AST) -> TypeGuard[ast.Name]:
+    return isinstance(node, ast.Name)

@@ -1,0 +1,175 @@
+"""What a turn leaves behind so that it can run again with no model.
+
+This is a stored format, and it travels in notebooks: any change to it raises VERSION. It holds
+nothing that the cell does not show, apart from digests.
+"""
+
+import json
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
+from functools import cache
+from typing import Any
+
+from ctx_kernel.digest import digest
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.bundles import Output
+
+VERSION = 1
+_LARGEST_MB = 10
+_KEY = "ctx_kernel_recording"
+_TIMED_ID = re.compile(r"([0-9a-f]{12})7[0-9a-f]{19}")
+_Place = tuple[str | int, ...]  # the keys that lead to a part of a recording
+
+
+class Damaged(CtxError):
+    pass
+
+
+@dataclass(frozen=True)
+class RecordedResult:
+    """Enough of a run's output to tell whether another gave the same."""
+
+    exact: str = ""  # empty: it is not compared
+    text: str = ""  # a digest, without addresses and timings
+    plots: str = ""  # a digest
+    drawn_with: str = ""  # other versions draw the same data with other pixels
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    tool: str
+    input: dict[str, Any]
+    run: str = ""  # its id where it was recorded
+    said: str = ""  # the model's words before it
+    error: str = ""  # the name of what it raised
+    error_line: int = 0
+    result: RecordedResult = RecordedResult()
+
+    @property
+    def code(self) -> str:
+        return str(self.input.get("code", "")) if self.tool == "python" else ""
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """A run that the answer rests on, other than its own steps."""
+
+    run: str
+    cell: str  # or the key of another recording's step
+    source: str  # a digest
+    result: RecordedResult  # with no excerpt: the cell may be made private later
+
+
+@dataclass(frozen=True)
+class Recording:
+    id: str
+    ask: str  # a digest of the prompt and the options
+    prompt: str
+    answer: str
+    model: str = ""
+    date: str = ""
+    steps: list[Step] = field(default_factory=list)
+    grounds: list[Dependency] = field(default_factory=list)  # as the format names them
+    proposal: str = ""  # code that a plan offered, and that never runs
+    signatures: list[str] = field(default_factory=list)
+    version: int = VERSION
+
+    @property
+    def made_at(self) -> int:
+        """In milliseconds, or 0 if its id does not tell."""
+        return int(found[1], 16) if (found := _TIMED_ID.fullmatch(self.id)) else 0
+
+    def is_older_than(self, other: "Recording") -> bool:
+        if self.made_at and other.made_at:
+            return self.made_at < other.made_at
+        return self.date < other.date
+
+    def key_of(self, step: Step) -> str:
+        """A name for the step that is the same in every session."""
+        return f"{self.id} {step.run}"
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {_KEY: asdict(self)}
+
+
+def new_id() -> str:
+    """It begins with the time, as a UUID of version 7 does, so that the newest answer is known."""
+    return f"{time.time_ns() // 1_000_000:012x}7{secrets.token_hex(10)[1:]}"
+
+
+def ask_of(prompt: str, options: dict[str, list[str]], repetition: int = 0) -> str:
+    """`--yes` and `--fresh` do not change what is asked."""
+    chosen = sorted(x for x in options.items() if x[0] not in ("--yes", "--fresh"))
+    return digest(f"{chosen} {repetition}\n{prompt}")
+
+
+def recordings_in(outputs: list[Output]) -> list[Any]:
+    """As they were written, for `parse`."""
+    metadata = (output.get("metadata") for output in outputs)
+    return [each[_KEY] for each in metadata if isinstance(each, dict) and _KEY in each]
+
+
+def parse(written: Any) -> Recording:
+    version = written.get("version") if isinstance(written, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise CtxError(
+            "A newer ctx-kernel recorded this cell. Upgrade to replay it, or ask anew with --fresh."
+        )
+    if len(text := json.dumps(written)) > _LARGEST_MB << 20:
+        raise CtxError(f"This cell's recording is over {_LARGEST_MB} MB. Ask anew with --fresh.")
+    from pydantic import ValidationError  # here, because importing it would slow a kernel's start
+
+    try:
+        recording: Recording = _adapter().validate_json(text, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(first["loc"][:-1] if first["type"] == "missing" else first["loc"]) from None
+    for place in _flaws(recording, written):
+        raise _damaged(place)
+    return recording
+
+
+def trusted(written: dict[str, Any]) -> Recording:
+    """One that has been through `parse` or `asdict`."""
+    return replace(
+        Recording(**written),
+        steps=[Step(**x | {"result": RecordedResult(**x["result"])}) for x in written["steps"]],
+        grounds=[
+            Dependency(**x | {"result": RecordedResult(**x["result"])}) for x in written["grounds"]
+        ],
+    )
+
+
+@cache
+def _adapter() -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Recording)
+
+
+def _flaws(part: Any, written: Any, place: _Place = ()) -> Iterator[_Place]:
+    """What the types let through: a key that is unknown or left out, a version, a step's code."""
+    if isinstance(part, list):
+        for number, each in enumerate(part):
+            yield from _flaws(each, written[number], (*place, number))
+    elif is_dataclass(part) and vars(part).keys() != written.keys():
+        yield place
+    elif is_dataclass(part):
+        for name, each in vars(part).items():
+            yield from _flaws(each, written[name], (*place, name))
+    match part:
+        case Recording() if part.version != VERSION:
+            yield ("version",)
+        case Step(tool="python") if part.input.keys() != {"code"}:
+            yield (*place, "input")
+        case Step(tool="python") if not isinstance(part.input["code"], str):
+            yield (*place, "input", "code")
+
+
+def _damaged(place: _Place) -> Damaged:
+    where = ".".join(map(str, place)) or "its top level"
+    return Damaged(f"This cell's recording is damaged, at {where}, so it has to be asked anew.")

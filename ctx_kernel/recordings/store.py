@@ -1,0 +1,168 @@
+"""The recordings that a session knows, and how its runs stand to theirs.
+
+Those in the saved notebook are copied to the journal when first seen. Run All wipes the outputs of
+every cell at once, so the file may lose them before their cells are reached.
+"""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import NamedTuple
+
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.recordings import results
+from ctx_kernel.recordings.marks import marks_in
+from ctx_kernel.recordings.recording import (
+    Dependency,
+    RecordedResult,
+    Recording,
+    parse,
+    recordings_in,
+    trusted,
+)
+from ctx_kernel.session.session import Session
+
+
+@dataclass(frozen=True)
+class CellRecording:
+    cell: str
+    recording: Recording
+    turn: int = 0  # 0: it is not part of this conversation yet
+    runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
+
+
+class _Place(NamedTuple):
+    cell: str
+    key: str  # the same for every run of one step, or of one cell of the user's
+
+
+class RecordingStore:
+    def __init__(self, session: Session) -> None:
+        self.session, self.records = session, session.records
+        self.entries: dict[tuple[str, str], CellRecording] = {}  # by cell and ask
+        self.problems: dict[str, CtxError] = {}  # by cell
+        self.marks: dict[str, r.TakenBack] = {}  # by recording
+        self._seen: dict[str, r.Recorded] = {}  # by id, those since replaced included
+        self._steps: dict[str, _Place] = {}  # by run, for those that a recording's step made
+        self._latest_of_step: dict[str, str] = {}  # by the step's key
+        self._results: dict[str, RecordedResult] = {}  # by run
+        for record in session.records:
+            if isinstance(record, r.Recorded):
+                self._take_in(record)
+            elif isinstance(record, r.TakenBack):
+                self.marks[record.recording] = record
+
+    @property
+    def standing(self) -> list[CellRecording]:
+        return [entry for entry in self.entries.values() if not self.is_taken_back(entry)]
+
+    def is_taken_back(self, entry: CellRecording) -> bool:
+        mark = self.marks.get(entry.recording.id)
+        return bool(mark and not mark.undone)
+
+    def mark(self, mark: r.TakenBack) -> None:
+        if mark.recording not in self.marks or self.marks[mark.recording].at < mark.at:
+            self.session.record(mark)
+            self.marks = self.marks | {mark.recording: mark}
+
+    def put(self, entry: CellRecording) -> None:
+        kept = entry.recording
+        self._record(
+            r.Recorded(entry.cell, kept.ask, kept.id, asdict(kept), entry.turn, entry.runs)
+        )
+
+    def void(self, cell: str, ask: str) -> None:
+        if (cell, ask) in self.entries:
+            self._record(r.Recorded(cell, ask))
+
+    def copy_from(self, saved: list[Cell]) -> None:
+        keys = {each.key for each in saved}
+        for each in saved:
+            self.problems.pop(each.key, None)
+            for mark in marks_in(each.outputs):
+                self.mark(mark)
+            for written in recordings_in(each.outputs):
+                try:
+                    self._copy(each.key, parse(written), keys)
+                except CtxError as problem:
+                    self.problems[each.key] = problem
+
+    def place_of(self, run: r.Ran) -> _Place:
+        return self._steps.get(run.id) or _Place(run.cell, run.slot)
+
+    def dependency(self, name: str) -> Dependency:
+        run = self.session.view.runs[name]
+        key = self.place_of(run).key
+        is_portable = "/" not in key  # a key from version 1 may hold the notebook's path
+        return Dependency(name, key if is_portable else "", run.source_digest, self.result_of(run))
+
+    def counterparts(self, recording: Recording) -> dict[str, str]:
+        """This session's runs for the recording's dependencies."""
+        return {x.run: run.id for x in recording.grounds if (run := self._counterpart(x))}
+
+    def _copy(self, cell: str, recording: Recording, cells: set[str]) -> None:
+        held = self.entries.get((cell, recording.ask))
+        seen = self._seen.get(recording.id)
+        if held and _unsigned(held.recording) == _unsigned(recording):
+            return
+        # The newest answer wins, whoever made it. One that we have seen before has been replaced.
+        if held and held.turn and (seen or recording.is_older_than(held.recording)):
+            return
+        if seen is None or held:
+            self.put(CellRecording(cell, recording))
+        elif seen.cell not in cells and (seen.cell, seen.ask) in self.entries:
+            # The cell has another id now. Were the old one still there, this would be a copy of it.
+            moved = self.entries[seen.cell, seen.ask]
+            self.void(seen.cell, seen.ask)
+            self.put(CellRecording(cell, moved.recording, moved.turn, moved.runs))
+
+    def _record(self, record: r.Recorded) -> None:
+        with self.session.lock:
+            self.session.record(record)
+            self._take_in(record)
+
+    def _take_in(self, record: r.Recorded) -> None:
+        # Replaced whole, since a sub-agent's thread may come here while another reads them.
+        self.entries = {k: x for k, x in self.entries.items() if k != (record.cell, record.ask)}
+        self._seen[record.id] = record
+        if not record.recording:
+            return
+        entry = CellRecording(record.cell, trusted(record.recording), record.turn, record.runs)
+        self.entries = self.entries | {(record.cell, record.ask): entry}
+        for step in entry.recording.steps:
+            if run := entry.runs.get(step.run):
+                key = entry.recording.key_of(step)
+                self._steps[run], self._latest_of_step[key] = _Place(entry.cell, key), run
+
+    def latest(self, name: str) -> r.Ran:
+        """The newest run of the same cell or step."""
+        view = self.session.view
+        key = self.place_of(view.runs[name]).key
+        return view.runs[self._latest_of_step.get(key) or view.latest_run.get(key, name)]
+
+    def _counterpart(self, dependency: Dependency) -> r.Ran | None:
+        """Cells may lack ids, here or where it was recorded. Then their source has to tell."""
+
+        def is_same_cell(run: r.Ran) -> bool:
+            return bool(dependency.cell) and self.place_of(run).key == dependency.cell
+
+        def likeness(run: r.Ran) -> tuple[bool, ...]:
+            is_live = run.kernel_id == self.session.kernel_id and run.origin != "saved"
+            return is_live, is_same_cell(run), self.result_of(run).text == dependency.result.text
+
+        candidates = (
+            run
+            for run in reversed(self.session.view.runs.values())
+            if is_same_cell(run) or run.source_digest == dependency.source
+            if not run.erased and run.origin != "draft" and self.latest(run.id) is run
+        )
+        return max(candidates, key=likeness, default=None)
+
+    def result_of(self, run: r.Ran) -> RecordedResult:
+        if run.id not in self._results:
+            self._results[run.id] = results.result_of(self.session, run)
+        return self._results[run.id]
+
+
+def _unsigned(recording: Recording) -> Recording:
+    return replace(recording, signatures=[])

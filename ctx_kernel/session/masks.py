@@ -1,0 +1,83 @@
+"""What is hidden in the text that a session stores. `privacy/` decides what that is.
+
+A session masks every record and output as it stores them, and requests are made from what it has
+stored. Text that is cut short first, or that leaves by another way, is passed to `mask` by its
+sender. What is masked depends on where a text came from:
+
+| Text | Masked |
+|---|---|
+| `typed`: prompts, open cells, the model's words and code | Credentials |
+| `output`: what code printed, and our notices | Also the lines of private cells |
+| `file`: what a tool brought in | Also the lines that private cells printed |
+
+So a line that the user typed in an open cell stays, even if a private cell has it too.
+"""
+
+import re
+import threading
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar
+
+from ctx_kernel.journal import records as r
+from ctx_kernel.journal.texts import with_texts
+from memdir.secrets import MASK, environment_secrets, mask_secrets
+
+Provenance = Literal["typed", "output", "file"]
+_AnyRecord = TypeVar("_AnyRecord", bound=r.Record)
+
+_ODD_SPACING = re.compile(r"\s\s|[^\S ]")
+
+
+class Masks:
+    """One set serves all the sessions of a kernel, those of sub-agents included."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()  # held by whoever writes to one of those sessions
+        self.secrets: set[str] = set()
+        # These five are replaced whole, since other threads read them.
+        self.source_lines: frozenset[str] = frozenset()
+        self.output_lines: frozenset[str] = frozenset()
+        self.private_names: frozenset[str] = frozenset()  # listed by name only
+        self.sealed_names: frozenset[str] = frozenset()  # listed, but no tool looks inside
+        self.maskable_names: frozenset[str] = frozenset()  # sealed only for what they hold
+        self.erasures = 0  # grows with each, so that a thread can tell whether it missed one
+
+    def mask(self, text: str, provenance: Provenance = "output") -> str:
+        return self._masker(provenance)(text)
+
+    def screened(self, record: _AnyRecord) -> _AnyRecord:
+        if not record.TEXTS:
+            return record
+        is_typed = isinstance(record, r.Prompted | r.RuleAdded | r.Replied | r.Discarded)
+        return with_texts(record, self._masker("typed" if is_typed else "output"))
+
+    def variables(self, described: dict[str, str]) -> dict[str, str]:
+        mask = self._masker("output")
+        return {
+            name: "private" if name in self.private_names else mask(about)
+            for name, about in described.items()
+        }
+
+    def _masker(self, provenance: Provenance) -> Callable[[str], str]:
+        self.secrets.update(environment_secrets())
+        secrets, lines = list(self.secrets), frozenset[str]()
+        if provenance != "typed":
+            lines = self.source_lines
+        if provenance == "file":
+            lines |= self.output_lines
+
+        def mask(text: str) -> str:
+            encodable = text.encode(errors="replace").decode()  # the SDK refuses a lone surrogate
+            return mask_lines(encodable, lines, secrets)
+
+        return mask
+
+
+def mask_lines(text: str, lines: Iterable[str], secrets: Iterable[str] = ()) -> str:
+    """Wherever they are quoted, also with other spacing, as when a traceback expands a tab."""
+    lines = list(lines)
+    for line in filter(_ODD_SPACING.search, lines):
+        words = line.split()
+        if max(words, key=len) in text:
+            text = re.sub(r"[^\S\n]+".join(map(re.escape, words)), MASK, text)
+    return mask_secrets(text, [*secrets, *lines])

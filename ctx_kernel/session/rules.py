@@ -1,0 +1,80 @@
+"""Show the standing instructions, and add to them or drop from them by hand."""
+
+from dataclasses import dataclass
+
+from ctx_kernel.context import restore, rule_reading
+from ctx_kernel.context.wording import CROWDING, counted
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.session.session import Session
+
+
+@dataclass(frozen=True)
+class ListedRule:
+    number: int
+    text: str
+    origin: str
+
+
+def listed(session: Session) -> list[ListedRule]:
+    rules = session.view.rules
+
+    def origin(rule: r.RuleAdded) -> str:
+        source = "added by hand" if rule.by_hand else f"turn {rule.turn}"
+        return f"{source}; out of the model's view" if rule.number in rules.left_out else source
+
+    return [ListedRule(rule.number, rule.text, origin(rule)) for rule in rules.in_force]
+
+
+def remarks(session: Session) -> list[str]:
+    found = _crowding(session)
+    if unread := rule_reading.unread(session.view):
+        found.append(
+            f"{counted(len(unread), 'prompt')} of yours will be read for instructions once the "
+            "session has grown a little."
+        )
+    return found
+
+
+def add(session: Session, text: str, cell: str = "") -> str:
+    """`cell` is the one that asks. A Run All must not bring back what it added long ago."""
+    text = session.mask(text.strip(), "typed")
+    if not any(map(str.isalnum, text)):
+        raise CtxError("A rule needs words, as in `%context rules add Report revenue in euros.`")
+    if (tokens := session.meter.text(session.view, text)) > session.sizes.rules:
+        raise CtxError(
+            f"This rule is about {tokens:,} tokens, and the limit is {session.sizes.rules:,}. "
+            "Put the bulk in a file, and name that in the rule."
+        )
+    with session.lock:
+        rules = session.view.rules
+        if held := rule_reading.same_as(text, rules.in_force):
+            return f"That is rule {held.number} already."
+        if old := rule_reading.same_as(text, (x for x in rules.withdrawn if x.cell == cell != "")):
+            return (
+                f"Not added: this was rule {old.number}, which has been withdrawn since. "
+                "To bring it back, add it from a new cell."
+            )
+        session.record(r.RuleAdded(rules.next_number, session.view.turn, True, text, cell))
+    return "\n".join([f"Added rule {rules.next_number}.", *_crowding(session)])
+
+
+def drop(session: Session, number: int, may_be_foreign: bool = False) -> str:
+    """`may_be_foreign`: the number may be from the session of whoever saved the notebook."""
+    with session.lock:
+        rules = session.view.rules
+        is_held = any(rule.number == number for rule in rules.in_force)
+        if not is_held and 0 < number < rules.next_number:
+            return f"Rule {number} is gone already."
+        if may_be_foreign:
+            return (
+                "Skipped, as the number may be from another session. Run the cell again to do it."
+            )
+        if not is_held:
+            raise CtxError(f"There is no rule {number}. `%context rules` lists them.")
+        session.record(r.RuleWithdrawn(number, session.view.turn, by_hand=True))
+    return f"Dropped rule {number}."
+
+
+def _crowding(session: Session) -> list[str]:
+    return [CROWDING] if restore.rules_outgrow_share(session.view, session.meter) else []

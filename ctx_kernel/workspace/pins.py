@@ -1,0 +1,62 @@
+"""Keep an output in view. A pin is on what a cell shows, so it moves when that runs again."""
+
+from ctx_kernel.context import persist
+from ctx_kernel.context.items import text_blocks
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.recordings.store import RecordingStore
+from ctx_kernel.session.session import Session
+
+
+def pin(session: Session, name: str) -> str:
+    run = session.run_named(name)
+    _keep_in_view(session, run)
+    return f"{run.id} stays in view until you unpin it. {lacks(session, run)}".strip()
+
+
+def unpin(session: Session, name: str) -> str:
+    run = session.run_named(name)
+    if run.id not in session.view.pins:
+        raise CtxError(f"{run.id} is not pinned. `%context` lists those that are.")
+    session.record(r.Unpinned(run.id))
+    return f"{run.id} is no longer pinned."
+
+
+def follow_reruns(session: Session, store: RecordingStore) -> list[str]:
+    """Returns what the user has to be told."""
+    remarks = []
+    for name in list(session.view.pins):
+        pinned, latest = session.view.runs[name], store.latest(name)
+        if name in session.view.rewound_runs:
+            session.record(r.Unpinned(name))
+        elif latest.output_digest != pinned.output_digest and not latest.erased:
+            session.record(r.Unpinned(name))
+            try:
+                _keep_in_view(session, latest)
+            except CtxError as error:
+                remarks.append(f"The cell of {name} ran again, and is no longer pinned. {error}")
+    return remarks
+
+
+def _keep_in_view(session: Session, run: r.Ran) -> None:
+    """It travels as text, because the server's clearing cannot spare a single result."""
+    if run.id in session.view.pins:
+        return
+    first, *images = session.present(run, f"The user pinned {persist.heading(run)}")
+    content = text_blocks(f"<pinned-output>\n{first['text']}\n</pinned-output>") + images
+    pinned = [block for blocks in session.view.pins.values() for block in blocks]
+    if session.meter.content(session.view, pinned + content) > session.sizes.pins:
+        raise CtxError(
+            f"Pins may take {session.sizes.pins:,} tokens, and {run.id} would pass that. "
+            "Unpin another with `%context unpin ID`, or raise budget_tokens."
+        )
+    session.record(r.Pinned(run.id, content, persist.extent(run, session.view.profile)))
+
+
+def lacks(session: Session, run: r.Ran) -> str:
+    pins = (x for x in reversed(session.records) if isinstance(x, r.Pinned) and x.run == run.id)
+    profile = session.view.profile
+    # Until the first prompt there is no profile, and most models see.
+    sees = profile.vision or not profile.model
+    pictures = sum(block["type"] == "image" for block in session.view.pins[run.id]) * sees
+    return persist.left_out(run, next(pins).extent, pictures)

@@ -1,0 +1,255 @@
+"""What a tool is, and how the model finds and calls one."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import referencing
+
+from ctx_kernel.context.items import text_blocks
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.project import Project
+from ctx_kernel.journal.records import Answered, Block, Extent
+from ctx_kernel.kernel.protocol import Execution, Kernel
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.session.session import Session
+from ctx_kernel.settings import CtxKernel
+from ctx_kernel.user import User
+from ctx_kernel.workspace.tools.aliases import Aliases, unaccented
+from ctx_kernel.workspace.validation import conforms
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+Effect = Literal[
+    "reads",
+    "changes session",  # such as the plan
+    "reads outside",  # the network, or a file that is not the project's
+    "changes kernel",
+    "changes notebook",
+    "acts outside",
+]
+NEEDS_APPROVAL: set[Effect] = {
+    "reads outside",
+    "changes kernel",
+    "changes notebook",
+    "acts outside",
+}
+LEAVES_STATE: set[Effect] = {
+    "changes session",
+    "changes kernel",
+    "changes notebook",
+    "acts outside",
+}
+Replay = Literal[
+    "skip",  # the call is left out of the recording
+    "repeat",  # it is made again, and its result is neither recorded nor compared
+    "compare",  # it is made again, and its result, which the cell shows, is compared
+    "as code",  # the Python that it ran is recorded in its place, and compared
+    "as task",  # the steps of the sub-agent that it launched are recorded in its place
+]
+
+TEXT = {"type": "string", "minLength": 1}
+COUNT = {"type": "integer", "minimum": 1}
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What a tool may use."""
+
+    session: Session
+    gate: Gate
+    kernel: Kernel
+    user: User
+    tools: "Registry"
+    settings: CtxKernel
+    project: Project
+    folder: Path | None = None  # of a kernel other than the notebook's
+    cancelled: threading.Event = field(default_factory=threading.Event)  # an interrupt, off-thread
+    replaying: bool = False
+    and_run: bool = False  # the user has taken a preview's offer to run its cell
+    connection: Connection | None = None  # to the model that drives the turn, if one does
+
+    def variables(self) -> dict[str, str]:
+        return self.kernel.known_variables(self.session.masks)
+
+    @property
+    def cwd(self) -> Path:
+        """Where relative paths start. A step may change it, or delete it."""
+        try:
+            return self.folder or Path.cwd()
+        except FileNotFoundError:
+            return self.project.root
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What one call is about to do, as the user sees it before they approve."""
+
+    text: str
+    language: str = "text"
+    effect: Effect | None = None  # where the input makes it other than the tool's
+    cell: str = ""  # the front end's id of the cell that it is about
+    offers_run: bool = False  # the user may have that cell run at once
+
+
+@dataclass(frozen=True)
+class Outcome:
+    content: list[Block]
+    is_error: bool = False
+    runs: list[str] = field(default_factory=list)  # the runs that it quotes
+    fingerprint: str = ""  # set it if equal results differ in their text, as by an id
+    interrupted: bool = False
+    extent: Extent = "whole"  # how much of its run it holds
+    task: str = ""  # the sub-agent that the call launched
+    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    changes: str = ""  # the text of the block that says what became of the variables
+
+    @classmethod
+    def error(cls, message: str) -> "Outcome":
+        return cls(text_blocks(message), is_error=True)
+
+    def as_answer(self, call: str) -> Answered:
+        return Answered(
+            call,
+            self.content,
+            self.is_error,
+            self.runs,
+            self.extent,
+            declined=isinstance(self, Declined),
+            task=self.task,
+            memories=self.memories,
+            changes=self.changes,
+        )
+
+
+@dataclass(frozen=True)
+class Declined(Outcome):
+    """The user did not let the call run."""
+
+    correction: str = ""  # what they asked for instead
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    # It takes a ToolContext, then the input by keyword. Text and outputs are stored as a run; an
+    # Outcome is for a short reply, or for what is stored already.
+    run: Callable[..., str | Execution | Outcome]
+    required: dict[str, Block]
+    optional: dict[str, Block] = field(default_factory=dict)
+    effect: Effect = "reads"
+    core: bool = False  # loaded from the start
+    lasting: bool = False  # its results are never cleared
+    preview: Callable[..., Preview] | None = None  # called like `run`; a CtxError refuses the call
+    foreign_schema: Block | None = None  # stands in for `required` and `optional`
+    rewinds: bool = False  # it acts outside the kernel, and keeps what it takes to undo that
+    replay: Replay | None = None  # only a tool that leaves no state may leave this unsaid
+
+    def __post_init__(self) -> None:
+        if self.effect in LEAVES_STATE and self.replay is None:
+            raise ValueError(f"The tool {self.name} leaves state, so it must say how it replays.")
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether a replay may call it."""
+        return self.replay in ("repeat", "compare", "as code")
+
+    @cached_property
+    def aliases(self) -> Aliases:
+        own = {
+            "type": "object",
+            "properties": self.required | self.optional,
+            "required": list(self.required),
+            "additionalProperties": False,
+        }
+        return Aliases(self.foreign_schema or own)
+
+    @property
+    def schema(self) -> Block:
+        """As the model is given it. `run` and `preview` take `aliases.real` of its input."""
+        return self.aliases.schema
+
+    @cached_property
+    def validator(self) -> "Validator":
+        from jsonschema.validators import Draft202012Validator, validator_for
+
+        kind = validator_for(self.schema, default=Draft202012Validator)
+        # With its default registry it would download whatever a `$ref` names.
+        return kind(self.schema, registry=referencing.Registry())
+
+    def problems(self, given: Any) -> list[str]:
+        given = self.aliases.aliased(given)
+        if self.foreign_schema is None and conforms(given, self.schema):
+            return []
+        return [
+            f"{'.'.join(map(str, error.path)) or 'input'}: {error.message[:200]}"
+            for error in islice(self.validator.iter_errors(given), 10)
+        ]
+
+
+def printed(text: str) -> Output:
+    return {"output_type": "stream", "name": "stdout", "text": text}
+
+
+def failure(message: str) -> Output:
+    return {"output_type": "error", "ename": "Failed", "evalue": message, "traceback": [message]}
+
+
+def api_name(name: str) -> str:
+    """The API takes only so many ASCII letters, digits and dashes."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", unaccented(name))[:60]
+
+
+class Registry:
+    def __init__(self, tools: Iterable[Tool]) -> None:
+        """Where names clash, the later tool gets a number."""
+        self._tools: dict[str, Tool] = {}
+        for tool in tools:
+            name, numbers = api_name(tool.name), count(2)
+            while name in self._tools:
+                name = f"{api_name(tool.name)}_{next(numbers)}"
+            self._tools[name] = tool if name == tool.name else replace(tool, name=name)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tools
+
+    def definitions(self) -> list[Block]:
+        return [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            | ({} if tool.core else {"defer_loading": True})
+            for tool in self
+        ]
+
+    def lasting(self) -> list[str]:
+        return [tool.name for tool in self if tool.lasting]
+
+    def on_demand(self) -> list[Tool]:
+        return [tool for tool in self if not tool.core]
+
+    def checked(self, name: str, given: Any) -> Tool:
+        if name not in self._tools:
+            near = [tool.name for tool in self if tool.core]
+            near += get_close_matches(name, self._tools)
+            raise CtxError(
+                f"There is no tool {name!r}. There are, among others: {', '.join(near)}."
+            )
+        tool = self._tools[name]
+        if problems := tool.problems(given):
+            required = tool.schema.get("required", [])
+            keys = tool.schema.get("properties", {})
+            takes = ", ".join(key if key in required else f"{key} (optional)" for key in keys)
+            raise CtxError(f"Nothing ran. {'; '.join(problems)}. Call {name} again with: {takes}.")
+        return tool

@@ -1,0 +1,165 @@
+"""One turn, from its prompt to its end, and the plugins that take part in it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from ctx_kernel.context.bill import Bill
+from ctx_kernel.context.items import notice, text_blocks
+from ctx_kernel.journal import records as r
+from ctx_kernel.model.connection import Connection
+from ctx_kernel.user import User
+from ctx_kernel.workspace import opening
+from ctx_kernel.workspace.approval import Approval
+from ctx_kernel.workspace.tools import calls, core, window
+from ctx_kernel.workspace.tools.registry import Declined, Outcome, Registry, Tool, ToolContext
+
+
+class Turn:
+    def __init__(
+        self, context: ToolContext, approval: Approval, plugins: list["Plugin"], cell: str = ""
+    ) -> None:
+        self.context, self.approval, self.plugins, self.cell = context, approval, plugins, cell
+        self.number = context.session.view.turn + 1
+        self.start = len(context.session.records)  # the position of its first record
+        self.steps = 0  # as `max_steps` counts them, which is by requests
+        self.calls_made = 0
+        self.on_end: Callable[[], None] = lambda: None
+
+    @property
+    def records(self) -> list[r.Record]:
+        return self.context.session.records[self.start :]
+
+    @property
+    def bill(self) -> Bill:
+        return Bill.of(self.records)
+
+    @property
+    def connection(self) -> Connection:
+        """For plugins, which take part only in the turns that a model drives."""
+        assert self.context.connection
+        return self.context.connection
+
+    def begin(self, prompt: str, remark: str = "") -> None:
+        """Record what is new in the notebook, what the plugins have to say, and the prompt."""
+        session = self.context.session
+        remark = remark or opening.remark_for(session.view, self.cell, self.approval.mode == "plan")
+        opening.start(self.context, self.cell)
+        for plugin in self.plugins:
+            plugin.before_prompt(self, prompt)
+        if remark:
+            session.record(r.Notice("turn", notice(remark)))
+        session.record(r.Prompted(prompt))
+
+    def next_step(self) -> None:
+        self.steps += 1
+        self.context.user.between_steps()
+        for plugin in self.plugins:
+            plugin.before_step(self)
+
+    def attempt(self, tool: str, given: r.Block) -> Outcome:
+        """Check, approve and run a call. A model's reply has recorded the call already."""
+        outcome = calls.attempt(self.context, self.approval, tool, given)
+        self.calls_made += not isinstance(outcome, Declined)
+        return outcome
+
+    def record_result(self, call_id: str, outcome: Outcome) -> None:
+        self.context.session.record(outcome.as_answer(call_id))
+        if outcome.interrupted:
+            raise KeyboardInterrupt
+
+    def call(self, tool: str, given: r.Block, said: str = "") -> Outcome:
+        """Check, approve, run and record a call, for a driver that is not a model.
+
+        A model may not have the tool loaded, so it is shown any run but code as one that it read.
+        """
+        outcome = self.attempt(tool, given)
+        if outcome.runs:
+            run, call_id = outcome.runs[0], f"replay_{outcome.runs[0]}"
+            name, given = (tool, given) if tool == "python" else ("read_output", {"id": run})
+            call = {"type": "tool_use", "id": call_id, "name": name, "input": given}
+            words = text_blocks(said) if said.strip() else []
+            self.context.session.record(r.Replied([*words, call]))
+            self.record_result(call_id, outcome)
+        return outcome
+
+    def answer(self, text: str) -> None:
+        """For a driver that is not a model."""
+        self.context.session.record(r.Replied(text_blocks(text if text.strip() else "Done.")))
+
+    @contextmanager
+    def ending(self) -> Iterator[None]:
+        """The turn ends with this block, and how the block ends is the turn's outcome."""
+        outcome: Literal["answered", "failed", "interrupted"] = "failed"
+        try:
+            yield
+            outcome = "answered"
+        except KeyboardInterrupt:
+            outcome = "interrupted"
+            raise
+        finally:
+            self.on_end()
+            self._record_end(outcome)
+
+    def _record_end(self, outcome: Literal["answered", "failed", "interrupted"]) -> None:
+        session = self.context.session
+        session.record(r.TurnEnded(outcome))
+        with session.lock:  # Without it, a side job's record could be written over.
+            session.journal.save(sync=True)
+
+
+class Rerun(Turn):
+    """An earlier turn's calls, made again. The conversation has them, so it gets one notice."""
+
+    def __init__(self, context: ToolContext, approval: Approval, cell: str, number: int) -> None:
+        super().__init__(context, approval, [], cell)
+        self.number, self._runs = number, list[str]()
+
+    def call(self, tool: str, given: r.Block, said: str = "") -> Outcome:
+        outcome = self.attempt(tool, given)
+        self._runs += outcome.runs
+        return outcome
+
+    def answer(self, text: str) -> None:
+        if runs := ", ".join(self._runs):
+            told = f"The code of turn-{self.number} has been run again, as {runs}."
+            self.context.session.record(r.Notice("replay", notice(told)))
+
+    def _record_end(self, outcome: str) -> None:
+        """The turn has had its end."""
+
+
+class Plugin:
+    """An ability beyond running code, such as memory, that takes part in each turn.
+
+    It lasts as long as the kernel, and overrides the methods that it needs.
+    """
+
+    joins_subagents = False  # then it is also called from their threads, with their sessions
+
+    def tools(self, user: User) -> list[Tool]:
+        """This is called before each turn."""
+        return []
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        """What it records now, the model reads just ahead of the prompt."""
+
+    def before_step(self, turn: Turn) -> None:
+        pass
+
+    def after_answer(self, turn: Turn) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+def tools_of(
+    plugins: list[Plugin], user: User, only: tuple[str, ...] = (), with_functions: bool = True
+) -> Registry:
+    """`only` names some core tools. `with_functions` is for the kernel that defines those."""
+    if only:
+        return Registry(tool for tool in core.TOOLS if tool.name in only)
+    further = (tool for plugin in plugins for tool in plugin.tools(user))
+    usable = [tool for tool in further if with_functions or tool.effect != "changes kernel"]
+    return Registry([*core.TOOLS, *window.TOOLS, *usable])

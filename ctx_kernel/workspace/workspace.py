@@ -1,0 +1,95 @@
+"""A notebook's session and kernel, in which a driver begins turns and takes them back."""
+
+from dataclasses import dataclass
+
+from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.journal.project import Project
+from ctx_kernel.kernel.protocol import Kernel
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.notebook.editing import Editor
+from ctx_kernel.notebook.page import Page
+from ctx_kernel.privacy.gate import Gate
+from ctx_kernel.session.session import Session
+from ctx_kernel.settings import CtxKernel
+from ctx_kernel.user import User
+from ctx_kernel.workspace.approval import Approval
+from ctx_kernel.workspace.rewinding import Rewinder
+from ctx_kernel.workspace.tools.registry import ToolContext
+from ctx_kernel.workspace.turn import Plugin, Rerun, Turn, tools_of
+
+
+@dataclass(frozen=True)
+class TurnRequest:
+    """What the user asked for."""
+
+    prompt: str = ""
+    cell: str = ""
+    model: str = ""
+    yes: bool = False
+    plan: bool = False
+
+
+class Workspace:
+    def __init__(
+        self,
+        session: Session,
+        kernel: Kernel,
+        settings: CtxKernel,
+        project: Project,
+        notebook: Notebook | None = None,
+        gate: Gate | None = None,
+        page: Page | None = None,
+    ) -> None:
+        """The last three are left out where there is no notebook, as in a terminal command."""
+        self.session, self.kernel, self.settings, self.project = session, kernel, settings, project
+        self.notebook, self.gate = notebook or Notebook(), gate or Gate(session.masks)
+        self.editor, self.answers = Editor(self.notebook, page), Answers(session, self.notebook)
+        self.rewinder = Rewinder(session, kernel, self.editor, self.answers)
+        self.plugins: list[Plugin] = []
+        self._always: set[str] = set()
+        self._always_since = settings.times_approval_set
+
+    def context(self, user: User, only_tools: tuple[str, ...] = ()) -> ToolContext:
+        tools = tools_of(self.plugins, user, only_tools)
+        return ToolContext(
+            self.session, self.gate, self.kernel, user, tools, self.settings, self.project
+        )
+
+    def variables(self) -> dict[str, str]:
+        return self.kernel.known_variables(self.session.masks)
+
+    def approval(self, request: TurnRequest) -> Approval:
+        mode = "plan" if request.plan else "auto" if request.yes else self.settings.approval
+        return Approval(mode, self.always)
+
+    @property
+    def always(self) -> set[str]:
+        """The kinds of step that run unasked. Setting `approval`, even to what it is, ends that."""
+        if self._always_since != self.settings.times_approval_set:
+            self._always_since = self.settings.times_approval_set
+            self._always.clear()
+        return self._always
+
+    def begin(self, context: ToolContext, request: TurnRequest, remark: str = "") -> Turn:
+        """`remark` stands in for what a model is usually told just ahead of the prompt."""
+        plugins = self.plugins if context.connection else []
+        turn = Turn(context, self.approval(request), plugins, request.cell)
+        turn.on_end = self.rewinder.track(turn.cell, turn.number)
+        turn.begin(request.prompt, remark)
+        return turn
+
+    def rerun(self, context: ToolContext, request: TurnRequest, number: int) -> Turn:
+        """Begin to make the calls of that earlier turn again."""
+        turn = Rerun(context, self.approval(request), request.cell, number)
+        turn.on_end = self.rewinder.track(turn.cell, number)
+        return turn
+
+    def switch_to(self, session: Session) -> None:
+        """A new session numbers its turns anew, so the earlier ones can no longer be rewound."""
+        self.kernel.snapshots.deltas, self.editor.edits = [], []
+        self.session = self.answers.session = session
+        self.rewinder = Rewinder(session, self.kernel, self.editor, self.answers)
+
+    def close(self) -> None:
+        for plugin in self.plugins:
+            plugin.close()
