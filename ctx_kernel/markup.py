@@ -1,8 +1,8 @@
-"""Text as output bundles, in which it can neither run a script nor load anything.
+"""Wrap text in output bundles in which it can neither run a script nor load anything.
 
 JupyterLab trusts whatever a cell that has just run displays, Markdown included. So Markdown is
 rendered here, and the raw form is never offered. Each bundle also has labels, which no front end
-shows. They tell an export what it is.
+shows. They tell an export what kind of output the bundle is.
 """
 
 import re
@@ -22,7 +22,7 @@ Bundle = TypedDict(
 )
 Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced"]
 
-STEP_KEY = "ctx_kernel_step"  # in the metadata of a chart that has left its step: its code's digest
+STEP_KEY = "ctx_kernel_step"  # a moved chart's metadata has its code's digest under this key
 _LABELS: Final = "application/vnd.ctx-kernel.labels+json"
 
 _QUIET = "color: var(--jp-ui-font-color2, #666); font-size: 0.9em"
@@ -52,12 +52,12 @@ _TAG_OR_TEX = re.compile(r"<[^>]*>|([$\\])")
 @dataclass(frozen=True)
 class Label:
     kind: Kind
-    text: str = ""  # of a warning; of code, its digest
-    figures: list[str] = field(default_factory=list)  # that a warning is about
+    text: str = ""  # a warning's words, or the digest of a piece of code
+    figures: list[str] = field(default_factory=list)  # the figures that a warning is about
 
 
 def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
-    """`as_html` renders each stretch of plain words, and must escape them."""
+    """Render Markdown. `as_html` renders each stretch of plain words, and must escape them."""
     formulas: list[str] = []
     html = _markdown().render(text, {"as_html": as_html, "formulas": formulas})
     html = _BARE_TAG.sub(lambda tag: f'<{tag[1]} style="{_PROSE[tag[1]]}">', html)
@@ -66,7 +66,7 @@ def prose(text: str, as_html: Callable[[str], str] = escape) -> Bundle:
 
 
 def tokens(text: str) -> list[Any]:
-    """As `prose` reads it."""
+    """Parse Markdown into the same tokens that `prose` renders."""
     return list(_markdown().parse(text))
 
 
@@ -79,13 +79,13 @@ def warning(line: str, kind: Kind = "warning") -> Bundle:
 
 
 def folded(summary: str, text: str, html: str) -> Bundle:
-    """`html` has to be safe already."""
+    """Fold the content under a summary line. `html` must be safe already."""
     line = f'<summary style="cursor: pointer; {_QUIET}">{escape(summary)}</summary>'
     return _bundle(f"{summary}:\n{text}", f"<details>{line}{html}</details>", Label("remark"))
 
 
 def struck(step: Bundle) -> Bundle:
-    """For code that did not run."""
+    """Strike through a step's code, to show that it did not run."""
     html = step["text/html"].replace("solid var(--jp-brand-color2, #64b5f6)", "dashed grey", 1)
     return step | {"text/html": html.replace(_CODE_TEXT, f"{_CODE_TEXT}; {_STRUCK}", 1)}
 
@@ -130,7 +130,7 @@ def visible(source: str) -> str:
 
 
 def printable(text: str) -> str:
-    """A terminal would obey the escape codes in it."""
+    """Spell out control characters, because a terminal would obey them."""
     return _CONTROL.sub(_made_visible, text).rstrip()
 
 
@@ -149,7 +149,7 @@ def _line(line: str, style: str, label: Label) -> Bundle:
 
 
 def _no_tex(html: str) -> str:
-    """MathJax would mangle "$5 and $6", and its macros can load things. It cannot cross a span."""
+    """Put each `$` and backslash in a span, so MathJax cannot mangle prices or run macros."""
     return _TAG_OR_TEX.sub(lambda m: f"<span>{m[1]}</span>" if m[1] else m[0], html)
 
 
@@ -163,7 +163,7 @@ def _markdown() -> Any:
         return env["as_html"](tokens[index].content)
 
     def formula(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> Any:
-        """A tag keeps its place, while all other TeX is being made inert."""
+        """Leave a placeholder tag for a harmless formula, so that `_no_tex` passes over it."""
         token = tokens[index]
         is_inline = token.type == "math_inline"
         shown = f"\\({token.content}\\)" if is_inline else f"\\[{token.content}\\]"

@@ -1,4 +1,4 @@
-"""Every setting. Later sources win: the project, the environment, IPython's config, `%config`."""
+"""All settings. Later sources win: the project, the environment, IPython's config, `%config`."""
 
 import ast
 import json
@@ -95,12 +95,12 @@ class CtxKernel(Configurable):
         super().__init__(**kwargs)
 
     def update_config(self, config: Config) -> None:
-        """`%config` comes through here, also when it changes nothing."""
+        """Count each time that `%config` sets `approval`, even to the value that it has."""
         super().update_config(config)
         self.times_approval_set += "approval" in config.get("CtxKernel", {})
 
     def refresh(self, project_file: Path | None = None) -> list[str]:
-        """Take in the project's file and the environment. Returns what was ignored, and why."""
+        """Read the project's file and the environment. Return a note on each ignored setting."""
         values, ignored = self._from_project(project_file) if project_file else ({}, [])
         values |= self._from_environment()
         for name in self._read_from_outside.keys() | values.keys():
@@ -151,7 +151,7 @@ class CtxKernel(Configurable):
 
 
 def _dictionary(variable: str, text: str) -> dict[str, Any]:
-    """From JSON or a Python literal. An error does not quote the text, which may hold a key."""
+    """Parse JSON or a Python literal. Errors do not quote the text, which may hold a key."""
     cure = 'Write it as a JSON object, such as {"name": {"key": "value"}}.'
     try:
         value = json.loads(text)

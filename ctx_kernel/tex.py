@@ -1,4 +1,4 @@
-"""Which TeX may go to MathJax. Some of its macros load things, make links or restyle the page."""
+"""Decide which TeX may go to MathJax, some of whose macros load things or restyle the page."""
 
 import re
 

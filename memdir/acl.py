@@ -1,4 +1,4 @@
-"""Who may write which shared topics. It guards against mistakes and is no security boundary."""
+"""Rules on who may write which shared topics. They catch mistakes, and stop no attacker."""
 
 import tomllib
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def writable(folder: Folder, memories: Iterable[Memory], author: str) -> list[Me
 
 
 def _reserved(rules: dict[str, list[str]], memory: Memory, author: str) -> str | None:
-    """The pattern that keeps the author from this memory."""
+    """Return the pattern of a rule that forbids the author to change this memory, if any."""
     topics = [] if is_private(memory.file) else [memory.file, memory.id, memory.name, *memory.tags]
     for pattern, writers in rules.items():
         applies = any(_fits(topic, pattern) for topic in topics)

@@ -1,4 +1,4 @@
-"""The topic files that are on disk now, parsed once and again only when they change."""
+"""Keep the topic files on disk parsed, and parse a file again only when it changes."""
 
 import os
 import time
@@ -13,7 +13,7 @@ _SUFFIXES = (".md", ".MD", ".Md")
 
 
 class Catalog:
-    """A refresh replaces `memories` and `skipped`, so whoever holds them has a snapshot."""
+    """A refresh replaces `memories` and `skipped`, so a caller's reference stays a snapshot."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -47,7 +47,7 @@ class Catalog:
         return file in stamps and stamps[file] == self._stamps.get(file)
 
     def _scan(self, prefix: str, stamps: dict[str, int], skipped: dict[str, str]) -> None:
-        """Most of a search's time goes here, so it does little but ask for each file's times."""
+        """Stamp each file by its times and size. Keep this light: it is most of a search."""
         try:
             entries = os.scandir(self._root / prefix)
         except FileNotFoundError:
@@ -62,12 +62,12 @@ class Catalog:
         settled = now - _CLOCK_TICK_NS
         for entry in entries:
             name = entry.name
-            if name[0] == ".":  # our own state, and Jupyter's checkpoints
+            if name[0] == ".":  # this skips our own state and Jupyter's checkpoints
                 continue
             if name.endswith(_SUFFIXES) and entry.is_file(follow_symlinks=False):
                 try:
                     stat = entry.stat()
-                except OSError:  # deleted since the listing
+                except OSError:  # it was deleted after the listing
                     continue
                 if stat.st_size > LARGEST_BYTES and not is_index(prefix + name):
                     skipped[prefix + name] = f"{prefix}{name} is over 1 MB. Split or shorten it."
@@ -77,7 +77,7 @@ class Catalog:
                 changed = stat.st_ctime_ns
                 fresh = settled < changed <= now
                 stamps[prefix + name] = -now if fresh else changed + stat.st_mtime_ns + stat.st_size
-            elif entry.is_symlink():  # one that came with a clone could point at anything
+            elif entry.is_symlink():  # a link that came with a clone could point at anything
                 skipped[prefix + name] = f"{prefix}{name} is a symbolic link. Use a copy instead."
             elif entry.is_dir():
                 self._scan(f"{prefix}{name}/", stamps, skipped)

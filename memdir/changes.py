@@ -13,7 +13,7 @@ from memdir.memory import Memory, parse
 from memdir.text import join_lines, split_lines, styled_like
 
 Kind = Literal["add", "update", "share", "forget", "undo", "consolidate", "other"]
-# A change that was saved without a kind has it as the first word of its summary.
+# Older stored changes have no `kind`, so it is read from the first word of their summary.
 _KIND_OF_VERB = {
     "Add": "add",
     "Update": "update",
@@ -33,18 +33,18 @@ class Edit:
     after: str | None
 
     def __post_init__(self) -> None:
-        # Saved edits are replayed, and could have arrived with a clone.
+        # Saved edits get replayed, and one that came with a clone must not reach other files.
         if not self.file.lower().endswith(".md"):
             raise MemoryDirError(f"Cannot change {self.file}: a change set edits only Markdown.")
 
     @property
     def is_private(self) -> bool:
-        """Also true of a user memory that someone has put among the shared ones."""
+        """A memory of type `user` counts as private even if it lies among the shared files."""
         sources = [] if is_index(self.file) else filter(None, (self.before, self.after))
         return is_private(self.file) or any(parse(Path(), self.file, x).private for x in sources)
 
     def onto(self, current: str | None) -> Self:
-        """This edit for the file as it is now, unless that would overwrite someone's work."""
+        """Adapt this edit to the file's current text, or raise if it would overwrite work."""
         if current == self.before:
             return self
         # Every write touches an index, so there only changes to the same lines conflict.
@@ -69,15 +69,15 @@ class Edit:
 class ChangeSet:
     summary: str
     edits: tuple[Edit, ...]
-    warnings: tuple[str, ...] = ()  # to show the user: what was masked, an index over its limit
+    warnings: tuple[str, ...] = ()  # for the user, such as that something was masked
     id: int | None = None  # its number in the history, once applied
     undoes: int | None = None
-    reasons: tuple[str, ...] = ()  # to show with the diff
+    reasons: tuple[str, ...] = ()  # shown with the diff; each starts with a memory's id
     kind: Kind = "other"
 
     @property
     def key(self) -> str:
-        """A name for people to type. Unlike the id, it means nothing else in another copy."""
+        """Name the change for people to type. Unlike `id`, it fits no other clone's change."""
         return sha256(ascii((self.id, self.edits)).encode()).hexdigest()[:6]
 
     @property
@@ -85,7 +85,7 @@ class ChangeSet:
         return any(not is_private(edit.file) for edit in self.edits)
 
     def shared_part(self) -> Self:
-        """To show where colleagues may read. A reason opens with the id of its memory."""
+        """Leave out all that concerns private memories, so that colleagues may see the rest."""
         edits = tuple(edit for edit in self.edits if not edit.is_private)
         if edits == self.edits:
             return self
@@ -94,7 +94,7 @@ class ChangeSet:
         return replace(self, summary="A change to private memories", edits=edits, reasons=reasons)
 
     def versions(self, root: Path) -> list[Memory]:
-        """Each memory that it touches, as it was and as it will be."""
+        """Parse each memory that the change touches, both before and after its edit."""
         return [
             parse(root, edit.file, source)
             for edit in self.edits
@@ -107,7 +107,7 @@ class ChangeSet:
 
     @classmethod
     def restored(cls, edits: list[dict[str, Any]], **saved: Any) -> Self:
-        """From JSON, which has lists for tuples."""
+        """Rebuild a change set from its saved JSON, which has lists in place of tuples."""
         fields: dict[str, Any] = {
             k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()
         }
@@ -117,7 +117,7 @@ class ChangeSet:
 
 
 def _merge(before: list[str], after: list[str], current: list[str]) -> list[str] | None:
-    """Do to `current` what turned `before` into `after`; None if a line to change is gone."""
+    """Make the `before`-to-`after` edit in `current`. Return None if a line to edit is gone."""
     now_at = {
         old + offset: new + offset
         for old, new, size in SequenceMatcher(None, before, current).get_matching_blocks()

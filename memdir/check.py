@@ -27,7 +27,7 @@ class Problem:
     kind: Kind
     file: str
     message: str
-    private: bool = False  # its file or its message has words of a private memory
+    private: bool = False  # its file name or message would reveal a private memory
 
     @property
     def mendable(self) -> bool:
@@ -37,11 +37,11 @@ class Problem:
 @dataclass(frozen=True)
 class Report:
     problems: tuple[Problem, ...]
-    repair: ChangeSet  # apply it to mend those that are mendable
+    repair: ChangeSet  # applying it mends the mendable problems
 
 
 def check(store: MemoryDir) -> Report:
-    """Writes nothing."""
+    """List the problems and draft their repair, without writing anything."""
     draft = store.draft()
     problems = [
         Problem("unreadable", file, cause, is_private(file))

@@ -24,7 +24,7 @@ _HEADING = (
 
 
 class Draft:
-    """Works on the folder as it was when the draft began; `change` gives the result to apply."""
+    """A draft edits a snapshot of the folder, and `change` returns the edits to apply."""
 
     def __init__(
         self,
@@ -34,10 +34,10 @@ class Draft:
         unread: Collection[str] | None,
     ) -> None:
         self._folder, self._author, self._project = folder, author, folder.root.parent
-        self.unread = unread  # as `Index.follow` takes it
+        self.unread = unread  # files whose index entries must stay; see `Index.follow`
         self._original = memories
-        self.memories = dict(memories)  # by file, as they would be
-        self.indexes: dict[bool, Index] = {}  # by privacy; without one that cannot be read
+        self.memories = dict(memories)  # by file, with the staged changes made
+        self.indexes: dict[bool, Index] = {}  # keyed by "is private"; omits an unreadable index
         self.warnings: list[str] = []
         self._index_sources: dict[str, str | None] = {}
         for private in (False, True):
@@ -52,7 +52,7 @@ class Draft:
         return Names(self.memories.values()).find(reference)
 
     def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> Memory:
-        """A new memory. Text that is already stored updates that memory's details instead."""
+        """Add a memory. If its text is already stored, update that memory's details instead."""
         body = self._body(text)
         front = fields.for_new(body, details, self._author, self._project)
         private = private or front["type"] == "user"
@@ -82,14 +82,14 @@ class Draft:
         return self.move(new, private=new.private)
 
     def correct(self, reference: str, text: str | None, **details: Unpack[Details]) -> Memory:
-        """As `update`, by someone who has looked: a new text is true of the data as it is now."""
+        """Update a memory. New text is taken to fit today's data, so fingerprints are renewed."""
         old, new = self.get(reference), self.update(reference, text, **details)
         if new.body == old.body or not new.data or "data" in details:
             return new
         return self._amend(new, {"data": fingerprints.retaken(self._project, new.data)})
 
     def reconcile(self, reference: str, other: str) -> Memory:
-        """Two memories that seem to disagree both hold. A private one takes the note, if any."""
+        """Note that two memories do not conflict. If one is private, the note goes in that one."""
         first, second = sorted([self.get(reference), self.get(other)], key=lambda m: not m.private)
         return self._amend(first, {"agrees": [*first.agrees, disputes.agreement(first, second)]})
 
@@ -142,7 +142,7 @@ class Draft:
         return self.put(file, memory.source)
 
     def put(self, file: str, source: str) -> Memory:
-        """Stage a topic file exactly as given, unmasked."""
+        """Stage a topic file exactly as given, without masking it."""
         old, new = self.memories.get(file), parse(self._folder.root, file, source)
         self.memories[file] = new
         if old and (index := self.indexes.get(is_private(file))):
@@ -162,7 +162,7 @@ class Draft:
             if before.get(file) != after.get(file)
         ]
         for private, index in self.indexes.items():
-            # A private write leaves the team's files alone, however far they lag.
+            # A private write leaves the shared index alone, even if that is out of date.
             if any(is_private(edit.file) == private for edit in edits):
                 index.follow(self.memories.values(), self.unread)
             source = self._index_sources[index.file]
@@ -171,14 +171,14 @@ class Draft:
         return ChangeSet(summary, tuple(edits), tuple(dict.fromkeys(self.warnings)), kind=kind)
 
     def _amend(self, old: Memory, front: Mapping[str, object], body: str | None = None) -> Memory:
-        """Of a conflict in the front matter, this branch's side stays."""
+        """Set front matter fields. If they have a merge conflict, this branch's side is kept."""
         block, kept = frontmatter.split(sides(old.source)[0])
         source = frontmatter.write(block, front, kept if body is None else body)
         return self.put(old.file, styled_like(old.source, source))
 
     @staticmethod
     def _body(text: str) -> str:
-        if len(text.encode(errors="replace")) > LARGEST_BYTES // 2:  # room to grow by hand
+        if len(text.encode(errors="replace")) > LARGEST_BYTES // 2:  # leave room for edits by hand
             raise MemoryDirError("A memory takes 500 KB at most. Name the file that holds this.")
         if not slug(text):
             raise MemoryDirError("A memory needs some words. Say what to remember.")

@@ -17,7 +17,7 @@ _DERIVED = {"name": titles.derive_name, "description": titles.derive_description
 
 
 class Details(TypedDict, total=False):
-    """What may be said about a memory besides its text."""
+    """These are the fields that a caller may give a memory besides its text."""
 
     name: str
     description: str
@@ -29,7 +29,7 @@ class Details(TypedDict, total=False):
 
 
 def clean(text: str) -> str:
-    """Plain, masked and encodable: half of a surrogate pair becomes a question mark."""
+    """Normalise and mask text for storing. Half of a surrogate pair becomes a question mark."""
     return mask(trim(plain(text)).encode(errors="replace").decode())
 
 
@@ -43,13 +43,13 @@ def for_new(body: str, details: Details, author: str, project: Path) -> dict[str
 def for_update(
     old: Memory, body: str, details: Details, author: str, project: Path
 ) -> dict[str, object]:
-    """Only the fields that change. None takes one out."""
+    """Return the front matter fields that change. A value of None removes the field."""
     fields = _given(details, project)
     if body != old.body:
         fields["date"] = datetime.date.today()
         if author not in (old.author, *old.editors):
             fields["editors"] = [*old.editors, author]
-    if (tags := [clean(tag) for tag in old.tags]) != list(old.tags):  # written by hand, unmasked
+    if (tags := [clean(tag) for tag in old.tags]) != list(old.tags):  # hand-written tags need masks
         fields.setdefault("tags", tags)
 
     stored = stored_titles(old)
@@ -69,13 +69,13 @@ def stored_titles(memory: Memory) -> dict[str, str]:
 
 
 def outdated_titles(memory: Memory) -> list[str]:
-    """The keys in one of our files that are passed over, because the text has moved on."""
+    """List the title keys that are stored but ignored, because the text has changed since."""
     stored = {} if memory.foreign or memory.versions else stored_titles(memory)
     return [key for key, title in stored.items() if title != getattr(memory, key)]
 
 
 def _standing(memory: Memory, stored: dict[str, str]) -> dict[str, str]:
-    """Without the copies of the text that the first release stored."""
+    """Return the stored titles that still apply, leaving out mere copies of the text."""
     return {
         key: title
         for key, title in stored.items()
@@ -84,7 +84,7 @@ def _standing(memory: Memory, stored: dict[str, str]) -> dict[str, str]:
 
 
 def _kept_title(old: Memory, key: str, title: str, body: str) -> str:
-    """Empty if the text is to stand in for it. Other programs expect their files to have one."""
+    """Return the title to store, or "" for none. Other programs' files always keep a title."""
     is_given = title == getattr(old, key) != _DERIVED[key](old.body)
     if (is_given and titles.survives(title, old.body, body)) or (old.foreign and body == old.body):
         return one_line(clean(title))

@@ -1,4 +1,4 @@
-"""Fingerprints of data files, by content, because a clone changes every modification time."""
+"""Fingerprint data files by their content, because a clone changes every modification time."""
 
 import errno
 import hashlib
@@ -33,7 +33,7 @@ def take(project: Path, files: Iterable[str | os.PathLike[str]]) -> dict[str, st
 
 
 def changes(project: Path, taken: Mapping[str, str]) -> list[str]:
-    """A sentence for each file that no longer has its fingerprint."""
+    """Return a warning for each file that no longer matches its fingerprint."""
     found = []
     for file, then in taken.items():
         try:
@@ -45,7 +45,7 @@ def changes(project: Path, taken: Mapping[str, str]) -> list[str]:
 
 
 def retaken(project: Path, taken: Mapping[str, str]) -> dict[str, str]:
-    """A file that cannot be read keeps its old fingerprint, and so its warning."""
+    """Renew the fingerprints. An unreadable file keeps its old one, and so keeps its warning."""
     fresh = dict(taken)
     for file in taken:
         with suppress(OSError, ValueError):
@@ -54,7 +54,7 @@ def retaken(project: Path, taken: Mapping[str, str]) -> dict[str, str]:
 
 
 def stamp(path: Path) -> int:
-    """It changes whenever the fingerprint may have, and reads no content."""
+    """Return a number that changes whenever the fingerprint may have, without reading content."""
     try:
         files = _parts(path).values() if path.is_dir() else [path]
         return hash(
@@ -65,7 +65,7 @@ def stamp(path: Path) -> int:
 
 
 def fingerprint(path: Path) -> str:
-    """Of a file, or of a folder of them, such as a partitioned Parquet data set."""
+    """Hash a file, or a folder of files such as a partitioned Parquet data set."""
     digest = hashlib.sha256()
     if path.is_dir():
         parts = _parts(path)
@@ -85,9 +85,9 @@ def _parts(folder: Path) -> dict[str, Path]:
 
 
 def _sample(path: Path, blocks: int) -> bytes:
-    """All of a small file; of a large one, its size and evenly spaced blocks from end to end."""
+    """Read all of a small file. For a large one, take its size and evenly spaced blocks."""
     size = path.stat().st_size
-    if size == 0:  # true of pipes and devices too, which must not be read
+    if size == 0:  # pipes and devices also have size 0, and must not be read
         return b""
     if size <= blocks * _BLOCK_BYTES:
         return path.read_bytes().replace(b"\r\n", b"\n")  # git converts these on Windows

@@ -1,4 +1,4 @@
-"""The folder on disk: its layout, and reads and writes that are atomic and stay inside it."""
+"""The layout of the memory folder, and atomic reads and writes that cannot leave it."""
 
 import io
 import json
@@ -38,7 +38,7 @@ class Folder:
         self.root = root
 
     def real_root(self) -> Path:
-        if self.root.is_symlink():  # one that came with a clone could point at anything
+        if self.root.is_symlink():  # a link that came with a clone could point at anything
             raise MemoryDirError(f"{self.root} is a symbolic link. Put a real folder in its place.")
         return Path(os.path.realpath(self.root))
 
@@ -64,7 +64,7 @@ class Folder:
             write_text(path, text, scratch=self.path(f"{STATE}scratch"))
 
     def drop_checkpoint(self, file: str) -> None:
-        """Jupyter's editor keeps a copy of each file that it opens, which git may pick up."""
+        """Delete the copy that Jupyter's editor keeps of a file, which git might pick up."""
         path = self.path(file)
         copy = path.parent / ".ipynb_checkpoints" / f"{path.stem}-checkpoint{path.suffix}"
         with suppress(OSError):
@@ -72,7 +72,7 @@ class Folder:
                 copy.unlink()
 
     def read_state(self, name: str, make: Callable[..., _State]) -> _State | None:
-        """`make` is given the saved fields as keywords."""
+        """Load a JSON file of `.memdir/`, if it exists, and pass its fields to `make`."""
         text, path = self.read(STATE + name), self.root / STATE / name
         if text is None:
             return None
@@ -90,7 +90,7 @@ class Folder:
         self.write(STATE + name, None if state is None else json.dumps({"format": FORMAT, **state}))
 
     def make_ignored(self, subfolder: str) -> None:
-        """Make a subfolder that git does not see."""
+        """Make a subfolder that git ignores."""
         marker = self.path(f"{subfolder}.gitignore")
         marker.parent.mkdir(parents=True, exist_ok=True)
         if "*" not in (read_text(marker) or "").splitlines():
@@ -99,7 +99,7 @@ class Folder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the only writer, making the folder if need be. A holder that dies lets go."""
+        """Hold the write lock, making the folder if need be. A process that dies releases it."""
         try:
             self.make_ignored(STATE)
             with self._lock.acquire(_LOCK_WAIT_SECONDS, poll_interval=0.01):
@@ -123,7 +123,7 @@ class Folder:
 
 
 def read_text(path: Path | str) -> str | None:
-    """The exact text of a file, with its byte-order mark and line ends; None if it is absent."""
+    """Return a file's text with its byte-order mark and line ends, or None if it is missing."""
     try:
         with io.FileIO(path) as stream:  # twice as fast as pathlib over thousands of files
             return stream.readall().decode()

@@ -1,7 +1,7 @@
 """Read and edit YAML front matter one key at a time.
 
-People write front matter that is not quite YAML. Key by key, a slip spoils no other field, and an
-edit leaves the keys, order and comments that it does not concern exactly as they were.
+People write front matter that is not quite YAML. When each key is handled alone, a mistake in one
+field spoils no other, and an edit leaves the other keys, their order and the comments as they were.
 """
 
 import re
@@ -22,7 +22,7 @@ _PROSE_KEYS = {"name", "title", "description"}  # in these, `: `, ` #` and `[` a
 
 
 def split(text: str) -> tuple[str, str]:
-    """The front matter without its fences (empty if there is none), and the body."""
+    """Return the front matter without its `---` lines (empty if there is none), and the body."""
     text = plain(text)
     match = _FRONT_MATTER.match(text)
     block, body = (match["block"], text[match.end() :]) if match else ("", text)
@@ -30,7 +30,7 @@ def split(text: str) -> tuple[str, str]:
 
 
 def read(block: str) -> dict[str, Any]:
-    """The fields by lower-case key. Every scalar is a string: `no` and `1.10` stay as written."""
+    """Return the fields by lower-case key. Scalars stay strings, so `no` and `1.10` survive."""
     entries = _ENTRY.findall(block)
     fields = {key.lower(): _value(key.lower(), source) for key, source in entries}
     nested = fields.get("metadata")  # where Claude Code keeps `type`
@@ -40,10 +40,7 @@ def read(block: str) -> dict[str, Any]:
 
 
 def write(block: str, fields: Mapping[str, object], body: str) -> str:
-    """A whole file: the front matter `block` with `fields` set in it, then the body.
-
-    A field that is None is taken out.
-    """
+    """Build a file from `block`, with `fields` set in it, and `body`. None removes a field."""
     import yaml
 
     def entry(key: str) -> str:
@@ -66,7 +63,7 @@ def _value(key: str, source: str) -> Any:
         return ""
     if key in _PROSE_KEYS and not text.startswith(("'", '"', "|", ">")):
         return text
-    if _SIMPLE.fullmatch(source):  # most are, and YAML is the slow part of reading a folder
+    if _SIMPLE.fullmatch(source):  # most values are simple, and the YAML parser is slow
         return text[1:-1].split(",") if text.startswith("[") else text
 
     import yaml

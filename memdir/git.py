@@ -1,4 +1,4 @@
-"""What makes the folder behave in git. Nothing here stages or commits."""
+"""Read from git, and set up how it merges the folder. Nothing here stages or commits."""
 
 import getpass
 import io
@@ -18,7 +18,7 @@ _WRITTEN = re.compile(r" (\w+) [AM]\0([^\0]+\.md)\0", re.I)  # a blob and its fi
 
 
 def user_name(directory: Path) -> str:
-    """Git's `user.name` as it applies in `directory`, else the login name."""
+    """Return git's `user.name` as it applies in `directory`, or else the login name."""
     existing = next(path for path in (directory, *directory.parents) if path.is_dir())
     output = _run(existing, "config", "user.name")
     try:
@@ -28,7 +28,7 @@ def user_name(directory: Path) -> str:
 
 
 def committed_versions(root: Path) -> Iterator[tuple[str, str]]:
-    """Each Markdown file of the folder, in every form that this branch's commits have held."""
+    """Yield the name and text of each Markdown file, in every version on this branch."""
     options = ("--format=", "--raw", "-z", "-m", "--no-abbrev", "--no-renames", "--relative")
     log = _run(root, "log", *options, "--full-history", "--root", "--", ".").decode(
         errors="replace"
@@ -38,14 +38,14 @@ def committed_versions(root: Path) -> Iterator[tuple[str, str]]:
         return
     blobs = io.BytesIO(_run(root, "cat-file", "--batch", given=join_lines(list(files)).encode()))
     for file in files.values():
-        if len(header := blobs.readline().split()) == 3:  # else a partial clone lacks it
+        if len(header := blobs.readline().split()) == 3:  # a partial clone may lack the blob
             yield file, blobs.read(int(header[2]) + 1)[:-1].decode(errors="replace")
 
 
 def half_deleted(root: Path) -> frozenset[str]:
-    """The files that one side of an unfinished merge deleted and the other changed.
+    """Find the files that one side of an unfinished merge deleted and the other changed.
 
-    Git marks nothing in such a file, so only its own index tells.
+    Git puts no conflict markers in such a file, so only git's own index shows it.
     """
     repository = next((path / ".git" for path in root.parents if (path / ".git").exists()), None)
     if repository is None:
@@ -76,12 +76,12 @@ def version_index_only(folder: Folder, index_file: str) -> None:
 
 
 def versions_index_only(folder: Folder) -> bool:
-    """The choice travels with the folder, so it holds for colleagues who never made it."""
+    """Read the choice from `.gitignore`, so that it also holds in colleagues' clones."""
     return _IGNORE_TOPICS in split_lines(folder.read(".gitignore"))
 
 
 def _run(directory: Path, *arguments: str, given: bytes = b"") -> bytes:
-    """Empty outside a repository."""
+    """Run git and return its output, which is empty outside a repository."""
     try:
         done = subprocess.run(["git", *arguments], cwd=directory, input=given, capture_output=True)
     except OSError:  # git is not installed, or the folder is not there yet

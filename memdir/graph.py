@@ -1,4 +1,4 @@
-"""The shared memories as a graph, derived afresh on each call so that it is never out of date."""
+"""Draw the shared memories as a graph, derived afresh on each call so that it is never stale."""
 
 import posixpath
 import re
@@ -18,7 +18,7 @@ _COLUMN = re.compile(r"`([^\W\d]\w*)`|\w\[[\"']([^\"'\n]+)[\"']\]")  # `amount`,
 
 
 def graph(store: MemoryDir) -> str:
-    """A tree for each topic, with a branch for each kind of thing that it names."""
+    """Draw a tree for each memory, with branches for its authors, columns, data, tags and links."""
     shared = [memory for memory in store.memories() if not memory.private]
     names, lines = Names(shared), []
     for memory in sorted(shared, key=lambda memory: memory.id):

@@ -20,7 +20,7 @@ class History:
         self._folder = folder
 
     def commit(self, change: ChangeSet) -> ChangeSet:
-        """Make a change whose `before` texts are current. The caller holds the lock."""
+        """Write a change whose `before` texts match the files. The caller holds the lock."""
         ids = self._ids()
         change = replace(change, id=max(ids, default=0) + 1)
         record = self._folder.path(f"{STATE}history/{change.id}.json")
@@ -46,7 +46,7 @@ class History:
         with self._folder.locked():
             pending = self._folder.read_state(_PENDING, ChangeSet.restored)
             for edit in reversed(pending.edits) if pending else ():
-                # Any other text is the old one, or an edit that someone has made since.
+                # A file with any other text was never written, or has been edited since.
                 if self._folder.read(edit.file) == edit.after:
                     self._folder.write(edit.file, edit.before)
             self._folder.write_state(_PENDING, None)
@@ -56,12 +56,12 @@ class History:
         name = file.rpartition("/")[2]
         with self._folder.locked():
             for change in self:
-                # An index quotes it too, in the line that links to it.
+                # An edit of the index quotes the memory too, in the line that links to it.
                 if any(name in f"{x.file}{x.before}{x.after}" for x in change.edits):
                     self._folder.write_state(f"history/{change.id}.json", None)
 
     def __iter__(self) -> Iterator[ChangeSet]:
-        """Newest first."""
+        """Yield the changes, newest first."""
         for change_id in self._ids():
             if change := self._folder.read_state(f"history/{change_id}.json", ChangeSet.restored):
                 yield change

@@ -1,7 +1,7 @@
-"""MEMORY.md: a line for each memory, among whatever headings and prose people have added.
+"""MEMORY.md has a line for each memory, among whatever headings and prose people have added.
 
-The file gives only the order, the headings and the prose. Which entries there are, and what they
-say, comes from the topic files each time that it is loaded, so no edit or merge can leave it wrong.
+The file gives only the order, the headings and the prose. The entries are rebuilt from the topic
+files each time that it is loaded, so no edit or merge can leave them wrong.
 """
 
 import posixpath
@@ -40,7 +40,7 @@ Lapse = Literal["dead link", "misplaced", "duplicate", "outdated", "unlisted"]
 
 @dataclass(frozen=True)
 class LoadedIndex:
-    """As much of the shared index, then the private one, as fits the limits."""
+    """This holds as much of the shared index, and then the private one, as fits the limits."""
 
     text: str
     omitted: tuple[str, ...]  # the lines that did not fit
@@ -63,14 +63,14 @@ def load(shared: str, private: str, max_lines: int, max_bytes: int) -> LoadedInd
 
 
 def index_file(folder: Folder, *, private: bool) -> str:
-    """The shared or the private index, in whatever letter case it was saved."""
+    """Return the name of the shared or the private index, in the letter case it has on disk."""
     prefix = PRIVATE if private else ""
     saved = (folder.root / prefix).glob("[Mm][Ee][Mm][Oo][Rr][Yy].[Mm][Dd]")
     return prefix + min((path.name for path in saved), default=INDEX)
 
 
 class Index:
-    """The lines of one index, to edit. Files are folded, and relative to the whole folder."""
+    """This edits one index's lines. File names are case-folded and relative to the root."""
 
     def __init__(self, file: str, text: str | None) -> None:
         self.file = file
@@ -81,7 +81,7 @@ class Index:
         return {file for line in self.lines for file in links(self._prefix, line)}
 
     def entry_file(self, line: str) -> str | None:
-        """The file that a line is the entry of: a list item that opens with its only link."""
+        """If the line is an entry (a list item that opens with its only link), return its file."""
         bullet = _BULLET.match(line)
         if (
             bullet
@@ -93,21 +93,22 @@ class Index:
 
     @property
     def has_conflict(self) -> bool:
-        """Over prose or headings. One over entries is settled by the topic files."""
+        """Only conflicts in prose or headings count, since the topic files settle the entries."""
         versions = map(split_lines, sides(join_lines(self.lines)))
         return len({tuple(x for x in lines if not self.entry_file(x)) for lines in versions}) > 1
 
     def drop_conflict_markers(self) -> None:
-        """Both sides stay, and prose is marked as unsettled."""
+        """Keep both sides of each conflict. Conflicting prose is labelled as unsettled."""
         kept = [_TWO_VERSIONS] if self.has_conflict else []
         self.lines = split_lines(without_conflict_markers(join_lines(self.lines), *kept))
 
     def follow(
         self, memories: Collection[Memory], unread: Collection[str] | None
     ) -> list[tuple[Lapse, str]]:
-        """Make the entries say what the topic files do. Returns each lapse, with its file.
+        """Make the entries match the topic files, and return each fault found with its file.
 
-        Links to the `unread` files stay. None stands for all, where colleagues keep theirs.
+        Links to the `unread` files are kept. None keeps every link to a missing shared file,
+        because when git tracks only the index, those files are on colleagues' machines.
         """
         private = bool(self._prefix)
         by_file = {fold(memory.file): memory for memory in memories}
@@ -128,7 +129,7 @@ class Index:
         return lapses + [("unlisted", memory.file) for memory in unlisted]
 
     def revise(self, old: Memory, new: Memory) -> None:
-        """Wording by hand stands, unless it rests on something that the memory no longer says."""
+        """Rewrite the memory's entry, unless its titles are the same and its wording still fits."""
         for position, line in enumerate(self.lines):
             if self.entry_file(line) == fold(old.file):
                 parts = _wording(line)
@@ -148,7 +149,7 @@ class Index:
             self.lines = [_LINK.sub(unlink, line) for line in kept]
 
     def _reword(self, own: Mapping[str, Memory]) -> Iterator[tuple[Lapse, str]]:
-        """A union merge leaves two entries for a memory whose line one branch changed."""
+        """Rewrite outdated entries, and drop the duplicates that a union merge leaves."""
         lines, listed, self.lines = self.lines, set(), []
         for line in lines:
             if (file := self.entry_file(line)) and file in listed:
@@ -184,13 +185,13 @@ def _entry(file: str, name: str, description: str) -> str:
 
 
 def _wording(entry: str) -> list[str]:
-    """Its title, and what follows the link."""
+    """Return the entry's link title and the text after the link."""
     link = _LINK.search(entry)
     return [link["title"], entry[link.end() :]] if link else []
 
 
 def _worded_by_hand(entry: str, memory: Memory) -> bool:
-    """People and Claude Code word the entries of their own files. That stands while it is true."""
+    """Tell whether the entry is for a file that we did not make, and still fits its text."""
     if not memory.foreign or memory.versions:
         return False
     text = f"{memory.body}\n{memory.description}\n{memory.name}"
@@ -199,12 +200,12 @@ def _worded_by_hand(entry: str, memory: Memory) -> bool:
 
 @lru_cache(maxsize=10_000)  # every write looks at every line of the index
 def links(directory: str, text: str) -> tuple[str, ...]:
-    """The Markdown files in the folder that `text` links to from `directory`, folded."""
+    """List the folder's Markdown files that `text` links to from `directory`, case-folded."""
     targets = (unquote(link["target"]).replace("\\", "/") for link in _LINK.finditer(text))
     files = (posixpath.normpath(posixpath.join(directory, target)) for target in targets)
     return tuple(fold(file) for file in files if not file.startswith(("../", "/")))
 
 
 def _inert(text: str) -> str:
-    """Without square brackets, which would end the entry's link or start another."""
+    """Replace square brackets, which would end the entry's link or start another."""
     return text.replace("[", "(").replace("]", ")")

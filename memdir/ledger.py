@@ -1,6 +1,6 @@
-"""This machine's counts of sessions and recalls, which say when to consolidate and what to promote.
+"""Count sessions and recalls on this machine, to tell when to consolidate and what to promote.
 
-Until the folder exists there is nothing to count for, so nothing is recorded.
+Nothing is recorded until the memory folder exists.
 """
 
 import time
@@ -20,7 +20,7 @@ _OFTEN = 5  # recalls
 
 @dataclass
 class _Counts:
-    since: float  # the last consolidation, or the first record
+    since: float  # the time of the last consolidation, or else of the first record
     sessions: list[str] = field(default_factory=list)
     recalls: dict[str, int] = field(default_factory=dict)  # by memory id
     promoted: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Ledger:
 
     @contextmanager
     def consolidation_lock(self) -> Iterator[bool]:
-        """Yields False at once if another holds it or there is no folder. Writes go on as usual."""
+        """Yield whether the lock was won. It never waits, and does not hold up ordinary writes."""
         from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
@@ -72,7 +72,7 @@ class Ledger:
             counts.promoted = sorted({*counts.promoted, memory.id})
 
     def promotion_candidates(self) -> list[tuple[Memory, int]]:
-        """Shared memories that are often recalled and not yet promoted, with their counts."""
+        """List often-recalled shared memories that are not yet promoted, with their counts."""
         counts = self._read()
         candidates = [
             (memory, recalls)

@@ -15,7 +15,7 @@ _START = r"(?<![A-Za-z\d_+/-])(?<!\d[.,])"
 _END = r"(?![A-Za-z\d_%]|[.,-]\d)"
 _FILLER = r"\b(?: number| no\.| is| me| him| her| them| at| on)*[ :#=]{0,3}"
 _EMAIL = (
-    r"(?<![A-Za-z\d]\.)(?!git@)"  # a git remote is no address, nor is the user in a URL
+    r"(?<![A-Za-z\d]\.)(?!git@)"  # git remotes and users in URLs are not e-mail addresses
     r"[A-Za-zÀ-ž\d_][A-Za-zÀ-ž\d_.%+'-]{0,63}@(?!\dx\.)(?:[\w-]+\.)+[A-Za-z]{2,}"
 )
 # One code in 97 passes the checksum by chance, so the country and its length must fit too.
@@ -54,7 +54,7 @@ def _passes_luhn(digits: str) -> bool:
 
 
 def _is_iban(number: str) -> bool:
-    """ISO 13616: with its first four characters last, and A to Z as 10 to 35, it is 1 modulo 97."""
+    """Check ISO 13616: with the first four characters moved last and A as 10, it is 1 mod 97."""
     compact = number.replace(" ", "")
     if compact[:2] not in _IBAN_COUNTRIES.get(len(compact), "").split():
         return False

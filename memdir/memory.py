@@ -18,7 +18,7 @@ RANDOM_SUFFIX = re.compile(r"-([0-9a-f]{6})$")
 
 @dataclass(frozen=True)
 class Memory:
-    """A topic file as it was when read. Text that the file does not give is empty."""
+    """A topic file as it was when it was read. Text fields that the file lacks are empty."""
 
     folder: Path
     file: str  # relative to the folder, with forward slashes
@@ -34,9 +34,9 @@ class Memory:
     execution: str
     data: Mapping[str, str] = field(hash=False)  # data file -> its fingerprint at the time
     source: str = field(repr=False)  # the whole file, exactly
-    versions: tuple[str, ...] = ()  # the texts that a merge conflict left; the body has them all
-    aliases: tuple[str, ...] = ()  # names that it still answers to, though they are not shown
-    agrees: tuple[str, ...] = ()  # the disagreements that somebody has dismissed
+    versions: tuple[str, ...] = ()  # both sides of a merge conflict; `body` joins them
+    aliases: tuple[str, ...] = ()  # other names that find it, but are not shown
+    agrees: tuple[str, ...] = ()  # digests of the disagreements that somebody has dismissed
     foreign: bool = True  # this library did not make the file
 
     @property
@@ -45,12 +45,12 @@ class Memory:
 
     @property
     def id(self) -> str:
-        """The file's name without `.md`. It survives updates and sharing."""
+        """The id is the file's name without `.md`. It survives updates and sharing."""
         return _stem(self.file)
 
     @property
     def key(self) -> str:
-        """A reference without words, since those in an id may be private or out of date."""
+        """The key names a memory without the words of its id, which may be private or outdated."""
         suffix = RANDOM_SUFFIX.search(self.id)
         return suffix[1] if suffix else digest(self.id)[:6]
 
@@ -60,7 +60,7 @@ class Memory:
 
     @property
     def mention(self) -> str:
-        """The reference for messages, which end up in notebooks that colleagues read."""
+        """Messages use this name. Colleagues may read them, so a private memory gets its key."""
         return self.key if self.private else self.id
 
 
@@ -100,7 +100,7 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
     def standing(title: str) -> str:
         return title if title and not are_copies and titles.holds(title, body, seals) else ""
 
-    is_derived = name or not foreign  # else its file names it
+    is_derived = name or not foreign  # another program's untitled file is known by its file name
     return Memory(
         folder=root,
         file=file,
@@ -123,7 +123,7 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
 
 
 def as_list(value: object) -> tuple[str, ...]:
-    """The distinct items of a list, or of text with commas."""
+    """Return the distinct items of a list, or of comma-separated text."""
     if not value:
         return ()
     items = value.strip("[]").split(",") if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Which memory a person, a model or a link means."""
+"""Work out which memory a person, a model or a link refers to."""
 
 import difflib
 from collections import defaultdict
@@ -11,12 +11,12 @@ from memdir.text import fold, slug
 
 
 def loosely(reference: str) -> str:
-    """Without what people vary: case, punctuation and `.md`."""
+    """Normalise a reference by dropping its letter case, punctuation and `.md`."""
     return slug(fold(reference.strip()).removesuffix(".md"))
 
 
 def loose_names(memory: Memory) -> set[str]:
-    """Every reference to it, as `loosely` gives them."""
+    """Return every name that refers to the memory, normalised as by `loosely`."""
     return {loosely(memory.file), slug(memory.id), memory.key, slug(memory.name)} | _former(memory)
 
 
@@ -29,7 +29,7 @@ class Names:
         self._memories = list(memories)
 
     def find(self, reference: str) -> Memory:
-        """Its errors give away no word of a private memory."""
+        """Return the one memory that matches. The errors reveal no word of a private memory."""
         found = self.matching(reference)
         if len(found) == 1:
             return found[0]
@@ -42,7 +42,7 @@ class Names:
         raise MemoryDirError(f"No memory is called {reference!r}. {cure}")
 
     def matching(self, reference: str) -> list[Memory]:
-        """The memories that fit best: by file, else by id or key, else by name."""
+        """Return the memories that match by file, or else by id or key, or else by name."""
         loose = fold(reference.strip()).replace("\\", "/").removesuffix(".md")
         return self._by_file[reference] or self._by_id[loose] or self._by_name[slug(loose)]
 

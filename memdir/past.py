@@ -1,7 +1,7 @@
-"""Every memory that the folder has held, so that a repeated command can be told from a new one.
+"""Track every memory that the folder has held, to tell a repeated command from a new one.
 
-Each shared write adds digests to a list that travels through git. This copy's history and git's
-own add what the list lacks: private memories, edits by hand, and the writes of the first release.
+Each shared write adds digests to a list that travels through git. This clone's change history and
+git's log add what the list lacks: private memories, edits by hand, and writes older than the list.
 """
 
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ _FORGOTTEN, _HELD = "forgotten", "held"
 
 @dataclass(frozen=True)
 class Trace:
-    """One version of a memory, in digests, so that nothing forgotten can be read from it."""
+    """A trace records one version of a memory as digests, so forgotten text cannot be read."""
 
     id: str
     text: str
@@ -49,7 +49,7 @@ class Trace:
 
 
 class Past:
-    """As of the moment when it is first asked."""
+    """The traces are read at the first question, and later changes are not seen."""
 
     def __init__(
         self, folder: Folder, memories: Iterable[Memory], history: Iterable[ChangeSet]
@@ -66,11 +66,11 @@ class Past:
         return [trace for trace in self._traces if wanted in trace.names]
 
     def now(self, trace: Trace) -> Memory | None:
-        """What has become of it."""
+        """Return the current version of the traced memory, or None if it is gone."""
         return self._now.get(trace.id)
 
     def is_retired(self, text: str) -> bool:
-        """Whether some memory said this, and none does any longer."""
+        """Tell whether some memory once had this text, and none has it now."""
         traces = self.with_text(text)
         return bool(traces) and not any(
             _of_text(m.body) == traces[0].text for m in self._now.values()
@@ -91,12 +91,12 @@ class Past:
 
 
 def record(folder: Folder, change: ChangeSet) -> None:
-    """The caller holds the lock."""
+    """Add the change's shared memories to the list. The caller holds the lock."""
     _append(folder, [trace.line() for trace in traces_of(folder, change.shared_part())])
 
 
 def spend(folder: Folder, permission: str) -> bool:
-    """True the first time that any clone asks, and never again."""
+    """Use up a one-time permission. Return False if this or another clone has used it already."""
     with folder.locked():
         return _append(folder, [f"spent {_short(permission)}"])
 
@@ -120,7 +120,7 @@ def traces_of(folder: Folder, change: ChangeSet) -> Iterator[Trace]:
 def _trace_of_file(file: str, source: str) -> Trace | None:
     try:
         return None if is_index(file) else Trace.of(parse(Path(), file, source))
-    except MemoryDirError:  # it is of a newer format
+    except MemoryDirError:  # the file is in a newer format
         return None
 
 

@@ -1,4 +1,4 @@
-"""A change set that waits for the user's word. There is one at a time."""
+"""Keep one proposed change set until the user accepts or discards it."""
 
 from dataclasses import asdict
 

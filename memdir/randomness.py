@@ -12,12 +12,12 @@ _NAME_LIKE = re.compile(r"[\w ,.:/\\~<>|\[\]-]+")
 
 
 def is_random(text: str) -> bool:
-    """Whether some part of it is too jumbled or too long to be words and numbers."""
+    """Tell whether some part of the text is too jumbled or too long to be words and numbers."""
     return bool(_HEXADECIMAL.search(text)) or any(map(_is_jumbled, _PIECE.findall(text)))
 
 
 def is_plain(text: str) -> bool:
-    """Whether it is only words and numbers. A password such as `hunter22` is not, nor random."""
+    """Tell whether it is only words and numbers. `hunter22` is neither plain nor random."""
     pieces = _PIECE.findall(text)
     wordy = all(_PLAIN.fullmatch(piece) or _CAMEL_CASE.fullmatch(piece) for piece in pieces)
     return wordy and bool(_NAME_LIKE.fullmatch(text)) and not is_random(text)

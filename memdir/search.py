@@ -1,4 +1,4 @@
-"""Lexical search. SQLite's FTS5 does the stemming and the BM25 ranking, in memory.
+"""Search by words. SQLite's FTS5 does the stemming and the BM25 ranking, in memory.
 
 Whole files are ranked first. The best of them then add the score of their best passage, which
 favours a file where the query's words stand together over one where they are scattered.
@@ -71,7 +71,7 @@ class SearchIndex:
         self._indexed, self._rows = memories, kept | new
 
     def rank(self, query: str, limit: int) -> list[tuple[Memory, float]]:
-        """The memories that share a word with the query, best first, with their scores."""
+        """Return the memories that share a word with the query, best first, with their scores."""
         terms = _terms(query)
         if not terms or limit <= 0:
             return []
@@ -86,7 +86,7 @@ class SearchIndex:
         return sorted(scored, key=lambda pair: (-pair[1], pair[0].file))[:limit]
 
     def similar(self, text: str) -> list[Memory]:
-        """The memories whose body has mostly the same stems as `text`, closest first."""
+        """Return the memories whose body has mostly the same stems as `text`, closest first."""
         candidates = [memory for memory, _ in self.rank(text, _SHORTLIST)]
         texts = [text, *(memory.body for memory in candidates)]
         self._load_passages(" ".join(_terms(each)) for each in texts)
@@ -120,7 +120,7 @@ class SearchIndex:
 
 
 def best_matches(query: str, texts: Iterable[tuple[str, str, str]], limit: int) -> list[int]:
-    """Rank other things than memories, each a title, a summary and details. Returns positions."""
+    """Rank any (title, summary, details) texts for a query, and return the best ones' positions."""
     if not (terms := _terms(query)):
         return []
     with closing(sqlite3.connect(":memory:")) as db:
@@ -156,7 +156,7 @@ def _spaced(text: str) -> str:
         # One Han character can be a whole word.
         return f" {' '.join(pairs + _HAN_CHARACTER.findall(run[0])) or run[0]} "
 
-    # Line by line, because ASCII needs no work and most lines are ASCII even if few files are.
+    # This goes line by line, because ASCII needs no work, and most lines are pure ASCII.
     lines = text.split("\n")
     return "\n".join(line if line.isascii() else _UNSPACED.sub(cut, fold(line)) for line in lines)
 

@@ -15,13 +15,13 @@ _SHOWN_OF_CODE = 20  # lines of code often start alike
 _CODE = re.compile(r"[\w.\[\]'\"]+(?: = |\()|(?:import|from|for|def|if) ")
 _ESCAPE = re.compile(r"(?:\\[nrt]|\\x\w\w|\\u\w{4}|%[0-9A-Fa-f]{2}|\x1b\[[\d;]*m)\Z")
 
-# By the characters that a cut could leave beside its ellipsis: the forms that have them, and where.
+# This maps each run of `_SHOWN` characters to the forms of secrets that contain it, and where.
 _Edges = dict[str, list[tuple[str, int]]]
 
 
 def mask_known(text: str, known: Iterable[str]) -> str:
     secrets = present = frozenset(filter(None, known))
-    if any(sign in text for sign in "\\%&+"):  # every other form has one of these
+    if any(sign in text for sign in "\\%&+"):  # every escaped form has one of these signs
         present = frozenset().union(*(_forms(each) for each in secrets if _anchor(each) in text))
     for form in sorted(present, key=lambda form: (-len(form), form)):
         text = _mask_whole(text, form)
@@ -33,7 +33,7 @@ def mask_known(text: str, known: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _anchor(secret: str) -> str:
-    """A part that all of its forms share, so that one scan rules them all out."""
+    """Return a part that all forms of the secret share, so that one scan can rule them all out."""
     return str(max(re.findall(r"[A-Za-z0-9_.-]+", secret), key=len, default=""))
 
 
@@ -66,7 +66,7 @@ def _mask_whole(text: str, form: str) -> str:
 
 
 def _is_inside(found: re.Match[str]) -> bool:
-    """Whether it is only a part of a longer word or number."""
+    """Tell whether the match is only a part of a longer word or number."""
     form, start, end = found[0], found.start(), found.end()
     before, after = found.string[max(0, start - 16) : start], found.string[end : end + 2]
     if form.isdigit() and (re.search(r"\d\.\Z", before) or re.match(r"\.\d", after)):
@@ -87,7 +87,7 @@ def _edges(secrets: frozenset[str]) -> _Edges:
 
 
 def _mask_cut(text: str, ellipsis: str, edges: _Edges) -> str:
-    """pandas and Polars keep the start of a long value, and reprlib keeps both ends."""
+    """Mask what is left beside an ellipsis: pandas keeps a value's start, and reprlib both ends."""
     pieces = text.split(ellipsis)
     for index, piece in enumerate(pieces[:-1]):
         if places := edges.get(piece[-_SHOWN:]):

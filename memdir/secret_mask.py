@@ -1,3 +1,3 @@
-"""The text that stands in for a secret."""
+"""The mask has a module of its own, so that `secrets` and its helpers import it with no circle."""
 
 MASK = "[masked]"

@@ -1,7 +1,8 @@
-"""Whether an environment variable holds a secret.
+"""Decide whether an environment variable holds a secret.
 
-A secret is masked wherever it occurs, so a mistake here spoils data. The less the name says, the
-more the value must: DB_PASSWORD may be any word, MAPS_KEY no plain name, and SORT_KEY only random.
+A secret is masked wherever it occurs, so a false alarm spoils data. A vague name needs a more
+secret-looking value: any DB_PASSWORD counts, a MAPS_KEY unless it is plain words, and a SORT_KEY
+only if it is random.
 """
 
 import re
@@ -55,7 +56,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def is_commonplace(name: str, value: str) -> bool:
-    """Such as POSTGRES_PASSWORD=postgres: masking that word hides nothing, and spoils much."""
+    """Spot values like POSTGRES_PASSWORD=postgres, where a mask hides nothing and spoils text."""
     return bool(_STOCK_VALUE.fullmatch(value)) or value.upper() in name.upper().split("_")
 
 

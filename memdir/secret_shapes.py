@@ -12,7 +12,7 @@ from memdir.randomness import is_plain, is_random
 from memdir.secret_mask import MASK
 
 KEY_OPENING = r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-_CUT = r"(?=\.\.\.|…)"  # as by a table's column
+_CUT = r"(?=\.\.\.|…)"  # the value was cut short, as in a table's column
 
 
 def mask_shapes(text: str) -> str:
@@ -27,18 +27,18 @@ def _is_no_name(rest: str) -> bool:
 
 
 def _is_sk_key(rest: str) -> bool:
-    """Many names start with `sk-`, and that of a file may hold a short hash."""
+    """Many ordinary names start with `sk-`, and a file's name may also hold a short hash."""
     name, _, extension = rest.partition(".")
     return is_random(name) and not (extension and len(name) < 40)
 
 
 def _is_no_place(rest: str) -> bool:
-    """What follows ASIA in a label has the vowels of words."""
+    """Tell an AWS key from a label such as ASIAPACIFICOPERATION, which has many vowels."""
     return not (re.fullmatch(r"[A-Z]+\d*", rest) and len(re.findall("[AEIOU]", rest)) >= 5)
 
 
 def _shape(prefix: str, rest: str) -> re.Pattern[str]:
-    # In place of a leading `\b`, which would prevent skimming. `\n` and `%3D` end a word too.
+    # Lookbehinds replace a leading `\b`, which would prevent skimming. `\n` and `%3D` end a word.
     starts = rf"(?<![A-Za-z0-9]{prefix})|(?<=\\[nrt]{prefix})|(?<=%[0-9A-F]{{2}}{prefix})"
     return re.compile(rf"{prefix}(?:{starts})({rest})", re.ASCII)
 
@@ -72,7 +72,7 @@ _PRIVATE_KEY = re.compile(
     rf"{KEY_OPENING}(?P<body>(?:[^-]++|-(?!----))*+)(?P<end>-----END [A-Z0-9 ]{{0,60}}-----)?"
 )
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"
-# Between the lines of a key that is in a repr, in a list, in source code or in a numbered listing.
+# This can stand between a key's lines in a repr, a list, source code or a numbered listing.
 _GAP = r"(?:[\s'\",]|\\+[nrt]|b(?=['\"])|\d{1,6}[\s:])*+"
 _HEADER = r"(?:Proc-Type|DEK-Info): [\w,-]+|(?:Version|Comment|Charset): (?:(?!['\"],)[^\n\\])*+"
 _KEY_START = re.compile(
@@ -84,7 +84,7 @@ _FULL_LINE = re.compile(r"[A-Za-z0-9+/]{40}")
 
 
 def _without_private_key(found: re.Match[str]) -> str:
-    """Code and prose that only name the first line are left, as is what follows a key's start."""
+    """Mask a whole or cut-off key. Keep text that follows it, or only mentions its BEGIN line."""
     body = found["body"]
     if found["end"] and (_KEY_LINES.fullmatch(body) or _FULL_LINE.search(body)):
         return MASK
@@ -104,7 +104,7 @@ _URL_PASSWORD = re.compile(
     r"(?P<user>://[^\s:/'\",?#\[]{0,200}+:)"
     rf"(?!(?:{_PLACEHOLDER})(?:[@/]|{_CUT})|['\"][+,)\]}}])"
     r"(?:(?P<password>(?:[^\s@:]++|:(?!//))++"
-    # People leave `@` unescaped too, so it goes on to the one that a host follows.
+    # A password may hold an unescaped `@`, so it runs on to the `@` that a host follows.
     rf"(?:@(?!{_HOST}|[\w/-]*+\?\w++=)(?:[^\s@:'\"]++|:(?!//))*+(?=@))*+)(?=@)"
     rf"|(?P<cut>[^\s@:.…]++){_CUT})"
 )
@@ -113,7 +113,7 @@ _DATABASE = re.compile(r"(?:sql|postgres|maria|mongo|redis|redshift|oracle|snowf
 
 
 def _without_password(found: re.Match[str]) -> str:
-    """In `http://host:8888/user/ana@example.com`, what looks like one is a port and a path."""
+    """Mask the password, unless it is a port and path: `http://host:8888/user/ana@example.com`."""
     password = found["password"] or f"{found['cut']}/"
     if _PORT.match(password):
         scheme = found.string[max(0, found.start() - 40) : found.start()]

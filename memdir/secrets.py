@@ -13,11 +13,11 @@ from memdir.secret_mask import MASK as MASK
 
 
 def environment_secrets(environment: Mapping[str, str] = os.environ) -> list[str]:
-    """The values that their variables' names show to be secret, and that data would not hold."""
+    """List the values of variables whose names mark them as secret, except everyday words."""
     return list(_secrets_among(tuple(environment.items())))
 
 
-@lru_cache(maxsize=2)  # it is asked before each text is masked, and seldom changes
+@lru_cache(maxsize=2)  # this runs for every masked text, and the environment seldom changes
 def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
     from memdir.secret_names import is_commonplace, is_secret
 

@@ -1,4 +1,4 @@
-"""The folder of memories, as its users see it."""
+"""`MemoryDir` is the library's public face: it reads, searches and changes a memory folder."""
 
 import os
 import threading
@@ -55,7 +55,7 @@ class MemoryDir:
         self._history = History(self.folder)
         self._catalog, self._search = Catalog(self.path), SearchIndex()
         self._caches = threading.Lock()
-        self._held = threading.local()  # its `memories`, within `looking_once`
+        self._held = threading.local()  # holds each thread's snapshot during `looking_once`
         self._derived: dict[object, tuple[object, Any]] = {}
 
     @cached_property
@@ -64,14 +64,14 @@ class MemoryDir:
 
     @property
     def index_only(self) -> bool:
-        """Whether git versions the index alone, so that some entries are for colleagues' files."""
+        """Tell whether git tracks only the index, so that entries may be for colleagues' files."""
         return self._index_only or git.versions_index_only(self.folder)
 
     def memories(self) -> list[Memory]:
         return list(self._snapshot().values())
 
     def skipped(self) -> dict[str, str]:
-        """The files that cannot be read, each with the cause and the cure."""
+        """Map each file that cannot be read to a message with the cause and the cure."""
         self._snapshot()
         skipped = dict(self._catalog.skipped)
         for private in (False, True):
@@ -89,42 +89,42 @@ class MemoryDir:
         return [memory for memory, _ in self.scores(query, limit)]
 
     def scores(self, query: str, limit: int = 5) -> list[tuple[Memory, float]]:
-        """As `search`, with scores. They compare only within one result."""
+        """Search, and return each memory with its score. Scores compare only within one search."""
         memories = self._snapshot()
         with self._caches:
             self._search.update(memories)
             return self._search.rank(query, limit)
 
     def similar(self, text: str) -> list[Memory]:
-        """Near-duplicates of `text`, closest first."""
+        """Return the near-duplicates of `text`, closest first."""
         memories = self._snapshot()
         with self._caches:
             self._search.update(memories)
             return self._search.similar(text)
 
     def index(self) -> LoadedIndex:
-        """As the topic files have it, whatever MEMORY.md was last saved with."""
+        """Return the index, brought up to date with the topic files and cut to the limits."""
         shared, private = self.index_texts()
         return index.load(shared, private, self.max_lines, self.max_bytes)
 
     def index_texts(self) -> tuple[str, str]:
-        """The shared index and the private one, whole."""
+        """Return the shared index and the private one, uncut."""
         memories = self._snapshot()
         return self._index_text(memories, private=False), self._index_text(memories, private=True)
 
     def disputes(self) -> list[Dispute]:
-        """Merge conflicts, and memories that disagree."""
+        """List merge conflicts, and memories that disagree."""
         memories = self._snapshot()
         found = self._cached("disputes", memories, lambda: disputes.among(memories.values()))
         halves = sorted(git.half_deleted(self.path) & memories.keys())
         return [*(Dispute("half forgotten", (memories[file],)) for file in halves), *found]
 
     def conflicted_indexes(self) -> list[str]:
-        """Those in which a merge left two versions of a heading or of prose."""
+        """List the indexes in which a merge left two versions of a heading or of prose."""
         found = []
         for private in (False, True):
             file = index.index_file(self.folder, private=private)
-            with suppress(MemoryDirError):  # `skipped` names it
+            with suppress(MemoryDirError):  # `skipped` reports an unreadable index
                 found += [file] if Index(file, self.folder.read(file)).has_conflict else []
         return found
 
@@ -132,7 +132,7 @@ class MemoryDir:
         return past.Past(self.folder, self.memories(), self.history())
 
     def stale(self, memory: Memory) -> list[str]:
-        """A warning for each of the memory's data files that has changed or gone."""
+        """Return a warning for each of the memory's data files that has changed or gone."""
         return fingerprints.changes(self.path.parent, memory.data)
 
     def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> Written:
@@ -175,7 +175,7 @@ class MemoryDir:
         return replace(applied, warnings=(*applied.warnings, *overflow))
 
     def undo(self, change: ChangeSet) -> ChangeSet:
-        """Take back a change that was applied. That is a change too."""
+        """Take back a change that was applied. The undo is recorded as a change of its own."""
         edits = [Edit(edit.file, edit.after, edit.before) for edit in reversed(change.edits)]
         topics = [edit for edit in edits if not is_index(edit.file)]
         possible = tuple(e for e in edits if e in topics or not topics or self._still_fits(e))
@@ -184,7 +184,7 @@ class MemoryDir:
         )
 
     def history(self) -> Iterator[ChangeSet]:
-        """The changes made in this copy of the folder, newest first."""
+        """Yield the changes made in this copy of the folder, newest first."""
         return iter(self._history)
 
     def writing(self) -> AbstractContextManager[None]:
@@ -202,9 +202,9 @@ class MemoryDir:
 
     @contextmanager
     def looking_once(self) -> Iterator[None]:
-        """For many reads in a row: this thread sees the topic files as they were at the start.
+        """Speed up many reads: this thread checks the files for changes only at the start.
 
-        Checking each file for changes is most of what a read costs. A write ends the hold.
+        That check is most of what a read costs. After a write, every read checks again.
         """
         self._held.memories = self._snapshot()
         try:
@@ -222,7 +222,7 @@ class MemoryDir:
             return self._catalog.memories
 
     def _still_fits(self, edit: Edit) -> bool:
-        """An index that has moved on need not stop an undo: it follows the topic files anyway."""
+        """An undo skips an index edit that no longer applies, since entries are rebuilt anyway."""
         with suppress(MemoryDirError):
             return bool(edit.onto(self.folder.read(edit.file)))
         return False

@@ -20,19 +20,19 @@ _ABBREVIATION = re.compile(
 
 
 def plain(text: str) -> str:
-    """Without a byte-order mark, and with Unix line ends."""
+    """Remove the byte-order mark, and convert line ends to Unix ones."""
     return text.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def styled_like(original: str | None, text: str) -> str:
-    """Give plain `text` the original's mark and line ends, so that a diff shows only the change."""
+    """Give `text` the original's byte-order mark and line ends, so that its diff stays small."""
     original = original or ""
     mark = _BOM if original.startswith(_BOM) else ""
     return mark + (text.replace("\n", "\r\n") if "\r\n" in original else text)
 
 
 def split_lines(text: str | None) -> list[str]:
-    """Unlike `str.splitlines`, breaks only where git and Markdown do."""
+    """Split only where git and Markdown break lines, unlike `str.splitlines`."""
     return plain(text).removesuffix("\n").split("\n") if text else []
 
 
@@ -41,7 +41,7 @@ def join_lines(lines: list[str]) -> str:
 
 
 def trim(text: str) -> str:
-    """Without blank lines at either end. The first line keeps its indentation."""
+    """Remove blank lines at either end. The first line keeps its indentation."""
     return _LEADING_BLANK_LINES.sub("", text.rstrip(), count=1)
 
 
@@ -50,7 +50,7 @@ def one_line(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """At most `width` characters on one line, cut between words if there is a space nearby."""
+    """Fit the text on one line of `width` characters, cutting between words where possible."""
     text = one_line(text)
     if len(text) <= width:
         return text
@@ -59,18 +59,18 @@ def shorten(text: str, width: int) -> str:
 
 
 def fold(text: str) -> str:
-    """The form in which to compare text, whatever its letter case or Unicode composition."""
+    """Normalise letter case and Unicode composition, so that texts can be compared."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def words(text: str) -> list[str]:
-    """Folded words. `\\w` would not do: it breaks Hindi and Thai words at each vowel sign."""
+    """Split into case-folded words. `\\w` would break Hindi and Thai words at each vowel sign."""
     kept = (char if unicodedata.category(char)[0] in "LMN" else " " for char in fold(text))
     return "".join(kept).split()
 
 
 def sentences(text: str) -> list[str]:
-    """A full stop ends none after an abbreviation, or before a figure or a small letter."""
+    """Split into sentences, but not after an abbreviation or before a digit or a small letter."""
     found: list[str] = []
     for line in text.split("\n"):
         for number, part in enumerate(filter(None, map(str.strip, _SENTENCE_END.split(line)))):
@@ -95,7 +95,7 @@ def without_conflict_markers(text: str, kept: str = r"\g<ours>\g<theirs>") -> st
 
 
 def sides(text: str) -> list[str]:
-    """The text as each side of a merge had it, in plain form. Just one if nothing conflicts."""
+    """Return the text as each side of a merge had it, or just one text if nothing conflicts."""
     if "<<<<<<<" not in text:
         return [plain(text)]
     both = (without_conflict_markers(plain(text), rf"\g<{side}>") for side in ("ours", "theirs"))

@@ -1,8 +1,8 @@
-"""A memory's name and description, which must never outlive the text that they sum up.
+"""Keep a memory's titles (its name and description) true to its text.
 
-Those that come from the text are not stored. One that somebody gave is stored with a seal, which
-records the words that it shared with the text, and it is set aside once the text loses one of them.
-One without a seal, as people and Claude Code write them, is set aside if it misquotes the text.
+Titles derived from the text are not stored. A title that somebody gave is stored with a seal, which
+records the words that it shared with the text, and is ignored once the text loses one of them. A
+title with no seal, as people and Claude Code write them, is ignored if it misquotes the text.
 """
 
 import re
@@ -27,7 +27,7 @@ def derive_name(body: str) -> str:
 
 
 def are_copies(name: str, description: str) -> bool:
-    """Whether the first release, which stored what it derived, made these from some text."""
+    """Tell whether the first release derived these titles from the text and then stored them."""
     return name == shorten(_FIRST_RELEASE_SENTENCE_END.split(description)[0], _NAME_CHARS)
 
 
@@ -47,7 +47,7 @@ def survives(title: str, old_body: str, new_body: str) -> bool:
 
 
 def _support(title: str, body: str) -> int:
-    """A bit for each keyword that the body has too, and one for not misquoting it."""
+    """Set a bit if the title does not misquote the body, and one for each keyword they share."""
     present = set(claims.tokens(body))
     bits = [not claims.misquotes(title, body), *(w in present for w in claims.keywords(title))]
     return sum(bit << place for place, bit in enumerate(bits))

@@ -1,4 +1,4 @@
-"""Read a rich output as a model can take it in.
+"""Turn a cell's rich output into something that a model can read.
 
 `reading.parts_of` turns a display's bundle into text, pictures, charts, and notes of what only the
 user can see. `html.py` and `tables.py` read HTML, and `charts/` describes each library's charts

@@ -1,7 +1,7 @@
 """Draw charts as PNG, with vl-convert and Kaleido if they are installed.
 
-It happens in another process. They bring a JavaScript engine and a browser, which may hang or
-crash, and which should not stay in the user's kernel. No chart may load a file or an address.
+Drawing runs in another process, because they bring a JavaScript engine and a browser, which may
+hang or crash and should not stay in the user's kernel. No chart may load a file or a URL.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ def can_draw(chart: Chart) -> bool:
 
 
 def draw(charts: list[Chart]) -> list[str]:
-    """As base64. Empty for each that could not be drawn in time."""
+    """Return each chart as a base64 PNG, or as "" if it could not be drawn in time."""
     if not charts:
         return []
     request = json.dumps([[chart.format, chart.spec] for chart in charts]).encode()
@@ -45,14 +45,14 @@ def draw(charts: list[Chart]) -> list[str]:
 
 
 def standalone_svg(svg: str) -> str:
-    """With the namespace that it does not need within HTML, and with no link to anything else."""
+    """Add the namespace that an SVG needs outside HTML, and blank its links to anything else."""
     svg = _OUTSIDE_LINK.sub('href=""', svg[max(0, svg.find("<svg")) :])
     has_namespace = "xmlns=" in svg.partition(">")[0]
     return svg if has_namespace else svg.replace("<svg", f'<svg xmlns="{_SVG}"', 1)
 
 
 async def _serve(charts: list[tuple[str, Any]]) -> None:
-    """A line for each chart, as soon as it is drawn."""
+    """Print each chart as a line of base64 once it is drawn, so a timeout loses only the rest."""
     async with AsyncExitStack() as exits:
         browser = None
         with suppress(Exception):  # there may be no Chrome

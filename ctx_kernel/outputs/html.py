@@ -1,4 +1,4 @@
-"""Read HTML in one pass, as far as there is room for what it says."""
+"""Read HTML as text, pictures and charts, in one pass that stops at a size limit."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from ctx_kernel.outputs.parts import Chart, Part, Unseen, only_for_user
 from ctx_kernel.outputs.tables import Cell, Table
 
 KEPT_CHARS = 1_000_000
-_TAG_CHARS = 4  # a tag takes room too, or markup with no text could take any time
+_TAG_CHARS = 4  # tags count towards the limit, or markup with no text could take any time
 _LARGEST_ICON = 64  # pixels
 _COVERED_BY_A_MAP = "Make this Notebook Trusted to load map: File -> Trust Notebook"  # folium's
 _BLOCKS = re.compile(
@@ -29,10 +29,10 @@ class _Full(Exception):
 
 
 def read_html(html: str) -> list[Part]:
-    """Empty if it shows nothing, as when it only loads a library or a style sheet."""
+    """Return no parts if the HTML shows nothing, as when it only loads a library or a style."""
     reader = _Reader(html)
     try:
-        # It is never closed: the parser would take quadratic time over a tag that has no end.
+        # Do not call `close`: it takes quadratic time over a tag that has no end.
         reader.feed(f"{html}\n")
     except _Full:
         rest = len(html) - reader.position()
@@ -53,7 +53,7 @@ class _Reader(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.has_script = False
-        self.has_canvas = False  # an element that a script or a style may fill
+        self.has_canvas = False  # there is an element that a script or a style may fill
         self._html, self._room = html, KEPT_CHARS
         self._line_number, self._line_start = 1, 0
         self._parts: list[Part] = []
@@ -162,7 +162,7 @@ class _Reader(HTMLParser):
             self._add(Chart("svg", f"{svg}</svg>"))
 
     def _add(self, part: Part) -> None:
-        if self._row:  # the row comes out after it, and says where it stood
+        if self._row:  # the part comes out before its row, so mark its place in the row
             self._row[-1].words.append(
                 f" {part.text if isinstance(part, Unseen) else '[picture]'} "
             )

@@ -1,4 +1,4 @@
-"""Pictures that are written into HTML or Markdown as `data:` addresses."""
+"""Read pictures that are written into HTML or Markdown as `data:` addresses."""
 
 import base64
 import re
@@ -31,7 +31,7 @@ def picture_at(address: str, alt: str = "") -> Part:
 
 
 def split_pictures(markdown: str) -> tuple[str, list[str]]:
-    """The text with a short name in place of each picture's address, and the addresses."""
+    """Replace each picture's address with a short name. Return the new text and the addresses."""
     addresses: list[str] = []
 
     def named(found: re.Match[str]) -> str:

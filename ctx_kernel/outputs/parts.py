@@ -1,4 +1,4 @@
-"""What a rich output is made of."""
+"""A rich output is read as a list of these parts."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,16 +11,16 @@ class Picture:
 
 @dataclass(frozen=True)
 class Chart:
-    """It is drawn from a specification, which we can describe."""
+    """A chart is held as its specification, from which it can be described or drawn."""
 
     format: Literal["plotly", "vega-lite", "vega", "bokeh", "svg"]
     spec: Any
-    has_picture: bool = False  # the page drew one, and it is the next part
+    has_picture: bool = False  # the output came with a picture of it, which is the next part
 
 
 @dataclass(frozen=True)
 class Unseen:
-    """Something that only the user can see, and what can be said of it."""
+    """This stands for something that only the user can see, and describes it for the model."""
 
     text: str
 

@@ -1,4 +1,4 @@
-"""Make an image fit for a model."""
+"""Check and scale an image before it is sent to a model."""
 
 import io
 from typing import NamedTuple
@@ -8,17 +8,17 @@ _LONGEST_SIDE = 1000  # at most about 1,300 tokens, and axis labels stay legible
 
 class Header(NamedTuple):
     format: str
-    width: int  # once it is scaled
+    width: int  # the size after scaling
     height: int
 
 
 def examine(data: bytes) -> Header:
-    """Raises if it is no whole image. It takes a small part of the time that scaling does."""
+    """Return the format and scaled size, far faster than scaling. Raise if the image is damaged."""
     from PIL import Image
 
     with Image.open(io.BytesIO(data)) as image:
         if image.format == "PNG":
-            image.verify()  # by its checksums, which other formats lack
+            image.verify()  # this uses checksums, which other formats lack
         else:
             image.load()
         scale = min(1, _LONGEST_SIDE / max(image.size))

@@ -21,7 +21,7 @@ _WORD = re.compile(r"\w+")
 
 
 def parts_of(data: dict[str, Any]) -> list[Part]:
-    """Empty if the display shows nothing."""
+    """Read a display's MIME bundle. The list is empty if the display shows nothing."""
     picture = [Picture(data[kind]) for kind in IMAGE_TYPES if kind in data][:1]
     if charts := list(_charts(data, has_picture=bool(picture))):
         return [*charts, *picture]
@@ -44,7 +44,7 @@ def parts_of(data: dict[str, Any]) -> list[Part]:
 
 
 def has_text_fallback(data: dict[str, Any]) -> bool:
-    """scikit-learn and xarray name their repr as the stand-in for HTML that folds much away."""
+    """Detect the HTML of scikit-learn and xarray, which folds away much that their repr shows."""
     return "text/plain" in data and "text-repr-fallback" in data.get("text/html", "")
 
 
@@ -72,7 +72,7 @@ def _rich_parts(data: dict[str, Any]) -> list[Part] | None:
 
 
 def _says_as_much(plain: str, rich: list[Part] | None) -> bool:
-    """Then it is preferred, since its library laid it out to be read as text."""
+    """Tell whether the plain text has every word of the rich form. If so, it is the better read."""
     words = set(_WORD.findall(plain))
     texts = (part for part in rich or [] if isinstance(part, str))
     return all(words.issuperset(_WORD.findall(text)) for text in texts)

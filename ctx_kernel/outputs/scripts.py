@@ -51,7 +51,7 @@ def embedded(tag: str, attributes: dict[str, str]) -> Unseen:
 
 
 def _leaflet_map(page: str, centre: re.Match[str]) -> Unseen:
-    """As folium writes it."""
+    """Describe a Leaflet map from the page that folium writes for it."""
     labels = (unescape(re.sub(r"<[^<>]*>", " ", x)) for x in _MAP_LABEL.findall(page))
     lists = {
         "Layers": [
@@ -68,7 +68,7 @@ def _leaflet_map(page: str, centre: re.Match[str]) -> Unseen:
 
 
 def _values_after(lead: re.Pattern[str], script: str) -> Iterator[tuple[Any, int]]:
-    """Each JSON value that follows it, and where that ends."""
+    """Yield each JSON value that follows a match of `lead`, with the position where it ends."""
     position = 0
     while found := lead.search(script, position):
         try:

@@ -1,4 +1,4 @@
-"""An HTML table as lines in which each value stands under its header."""
+"""Write an HTML table as lines in which each value stands under its header."""
 
 from dataclasses import dataclass, field
 
@@ -18,11 +18,11 @@ class Cell:
 
 
 class Table:
-    """It is fed row by row. A merged cell is repeated in each place that it covers."""
+    """A table is fed row by row. A merged cell is repeated in each place that it covers."""
 
     def __init__(self) -> None:
         self.row: list[Cell] = []
-        self._from_above: dict[int, tuple[str, int]] = {}  # by column: a text, and its rows to come
+        self._from_above: dict[int, tuple[str, int]] = {}  # column -> (text, rows still to cover)
 
     def add_cell(self, attributes: dict[str, str]) -> None:
         columns, rows = (_span(attributes.get(name, "")) for name in ("colspan", "rowspan"))

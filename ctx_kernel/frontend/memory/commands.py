@@ -1,4 +1,4 @@
-"""Each command returns the text to show."""
+"""Define the memory commands with click. Each command returns the text to show."""
 
 import re
 from collections.abc import Callable
@@ -23,20 +23,20 @@ from memdir.store import Written
 from memdir.text import slug, words
 
 _MOST_FOUND = 10
-_KEY = re.compile(r"(?:^|-)[0-9a-f]{6}$")  # of a change or a memory, perhaps in another copy
+_KEY = re.compile(r"(?:^|-)[0-9a-f]{6}$")  # the key of a change or a memory, from any clone
 _LONGEST_NAME = 30  # words
 _Command = Callable[..., str]
 
 
 @dataclass(frozen=True)
 class CommandContext:
-    """What a command may use, in a notebook or a terminal."""
+    """This holds what a command needs from the notebook or the terminal that runs it."""
 
     store: MemoryDir
     side_model: Callable[[], SideModel]
     open_editor: Callable[[Memory], str]
     source: Details = field(default_factory=Details)
-    recalled: frozenset[str] = frozenset()  # in the latest turn
+    recalled: frozenset[str] = frozenset()  # the ids of the memories recalled in the latest turn
     cell: str = ""
     said: dict[str, Said] | None = None
 
@@ -46,7 +46,7 @@ class CommandContext:
 
 
 class _Gone(Exception):
-    """The line names a memory that this copy no longer has, or never had. Run All goes on."""
+    """This clone lacks the named memory or change. It is shown as text, so that Run All goes on."""
 
 
 class _Group(click.Group):
@@ -62,7 +62,7 @@ _again = click.option("--again", is_flag=True, help="Do it, though it was undone
 
 
 def _words(name: str, required: bool = True) -> Callable[[_Command], _Command]:
-    """An argument that needs no quotes."""
+    """Declare an argument that takes all the remaining words, so that it needs no quotes."""
     return click.argument(name, nargs=-1, required=required, callback=lambda *a: " ".join(a[-1]))
 
 
@@ -264,7 +264,7 @@ def _named(context: CommandContext, name: str) -> Memory:
         raise _Gone(f"{name} has been forgotten.")
     if not found and _KEY.search(name):
         raise _Gone(f"This copy of the folder has no memory {name}, so nothing was done.")
-    return context.store.get(name)  # for its error
+    return context.store.get(name)  # this raises the error for an unknown or ambiguous name
 
 
 def _name_and_text(context: CommandContext, first: str, rest: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""A `%memory` line is a command and options around prose, to which no shell rules apply."""
+"""Split a `%memory` line into a command, options and prose. Shell quoting rules do not apply."""
 
 import re
 from difflib import get_close_matches
@@ -21,7 +21,7 @@ def arguments_of(line: str) -> list[str]:
         return line.split()
     options, rest = _without_options(command, rest)
     if re.match(r"--\S", rest):
-        return [action, *rest.split()]  # for click to explain
+        return [action, *rest.split()]  # click will report the unknown option
     is_literal = rest.startswith("-- ")
     rest = rest.removeprefix("-- ").strip()
     values = list(_first_word(rest)) if command.name == "edit" else [rest]
@@ -34,7 +34,7 @@ def arguments_of(line: str) -> list[str]:
 
 
 def completions(store: MemoryDir, line: str) -> list[str]:
-    """For the last word of a line that starts with `%memory`."""
+    """List the completions for the last word of a line that starts with `%memory`."""
     _, *words = re.split(r"\s+", line.lstrip())
     if len(words) <= 1:
         return list(memory.commands)
@@ -45,7 +45,7 @@ def completions(store: MemoryDir, line: str) -> list[str]:
 
 
 def _refuse_stray_option(command: click.Command, text: str) -> None:
-    """One that is misspelt, misplaced or has an editor's long dash must not be saved as prose."""
+    """Refuse an option that is misspelt, misplaced or has a long dash. It must not be saved."""
     names = [option.opts[0].lstrip("-") for option in _options(command)]
     for found in _DASHED.finditer(text):
         near = get_close_matches(found["word"].lower(), names, n=1, cutoff=0.75)

@@ -1,7 +1,7 @@
-"""Run All repeats every `%memory` line, in every clone.
+"""Make it harmless that Run All repeats every `%memory` line, in every clone.
 
-That must not fail, double a memory, or take back what somebody has done since. So a line whose work
-was done once and has been overtaken only says so, and `--again` is for whoever means it.
+A repeat must not fail, double a memory, or take back what somebody has done since. So a line whose
+work was done once and changed later only prints a message, unless the user adds `--again`.
 """
 
 from collections.abc import Callable
@@ -16,14 +16,14 @@ from memdir.past import Trace, spend, traces_of
 
 @dataclass
 class Said:
-    """Where and when one kernel was first given a text or a name."""
+    """This records when, and in which cells, a kernel was given a certain text or name."""
 
-    after: int  # the id of the latest change at the time
+    after: int  # the id of the latest change when it was first given
     cells: set[str] = field(default_factory=set)
 
 
 class Repeats:
-    """For one command. Each check returns what to say in place of running it, if anything."""
+    """Each `of_` method returns a message to show instead of running a command, or "" to run it."""
 
     def __init__(self, store: MemoryDir, cell: str, said: dict[str, Said] | None) -> None:
         """`said` lasts as long as the kernel. A terminal has none."""
@@ -31,7 +31,7 @@ class Repeats:
         self._past, self._names = store.past(), Names(store.memories())
 
     def of_add(self, text: str, private: bool, again: bool) -> str:
-        """Its details stay too: new fingerprints would hide that its data has changed."""
+        """A repeat must not even update details: new fingerprints would hide changed data."""
         body = clean(text)
         is_meant = self._is_meant(body, "forget", lambda trace: trace.has_text(body))
         insists = again and self._insists(f"add {body}", private)
@@ -45,7 +45,7 @@ class Repeats:
         if insists or not (traces := self._past.with_text(body)):
             return ""
         if now := next(filter(None, map(self._past.now, traces)), None):
-            if Trace.of(now).has_text(body):  # but for case or punctuation
+            if Trace.of(now).has_text(body):  # it differs only in case or punctuation
                 return f"Already remembered, as {now.mention}."
             revised = f"has been revised since (`%memory show {now.mention}`)"
             return _left(f"This was remembered, and {revised}", again)
@@ -62,7 +62,7 @@ class Repeats:
         return _left(f"{memory.mention} said that once, and has been revised since", again)
 
     def of_forget(self, name: str, again: bool) -> str:
-        """A memory that has the name now may be a later one, or one that was brought back."""
+        """Spare a memory that took the name, or was brought back, after an earlier forget."""
         words = f"forget {loosely(name)}"
         is_meant = self._is_meant(words, "add", lambda trace: trace.has_name(name))
         traces = self._past.with_name(name)
@@ -74,7 +74,7 @@ class Repeats:
         return _left(f"{name} was forgotten once, and has been remembered since", again)
 
     def named(self, name: str) -> list[Memory]:
-        """The memories that have this name, else those that had it before a correction."""
+        """Return the memories that have this name, or else those that had it before an edit."""
         return self._names.matching(name) or list(
             dict.fromkeys(filter(None, map(self._past.now, self._past.with_name(name))))
         )
@@ -83,13 +83,14 @@ class Repeats:
         return bool(self._past.with_name(name))
 
     def _insists(self, words: str, private: bool) -> bool:
-        """A cell with `--again` gets repeated too, so for the team's files it counts once."""
+        """Tell whether `--again` counts. Cells get rerun, so for shared files it counts once."""
         return self._said is None or private or spend(self._store.folder, words)
 
     def _is_meant(self, words: str, takes_back: Kind, concerns: Callable[[Trace], bool]) -> bool:
-        """Whether it takes back a change of that kind which was made here.
+        """Tell whether the user is reversing a `takes_back` change that was made in this clone.
 
-        In a notebook it must be a new cell, after another with the same words, unlike a repeat.
+        In a notebook, the same words must have come from another cell before, and this cell must
+        be new to them. Otherwise the line is only being run again.
         """
         store, after = self._store, 0
         if self._said is not None:

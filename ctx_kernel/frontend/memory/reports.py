@@ -1,4 +1,4 @@
-"""Memories, drawn in plain text, which every front end shows and none interprets.
+"""Lay out memories as plain text, which every front end shows and none interprets.
 
 What a cell shows gets committed, so private memories are only counted unless `private` is given.
 """
@@ -74,7 +74,7 @@ def listing(
 
 
 def neighbours(store: MemoryDir, written: Written, similar: list[Memory]) -> list[str]:
-    """Of a memory that has just been added."""
+    """Name the memories that a new one disagrees with, or else those that it resembles."""
     if disputes := [each for each in store.disputes() if written.memory in each.memories]:
         return [f"Unsettled: {dispute} Correct or forget one." for dispute in disputes]
     return [f"It resembles {', '.join(each.mention for each in similar)}."] if similar else []

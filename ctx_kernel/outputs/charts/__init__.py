@@ -16,7 +16,7 @@ _DESCRIBERS: dict[str, Callable[[Any], str]] = {
 
 
 def describe(chart: Chart) -> str | None:
-    """None if its specification cannot be read."""
+    """Return None if the chart's specification cannot be read."""
     try:
         return _DESCRIBERS[chart.format](chart.spec)
     except Exception:  # a specification is any JSON that some library, of any version, wrote

@@ -1,4 +1,4 @@
-"""A Bokeh 3 document. Each model is written out where it first occurs, and by its id after that."""
+"""Describe a Bokeh 3 document. It spells out each model once, and then refers to it by id."""
 
 import base64
 import gzip
@@ -81,7 +81,7 @@ class _Plot:
         return str(self._of(renderer["view"])["filter"]["id"])
 
     def _stacked(self, name: str, setting: Any) -> str | None:
-        """The far edge of a stacked series is a sum of fields, of which the last is its own."""
+        """Return a stacked series' own field, which is the last in the sum for its far edge."""
         if name not in ("top", "right", "x", "y", "x2", "y2") or not isinstance(setting, dict):
             return None
         fields: list[str] = self._of(setting.get("expr")).get("fields", [])
@@ -115,7 +115,7 @@ def _array(value: Any) -> Column:
     if isinstance(value, list):
         if value and isinstance(value[0], dict) and value[0]["type"] == "ndarray":
             return [each for line in value for each in _array(line)]
-        return [None if isinstance(x, dict) else x for x in value]  # how NaN is written
+        return [None if isinstance(x, dict) else x for x in value]  # Bokeh writes NaN as a dict
     if isinstance(value["array"], list):
         return _array(value["array"])
     data = base64.b64decode(value["array"]["data"])

@@ -1,4 +1,4 @@
-"""A Plotly figure."""
+"""Describe a Plotly figure."""
 
 import base64
 import re
@@ -75,7 +75,7 @@ def _columns(trace: dict[str, Any]) -> Iterator[tuple[str, Column]]:
 
 
 def _array(value: Any) -> Column:
-    """Flat. Empty if it is one value for all the points."""
+    """Return the values as a flat list, which is empty if one value applies to all the points."""
     if isinstance(value, dict) and "bdata" in value:
         return unpacked(base64.b64decode(value["bdata"]), value["dtype"][:2])
     if _is_grid(value):
@@ -114,6 +114,6 @@ def _title(part: dict[str, Any]) -> str:
 
 
 def _text(value: object) -> str:
-    """Without Plotly's few tags."""
+    """Strip the few HTML tags that Plotly allows in text."""
     tag = r"</?(?:a|b|br|em|i|span|sub|sup)\b[^<>]*>"
     return "" if value is None else re.sub(tag, " ", str(value)).strip()

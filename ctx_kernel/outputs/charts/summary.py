@@ -1,4 +1,4 @@
-"""The words for a chart, whichever library drew it."""
+"""Put a chart into words, whichever library drew it."""
 
 import math
 import struct
@@ -13,7 +13,7 @@ SUMMED = "each is the sum of the rows that it stacks"
 
 _MOST_SERIES = 12
 _MOST_NAMES = 50
-_MOST_POINTS = 120  # that are listed, over all the series of a chart
+_MOST_POINTS = 120  # the most points that are listed, over all the series of a chart
 _MOST_LABELS = 8
 _LONGEST_VALUE = 80
 _CODES = {"f4": "f", "f8": "d", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "b1": "?"}
@@ -23,7 +23,7 @@ _CODES = {"f4": "f", "f8": "d", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "b1"
 class Series:
     kind: str
     name: str
-    columns: dict[str, Column]  # by what each sets, such as x
+    columns: dict[str, Column]  # keyed by what the column sets, such as x
     remark: str = ""
 
     @property
@@ -59,7 +59,7 @@ def listed(items: Iterable[str], most: int = _MOST_NAMES) -> str:
 
 
 def summed(columns: dict[str, Column], by: str, size: str) -> dict[str, Column] | None:
-    """Rows with one label are drawn as one bar or slice. None if no label is repeated."""
+    """Add up rows that share a label, as a bar or a slice does. Return None if no label repeats."""
     totals: dict[str, float] = {}
     labels, sizes = columns.get(by, ()), columns.get(size, ())
     if len(set(map(written, labels))) == len(labels) or not any(map(is_number, sizes)):
@@ -70,7 +70,7 @@ def summed(columns: dict[str, Column], by: str, size: str) -> dict[str, Column] 
 
 
 def unpacked(data: bytes, dtype: str) -> Column:
-    """A little-endian array. `dtype` is NumPy's short form, such as `f8`."""
+    """Decode a little-endian array. `dtype` is NumPy's short form, such as `f8`."""
     code = _CODES[dtype.replace("u", "i")]
     code = code.upper() if dtype[0] == "u" else code
     return struct.unpack(f"<{len(data) // int(dtype[1])}{code}", data)

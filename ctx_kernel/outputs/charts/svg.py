@@ -1,4 +1,4 @@
-"""An SVG drawing. It holds shapes rather than data, so its words are all that can be told."""
+"""Describe an SVG drawing by its words, since it holds shapes rather than data."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""A Vega-Lite chart, which is what Altair makes, or a Vega one."""
+"""Describe a Vega-Lite chart, which is what Altair makes, or a Vega chart."""
 
 import statistics
 from collections import defaultdict
@@ -59,7 +59,7 @@ def describe(spec: Spec) -> str:
 
 
 def _views(spec: Spec, outer: Spec, summary: Summary) -> Iterator[Spec]:
-    """Those with a mark, each with what it inherits."""
+    """Yield each nested view that has a mark, with the data and encoding that it inherits."""
     summary.titles += _titles(spec)
     facet = spec.get("facet", {})
     facets = {"facet": facet} if "field" in facet else facet
