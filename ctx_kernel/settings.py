@@ -29,65 +29,54 @@ _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
+def _all_configurable(settings: type[Configurable]) -> Any:
+    for trait in settings.class_own_traits().values():
+        trait.tag(config=True)
+    return settings
+
+
+@_all_configurable
 class CtxKernel(Configurable):
-    model = Unicode("claude-sonnet-5-6", help="The agent's model; 'local' runs one here.").tag(
-        config=True
-    )
-    side_model = Unicode("claude-haiku-5-5", help="The model for background jobs.").tag(config=True)
+    model = Unicode("claude-sonnet-5-6", help="The agent's model; 'local' runs one here.")
+    side_model = Unicode("claude-haiku-5-5", help="The model for background jobs.")
     provider = CaselessStrEnum(
         ["anthropic", "bedrock", "vertex"], "anthropic", help="Who serves the model."
-    ).tag(config=True)
+    )
     approval = CaselessStrEnum(
         ["ask", "auto", "plan"], "ask", help="Ask before each step, run it, or only propose it."
-    ).tag(config=True)
+    )
     budget_tokens = Int(
         200_000, min=SMALLEST_BUDGET, help="The working window; never more than the model's."
-    ).tag(config=True)
-    max_steps = Int(50, min=1, help="Model calls allowed in one turn.").tag(config=True)
-    max_cost_usd = Float(5.0, min=0.0, help="Dollars allowed in one turn.").tag(config=True)
-    compact_early = Bool(True, help="Compact before the window is full, when that pays.").tag(
-        config=True
     )
+    max_steps = Int(50, min=1, help="Model calls allowed in one turn.")
+    max_cost_usd = Float(5.0, min=0.0, help="Dollars allowed in one turn.")
+    compact_early = Bool(True, help="Compact before the window is full, when that pays.")
     keep_warm_minutes = Int(
         0, min=0, max=120, help="Pay to renew the prompt cache for so long after an answer."
-    ).tag(config=True)
-    max_agents = Int(4, min=1, help="Background agents at work at once; more wait.").tag(
-        config=True
     )
-    snapshot_mb = Int(1024, min=0, help="Megabytes of memory for what %rewind restores.").tag(
-        config=True
-    )
-    remote_url = Unicode("", help="The Jupyter server or gateway for remote agents.").tag(
-        config=True
-    )
-    remote_kernel = Unicode("python3", help="The kernel to start there.").tag(config=True)
+    max_agents = Int(4, min=1, help="Background agents at work at once; more wait.")
+    snapshot_mb = Int(1024, min=0, help="Megabytes of memory for what %rewind restores.")
+    remote_url = Unicode("", help="The Jupyter server or gateway for remote agents.")
+    remote_kernel = Unicode("python3", help="The kernel to start there.")
     local_model = Unicode(
         "unsloth/Qwen3.5-4B-GGUF/Qwen3.5-4B-Q4_K_M.gguf",
         help="The embedded model: a GGUF file, or OWNER/REPO[/FILE] on Hugging Face.",
-    ).tag(config=True)
-    local_window = Int(
-        32_768, min=SMALLEST_BUDGET, help="The embedded model's window, at most."
-    ).tag(config=True)
+    )
+    local_window = Int(32_768, min=SMALLEST_BUDGET, help="The embedded model's window, at most.")
     model_profiles: "Dict[str, dict[str, Any]]" = Dict(
         Dict(), help="Corrections to what is known of a model, by its name."
-    ).tag(config=True)
+    )
     memory_learning = CaselessStrEnum(
         ["private", "shared", "off"],
         "private",
         help="Where what the agent infers is kept; 'off' stops memory's background jobs.",
-    ).tag(config=True)
-    memory_index_only = Bool(False, help="Keep topic files out of git, all but MEMORY.md.").tag(
-        config=True
     )
+    memory_index_only = Bool(False, help="Keep topic files out of git, all but MEMORY.md.")
     mcp_servers: "Dict[str, dict[str, Any]]" = Dict(
         help="MCP servers by name: each a command (with args, env, cwd) or a url (with headers)."
-    ).tag(config=True)
-    web_search = Bool(False, help="Offer the API's web search, which is billed per search.").tag(
-        config=True
     )
-    notebook = Unicode("", help="The notebook's path, where the front end does not tell it.").tag(
-        config=True
-    )
+    web_search = Bool(False, help="Offer the API's web search, which is billed per search.")
+    notebook = Unicode("", help="The notebook's path, where the front end does not tell it.")
 
     def __init__(self, **kwargs: Any) -> None:
         self._read_from_outside: dict[str, object] = {}

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from memdir.errors import MemoryDirError
 from memdir.folder import is_index, is_private
 from memdir.memory import Memory, parse
-from memdir.text import join_lines, split_lines, styled_like
+from memdir.text import digest, join_lines, split_lines, styled_like
 
 Kind = Literal["add", "update", "share", "forget", "undo", "consolidate", "other"]
 # Older stored changes have no `kind`, so it is read from the first word of their summary.
@@ -78,7 +77,8 @@ class ChangeSet:
     @property
     def key(self) -> str:
         """Name the change for people to type. Unlike `id`, it fits no other clone's change."""
-        return sha256(ascii((self.id, self.edits)).encode()).hexdigest()[:6]
+        # Keys are saved in notebooks and hash the repr of `Edit`, so its names must not change.
+        return digest(ascii((self.id, self.edits)))[:6]
 
     @property
     def touches_shared(self) -> bool:
@@ -108,12 +108,9 @@ class ChangeSet:
     @classmethod
     def restored(cls, edits: list[dict[str, Any]], **saved: Any) -> Self:
         """Rebuild a change set from its saved JSON, which has lists in place of tuples."""
-        fields: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()
-        }
-        if "kind" not in fields:
-            fields["kind"] = _KIND_OF_VERB.get(str(fields["summary"]).partition(" ")[0], "other")
-        return cls(edits=tuple(Edit(**edit) for edit in edits), **fields)
+        saved |= {key: tuple(value) for key, value in saved.items() if isinstance(value, list)}
+        saved.setdefault("kind", _KIND_OF_VERB.get(str(saved["summary"]).split(" ")[0], "other"))
+        return cls(edits=tuple(Edit(**edit) for edit in edits), **saved)
 
 
 def _merge(before: list[str], after: list[str], current: list[str]) -> list[str] | None:

@@ -30,10 +30,8 @@ def user_name(directory: Path) -> str:
 def committed_versions(root: Path) -> Iterator[tuple[str, str]]:
     """Yield the name and text of each Markdown file, in every version on this branch."""
     options = ("--format=", "--raw", "-z", "-m", "--no-abbrev", "--no-renames", "--relative")
-    log = _run(root, "log", *options, "--full-history", "--root", "--", ".").decode(
-        errors="replace"
-    )
-    files = dict(_WRITTEN.findall(log))
+    log = _run(root, "log", *options, "--full-history", "--root", "--", ".")
+    files = dict(_WRITTEN.findall(log.decode(errors="replace")))
     if not files:
         return
     blobs = io.BytesIO(_run(root, "cat-file", "--batch", given=join_lines(list(files)).encode()))
@@ -50,9 +48,7 @@ def half_deleted(root: Path) -> frozenset[str]:
     repository = next((path / ".git" for path in root.parents if (path / ".git").exists()), None)
     if repository is None:
         return frozenset()
-    index = (
-        repository / "index"
-    )  # a linked worktree keeps its own elsewhere, and is asked each time
+    index = repository / "index"  # a linked worktree has none here, so its answer is never cached
     return _half_deleted(root, index.stat().st_ctime_ns if index.is_file() else time.monotonic())
 
 

@@ -83,13 +83,8 @@ class Index:
     def entry_file(self, line: str) -> str | None:
         """If the line is an entry (a list item that opens with its only link), return its file."""
         bullet = _BULLET.match(line)
-        if (
-            bullet
-            and _LINK.match(line, bullet.end())
-            and len(files := links(self._prefix, line)) == 1
-        ):
-            return files[0]
-        return None
+        files = links(self._prefix, line) if bullet and _LINK.match(line, bullet.end()) else ()
+        return files[0] if len(files) == 1 else None
 
     @property
     def has_conflict(self) -> bool:
@@ -157,11 +152,8 @@ class Index:
                 continue
             listed.add(file)
             memory = own.get(file or "")
-            if (
-                memory
-                and not line.endswith(self._entry(memory)[1:])
-                and not _worded_by_hand(line, memory)
-            ):
+            differs = memory and not line.endswith(self._entry(memory)[1:])
+            if memory and differs and not _worded_by_hand(line, memory):
                 yield "outdated", memory.file
                 line = self._in_place_of(line, memory)
             self.lines.append(line)

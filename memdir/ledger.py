@@ -5,7 +5,7 @@ Nothing is recorded until the memory folder exists.
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 
 from memdir.folder import STATE
@@ -48,14 +48,11 @@ class Ledger:
         from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
-            held = self._store.path.is_dir()
-            if held:
-                with self._folder.locked():
+            held = False
+            if self._store.path.is_dir():
+                with self._folder.locked(), suppress(Timeout):
                     lock = FileLock(self._folder.path(f"{STATE}consolidation.lock"), timeout=0)
-                    try:
-                        stack.enter_context(lock)
-                    except Timeout:
-                        held = False
+                    held = stack.enter_context(lock).is_locked
             yield held
 
     def record_consolidation(self) -> None:

@@ -7,6 +7,7 @@ git's log add what the list lacks: private memories, edits by hand, and writes o
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import starmap
 from pathlib import Path
 
 from memdir import git
@@ -37,9 +38,8 @@ class Trace:
         return cls(_short(memory.id), _of_text(memory.body), names, forgotten)
 
     def line(self) -> str:
-        return " ".join(
-            [_FORGOTTEN if self.forgotten else _HELD, self.id, self.text, *sorted(self.names)]
-        )
+        state = _FORGOTTEN if self.forgotten else _HELD
+        return " ".join([state, self.id, self.text, *sorted(self.names)])
 
     def has_text(self, text: str) -> bool:
         return self.text == _of_text(text)
@@ -71,14 +71,11 @@ class Past:
 
     def is_retired(self, text: str) -> bool:
         """Tell whether some memory once had this text, and none has it now."""
-        traces = self.with_text(text)
-        return bool(traces) and not any(
-            _of_text(m.body) == traces[0].text for m in self._now.values()
-        )
+        current = (_of_text(memory.body) for memory in self._now.values())
+        return bool(self.with_text(text)) and _of_text(text) not in current
 
     @cached_property
     def _traces(self) -> list[Trace]:
-        root = self._folder.root
         rows = (line.split() for line in split_lines(self._folder.read(_FILE)))
         listed = [
             Trace(row[1], row[2], frozenset(row[3:]), row[0] == _FORGOTTEN)
@@ -86,7 +83,7 @@ class Past:
             if len(row) > 2 and row[0] in (_HELD, _FORGOTTEN)
         ]
         local = [trace for change in self._history for trace in traces_of(self._folder, change)]
-        committed = (_trace_of_file(*version) for version in git.committed_versions(root))
+        committed = starmap(_trace_of_file, git.committed_versions(self._folder.root))
         return [*listed, *local, *filter(None, committed)]
 
 

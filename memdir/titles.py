@@ -35,7 +35,7 @@ def seal(title: str, body: str) -> str:
     return f"{digest(title)[:4]}-{_support(title, body):x}"
 
 
-def holds(title: str, body: str, seals: Iterable[str] = ()) -> bool:
+def holds(title: str, body: str, seals: Iterable[str]) -> bool:
     for each in seals:
         if sealed := re.fullmatch(rf"{digest(title)[:4]}-([0-9a-f]+)", each):
             return not int(sealed[1], 16) & ~_support(title, body)

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 from ctx_kernel.outputs import scripts
 from ctx_kernel.outputs.inline import picture_at
 from ctx_kernel.outputs.parts import Chart, Part, Unseen, only_for_user
-from ctx_kernel.outputs.tables import Cell, Table
+from ctx_kernel.outputs.tables import Table, TableCell
 
 KEPT_CHARS = 1_000_000
 _TAG_CHARS = 4  # tags count towards the limit, or markup with no text could take any time
@@ -24,17 +24,17 @@ _INVISIBLE = re.compile(r"display\s*:\s*none", re.I)
 _SHAPE = re.compile(r"<(?:path|rect|circle|ellipse|line|polyline|polygon|text|image)\b")
 
 
-class _Full(Exception):
+class _LimitReached(Exception):
     pass
 
 
 def read_html(html: str) -> list[Part]:
     """Return no parts if the HTML shows nothing, as when it only loads a library or a style."""
-    reader = _Reader(html)
+    reader = _HtmlReader(html)
     try:
         # Do not call `close`: it takes quadratic time over a tag that has no end.
         reader.feed(f"{html}\n")
-    except _Full:
+    except _LimitReached:
         rest = len(html) - reader.position()
         return [*reader.finished(), only_for_user(f"{rest:,} more characters of HTML")]
     except AssertionError:  # how the parser refuses a malformed `<![`
@@ -49,7 +49,7 @@ def read_html(html: str) -> list[Part]:
     return parts
 
 
-class _Reader(HTMLParser):
+class _HtmlReader(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.has_script = False
@@ -94,7 +94,8 @@ class _Reader(HTMLParser):
             self._skip(tag)
         elif tag == "svg":
             self._skip(tag)
-            self._svg_start = None if self._is_decoration(attributes) else self.position()
+            is_decoration = self._row or _is_icon(attributes)
+            self._svg_start = None if is_decoration else self.position()
         elif tag in _MEDIA:
             self._skip(tag)
             self._add(scripts.embedded(tag, attributes))
@@ -107,7 +108,8 @@ class _Reader(HTMLParser):
             self._end_line()
             self._tables[-1].add_cell(attributes)
         else:
-            self.has_canvas |= tag == "div" and not scripts.is_filled_later(attributes)
+            # Bokeh's empty element does not count, because its chart comes as the next output.
+            self.has_canvas |= tag == "div" and "data-root-id" not in attributes
             self._at_boundary(tag)
 
     def handle_endtag(self, tag: str) -> None:
@@ -131,7 +133,7 @@ class _Reader(HTMLParser):
             self._take(0 if self._row else len(data))  # a row is counted once it is laid out
 
     @property
-    def _row(self) -> list[Cell]:
+    def _row(self) -> list[TableCell]:
         return self._tables[-1].row if self._tables else []
 
     def _at_boundary(self, tag: str) -> None:
@@ -177,10 +179,7 @@ class _Reader(HTMLParser):
     def _take(self, characters: int) -> None:
         self._room -= characters
         if self._room < 0:
-            raise _Full
-
-    def _is_decoration(self, attributes: dict[str, str]) -> bool:
-        return bool(self._row) or _is_icon(attributes)
+            raise _LimitReached
 
 
 def _is_icon(attributes: dict[str, str]) -> bool:

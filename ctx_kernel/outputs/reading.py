@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ctx_kernel.outputs import scripts
@@ -23,7 +22,7 @@ _WORD = re.compile(r"\w+")
 def parts_of(data: dict[str, Any]) -> list[Part]:
     """Read a display's MIME bundle. The list is empty if the display shows nothing."""
     picture = [Picture(data[kind]) for kind in IMAGE_TYPES if kind in data][:1]
-    if charts := list(_charts(data, has_picture=bool(picture))):
+    if charts := _charts(data, has_picture=bool(picture)):
         return [*charts, *picture]
     if picture or any(kind in data for kind in _LOADERS):
         return [*picture]
@@ -48,18 +47,16 @@ def has_text_fallback(data: dict[str, Any]) -> bool:
     return "text/plain" in data and "text-repr-fallback" in data.get("text/html", "")
 
 
-def _charts(data: dict[str, Any], has_picture: bool) -> Iterator[Chart]:
+def _charts(data: dict[str, Any], has_picture: bool) -> list[Chart]:
     for kind, value in data.items():
         if kind == "application/vnd.plotly.v1+json":
-            yield Chart("plotly", value, has_picture)
-            return
+            return [Chart("plotly", value, has_picture)]
         if vega := _VEGA.fullmatch(kind):
-            yield Chart("vega-lite" if vega[1] else "vega", value, has_picture)
-            return
+            return [Chart("vega-lite" if vega[1] else "vega", value, has_picture)]
     if "image/svg+xml" in data:
-        yield Chart("svg", data["image/svg+xml"], has_picture)
-    elif not has_picture:
-        yield from scripts.charts_in(str(data.get("application/javascript", "")))
+        return [Chart("svg", data["image/svg+xml"], has_picture)]
+    script = "" if has_picture else str(data.get("application/javascript", ""))
+    return list(scripts.charts_in(script))
 
 
 def _rich_parts(data: dict[str, Any]) -> list[Part] | None:

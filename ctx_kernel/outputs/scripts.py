@@ -37,11 +37,6 @@ def charts_in(script: str) -> Iterator[Chart]:
         yield from (Chart("bokeh", document) for document in documents.values())
 
 
-def is_filled_later(attributes: dict[str, str]) -> bool:
-    """Bokeh shows an empty element, and sends its chart as the next output."""
-    return "data-root-id" in attributes
-
-
 def embedded(tag: str, attributes: dict[str, str]) -> Unseen:
     page, address = attributes.get("srcdoc", ""), attributes.get("src", "")
     if centre := _MAP_CENTRE.search(page):

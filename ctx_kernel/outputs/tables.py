@@ -7,7 +7,7 @@ _TO_THE_END = 1 << 30
 
 
 @dataclass
-class Cell:
+class TableCell:
     columns: int
     rows: int
     words: list[str] = field(default_factory=list)
@@ -21,12 +21,12 @@ class Table:
     """A table is fed row by row. A merged cell is repeated in each place that it covers."""
 
     def __init__(self) -> None:
-        self.row: list[Cell] = []
+        self.row: list[TableCell] = []
         self._from_above: dict[int, tuple[str, int]] = {}  # column -> (text, rows still to cover)
 
     def add_cell(self, attributes: dict[str, str]) -> None:
         columns, rows = (_span(attributes.get(name, "")) for name in ("colspan", "rowspan"))
-        self.row.append(Cell(min(columns or 1, _WIDEST_SPAN), rows or _TO_THE_END))
+        self.row.append(TableCell(min(columns or 1, _WIDEST_SPAN), rows or _TO_THE_END))
 
     def end_row(self) -> str:
         row, self.row = self.row, []

@@ -129,3 +129,8 @@ def test_a_file_in_the_place_of_the_folder_is_a_clear_error(store):
     assert store.search("folder") == []
     with pytest.raises(MemoryDirError, match="Check the path"):
         store.add("Anything")
+
+
+def test_a_change_keeps_the_key_that_saved_notebooks_name_it_by():
+    change = ChangeSet("Add a", (Edit("a.md", None, "Amounts are in cents.\n"),), id=1)
+    assert change.key == "e98eec"

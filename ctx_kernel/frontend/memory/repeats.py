@@ -48,9 +48,10 @@ class Repeats:
             if Trace.of(now).has_text(body):  # it differs only in case or punctuation
                 return f"Already remembered, as {now.mention}."
             revised = f"has been revised since (`%memory show {now.mention}`)"
-            return _left(f"This was remembered, and {revised}", again)
+            return _skipped(f"This was remembered, and {revised}", again)
         fate = "is in a colleague's files or was" if self._store.index_only else "has been"
-        return "" if is_meant else _left(f"This was remembered, and {fate} forgotten since", again)
+        why = f"This was remembered, and {fate} forgotten since"
+        return "" if is_meant else _skipped(why, again)
 
     def of_edit(self, memory: Memory, text: str, again: bool) -> str:
         body = clean(text)
@@ -59,7 +60,7 @@ class Repeats:
         had_it = memory in map(self._past.now, self._past.with_text(body))
         if is_meant or not had_it or Trace.of(memory).has_text(body):
             return ""
-        return _left(f"{memory.mention} said that once, and has been revised since", again)
+        return _skipped(f"{memory.mention} said that once, and has been revised since", again)
 
     def of_forget(self, name: str, again: bool) -> str:
         """Spare a memory that took the name, or was brought back, after an earlier forget."""
@@ -71,7 +72,7 @@ class Repeats:
         is_meant |= again and self._insists(words, named[0].private)
         if is_meant or not any(x.forgotten or not self._past.now(x) for x in traces):
             return ""
-        return _left(f"{name} was forgotten once, and has been remembered since", again)
+        return _skipped(f"{name} was forgotten once, and has been remembered since", again)
 
     def named(self, name: str) -> list[Memory]:
         """Return the memories that have this name, or else those that had it before an edit."""
@@ -106,6 +107,6 @@ class Repeats:
         return any(concerns(trace) for each in since for trace in traces_of(store.folder, each))
 
 
-def _left(why: str, again: bool) -> str:
+def _skipped(why: str, again: bool) -> str:
     cure = "In a cell, `--again` counts once. Use the Memory tab or a terminal."
     return f"{why}, so nothing was done. {cure if again else 'If you mean it, add `--again`.'}"

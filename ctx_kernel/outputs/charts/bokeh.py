@@ -73,12 +73,10 @@ class _Plot:
         if legend.get("field") in data:
             columns = {legend["field"]: _array(data[legend["field"]])} | columns
         kind = self._models[attributes["glyph"]["id"]]["name"]
-        is_filtered = self._models[self._filter(attributes)]["name"] != "AllIndices"
+        row_filter = self._of(attributes["view"])["filter"]
+        is_filtered = self._models[row_filter["id"]]["name"] != "AllIndices"
         remark = "these are its values before the chart filters them" * is_filtered
         return Series(kind, legend.get("value") or attributes.get("name", ""), columns, remark)
-
-    def _filter(self, renderer: Model) -> str:
-        return str(self._of(renderer["view"])["filter"]["id"])
 
     def _stacked(self, name: str, setting: Any) -> str | None:
         """Return a stacked series' own field, which is the last in the sum for its far edge."""
