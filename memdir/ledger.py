@@ -1,11 +1,11 @@
-"""This machine's counts of sessions and recalls, which say when to consolidate and what to promote.
+"""Count sessions and recalls on this machine, to tell when to consolidate and what to promote.
 
-Until the folder exists there is nothing to count for, so nothing is recorded.
+Nothing is recorded until the memory folder exists.
 """
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 
 from memdir.folder import STATE
@@ -20,7 +20,7 @@ _OFTEN = 5  # recalls
 
 @dataclass
 class _Counts:
-    since: float  # the last consolidation, or the first record
+    since: float  # the time of the last consolidation, or else of the first record
     sessions: list[str] = field(default_factory=list)
     recalls: dict[str, int] = field(default_factory=dict)  # by memory id
     promoted: list[str] = field(default_factory=list)
@@ -44,18 +44,15 @@ class Ledger:
 
     @contextmanager
     def consolidation_lock(self) -> Iterator[bool]:
-        """Yields False at once if another holds it or there is no folder. Writes go on as usual."""
+        """Yield whether the lock was won. It never waits, and does not hold up ordinary writes."""
         from filelock import FileLock, Timeout
 
         with ExitStack() as stack:
-            held = self._store.path.is_dir()
-            if held:
-                with self._folder.locked():
+            held = False
+            if self._store.path.is_dir():
+                with self._folder.locked(), suppress(Timeout):
                     lock = FileLock(self._folder.path(f"{STATE}consolidation.lock"), timeout=0)
-                    try:
-                        stack.enter_context(lock)
-                    except Timeout:
-                        held = False
+                    held = stack.enter_context(lock).is_locked
             yield held
 
     def record_consolidation(self) -> None:
@@ -72,7 +69,7 @@ class Ledger:
             counts.promoted = sorted({*counts.promoted, memory.id})
 
     def promotion_candidates(self) -> list[tuple[Memory, int]]:
-        """Shared memories that are often recalled and not yet promoted, with their counts."""
+        """List often-recalled shared memories that are not yet promoted, with their counts."""
         counts = self._read()
         candidates = [
             (memory, recalls)

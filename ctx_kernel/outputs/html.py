@@ -1,4 +1,4 @@
-"""Read HTML in one pass, as far as there is room for what it says."""
+"""Read HTML as text, pictures and charts, in one pass that stops at a size limit."""
 
 import re
 import sys
@@ -8,10 +8,10 @@ from html.parser import HTMLParser
 from ctx_kernel.outputs import scripts
 from ctx_kernel.outputs.inline import picture_at
 from ctx_kernel.outputs.parts import Chart, Part, Unseen, only_for_user
-from ctx_kernel.outputs.tables import Cell, Table
+from ctx_kernel.outputs.tables import Table, TableCell
 
 KEPT_CHARS = 1_000_000
-_TAG_CHARS = 4  # a tag takes room too, or markup with no text could take any time
+_TAG_CHARS = 4  # tags count towards the limit, or markup with no text could take any time
 _LARGEST_ICON = 64  # pixels
 _COVERED_BY_A_MAP = "Make this Notebook Trusted to load map: File -> Trust Notebook"  # folium's
 _BLOCKS = re.compile(
@@ -24,17 +24,17 @@ _INVISIBLE = re.compile(r"display\s*:\s*none", re.I)
 _SHAPE = re.compile(r"<(?:path|rect|circle|ellipse|line|polyline|polygon|text|image)\b")
 
 
-class _Full(Exception):
+class _LimitReached(Exception):
     pass
 
 
 def read_html(html: str) -> list[Part]:
-    """Empty if it shows nothing, as when it only loads a library or a style sheet."""
-    reader = _Reader(html)
+    """Return no parts if the HTML shows nothing, as when it only loads a library or a style."""
+    reader = _HtmlReader(html)
     try:
-        # It is never closed: the parser would take quadratic time over a tag that has no end.
+        # Do not call `close`: it takes quadratic time over a tag that has no end.
         reader.feed(f"{html}\n")
-    except _Full:
+    except _LimitReached:
         rest = len(html) - reader.position()
         return [*reader.finished(), only_for_user(f"{rest:,} more characters of HTML")]
     except AssertionError:  # how the parser refuses a malformed `<![`
@@ -49,11 +49,11 @@ def read_html(html: str) -> list[Part]:
     return parts
 
 
-class _Reader(HTMLParser):
+class _HtmlReader(HTMLParser):
     def __init__(self, html: str) -> None:
         super().__init__()
         self.has_script = False
-        self.has_canvas = False  # an element that a script or a style may fill
+        self.has_canvas = False  # there is an element that a script or a style may fill
         self._html, self._room = html, KEPT_CHARS
         self._line_number, self._line_start = 1, 0
         self._parts: list[Part] = []
@@ -94,7 +94,8 @@ class _Reader(HTMLParser):
             self._skip(tag)
         elif tag == "svg":
             self._skip(tag)
-            self._svg_start = None if self._is_decoration(attributes) else self.position()
+            is_decoration = self._row or _is_icon(attributes)
+            self._svg_start = None if is_decoration else self.position()
         elif tag in _MEDIA:
             self._skip(tag)
             self._add(scripts.embedded(tag, attributes))
@@ -107,7 +108,8 @@ class _Reader(HTMLParser):
             self._end_line()
             self._tables[-1].add_cell(attributes)
         else:
-            self.has_canvas |= tag == "div" and not scripts.is_filled_later(attributes)
+            # Bokeh's empty element does not count, because its chart comes as the next output.
+            self.has_canvas |= tag == "div" and "data-root-id" not in attributes
             self._at_boundary(tag)
 
     def handle_endtag(self, tag: str) -> None:
@@ -131,7 +133,7 @@ class _Reader(HTMLParser):
             self._take(0 if self._row else len(data))  # a row is counted once it is laid out
 
     @property
-    def _row(self) -> list[Cell]:
+    def _row(self) -> list[TableCell]:
         return self._tables[-1].row if self._tables else []
 
     def _at_boundary(self, tag: str) -> None:
@@ -162,7 +164,7 @@ class _Reader(HTMLParser):
             self._add(Chart("svg", f"{svg}</svg>"))
 
     def _add(self, part: Part) -> None:
-        if self._row:  # the row comes out after it, and says where it stood
+        if self._row:  # the part comes out before its row, so mark its place in the row
             self._row[-1].words.append(
                 f" {part.text if isinstance(part, Unseen) else '[picture]'} "
             )
@@ -177,10 +179,7 @@ class _Reader(HTMLParser):
     def _take(self, characters: int) -> None:
         self._room -= characters
         if self._room < 0:
-            raise _Full
-
-    def _is_decoration(self, attributes: dict[str, str]) -> bool:
-        return bool(self._row) or _is_icon(attributes)
+            raise _LimitReached
 
 
 def _is_icon(attributes: dict[str, str]) -> bool:

@@ -1,4 +1,4 @@
-"""A Bokeh 3 document. Each model is written out where it first occurs, and by its id after that."""
+"""Describe a Bokeh 3 document. It spells out each model once, and then refers to it by id."""
 
 import base64
 import gzip
@@ -73,15 +73,13 @@ class _Plot:
         if legend.get("field") in data:
             columns = {legend["field"]: _array(data[legend["field"]])} | columns
         kind = self._models[attributes["glyph"]["id"]]["name"]
-        is_filtered = self._models[self._filter(attributes)]["name"] != "AllIndices"
+        row_filter = self._of(attributes["view"])["filter"]
+        is_filtered = self._models[row_filter["id"]]["name"] != "AllIndices"
         remark = "these are its values before the chart filters them" * is_filtered
         return Series(kind, legend.get("value") or attributes.get("name", ""), columns, remark)
 
-    def _filter(self, renderer: Model) -> str:
-        return str(self._of(renderer["view"])["filter"]["id"])
-
     def _stacked(self, name: str, setting: Any) -> str | None:
-        """The far edge of a stacked series is a sum of fields, of which the last is its own."""
+        """Return a stacked series' own field, which is the last in the sum for its far edge."""
         if name not in ("top", "right", "x", "y", "x2", "y2") or not isinstance(setting, dict):
             return None
         fields: list[str] = self._of(setting.get("expr")).get("fields", [])
@@ -115,7 +113,7 @@ def _array(value: Any) -> Column:
     if isinstance(value, list):
         if value and isinstance(value[0], dict) and value[0]["type"] == "ndarray":
             return [each for line in value for each in _array(line)]
-        return [None if isinstance(x, dict) else x for x in value]  # how NaN is written
+        return [None if isinstance(x, dict) else x for x in value]  # Bokeh writes NaN as a dict
     if isinstance(value["array"], list):
         return _array(value["array"])
     data = base64.b64decode(value["array"]["data"])
