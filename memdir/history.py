@@ -15,7 +15,7 @@ _PENDING = "pending.json"
 _KEPT_CHANGES = 1000
 
 
-class History:
+class ChangeHistory:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
 

@@ -17,7 +17,7 @@ from memdir.draft import Draft
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
 from memdir.folder import PRIVATE, Folder, is_index, is_private
-from memdir.history import History
+from memdir.history import ChangeHistory
 from memdir.index import Index, LoadedIndex
 from memdir.memory import Memory
 from memdir.names import Names
@@ -28,7 +28,7 @@ _Derived = TypeVar("_Derived")
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteResult:
     memory: Memory
     change: ChangeSet  # has the warnings to show, and no edits if there was nothing to do
 
@@ -52,7 +52,7 @@ class MemoryDir:
         self.folder = Folder(self.path)
         self.max_lines, self.max_bytes = max_lines, max_bytes
         self._author, self._index_only = author, index_only
-        self._history = History(self.folder)
+        self._history = ChangeHistory(self.folder)
         self._catalog, self._search = Catalog(self.path), SearchIndex()
         self._caches = threading.Lock()
         self._held = threading.local()  # holds each thread's snapshot during `looking_once`
@@ -135,23 +135,23 @@ class MemoryDir:
         """Return a warning for each of the memory's data files that has changed or gone."""
         return fingerprints.changes(self.path.parent, memory.data)
 
-    def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> Written:
+    def add(self, text: str, *, private: bool = False, **details: Unpack[Details]) -> WriteResult:
         return self.write("add", lambda draft: draft.add(text, private=private, **details))
 
     def update(
         self, reference: str, text: str | None = None, **details: Unpack[Details]
-    ) -> Written:
+    ) -> WriteResult:
         return self.write("update", lambda draft: draft.update(reference, text, **details))
 
     def correct(
         self, reference: str, text: str | None = None, **details: Unpack[Details]
-    ) -> Written:
+    ) -> WriteResult:
         return self.write("update", lambda draft: draft.correct(reference, text, **details))
 
-    def share(self, reference: str) -> Written:
+    def share(self, reference: str) -> WriteResult:
         return self.write("share", lambda draft: draft.share(reference))
 
-    def forget(self, reference: str) -> Written:
+    def forget(self, reference: str) -> WriteResult:
         return self.write("forget", lambda draft: draft.forget(reference))
 
     def draft(self) -> Draft:
@@ -192,13 +192,13 @@ class MemoryDir:
         # Taking the lock makes the folder, which a refused first write should not leave behind.
         return self.folder.locked() if self.path.exists() else nullcontext()
 
-    def write(self, kind: Kind, stage: Callable[[Draft], Memory]) -> Written:
+    def write(self, kind: Kind, stage: Callable[[Draft], Memory]) -> WriteResult:
         """Stage a change to one memory and apply it, with no other writer in between."""
         with self.writing():
             draft = self.draft()
             memory = stage(draft)
             change = draft.change(f"{kind.capitalize()} {memory.mention}", kind)
-            return Written(memory, self.apply(change))
+            return WriteResult(memory, self.apply(change))
 
     @contextmanager
     def looking_once(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ctx_kernel.privacy.quotations import Redaction
 from memdir import MemoryDir, MemoryDirError
-from memdir.history import History
+from memdir.history import ChangeHistory
 
 
 def erase(store: MemoryDir, written: set[str], redaction: Redaction) -> Iterator[str]:
@@ -15,7 +15,7 @@ def erase(store: MemoryDir, written: set[str], redaction: Redaction) -> Iterator
                 continue
             if memory.private:
                 store.forget(memory.file)
-                History(store.folder).erase(memory.file)
+                ChangeHistory(store.folder).erase(memory.file)
                 yield "Erased a private memory that quoted it."
             else:  # colleagues may have it, and git may
                 yield (

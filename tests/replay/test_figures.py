@@ -191,8 +191,8 @@ def test_nothing_private_is_quoted_and_a_cell_made_private_takes_its_lines_back(
 
 
 def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
-    out_of_date = "get_ipython().magics_manager.registry['AgentMagics']"
-        ".loader.service.workspace.answers.out_of_date"
+    service = "get_ipython().magics_manager.registry['AgentMagics'].loader.service"
+    out_of_date = f"{service}.workspace.answers.out_of_date"
     kernel.run("print(1234)", id="load")
     api.script(say("It is 1,234."), say("Fine."), say("Noted."))  # it cites nothing
     kernel.run("%agent How many?", id="ask")

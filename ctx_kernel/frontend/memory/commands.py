@@ -19,7 +19,7 @@ from memdir.changes import ChangeSet
 from memdir.fields import Details
 from memdir.folder import is_index, is_private
 from memdir.memory import TYPES, as_list
-from memdir.store import Written
+from memdir.store import WriteResult
 from memdir.text import slug, words
 
 _MOST_FOUND = 10
@@ -278,7 +278,7 @@ def _name_and_text(context: CommandContext, first: str, rest: str) -> tuple[str,
     return next(named, (first, rest))
 
 
-def _done(written: Written, verb: str, otherwise: str = "") -> str:
+def _done(written: WriteResult, verb: str, otherwise: str = "") -> str:
     if not written.change.edits:
         return f"{written.memory.mention} {otherwise}."
     return " ".join([f"{verb} {written.memory.mention}.", *reports.afterword(written.change)])

@@ -13,7 +13,7 @@ from memdir import Memory, MemoryDir, proposal
 from memdir.changes import ChangeSet
 from memdir.check import Problem
 from memdir.index import load
-from memdir.store import Written
+from memdir.store import WriteResult
 from memdir.text import shorten
 from memdir.who import Expert
 
@@ -73,7 +73,7 @@ def listing(
     return "\n".join(parts)
 
 
-def neighbours(store: MemoryDir, written: Written, similar: list[Memory]) -> list[str]:
+def neighbours(store: MemoryDir, written: WriteResult, similar: list[Memory]) -> list[str]:
     """Name the memories that a new one disagrees with, or else those that it resembles."""
     if disputes := [each for each in store.disputes() if written.memory in each.memories]:
         return [f"Unsettled: {dispute} Correct or forget one." for dispute in disputes]

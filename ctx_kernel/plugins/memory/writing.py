@@ -12,7 +12,7 @@ from memdir.changes import ChangeSet
 from memdir.draft import Draft
 from memdir.fields import Details, clean
 from memdir.memory import TYPES
-from memdir.store import Written
+from memdir.store import WriteResult
 from memdir.text import shorten, slug
 
 WORDS = {"type": "string", "minLength": 1}
@@ -45,7 +45,7 @@ class WriteRequest:
         """A notebook that is answered anew asks for what has since been corrected or forgotten."""
         return store.past().is_retired(clean(self.text))
 
-    def apply(self, session: Session, store: MemoryDir, turn: int) -> Written:
+    def apply(self, session: Session, store: MemoryDir, turn: int) -> WriteResult:
         old, details = self.replaces, self.details | source_of(session)
         if old is None:
             written = store.add(self.text, private=not self.shared, **details)
@@ -53,7 +53,7 @@ class WriteRequest:
             draft = store.draft()
             draft.forget(old.file)
             memory = draft.add(self.text, **details)
-            written = Written(memory, store.apply(draft.change(f"Replace {old.mention}")))
+            written = WriteResult(memory, store.apply(draft.change(f"Replace {old.mention}")))
         elif self.shared or old.private:
             revise = store.correct if self.asked else store.update
             written = revise(old.file, self.text, **details)
@@ -66,7 +66,7 @@ class WriteRequest:
         return written
 
 
-def announcement(written: Written) -> str:
+def announcement(written: WriteResult) -> str:
     """What was written, and the commands that take it further or back.
 
     It is saved with the notebook, so it has no word of a private memory.
