@@ -14,7 +14,7 @@ QUOTED_IN_ANSWERS = (
 
 def erased(what: Erasure, result: ErasureReport) -> str:
     cause = ", because its cell is now private" if what.is_for_privacy else ""
-    sentences = [f"ErasureReport {name}{cause}." for name in what.ids]
+    sentences = [f"Erased {name}{cause}." for name in what.ids]
     if result.quotations_masked or not sentences:
         subject = "it" if sentences else "a private cell"
         sentences.append(

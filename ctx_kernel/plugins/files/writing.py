@@ -105,7 +105,7 @@ def _text(context: ToolContext, file: Path) -> str:
     try:
         return contents.whole(file).decode()
     except UnicodeDecodeError:
-        raise CtxError(f"{file.name} is not UTF-8. FileChange it with the python tool.") from None
+        raise CtxError(f"{file.name} is not UTF-8. Change it with the python tool.") from None
 
 
 def _tool(
