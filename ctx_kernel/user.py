@@ -104,7 +104,7 @@ def choose(user: User, question: Question) -> Choice:
         if (typed := user.ask(f"{question.text} {question.how_to_type}").strip()) == _ESCAPE:
             break
         words = " ".join(re.sub(r"[.,!]", " ", typed.lower()).split())
-        if option := next((x for x in question.options if _names(words, x)), None):
+        if option := next((x for x in question.options if _means_option(words, x)), None):
             return Choice(option.id)
         if typed and question.takes_correction:
             return Choice("correction", typed)
@@ -116,7 +116,7 @@ def agrees(user: User, text: str) -> bool:
     return choose(user, question).option == "yes"
 
 
-def _names(words: str, option: Option) -> bool:
+def _means_option(words: str, option: Option) -> bool:
     if option.id in _WORDS:
         return bool(_WORDS[option.id].fullmatch(words))
     return words in option.typed

@@ -39,7 +39,7 @@ def step_in(text: str, turn: list[r.Record]) -> fences.CodeBlock | None:
     block = fences.first_in(text)
     if not block or _was_refused(turn):
         return None
-    done = {run.source_digest for run in _successes(turn)}
+    done = {run.source_digest for run in _successful_runs(turn)}
     # An answer may quote the code that gave it, or put its result between fences.
     return None if digest(block.code) in done or (done and not block.is_labelled) else block
 
@@ -47,7 +47,7 @@ def step_in(text: str, turn: list[r.Record]) -> fences.CodeBlock | None:
 def flaw_in(
     session: Session, answer: str, turn: list[r.Record], may_lack_tools: bool = False
 ) -> Flaw | None:
-    has_run = bool(_successes(turn))
+    has_run = bool(_successful_runs(turn))
     block = step_in(answer, turn)
     # Words after the code explain it, unless the model may have meant it as a call.
     is_explained = block and block.after and not may_lack_tools
@@ -101,7 +101,7 @@ def _miscitation(finding: evidence.Finding) -> str:
 def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
     """A small model cites nothing, and even miscopies from an output."""
     figures = evidence.found_nowhere(session, answer, turn)
-    if _successes(turn):  # a lone digit is then likely a count
+    if _successful_runs(turn):  # a lone digit is then likely a count
         figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
     if not figures:
         return None
@@ -118,7 +118,7 @@ def _was_meant_to_show(session: Session, turn: list[r.Record]) -> bool:
     return asks_for_code(session) or "unrun code" in returns_in(turn)
 
 
-def _successes(turn: list[r.Record]) -> list[r.Ran]:
+def _successful_runs(turn: list[r.Record]) -> list[r.Ran]:
     return [x for x in turn if isinstance(x, r.Ran) and x.origin == "agent" and not x.failed]
 
 

@@ -61,7 +61,7 @@ class Economy:
 
         def cost(life: int) -> float:
             return written * self._write_price(life) + sum(
-                exchange.billed.context_tokens * self._price_of(pause, life)
+                exchange.billed.context_tokens * self._pause_price(pause, life)
                 for pause, exchange in zip(self._pauses, self._past, strict=True)
             )
 
@@ -69,7 +69,7 @@ class Economy:
 
     def pays(self, view: View, meter: Meter, change: r.Rewrite) -> bool:
         """Whether what it takes out would cost more to keep than the rest costs to write again."""
-        if not self._early or self._since(r.Undone) < len(self._past):
+        if not self._early or self._requests_since(r.Undone) < len(self._past):
             return False  # after an undo, too, the user wants it all in view
         trial, prices = view.after(change), self._prices
         before, after = meter.size(view), meter.size(trial)
@@ -91,11 +91,11 @@ class Economy:
 
         # The view grew evenly, so keeping this much has cost as if for half of those requests. To
         # act once that equals the outlay gives the cheapest cycle.
-        requests = self._since(r.Compacted | type(change)) / 2
-        pauses = sum(self._price_of(x, life) for x in self._pauses) / max(1, len(self._pauses))
+        requests = self._requests_since(r.Compacted | type(change)) / 2
+        pauses = sum(self._pause_price(x, life) for x in self._pauses) / max(1, len(self._pauses))
         return (before - after) * requests * (prices.cache_read + pauses) > outlay
 
-    def _since(self, kind: type | UnionType) -> int:
+    def _requests_since(self, kind: type | UnionType) -> int:
         """How many requests have followed the latest such record, as far as the pace reaches."""
         for count, exchange in enumerate(reversed(self._past)):
             if any(isinstance(record, kind) for record in exchange.rewrites):
@@ -105,7 +105,7 @@ class Economy:
     def _write_price(self, life: int) -> float:
         return self._prices.hour_write if life == r.ONE_HOUR else self._prices.cache_write
 
-    def _price_of(self, pause: float, life: int) -> float:
+    def _pause_price(self, pause: float, life: int) -> float:
         """What a pause adds for each token in view: renewals, and a new write if they run out."""
         renewals = min(pause, self._kept_warm) // (every := life - RENEW_EARLY_SECONDS)
         has_lapsed = pause >= renewals * every + life

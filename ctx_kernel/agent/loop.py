@@ -45,7 +45,7 @@ class Loop:
             outcome = _AFTER_CORRECTION if correction else turn.attempt(call["name"], call["input"])
             if isinstance(outcome, Declined) and outcome.correction:
                 correction = outcome.correction
-            repeats = self._count(call, outcome)
+            repeats = self._count_repeat(call, outcome)
             warn_at, stop_at = turn.context.session.view.style.repeat_limits
             if repeats >= warn_at and outcome.content[0]["type"] == "text":
                 warning = f"This call has given this same result {repeats} times. Change course."
@@ -59,7 +59,7 @@ class Loop:
         if correction:
             turn.context.session.record(r.Prompted(correction))
 
-    def _count(self, call: r.Block, outcome: Outcome) -> int:
+    def _count_repeat(self, call: r.Block, outcome: Outcome) -> int:
         key = [call["name"], call["input"], outcome.fingerprint or outcome.content]
         self._repeats[same := json.dumps(key, sort_keys=True)] += 1
         return self._repeats[same]

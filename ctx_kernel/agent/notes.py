@@ -1,6 +1,7 @@
 """Have the side model keep the session notes and the standing instructions, in the background."""
 
 from concurrent.futures import Future, wait
+from functools import partial
 
 from ctx_kernel.agent import rules
 from ctx_kernel.context import flat, notes, rewinding
@@ -8,13 +9,13 @@ from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model.connection import Connection
+from ctx_kernel.model.limits import MOST_SIDE_INPUT_TOKENS
 from ctx_kernel.model.protocol import Stop
 from ctx_kernel.model.worker import Worker
 from ctx_kernel.prompts import prompt
 from ctx_kernel.session.session import Session
 
 _RESULT_CHARS = 1000  # notes hold findings; the outputs themselves stay on disk
-_MOST_INPUT_TOKENS = 80_000  # above 100,000 the side model costs five times as much
 _PATIENCE_SECONDS = 20
 
 
@@ -29,7 +30,8 @@ class NoteTaker:
         busy = self._job and not self._job.done()
         if not busy and notes.are_due(view, self.session.meter, self._asked_at, turn_ended):
             self._asked_at = end = view.position
-            self._worker.submit("Reading for standing instructions", lambda: self._read(connection))
+            read = partial(rules.read_prompts, self.session, connection, self._worker.news.put)
+            self._worker.submit("Reading for standing instructions", read)
             self._job = self._worker.submit("Taking notes", lambda: self._update(connection, end))
 
     def wait(self) -> bool:
@@ -37,9 +39,6 @@ class NoteTaker:
         if self._job is None or self._job.done():
             return False
         return bool(wait([self._job], _PATIENCE_SECONDS).done)
-
-    def _read(self, connection: Connection) -> None:
-        rules.read_prompts(self.session, connection, self._worker.news.put)
 
     def _update(self, connection: Connection, end: int) -> None:
         session = self.session
@@ -51,7 +50,7 @@ class NoteTaker:
         system = prompt("notes").format(words=min(400, section_tokens // 2))
         so_far = f"<notes>\n{notes.as_text(view.notes.sections) or 'None yet.'}\n</notes>\n"
         reply_tokens = min(session.sizes.summary + 200, side.window // 4)
-        room = min(_MOST_INPUT_TOKENS, (side.window - reply_tokens) * 4 // 5)
+        room = min(MOST_SIDE_INPUT_TOKENS, (side.window - reply_tokens) * 4 // 5)
         room -= session.meter.text(view, system + so_far)
 
         events: list[str] = []

@@ -38,7 +38,7 @@ _NUDGES = {
 }
 
 
-class _Shown(Listener):
+class _ReplyListener(Listener):
     def __init__(self, user: User, style: CallStyle, turn: list[r.Record]) -> None:
         self._user, self._style, self._turn = user, style, turn
         self._has_retried = False
@@ -158,7 +158,7 @@ def _ask(turn: Turn, window: Window) -> Reply:
         context.gate.catch_up()
         window.make_room()
         context.user.show_status("Thinking…")
-        listener = _Shown(context.user, session.view.style, turn.records)
+        listener = _ReplyListener(context.user, session.view.style, turn.records)
         try:
             reply = window.connection.ask(session, session.request(), session.source, listener)
             if reply.stop is Stop.WINDOW_FULL:

@@ -8,7 +8,7 @@ from ctx_kernel.agent.economy import LEAST_FREED, Economy
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.summary import summarise
 from ctx_kernel.context import clear, notes, policy, restore, summary, surprises, wording
-from ctx_kernel.context.items import AssistantMessage, UserMessage
+from ctx_kernel.context.items import UserMessage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.connection import Connection
@@ -117,9 +117,7 @@ class Window:
             new = [block for x in view.results() if x.call in unread for block in x.content]
             if files := _image_files(new) or _image_files(list(view.content())):
                 change = r.ImagesDropped(files)
-        elif isinstance(failure, StaleThinking) and any(
-            isinstance(item, AssistantMessage) and item.thinks for item in view.items
-        ):
+        elif isinstance(failure, StaleThinking) and any(reply.thinks for reply in view.replies()):
             change = r.ThinkingDropped()
         if change is None:
             raise failure
@@ -143,7 +141,7 @@ class Window:
         try:
             rules.read_prompts(self.session, self.connection, self.user.tell)
         except CtxError as error:
-            self.user.tell(f"Reading for standing instructions failed: {_reason(error)}")
+            self.user.tell(f"Reading for standing instructions failed: {_first_line(error)}")
 
     def from_notes(self) -> r.Compacted | None:
         return notes.compaction(self.session.view, self.session.meter, self.context.variables())
@@ -151,9 +149,8 @@ class Window:
     def from_summary(self, focus: str = "", reuse_cache: bool = True) -> r.Compacted:
         self.user.show_status("Summarising…")
         text = summarise(self.session, self.connection, focus, reuse_cache, _Summarising(self.user))
-        return summary.compaction(
-            self.session.view, self.session.meter, text, self.context.variables()
-        )
+        view, meter = self.session.view, self.session.meter
+        return summary.compaction(view, meter, text, self.context.variables())
 
     def _economise(self) -> None:
         """Do what is not needed for room yet, but is expected to lower the bill."""
@@ -210,15 +207,15 @@ class Window:
         """`urgent`: the server has refused the view as it is."""
         session, breaker = self.session, self.breaker
         clearing = policy.full_clearing(session.view)
-        if clearing.calls and self._took(clearing, limit):
+        if clearing.calls and self._apply_if_enough(clearing, limit):
             return
         if restore.unread_outgrow_share(session.view, session.meter):
             self.read_prompts()
-        if self._took(self.from_notes(), limit) or (
+        if self._apply_if_enough(self.from_notes(), limit) or (
             not self.connection.server.embedded  # there, notes wait for the turn to end
             and self.note_taker
             and self.note_taker.wait()
-            and self._took(self.from_notes(), limit)
+            and self._apply_if_enough(self.from_notes(), limit)
         ):
             breaker.succeeded()
             return
@@ -242,8 +239,8 @@ class Window:
         try:
             compaction = self.from_summary(reuse_cache=not urgent)
         except CtxError as error:
-            return _reason(error)
-        return "" if self._took(compaction, limit) else "it freed too little."
+            return _first_line(error)
+        return "" if self._apply_if_enough(compaction, limit) else "it freed too little."
 
     def _drop_oldest(self, limit: int) -> None:
         session = self.session
@@ -254,7 +251,7 @@ class Window:
         if session.meter.size(session.view.after(dropped)) < session.size():
             session.rewrite(self.user, dropped)
 
-    def _took(self, change: r.Rewrite | None, limit: int) -> bool:
+    def _apply_if_enough(self, change: r.Rewrite | None, limit: int) -> bool:
         session = self.session
         if not (change and policy.frees_enough(session.view, session.meter, change, limit)):
             return False
@@ -262,7 +259,7 @@ class Window:
         return True
 
 
-def _reason(error: CtxError) -> str:
+def _first_line(error: CtxError) -> str:
     return str(error).splitlines()[0].removesuffix(" Try again.").rstrip(".") + "."
 
 

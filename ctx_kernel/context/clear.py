@@ -11,7 +11,6 @@ from ctx_kernel.context.items import (
     text_blocks,
     text_of,
 )
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.state import State
 
 KEEP_NEWEST = 5
@@ -20,11 +19,10 @@ _ITEMS_OF_GRACE = 15  # about ten steps, after the notices that come with a prom
 
 def server_settings(view: State) -> dict[str, Any]:
     """They never vary, so the server's cut stays put until a whole new batch has built up."""
-    sizes = Sizes(view.profile.budget)
     edit = {
         "type": "clear_tool_uses_20250919",
-        "trigger": {"type": "input_tokens", "value": sizes.server_trigger},
-        "clear_at_least": {"type": "input_tokens", "value": sizes.server_batch},
+        "trigger": {"type": "input_tokens", "value": view.sizes.server_trigger},
+        "clear_at_least": {"type": "input_tokens", "value": view.sizes.server_batch},
         "keep": {"type": "tool_uses", "value": KEEP_NEWEST},
         "exclude_tools": view.instructions.lasting_tools,
     }
@@ -34,8 +32,7 @@ def server_settings(view: State) -> dict[str, Any]:
 def clearable(view: State) -> list[Result]:
     """The results that may go stale, oldest first, as the server counts them."""
     lasting = set(view.instructions.lasting_tools)
-    rounds = [item for item in view.items if isinstance(item, AssistantMessage)]
-    return [x for each in rounds for x in each.results if x.has_bulk and x.tool not in lasting]
+    return [x for x in view.results() if x.has_bulk and x.tool not in lasting]
 
 
 def cleared_by_server(view: State) -> list[Result]:

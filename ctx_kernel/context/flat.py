@@ -10,33 +10,33 @@ from ctx_kernel.journal import records as r
 def rounds_as_text(view: View) -> Iterator[str]:
     for item in view.swept().items:
         if isinstance(item, UserMessage):
-            yield _part("user" if item.topic == "prompt" else "notice", item.content)
+            yield _tagged("user" if item.topic == "prompt" else "notice", item.content)
         else:
-            reply = "" if item.staged else _part("agent", item.blocks)
-            yield reply + "".join(_part("result", result.content) for result in item.results)
+            reply = "" if item.staged else _tagged("agent", item.blocks)
+            yield reply + "".join(_tagged("result", result.content) for result in item.results)
 
 
 def record_as_text(record: r.Record, result_chars: int) -> str:
     match record:
         case r.Prompted():
-            return _part("user", [{"type": "text", "text": record.text}])
+            return _tagged("user", [{"type": "text", "text": record.text}])
         case r.Replied(staged=False):
-            return _part("agent", record.blocks)
+            return _tagged("agent", record.blocks)
         case r.Answered():
-            return _part("result", record.content, result_chars)
+            return _tagged("result", record.content, result_chars)
         case r.Notice(topic="restart") | r.Rewound():
             return f"{record.text}\n"
     return ""
 
 
-def _part(speaker: str, content: list[r.Block], limit: int | None = None) -> str:
-    text = "\n".join(filter(None, map(_block, content)))
+def _tagged(speaker: str, content: list[r.Block], limit: int | None = None) -> str:
+    text = "\n".join(filter(None, map(_block_text, content)))
     if limit and len(text) > limit:
         text = f"{text[: limit * 2 // 3]}\n[…]\n{text[-limit // 3 :]}"
     return f"<{speaker}>\n{text}\n</{speaker}>\n" if text else ""
 
 
-def _block(block: r.Block) -> str:
+def _block_text(block: r.Block) -> str:
     match block["type"]:
         case "text":
             return str(block["text"])

@@ -1,7 +1,6 @@
 """The standing instructions, as a sub-agent is given them."""
 
 from ctx_kernel.context import rule_reading, rules
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 
@@ -12,7 +11,7 @@ def standing_instructions(view: View, meter: Meter) -> str:
     """An unread prompt may have withdrawn a rule, so no rule from a prompt goes without them."""
     held = [rule for rule in view.rules.in_force if rule.number not in view.rules.left_out]
     later = [f"- {text}" for _, text in rule_reading.unread(view)]
-    if meter.text(view, "\n".join(later)) > Sizes(view.profile.budget).rules:
+    if meter.text(view, "\n".join(later)) > view.sizes.rules:
         held, later = [rule for rule in held if rule.by_hand], []
     if not held:
         return ""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ctx_kernel.journal.records import Block, Extent
+from ctx_kernel.journal.texts import without_thinking
 
 _SERVER_SKIPS_BYTES = 46  # it leaves results that are no longer than its own placeholder
 
@@ -61,8 +62,7 @@ class AssistantMessage:
         return any("thinking" in block["type"] for block in self.blocks)
 
     def without_thinking(self) -> "AssistantMessage":
-        blocks = [block for block in self.blocks if "thinking" not in block["type"]]
-        return replace(self, blocks=blocks, thinking_tokens=0)
+        return replace(self, blocks=without_thinking(self.blocks), thinking_tokens=0)
 
 
 Item = UserMessage | AssistantMessage

@@ -4,7 +4,6 @@ import re
 
 from ctx_kernel.context import restore
 from ctx_kernel.context.items import AssistantMessage
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted, Noted
@@ -17,7 +16,7 @@ _FEWEST_TAIL_MESSAGES = 5
 
 def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
     """`since` is the position at which they were last asked for."""
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     if not since:
         return meter.size(view) >= sizes.scaled(10_000, floor=2500)
     new = view.since(since)
@@ -26,7 +25,7 @@ def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
 
 
 def section_tokens(view: View) -> int:
-    return Sizes(view.profile.budget).summary // len(SECTIONS)
+    return view.sizes.summary // len(SECTIONS)
 
 
 def sections_of(text: str) -> dict[str, str]:
@@ -67,7 +66,7 @@ def compaction(
     """
     if not view.notes.text or view.notes.through < view.summary.through:
         return None
-    sizes, items = Sizes(view.profile.budget), view.swept().items
+    sizes, items = view.sizes, view.swept().items
     start = sum(item.position < view.notes.through for item in items)
     unnoted = items[start:]
     if (tokens := meter.items(view, unnoted)) > sizes.longest_tail:

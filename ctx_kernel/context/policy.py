@@ -1,8 +1,7 @@
 """When to clear, and whether a compaction is worth having."""
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.items import AssistantMessage, Result
-from ctx_kernel.context.sizes import Sizes
+from ctx_kernel.context.items import Result
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Cleared, Rewrite
@@ -29,7 +28,6 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     older, unread = clear.clearable(view)[: -clear.KEEP_NEWEST], clear.unread(view)
     hidden = older[: view.server_cleared]
     pending = [result for result in older[view.server_cleared :] if not result.cleared]
-    sizes = Sizes(view.profile.budget)
 
     # What the server clears is still uploaded every time, so at some point we take over.
     is_heavy = (
@@ -38,11 +36,11 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
     )
     if not is_heavy:
         if not cache_is_warm(view, now):
-            batch = sizes.cold_batch
+            batch = view.sizes.cold_batch
         elif not view.server_clears:
-            batch = sizes.clear_batch
+            batch = view.sizes.clear_batch
         elif hidden and any(result.call in unread for result in pending):
-            batch = sizes.server_batch * 3 // 4  # go first: it would also take what is unread
+            batch = view.sizes.server_batch * 3 // 4  # go first: it would also take what is unread
         else:
             return None
         if meter.items(view, pending) < batch:
@@ -74,7 +72,7 @@ def frees_enough(view: View, meter: Meter, rewrite: Rewrite, limit: int) -> bool
 
 def pins_without_room(view: View, meter: Meter) -> list[str]:
     """The oldest, once the budget has shrunk to well below what they were admitted to."""
-    room, runs = Sizes(view.profile.budget).pins * 3 // 2, list(view.pins)
+    room, runs = view.sizes.pins * 3 // 2, list(view.pins)
     while runs and (room := room - meter.content(view, view.pins[runs[-1]])) >= 0:
         runs.pop()
     return runs
@@ -87,7 +85,7 @@ def looks_truncated(view: View, meter: Meter, reported: int, server_cleared: int
     if reported >= least or server_cleared != view.server_cleared:
         return False
     # Many servers leave out the thinking of earlier turns, and that is no loss.
-    thinkers = [item for item in view.items if isinstance(item, AssistantMessage) and item.thinks]
+    thinkers = [reply for reply in view.replies() if reply.thinks]
     without = [item.without_thinking() for item in thinkers]
     return reported < least - meter.items(view, thinkers) + meter.items(view, without)
 

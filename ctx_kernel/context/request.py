@@ -10,7 +10,6 @@ from typing import Any
 from ctx_kernel.context import clear
 from ctx_kernel.context.calling.code_blocks import NEXT_STEP_HINTS
 from ctx_kernel.context.items import text_blocks
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import FIVE_MINUTES, ONE_HOUR, Block, Profile
 
@@ -26,7 +25,7 @@ _MARKS = {
 
 def build_request(view: View, load_image: ImageLoader) -> Body:
     profile = view.profile
-    room = max(Sizes(profile.budget).output_reserve, profile.window - profile.budget)
+    room = max(view.sizes.output_reserve, profile.window - profile.budget)
     body: Body = {
         "model": profile.model,
         "max_tokens": min(profile.max_output, _LONGEST_REPLY, room),

@@ -1,7 +1,7 @@
 """What comes back after any compaction, by rule, whatever the summary left out.
 
-Each part has a share of the budget. Two may take more: the standing instructions, and the prompts
-that have not been read for them yet. The other parts then give way, in the order of `_leaner`.
+Each part has a share of the budget. The standing instructions may take more, and so may the prompts
+that have not been read for them yet. `_leaner_plans` gives the order in which other parts give way.
 """
 
 import re
@@ -12,7 +12,6 @@ from typing import Literal
 
 from ctx_kernel.context import policy, rules, variables
 from ctx_kernel.context.items import Item, UserMessage, notice
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
@@ -42,7 +41,7 @@ def compacted(
     live: dict[str, str],
     limit: int,
 ) -> Compacted:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     body = shortened(view, meter, _without_withdrawn(view, body), sizes.summary + 100)
     prompts, read = _prompt_lines(view), _read_count(view)
     listing = variables.listing(view, meter, live, afresh=True)
@@ -69,7 +68,7 @@ def compacted(
     first_in_share = _first_in_share(view, meter, prompts, tail)
     plans = [_Plan(tail, min(first_in_share, read))]
     if read < first_in_share or rules_outgrow_share(view, meter):
-        plans += _leaner(view, meter, plans[0], _first_in_share(view, meter, prompts, []))
+        plans += _leaner_plans(view, meter, plans[0], _first_in_share(view, meter, prompts, []))
 
     def fits(plan: _Plan) -> bool:
         return policy.frees_enough(view, meter, made(plan), limit)
@@ -87,7 +86,7 @@ def unread_outgrow_share(view: View, meter: Meter) -> bool:
 
 def newest(view: View, meter: Meter, lines: Iterable[str], room: int) -> str:
     lines = list(lines)
-    return "\n".join(lines[_oldest_over(view, meter, lines, room) :])
+    return "\n".join(lines[_count_to_drop(view, meter, lines, room) :])
 
 
 def shortened(view: View, meter: Meter, text: str, room: int) -> str:
@@ -102,7 +101,7 @@ def shortened(view: View, meter: Meter, text: str, room: int) -> str:
     return f"{start}[…]"
 
 
-def _leaner(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
+def _leaner_plans(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
     """Each gives up one thing more. Unread prompts and rules always keep their own shares."""
     yield (plan := replace(plan, first_prompt=min(_read_count(view), len(view.prompts) - 1)))
     yield (plan := replace(plan, has_extras=False))
@@ -124,12 +123,11 @@ def _rules_left_out(view: View, plan: _Plan, unread_dropped: int) -> list[int]:
 
 
 def _rules_over_share(view: View, meter: Meter) -> int:
-    room = Sizes(view.profile.budget).rules
-    return _oldest_over(view, meter, rules.lines(view.rules.in_force), room)
+    return _count_to_drop(view, meter, rules.lines(view.rules.in_force), view.sizes.rules)
 
 
 def _extras(view: View, meter: Meter) -> dict[str, str]:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     runs = (run for run in view.runs.values() if run.kernel_id == view.kernel_id)
     defined = dict.fromkeys(line for run in runs for line in run.defines)
     return {
@@ -169,8 +167,8 @@ def _prompts_title(first: int, unread_dropped: int) -> str:
 def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Item]) -> int:
     """The latest prompt is the task in hand, and has room of its own."""
     earlier = prompts[: len(prompts) - max(1, _prompts_in(tail))]
-    room = Sizes(view.profile.budget).share(view.style.prompts_percent)
-    return _oldest_over(view, meter, earlier, room)
+    room = view.sizes.share(view.style.prompts_percent)
+    return _count_to_drop(view, meter, earlier, room)
 
 
 def _read_count(view: View) -> int:
@@ -181,7 +179,7 @@ def _prompts_in(tail: list[Item]) -> int:
     return sum(isinstance(item, UserMessage) and item.topic == "prompt" for item in tail)
 
 
-def _oldest_over(view: View, meter: Meter, lines: list[str], room: int) -> int:
+def _count_to_drop(view: View, meter: Meter, lines: list[str], room: int) -> int:
     """How many of the oldest must go for the rest to fit."""
     for index in reversed(range(len(lines))):
         if (room := room - meter.text(view, lines[index]) - 1) < 0:

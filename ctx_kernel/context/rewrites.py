@@ -15,12 +15,11 @@ from ctx_kernel.context.items import (
     notice,
     text_blocks,
 )
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
 
 # These say how things stand rather than what happened: a snip keeps them, a compaction renews them.
-_STATE = {"variables", "summary", "pin"}
+_STATE_TOPICS = {"variables", "summary", "pin"}
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
@@ -32,7 +31,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             to_clear |= set(change.calls)
         case r.ImagesDropped():
             items = [_without_images(item, change.files) for item in items]
-            view.pins = {run: _kept(content, change.files) for run, content in view.pins.items()}
+            view.pins = {run: _drop_images(pin, change.files) for run, pin in view.pins.items()}
         case r.MemoriesChanged():
             gone = set(change.memories)
             to_clear |= {x.call for x in view.results() if gone.intersection(x.memories)}
@@ -99,14 +98,14 @@ def _with_state_first(view: State, items: list[Item]) -> list[Item]:
     ]
     position = rest[0].position if rest else view.position
     texts = {topic: latest.text for topic, latest in view.state_notices.items() if latest.text}
-    fitted = _within(texts, Sizes(view.profile.budget).state_notice_bytes).items()
+    fitted = _cut_to_fit(texts, view.sizes.state_notice_bytes).items()
     return [
         *(UserMessage(position, view.turn, topic, text_blocks(text)) for topic, text in fitted),
         *rest,
     ]
 
 
-def _within(texts: dict[str, str], room: int) -> dict[str, str]:
+def _cut_to_fit(texts: dict[str, str], room: int) -> dict[str, str]:
     """The short ones whole, and an equal part of what room is left for each of the others."""
     fitted = dict(texts)
     for done, topic in enumerate(sorted(texts, key=lambda topic: len(texts[topic].encode()))):
@@ -119,19 +118,19 @@ def _within(texts: dict[str, str], room: int) -> dict[str, str]:
 
 def _without_images(item: Item, files: list[str]) -> Item:
     if isinstance(item, UserMessage):
-        return replace(item, content=_kept(item.content, files))
-    results = [replace(result, content=_kept(result.content, files)) for result in item.results]
+        return replace(item, content=_drop_images(item.content, files))
+    results = [replace(x, content=_drop_images(x.content, files)) for x in item.results]
     return replace(item, results=results)
 
 
-def _kept(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
+def _drop_images(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
     [gone] = text_blocks("[an image was dropped here: the server would not take it]")
     return [gone if block.get("file") in dropped_files else block for block in content]
 
 
 def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
-    lasting = _STATE | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
+    lasting = _STATE_TOPICS | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
         view.snipped_prompts = view.snipped_prompts + [x for x in view.prompts if x[0] in turns]
         view.prompts = [(turn, text) for turn, text in view.prompts if turn not in turns]
@@ -139,7 +138,7 @@ def _snipped(view: State, snip: r.Snipped) -> list[Item]:
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "
         f"search_history and read_output (turn-{snip.first_turn}, …) still reach them."
     )
-    going = {item.turn for item in view.items if isinstance(item, AssistantMessage)}
+    going = {reply.turn for reply in view.replies()}
     noted = {fact for turn in going if turn in turns for fact in view.facts_of_turn.get(turn, ())}
     if facts := [fact for fact in view.scratchpad if fact in noted]:
         marker += "\n".join(["\nFrom your scratchpad:", *facts])
@@ -167,6 +166,6 @@ def _compacted(view: State, compaction: r.Compacted) -> list[Item]:
         item
         for item in view.items
         if item.position >= compaction.keep_from
-        and not (isinstance(item, UserMessage) and item.topic in _STATE)
+        and not (isinstance(item, UserMessage) and item.topic in _STATE_TOPICS)
     ]
     return [head, *pins, *tail]

@@ -15,6 +15,7 @@ from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
+from memdir.text import one_line
 
 Prompt = tuple[int, str]  # with its turn
 
@@ -54,8 +55,8 @@ def batches(
 
 def material(rules: Rules, prompts: list[Prompt]) -> str:
     """Each on one line, so that no text can pass for a further message."""
-    listed = [f"- {_one_line(rule.text)}" for rule in rules.in_force] or ["(empty)"]
-    messages = [f"[{turn}] {_one_line(text)}" for turn, text in prompts]
+    listed = [f"- {one_line(rule.text)}" for rule in rules.in_force] or ["(empty)"]
+    messages = [f"[{turn}] {one_line(text)}" for turn, text in prompts]
     return "\n".join(["List:", *listed, "", "Messages:", *messages, "", "Reply:"])
 
 
@@ -78,8 +79,8 @@ def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChan
 
 
 def same_as(text: str, rules: Iterable[RuleAdded]) -> RuleAdded | None:
-    wanted = _bare(text)
-    return next((rule for rule in rules if _bare(rule.text) == wanted), None)
+    wanted = _normalised(text)
+    return next((rule for rule in rules if _normalised(rule.text) == wanted), None)
 
 
 def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
@@ -98,15 +99,15 @@ def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
     """Only if the words leave no doubt which rule is meant."""
     older = [x for x in rules.in_force if (x.turn < turn if x.by_hand else x.turn <= turn)]
     exact = same_as(words, older)
-    meant = [exact] if exact else [x for x in older if _bare(words) in _bare(x.text)]
-    return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and _bare(words) else None
+    meant = [exact] if exact else [x for x in older if _normalised(words) in _normalised(x.text)]
+    return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and _normalised(words) else None
 
 
 def _quoted(words: str, prompt: str) -> str:
     """The whole clauses that hold the words, so that a "never" before them cannot be cut off."""
     cuts = [0, *(end.end() for end in _CLAUSE_END.finditer(prompt)), len(prompt)]
     clauses = [prompt[start:end] for start, end in pairwise(cuts)]
-    wanted, bare = _bare(words), list(map(_bare, clauses))
+    wanted, bare = _normalised(words), list(map(_normalised, clauses))
     if not wanted or (found := "".join(bare).find(wanted)) < 0:
         return ""
     ends = list(accumulate(map(len, bare)))
@@ -116,15 +117,11 @@ def _quoted(words: str, prompt: str) -> str:
 
 def _misquoted(words: str, prompt: str) -> str:
     """The sentence that a model has copied with a slip, or with its typing put right."""
-    sentences = {_bare(each): each.strip() for each in _SENTENCE_END.split(prompt)}
-    alike = get_close_matches(_bare(words), filter(None, sentences), 1, _ALIKE)
+    sentences = {_normalised(each): each.strip() for each in _SENTENCE_END.split(prompt)}
+    alike = get_close_matches(_normalised(words), filter(None, sentences), 1, _ALIKE)
     return sentences[alike[0]] if alike else ""
 
 
-def _bare(text: str) -> str:
+def _normalised(text: str) -> str:
     """Without what a copy may change: case, spacing, quotation marks and the ends of clauses."""
     return _INCIDENTAL.sub("", unicodedata.normalize("NFKD", text).casefold())
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())

@@ -7,6 +7,7 @@ from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.calling.style import CallStyle
 from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
 from ctx_kernel.context.rules import Rules
+from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.journal import records as r
 
 
@@ -58,6 +59,10 @@ class State:
         return self.chosen_life if has_choice else r.FIVE_MINUTES
 
     @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.profile.budget)
+
+    @property
     def style(self) -> CallStyle:
         return style_of(self.profile)
 
@@ -76,13 +81,11 @@ class State:
     def since(self, position: int) -> list[Item]:
         return self.items[bisect_left(self.items, position, key=lambda item: item.position) :]
 
+    def replies(self) -> list[AssistantMessage]:
+        return [item for item in self.items if isinstance(item, AssistantMessage)]
+
     def results(self) -> Iterator[Result]:
-        return (
-            result
-            for item in self.items
-            if isinstance(item, AssistantMessage)
-            for result in item.results
-        )
+        return (result for reply in self.replies() for result in reply.results)
 
     def parts(self) -> Iterator[UserMessage | Result]:
         """Everything on the user's side."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ctx_kernel.context import policy, restore
 from ctx_kernel.context.items import Item
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
@@ -25,7 +24,7 @@ def distinct_whole_lines(cut_short: str) -> str:
 
 
 def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> Compacted:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     tail = _tail(view, meter, min(sizes.shortest_tail, meter.size(view) // 5))
     summary = restore.shortened(view, meter, summary, sizes.summary)
     body = f"The session so far:\n<summary>\n{summary}\n</summary>"
@@ -42,7 +41,7 @@ def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Comp
     def keeping(tail: list[Item]) -> Compacted:
         return restore.compacted(view, meter, "fallback", body, tail, live, limit)
 
-    longest = min(Sizes(view.profile.budget).longest_tail, limit // 2)
+    longest = min(view.sizes.longest_tail, limit // 2)
     for tokens in (longest, longest // 4):
         tail = _tail(view, meter, tokens)
         if tail and policy.frees_enough(view, meter, dropped := keeping(tail), limit):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ctx_kernel.context import clear, pace
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
@@ -52,7 +51,7 @@ def in_clearing(view: View, meter: Meter, server_cleared: int) -> Surprise | Non
     """`view` is the one that the request was made from."""
     if not clear.is_left_to_server(view):
         return None
-    sizes, older = Sizes(view.profile.budget), clear.clearable(view)
+    sizes, older = view.sizes, clear.clearable(view)
     # The margins are wide because our count is an estimate.
     newly = older[view.server_cleared : server_cleared]
     if view.server_cleared and newly and meter.items(view, newly) < sizes.server_batch / 3:

@@ -5,7 +5,6 @@ from itertools import product
 
 from ctx_kernel.context.items import notice
 from ctx_kernel.context.lineage import Lineage
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import VariablesNotice
@@ -25,9 +24,7 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | No
         if changed:
             parts.append(f"New or changed in the kernel:\n{listing(view, meter, changed)}")
         if gone:
-            parts.append(
-                meter.cut(view, f"Gone: {', '.join(gone)}", Sizes(view.profile.budget).variables)
-            )
+            parts.append(meter.cut(view, f"Gone: {', '.join(gone)}", view.sizes.variables))
         text = "\n".join(parts)
     else:
         return None
@@ -39,7 +36,7 @@ def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = 
 
     `afresh`: the model no longer sees the code, so it is also told what made each.
     """
-    lineage, sizes = Lineage(view, view.kernel_id), Sizes(view.profile.budget)
+    lineage, sizes = Lineage(view, view.kernel_id), view.sizes
     used_at = {
         x: node.time for node in lineage.nodes for x in [*node.trace.reads, *node.trace.writes]
     }

@@ -5,13 +5,7 @@ from copy import copy
 from dataclasses import replace
 
 from ctx_kernel.context import rewinding, rewrites
-from ctx_kernel.context.items import (
-    AssistantMessage,
-    Result,
-    UserMessage,
-    calls_in,
-    text_blocks,
-)
+from ctx_kernel.context.items import AssistantMessage, Result, UserMessage, calls_in, text_blocks
 from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
 
@@ -140,23 +134,15 @@ class View(State):
         )
 
     def _answer(self, answer: r.Answered) -> None:
+        def answered(result: Result) -> Result:
+            if result.call != answer.call:
+                return result
+            outcome = answer.content, answer.is_error, answer.runs, answer.extent, answer.memories
+            return Result(result.call, result.tool, *outcome)
+
         for index in reversed(range(len(self.items))):
             if isinstance(reply := self.items[index], AssistantMessage):
-                results = [
-                    Result(
-                        old.call,
-                        old.tool,
-                        answer.content,
-                        answer.is_error,
-                        answer.runs,
-                        answer.extent,
-                        answer.memories,
-                    )
-                    if old.call == answer.call
-                    else old
-                    for old in reply.results
-                ]
-                self.items[index] = replace(reply, results=results)
+                self.items[index] = replace(reply, results=list(map(answered, reply.results)))
                 break
         if answer.extent != "passages":  # the agent has run or read that cell itself
             self.unshown = [run for run in self.unshown if run not in answer.runs]

@@ -16,7 +16,7 @@ from ctx_kernel.journal.records import Record
 
 FORMAT = 2
 _HEADER = json.dumps({"format": "ctx-kernel journal", "version": FORMAT}).encode() + b"\n"
-_CHECK = b', "crc": '
+_CHECKSUM_KEY = b', "crc": '
 _KINDS = {
     name: kind
     for name, kind in vars(records).items()
@@ -84,12 +84,12 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def _encode(added: list[Record], first: int) -> bytes:
     bodies = (json.dumps({"kind": type(x).__name__, **vars(x)})[:-1].encode() for x in added)
-    return b"".join(_sealed(body, n) + b"\n" for n, body in enumerate(bodies, first))
+    return b"".join(_with_checksum(body, n) + b"\n" for n, body in enumerate(bodies, first))
 
 
-def _sealed(body: bytes, position: int) -> bytes:
+def _with_checksum(body: bytes, position: int) -> bytes:
     """Records name each other by position, so the check covers that too."""
-    return b"%b%b%d}" % (body, _CHECK, zlib.crc32(body, position))
+    return b"%b%b%d}" % (body, _CHECKSUM_KEY, zlib.crc32(body, position))
 
 
 def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
@@ -102,7 +102,7 @@ def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
             if position < 0:
                 if (version := fields["version"]) > FORMAT:
                     raise CtxError(f"A newer ctx-kernel wrote {path}. Upgrade to open it.")
-            elif line == _sealed(line.rpartition(_CHECK)[0], position):
+            elif line == _with_checksum(line.rpartition(_CHECKSUM_KEY)[0], position):
                 del fields["crc"]
                 if version == 1:
                     fields = migration.renamed(fields)

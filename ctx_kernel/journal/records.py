@@ -4,7 +4,7 @@ These are a stored format: a new field needs a default, and any other change nee
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, dataclass_transform
 
 Block = dict[str, Any]  # a content block of the Messages API
 Origin = Literal["user", "agent", "tool", "saved", "markdown", "draft"]
@@ -27,15 +27,19 @@ ERASED = "[erased by the user]"
 FIVE_MINUTES, ONE_HOUR = 300, 3600  # the lives that a prompt cache can be bought for
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 @dataclass(frozen=True)
 class Record:
     TEXTS: ClassVar[tuple[str, ...]] = ()  # the fields with free text, which is masked and erased
+
+    def __init_subclass__(cls) -> None:
+        """Make every kind of record a frozen dataclass."""
+        dataclass(frozen=True)(cls)
 
 
 # What every request starts from.
 
 
-@dataclass(frozen=True)
 class Profile(Record):
     """A model's limits and abilities."""
 
@@ -54,14 +58,12 @@ class Profile(Record):
     hour_cache: bool = True  # if it caches, it can be asked to for an hour
 
 
-@dataclass(frozen=True)
 class CacheLife(Record):
     """How long requests ask for the prompt cache to be kept, from here on."""
 
     seconds: int
 
 
-@dataclass(frozen=True)
 class SystemPrompt(Record):
     system: str
     tools: list[Block]
@@ -71,20 +73,17 @@ class SystemPrompt(Record):
 # The conversation.
 
 
-@dataclass(frozen=True)
 class TurnStarted(Record):
     cell: str
     kernel_id: str  # new at each restart
     at: float
 
 
-@dataclass(frozen=True)
 class Prompted(Record):
     TEXTS = ("text",)
     text: str
 
 
-@dataclass(frozen=True)
 class Notice(Record):
     """Something that we, not the user, say to the model."""
 
@@ -95,7 +94,6 @@ class Notice(Record):
     memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
 
 
-@dataclass(frozen=True)
 class StateNotice(Record):
     """How something stands, such as the memory index. The latest on a topic outlives rewrites."""
 
@@ -105,13 +103,11 @@ class StateNotice(Record):
     known: bool = False  # the model wrote it, so it need not be told until a rewrite
 
 
-@dataclass(frozen=True)
 class PlanNotice(StateNotice):
     TEXTS = ("text", "steps")
     steps: list[dict[str, str]] = field(default_factory=list)  # each has a text and a status
 
 
-@dataclass(frozen=True)
 class IndexNotice(StateNotice):
     """The index of project memory."""
 
@@ -119,12 +115,10 @@ class IndexNotice(StateNotice):
     lines: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
 class SkillNotice(StateNotice):
     """A skill that the model has loaded."""
 
 
-@dataclass(frozen=True)
 class OutlineNotice(StateNotice):
     """The notebook's outline. The model is told only what differs from the one before."""
 
@@ -133,14 +127,12 @@ class OutlineNotice(StateNotice):
     quotes: list[str] = field(default_factory=list)  # the cells whose words it holds
 
 
-@dataclass(frozen=True)
 class VariablesNotice(Record):
     TEXTS = ("text", "changes")
     text: str
     changes: dict[str, str | None]  # None: the name is gone
 
 
-@dataclass(frozen=True)
 class Replied(Record):
     TEXTS = ("blocks",)
     blocks: list[Block]
@@ -149,7 +141,6 @@ class Replied(Record):
     unchecked: bool = False  # an answer that failed the checks, and ends in our warning
 
 
-@dataclass(frozen=True)
 class Discarded(Record):
     """A reply that was cut short or refused. It is kept, but never sent again."""
 
@@ -158,7 +149,6 @@ class Discarded(Record):
     reason: str
 
 
-@dataclass(frozen=True)
 class Answered(Record):
     TEXTS = ("content", "changes")
     call: str
@@ -172,12 +162,10 @@ class Answered(Record):
     changes: str = ""  # the text of the block that says what became of the variables
 
 
-@dataclass(frozen=True)
 class TurnEnded(Record):
     outcome: Literal["answered", "failed", "interrupted"]
 
 
-@dataclass(frozen=True)
 class Recorded(Record):
     """What a cell can replay. The latest for a cell and an ask holds."""
 
@@ -195,7 +183,6 @@ class Recorded(Record):
         return [self.runs[step["run"]] for step in steps if step["run"] in self.runs]
 
 
-@dataclass(frozen=True)
 class TakenBack(Record):
     """A recording is not to be replayed, or is again. The newest word holds, from anywhere."""
 
@@ -207,7 +194,6 @@ class TakenBack(Record):
 # Executions. Their sources and outputs are in the output store.
 
 
-@dataclass(frozen=True)
 class Ran(Record):
     TEXTS = ("gist", "defines", "error")
     id: str
@@ -239,13 +225,10 @@ class Ran(Record):
         return not self.output_digest
 
     def repeats(self, other: "Ran") -> bool:
-        return (self.source_digest, self.output_digest) == (
-            other.source_digest,
-            other.output_digest,
-        )
+        has_same_source = self.source_digest == other.source_digest
+        return has_same_source and self.output_digest == other.output_digest
 
 
-@dataclass(frozen=True)
 class Traced(Record):
     """What a run read and wrote in the notebook's kernel. A private cell has only its `writes`."""
 
@@ -260,26 +243,22 @@ class Traced(Record):
     kernel_id: str = ""
 
 
-@dataclass(frozen=True)
 class CellsDeleted(Record):
     cells: list[str]
 
 
-@dataclass(frozen=True)
 class NotebookRead(Record):
     """A tool has read this notebook, so its private cells concern the session too."""
 
     path: str
 
 
-@dataclass(frozen=True)
 class Scrubbed(Record):
     """The records before this one hold no quotation of these versions of private cells."""
 
     versions: list[str]  # as digests
 
 
-@dataclass(frozen=True)
 class Pinned(Record):
     TEXTS = ("content",)
     run: str
@@ -287,7 +266,6 @@ class Pinned(Record):
     extent: Extent = "whole"
 
 
-@dataclass(frozen=True)
 class Unpinned(Record):
     run: str
 
@@ -295,7 +273,6 @@ class Unpinned(Record):
 # Requests and their cost.
 
 
-@dataclass(frozen=True)
 class Sent(Record):
     source: Source
     model: str
@@ -305,7 +282,6 @@ class Sent(Record):
     task_position: int = 0  # of the original, in that task's journal
 
 
-@dataclass(frozen=True)
 class Billed(Record):
     sent: int
     input_tokens: int
@@ -320,7 +296,6 @@ class Billed(Record):
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
 
 
-@dataclass(frozen=True)
 class Measured(Record):
     """The size that the server reported for the view as it stood here."""
 
@@ -332,7 +307,6 @@ class Measured(Record):
 # Sub-agents. Each has a journal of its own.
 
 
-@dataclass(frozen=True)
 class Delegated(Record):
     """How a task stands. The latest with its id holds."""
 
@@ -358,7 +332,6 @@ class Delegated(Record):
 # Notes.
 
 
-@dataclass(frozen=True)
 class Noted(Record):
     TEXTS = ("text", "sections")
     text: str
@@ -366,7 +339,6 @@ class Noted(Record):
     sections: dict[str, str] = field(default_factory=dict)  # by title
 
 
-@dataclass(frozen=True)
 class ScratchpadEntry(Record):
     """A fact for the scratchpad."""
 
@@ -377,26 +349,22 @@ class ScratchpadEntry(Record):
 # Standing instructions.
 
 
-@dataclass(frozen=True)
 class RuleChange(Record):
     number: int  # of the rule
     turn: int  # of the prompt that caused it; if by hand, the latest turn at the time
     by_hand: bool = False  # with `%context rules` or the sidebar, so no prompt caused it
 
 
-@dataclass(frozen=True)
 class RuleAdded(RuleChange):
     TEXTS = ("text",)
     text: str = ""  # the user's own words
     cell: str = ""  # that added it by hand
 
 
-@dataclass(frozen=True)
 class RuleWithdrawn(RuleChange):
     pass
 
 
-@dataclass(frozen=True)
 class PromptsRead(Record):
     turn: int  # the prompts up to this one have been read for standing instructions
 
@@ -404,7 +372,6 @@ class PromptsRead(Record):
 # Project memory. The model hears of it through other records.
 
 
-@dataclass(frozen=True)
 class Remembered(Record):
     how: Literal["recalled", "wrote"]
     memory: str  # its id
@@ -412,7 +379,6 @@ class Remembered(Record):
     turn: int
 
 
-@dataclass(frozen=True)
 class Extracted(Record):
     through: int  # the records before this position have been read for things to remember
 
@@ -420,41 +386,34 @@ class Extracted(Record):
 # Rewrites: the only records that change what is already in view.
 
 
-@dataclass(frozen=True)
 class Rewrite(Record):
     pass
 
 
-@dataclass(frozen=True)
 class ThinkingDropped(Rewrite):
     pass
 
 
-@dataclass(frozen=True)
 class ImagesDropped(Rewrite):
     files: list[str]
 
 
-@dataclass(frozen=True)
 class MemoriesChanged(Rewrite):
     """Takes earlier forms of the index out of view, and of these memories."""
 
     memories: list[str]
 
 
-@dataclass(frozen=True)
 class Cleared(Rewrite):
     calls: list[str]
 
 
-@dataclass(frozen=True)
 class Snipped(Rewrite):
     first_turn: int
     last_turn: int
     keep_prompts: bool
 
 
-@dataclass(frozen=True)
 class Compacted(Rewrite):
     TEXTS = ("text", "variables", "summary")
     method: Literal["notes", "summary", "fallback"]
@@ -467,7 +426,6 @@ class Compacted(Rewrite):
     cleared: list[str] = field(default_factory=list)  # calls after `keep_from` whose results go too
 
 
-@dataclass(frozen=True)
 class Rewound(Rewrite):
     """This turn and all later ones are taken out of the conversation."""
 
@@ -477,12 +435,10 @@ class Rewound(Rewrite):
     runs: list[str]  # that those turns made, replays included
 
 
-@dataclass(frozen=True)
 class Undone(Rewrite):
     rewrite: int
 
 
-@dataclass(frozen=True)
 class Erased(Rewrite):
     """Stands where the user had a record erased, and marks when they did."""
 

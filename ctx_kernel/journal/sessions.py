@@ -124,12 +124,12 @@ def fork(project: Project, parent: SessionFolder) -> SessionFolder:
         shutil.copyfile(parent.journal, child.journal)
     for theirs, ours in ((parent.outputs, child.outputs), (parent.requests, child.requests)):
         if theirs.is_dir():
-            shutil.copytree(theirs, ours, copy_function=_share, dirs_exist_ok=True)
+            shutil.copytree(theirs, ours, copy_function=_link_or_copy, dirs_exist_ok=True)
     child.identify(parent.identity)
     return child
 
 
-def _share(source: str, target: str) -> None:
+def _link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
     except OSError:  # a file system without hard links

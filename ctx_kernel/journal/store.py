@@ -112,7 +112,7 @@ class OutputStore:
             for name, png in zip(waiting, drawing.draw(list(waiting.values())), strict=True):
                 self._save_image(name.removesuffix(".png"), png)
         paths = (self._folder / name for name in names)
-        return [_block(x.name, pictures.examine(x.read_bytes())) for x in paths if x.is_file()]
+        return [_as_block(x.name, pictures.examine(x.read_bytes())) for x in paths if x.is_file()]
 
     def has(self, run: str) -> bool:
         return self.path(run).is_file()
@@ -204,7 +204,7 @@ class OutputStore:
         except OSError as error:
             self._on_disk_error(error)
             return None
-        return _block(path.name, header)
+        return _as_block(path.name, header)
 
     def _image_base64(self, name: str) -> str | None:
         try:
@@ -218,5 +218,5 @@ def _chart_file(run: str, number: int) -> str:
     return f"{run}.chart-{number}.png"
 
 
-def _block(file: str, header: pictures.Header) -> Block:
+def _as_block(file: str, header: pictures.Header) -> Block:
     return {"type": "image", "file": file, "width": header.width, "height": header.height}

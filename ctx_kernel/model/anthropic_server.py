@@ -192,9 +192,9 @@ def _reply(message: dict[str, Any], model: str) -> Reply:
     )
 
 
-def _usage(told: dict[str, Any]) -> Usage:
+def _usage(reported: dict[str, Any]) -> Usage:
     def count(field: str, group: str = "") -> int:
-        return int(((told.get(group) or {}) if group else told).get(field) or 0)
+        return int(((reported.get(group) or {}) if group else reported).get(field) or 0)
 
     return Usage(
         count("input_tokens"),

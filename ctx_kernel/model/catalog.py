@@ -1,7 +1,7 @@
 """What is known of each model: a table, corrected by its server, and then by the user."""
 
 import re
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
 from ctx_kernel.errors import CtxError
@@ -29,7 +29,7 @@ class Prices:
         return (fresh * self.input + output * self.output + cached) / 1e6
 
     def times(self, factor: float) -> "Prices":
-        return Prices(*(getattr(self, field.name) * factor for field in fields(self)))
+        return Prices(*(price * factor for price in astuple(self)))
 
 
 FREE = Prices(0, 0, 0, 0)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ctx_kernel.context.items import AssistantMessage, calls_in
+from ctx_kernel.context.items import calls_in
 from ctx_kernel.context.request import Body, for_model, with_material, without
 from ctx_kernel.context.surprises import Surprise
 from ctx_kernel.errors import CtxError
@@ -221,14 +221,15 @@ class Connection:
             return reply
         if calls_in(reply.blocks):
             self._tool_callers.add(before.model)
-        profile = self.recognise(before, _claude_behind(reply))
+        guess = catalog.SOME_CLAUDE if reply.looks_like_claude else ""
+        profile = self.recognise(before, catalog.claude_in(reply.model) or guess)
         for shortcoming in self.shortcomings(profile):
             self._warn(shortcoming)
         if profile.base_model == before.base_model:
             return reply
         session.record(profile)
         # Tools and images are now sent in another form, which voids all the thinking so far.
-        if any(isinstance(item, AssistantMessage) and item.thinks for item in session.view.items):
+        if any(earlier.thinks for earlier in session.view.replies()):
             session.record(ThinkingDropped())
         usage = replace(reply.usage, thinking_tokens=0)
         return replace(reply, blocks=without_thinking(reply.blocks), usage=usage)
@@ -272,15 +273,7 @@ class Connection:
         known = described | self._learned.get(name, {}) | overrides
         claude = catalog.claude_in(known.get("base_model", name))
         # Behind an alias there may be a pool of models, so each reply is priced as it says.
-        if "base_model" not in described | overrides and answered_by not in (
-            "",
-            catalog.SOME_CLAUDE,
-        ):
+        names_a_version = answered_by not in ("", catalog.SOME_CLAUDE)
+        if names_a_version and "base_model" not in described | overrides:
             claude = answered_by
         return catalog.prices_of(claude, tokens, described, overrides)
-
-
-def _claude_behind(reply: Reply) -> str:
-    return catalog.claude_in(reply.model) or (
-        catalog.SOME_CLAUDE if reply.looks_like_claude else ""
-    )

@@ -68,7 +68,7 @@ def _anthropic(page: dict[str, Any]) -> Description:
             node = node.get(key) or {}
         return node.get("supported")
 
-    return _told(
+    return _without_unknowns(
         server="anthropic",
         base_model=catalog.claude_in(page.get("id") or "") or None,
         window=page.get("max_input_tokens"),
@@ -111,7 +111,7 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
     }
     trained = facts.get(f"{facts.get('general.architecture')}.context_length")
     if shown.get("remote_host"):  # it runs in Ollama's cloud, with its whole window
-        return found | _told(window=trained)
+        return found | _without_unknowns(window=trained)
     # The window is settled only once the model is loaded, which a request with no prompt does.
     fetch("/api/generate", {"model": name}, _LOAD_SECONDS)
     loaded = {x["name"]: x.get("context_length") for x in _entries(fetch("/api/ps"), "models")}
@@ -122,18 +122,18 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
 
 
 def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Description:
-    found = _told(
+    found = _without_unknowns(
         model=entry.get("id"),
         window=entry.get("max_input_tokens") or entry.get("context_length"),
         max_output=entry.get("max_output_tokens"),
     )
     if deployments:
         found["server"] = "litellm"
-    if len({_runs(x) for x in deployments}) != 1:  # with a mixed pool, each reply has to tell
+    if len(set(map(_model_behind, deployments))) != 1:  # In a mixed pool, each reply has to tell.
         return found
     info = deployments[0].get("model_info") or {}
-    runs = _runs(deployments[0])
-    return found | _told(
+    runs = _model_behind(deployments[0])
+    return found | _without_unknowns(
         # A Bedrock ARN hides the model, so it rules out nothing.
         base_model=runs if runs and "arn:" not in runs else None,
         vision=info.get("supports_vision"),
@@ -142,7 +142,7 @@ def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Descri
     )
 
 
-def _runs(deployment: dict[str, Any]) -> str:
+def _model_behind(deployment: dict[str, Any]) -> str:
     names = [
         (deployment.get("model_info") or {}).get("base_model") or "",
         (deployment.get("litellm_params") or {}).get("model") or "",
@@ -152,7 +152,7 @@ def _runs(deployment: dict[str, Any]) -> str:
 
 def _alias_for(model: str, deployments: list[dict[str, Any]]) -> str:
     """The gateway may have the very model that was asked for, under a name of its own."""
-    return next((x["model_name"] for x in deployments if _runs(x) == model), model)
+    return next((x["model_name"] for x in deployments if _model_behind(x) == model), model)
 
 
 def _litellm_prices(info: dict[str, Any]) -> catalog.Prices | None:
@@ -168,7 +168,7 @@ def _entries(page: dict[str, Any], under: str, key: str = "name") -> list[dict[s
     return [x for x in page.get(under) or [] if isinstance(x, dict) and x.get(key)]
 
 
-def _told(**facts: Any) -> Description:
+def _without_unknowns(**facts: Any) -> Description:
     return {name: value for name, value in facts.items() if value is not None}
 
 

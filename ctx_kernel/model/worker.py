@@ -32,7 +32,7 @@ class Worker:
     def submit(self, name: str, job: Callable[[], None]) -> Future[None]:
         def reported() -> None:
             try:
-                _finish(job)
+                _run_to_end(job)
             except Exception as error:
                 reason = str(error).partition("\n")[0] or repr(error)
                 self.news.put(f"{name} failed in the background, and will be tried again. {reason}")
@@ -51,7 +51,7 @@ class Worker:
             done.set_result(None)
 
 
-def _finish(job: Callable[[], None]) -> None:
+def _run_to_end(job: Callable[[], None]) -> None:
     """A job that was postponed or overtaken starts again, from the session as it is now."""
     while True:
         try:

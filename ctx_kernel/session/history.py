@@ -28,7 +28,7 @@ class Passage:
 
 def read(session: Session, name: str, offset: int, limit: int) -> Passage:
     if name.lower().startswith("turn"):
-        turns = _turns(session.records)
+        turns = _turn_texts(session.records)
         if (name := name.lower()) not in turns:
             raise CtxError(f"There is no {name!r}. Turns go from turn-1 to turn-{len(turns)}.")
         page = Passage(name, offset, turns[name][offset : offset + limit], len(turns[name]))
@@ -44,11 +44,11 @@ def read(session: Session, name: str, offset: int, limit: int) -> Passage:
 
 def search(session: Session, query: str, limit: int) -> list[Passage]:
     """Best first: the whole phrase, then the most of its words close together, then the newest."""
-    phrase = _folded(query).strip().strip("\"'")
+    phrase = _lowercased(query).strip().strip("\"'")
     words = re.findall(r"\w(?:[\w.,-]*\w)?", phrase)[:10]
     terms = list(dict.fromkeys(filter(None, [phrase, *words])))
     texts: list[tuple[str, Iterable[str]]] = [
-        *((turn, [text]) for turn, text in reversed(_turns(session.records).items())),
+        *((turn, [text]) for turn, text in reversed(_turn_texts(session.records).items())),
         *(
             (run, session.store.chunks(run))
             for run in reversed(session.view.runs)
@@ -74,7 +74,7 @@ def _hits(name: str, chunks: Iterable[str], terms: list[str]) -> Iterator[Passag
     for chunk in chunks:
         overlap = text[-2 * _REACH :]  # so that a phrase is found across two chunks
         base, text = base + len(text) - len(overlap), overlap + chunk
-        folded = _folded(text)
+        folded = _lowercased(text)
         for term in terms:
             if term not in folded:
                 continue
@@ -84,15 +84,15 @@ def _hits(name: str, chunks: Iterable[str], terms: list[str]) -> Iterator[Passag
                 yield Passage(name, base + start, text[start:end], score=score)
 
 
-def _folded(text: str) -> str:
+def _lowercased(text: str) -> str:
     return text.replace("İ", "i").lower()  # the one letter whose lower case would shift offsets
 
 
-def _turns(records: list[r.Record]) -> dict[str, str]:
-    return {turn.id: "\n\n".join(_said(turn.of(records))) for turn in turns_in(records)}
+def _turn_texts(records: list[r.Record]) -> dict[str, str]:
+    return {turn.id: "\n\n".join(_dialogue(turn.of(records))) for turn in turns_in(records)}
 
 
-def _said(records: Iterable[r.Record]) -> Iterator[str]:
+def _dialogue(records: Iterable[r.Record]) -> Iterator[str]:
     for record in records:
         match record:
             case r.Prompted():

@@ -56,7 +56,7 @@ class Session:
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.view.profile.budget)
+        return self.view.sizes
 
     @property
     def next_run(self) -> str:
@@ -74,9 +74,8 @@ class Session:
                 self.view.apply(record)
             finally:
                 # These reach back, and an interrupt can land between those two lines.
-                if isinstance(record, r.Undone | r.Rewound) or self.view.position != len(
-                    self.records
-                ):
+                is_behind = self.view.position != len(self.records)
+                if is_behind or isinstance(record, r.Undone | r.Rewound):
                     self.view = View.of(self.records)
             return len(self.records) - 1
 
@@ -95,9 +94,8 @@ class Session:
         for warning in wording.losses(change) if isinstance(change, r.Compacted) else ():
             user.tell(warning)
         self.record(change)
-        user.tell(
-            line := wording.announcement(wording.described(change) + why, before, self.size())
-        )
+        line = wording.announcement(wording.described(change) + why, before, self.size())
+        user.tell(line)
         return line
 
     def brief(self, topic: str, text: str, known: bool = False) -> None:
