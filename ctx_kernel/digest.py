@@ -1,4 +1,4 @@
-"""A short name for a text, whatever its line endings and outer blank lines."""
+"""Make a short hash of a text, ignoring its line endings and outer whitespace."""
 
 import hashlib
 

@@ -2,7 +2,7 @@
 
 
 class CtxError(Exception):
-    """Its message names the cause and the cure, so IPython shows that and no traceback."""
+    """The message names the cause and the cure, so IPython shows it with no traceback."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]

@@ -15,20 +15,20 @@ _WORDS = {
     "no": re.compile(r"(?:n|no|nope)(?: (?:thanks|thank you))?"),
 }
 _ESCAPE = "\x1b"
-_TRIES = 3  # some front ends answer with nothing when their box is dismissed
+_TRIES = 3  # Some front ends answer with nothing when their box is dismissed.
 
 
 @dataclass(frozen=True)
 class Option:
     id: str
-    label: str  # of its button
-    typed: tuple[str, ...] = ()  # what stands for it; "yes" and "no" have words of their own
+    label: str  # the text on its button
+    typed: tuple[str, ...] = ()  # the replies that choose it; `_WORDS` has those for yes and no
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    options: list[Option]  # the last does no harm, and is taken if there is no answer
+    options: list[Option]  # The last option does no harm, and is taken if there is no answer.
     how_to_type: str = ""
     takes_correction: bool = False
     shown: str = ""  # the step or the diff that it is about
@@ -49,11 +49,11 @@ class User(Protocol):
     def ask(self, question: str, secret: bool = False) -> str: ...
 
     def press(self, question: Question) -> Choice | None:
-        """None if there are no buttons here."""
+        """Ask with buttons. Return None if this front end has none."""
         return None
 
     def between_steps(self) -> None:
-        """Now the conversation may be changed, as by a button that was pressed meanwhile."""
+        """Apply any change to the conversation that was waiting, such as a button's."""
         return
 
     def stream(self, delta: str) -> None:
@@ -64,15 +64,15 @@ class User(Protocol):
     def show_code(self, title: str, code: str, language: str = "python") -> None: ...
 
     def show_step(self, title: str, code: str, language: str = "python", run: str = "") -> None:
-        """What is about to run. It is folded away when the turn ends."""
+        """Show code that is about to run. It is folded away when the turn ends."""
         self.show_code(title, code, language)
 
     def strike_step(self, why: str) -> None:
-        """The step that was shown last did not run."""
+        """Mark the step that was shown last as not run."""
         self.tell(why)
 
     def note(self, line: str) -> None:
-        """Like `tell`, for what is folded away with the steps."""
+        """Tell the user a line that is folded away with the steps."""
         self.tell(line)
 
     def show_status(self, line: str) -> None:
@@ -87,13 +87,13 @@ class Display(User, Protocol):
     def show(self, bundle: Bundle, folds: bool = False) -> None: ...
 
     def show_for_approval(self, title: str, code: str, language: str) -> None:
-        """Code that is shown again as it runs, so it is folded away and counts as no step."""
+        """Show code to approve. It is shown again as it runs, so this copy counts as no step."""
 
     def show_earlier_exhibits(self, saved: list[Output]) -> None:
-        """The charts and tables that this cell last showed, or else the pictures among `saved`."""
+        """Show this cell's last charts and tables again, or else the pictures among `saved`."""
 
     def show_answer(self, bundle: Bundle, metadata: dict[str, Any]) -> Redraw:
-        """In place of the model's latest words, if it has just streamed them."""
+        """Show the answer, in place of the model's latest words if it has just streamed them."""
 
 
 def choose(user: User, question: Question) -> Choice:

@@ -24,7 +24,7 @@ class Agent:
         self.breaker = Breaker()
 
     def begin(self, user: User, request: TurnRequest) -> Loop:
-        """Do everything up to the first request."""
+        """Connect and begin a turn, up to the point of its first request."""
         window = self.window(user, request)
         opening.check_length(window.session, request.prompt)
         return Loop(self.workspace.begin(window.context, request), window)

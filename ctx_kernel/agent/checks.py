@@ -1,4 +1,4 @@
-"""Code that never ran, and figures that no run showed, are not an answer."""
+"""Check an answer for code that never ran, and for figures that no run showed."""
 
 import re
 from dataclasses import dataclass
@@ -30,12 +30,12 @@ class Flaw:
 
     @property
     def warning(self) -> str:
-        """It becomes part of the answer, so that replays, reports and exports keep it."""
+        """The warning becomes part of the answer, so that replays and exports keep it."""
         return f"**This answer is unchecked:** {self.for_user}."
 
 
 def step_in(text: str, turn: list[r.Record]) -> fences.CodeBlock | None:
-    """The block of a reply that may be meant to run. `turn` holds the turn's records so far."""
+    """Find a reply's code block that may be meant to run. `turn` is the turn's records so far."""
     block = fences.first_in(text)
     if not block or _was_refused(turn):
         return None
@@ -64,7 +64,7 @@ def flaw_in(
 
 
 def returns_in(turn: list[r.Record]) -> list[str]:
-    """Why each answer was sent back."""
+    """List the reason for each answer that was sent back in this turn."""
     reasons = (record.reason for record in turn if isinstance(record, r.Discarded))
     return [reason for reason in reasons if reason in ("unrun code", "unshown figures")]
 
@@ -99,13 +99,13 @@ def _miscitation(finding: evidence.Finding) -> str:
 
 
 def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
-    """A small model cites nothing, and even miscopies from an output."""
+    """Check a small model's figures. It cites no runs, and even miscopies from an output."""
     figures = evidence.found_nowhere(session, answer, turn)
-    if _successful_runs(turn):  # a lone digit is then likely a count
+    if _successful_runs(turn):  # A lone digit is then likely to be a count.
         figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
     if not figures:
         return None
-    # It is not shown its draft, which it would repeat.
+    # The model is not shown its draft, which it would repeat.
     return Flaw(
         "unshown figures",
         "no run for this question showed some of its figures",
@@ -123,6 +123,6 @@ def _successful_runs(turn: list[r.Record]) -> list[r.Ran]:
 
 
 def _was_refused(turn: list[r.Record]) -> bool:
-    """The latest step was declined, and the user has not said what to do instead."""
+    """Whether the latest step was declined, and the user has not said what to do instead."""
     latest = next((x for x in reversed(turn) if isinstance(x, r.Answered | r.Prompted)), None)
     return isinstance(latest, r.Answered) and latest.declined

@@ -1,4 +1,4 @@
-"""Take a rung of the ladder now."""
+"""Clear, snip, compact or undo at the user's request, as `%compact` does."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -19,7 +19,7 @@ Rung = Literal["best", "micro", "notes", "full", "snip", "undo"]
 class Compaction:
     rung: Rung = "best"
     focus: str = ""  # what a summary should keep
-    turns: tuple[int, int] = (0, 0)  # the first and the last to snip
+    turns: tuple[int, int] = (0, 0)  # the first and the last turn to snip
 
     @property
     def may_need_model(self) -> bool:
@@ -50,7 +50,7 @@ def _replace_history(wanted: Compaction, agent: Agent, session: Session, user: U
             compaction and session.meter.size(session.view.after(compaction)) < session.size() * 0.9
         )
 
-    # Else a rule that the latest prompts withdrew would be restored with the rest.
+    # Read the latest prompts first, or a rule that they withdrew would be restored with the rest.
     may_be_withdrawn = session.view.rules.in_force and rule_reading.unread(session.view)
     is_crowded = restore.unread_outgrow_share(session.view, session.meter)
     if wanted.rung != "notes" and (may_be_withdrawn or is_crowded):

@@ -1,4 +1,4 @@
-"""Choose by expected cost, from the model's prices and the pace of this session.
+"""Choose the cache's life, and when to shrink the view early, by what each is expected to cost.
 
 The next requests are expected to come as the latest did, with the same pauses between them.
 """
@@ -17,12 +17,12 @@ from ctx_kernel.model.connection import Connection
 from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
 
-# Less is not worth an announcement, nor the risk that the model misses what has gone.
+# Freeing fewer tokens is not worth an announcement, nor the risk that the model misses them.
 LEAST_FREED = 20_000
 RENEW_EARLY_SECONDS = 30
-_REQUESTS = 100  # that the pace is taken from
+_REQUESTS = 100  # The pace is taken from this many requests.
 _READ_AGAIN = 0.1  # the assumed share of outputs that the model fetches back
-_CALL_TOKENS = 100  # that it writes to fetch one
+_CALL_TOKENS = 100  # the tokens that the model writes to fetch one output back
 
 
 class Economy:
@@ -31,9 +31,9 @@ class Economy:
     def __init__(
         self, records: Sequence[r.Record], prices: Prices, now: float, kept_warm: float, early: bool
     ) -> None:
-        """`kept_warm`: for how many seconds of a pause the user has the cache renewed.
+        """`kept_warm` is for how many seconds of a pause the user has the cache renewed.
 
-        `early`: they allow the view to shrink for the sake of the bill alone.
+        `early` says whether the user allows the view to shrink for the sake of the bill alone.
         """
         self._early = early
         self._prices, self._now, self._kept_warm = prices, now, kept_warm
@@ -42,7 +42,7 @@ class Economy:
 
     @classmethod
     def of(cls, session: Session, connection: Connection, settings: CtxKernel) -> "Economy | None":
-        """None if there is no cache to pay for, or its price is unknown."""
+        """Return None if there is no cache to pay for, or its price is unknown."""
         profile = session.view.profile
         prices = profile.caches and connection.prices(profile.model, session.size())
         if not (prices and prices.cache_write):
@@ -51,7 +51,7 @@ class Economy:
         return cls(session.records, prices, time.time(), kept_warm, settings.compact_early)
 
     def cache_life(self) -> int:
-        """The one with which the latest requests would have cost less."""
+        """Return the cache life with which the latest requests would have cost less."""
         # What was written after a pause that only the hour outlasts is part of that pause's cost.
         written = sum(
             exchange.billed.cache_write_tokens
@@ -68,9 +68,9 @@ class Economy:
         return min(r.FIVE_MINUTES, r.ONE_HOUR, key=cost)
 
     def pays(self, view: View, meter: Meter, change: r.Rewrite) -> bool:
-        """Whether what it takes out would cost more to keep than the rest costs to write again."""
+        """Whether keeping what a rewrite removes would cost more than caching the rest anew."""
         if not self._early or self._requests_since(r.Undone) < len(self._past):
-            return False  # after an undo, too, the user wants it all in view
+            return False  # After an undo, too, the user wants everything in view.
         trial, prices = view.after(change), self._prices
         before, after = meter.size(view), meter.size(trial)
         if before - after < LEAST_FREED:
@@ -96,7 +96,7 @@ class Economy:
         return (before - after) * requests * (prices.cache_read + pauses) > outlay
 
     def _requests_since(self, kind: type | UnionType) -> int:
-        """How many requests have followed the latest such record, as far as the pace reaches."""
+        """Count the recent requests that have followed the latest record of this kind."""
         for count, exchange in enumerate(reversed(self._past)):
             if any(isinstance(record, kind) for record in exchange.rewrites):
                 return count
@@ -106,7 +106,7 @@ class Economy:
         return self._prices.hour_write if life == r.ONE_HOUR else self._prices.cache_write
 
     def _pause_price(self, pause: float, life: int) -> float:
-        """What a pause adds for each token in view: renewals, and a new write if they run out."""
+        """Price a pause for each token in view: the renewals, and a new write if they end."""
         renewals = min(pause, self._kept_warm) // (every := life - RENEW_EARLY_SECONDS)
         has_lapsed = pause >= renewals * every + life
         read = self._prices.cache_read

@@ -17,13 +17,13 @@ from ctx_kernel.model.protocol import Reply
 from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.turn import Plugin, Turn
 
-POLL_SECONDS = 5.0  # one long wait would not count the time that a laptop sleeps
+POLL_SECONDS = 5.0  # One long wait would not count the time that a laptop sleeps.
 
 
 class KeepWarm(Plugin):
     def __init__(self) -> None:
         self._stopped = threading.Event()
-        self._pause: tuple[Session, int] | None = None  # and the position at which it began
+        self._pause: tuple[Session, int] | None = None  # the session, and where the pause began
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self.close()
@@ -50,7 +50,7 @@ class KeepWarm(Plugin):
 
 
 def renew(session: Session, connection: Connection) -> Reply:
-    """The loop's request again, with room for one token of reply."""
+    """Send the loop's request again, with room for one token of reply."""
     with session.lock:
         body: Body = session.request() | {"max_tokens": 1}
     is_answered = body["messages"][-1]["role"] == "assistant"
@@ -72,7 +72,7 @@ def renewals(records: list[r.Record], start: int = 0) -> list[r.Billed]:
 def _keep_warm(turn: Turn, stopped: threading.Event, since: float) -> None:
     session, settings = turn.context.session, turn.context.settings
     number = session.view.turn
-    with suppress(CtxError):  # the next prompt meets the same failure, and reports it
+    with suppress(CtxError):  # The next prompt meets the same failure, and reports it.
         while not stopped.wait(POLL_SECONDS):
             view, now = session.view, time.time()
             if now - since > settings.keep_warm_minutes * 60 or view.turn != number:

@@ -1,4 +1,4 @@
-"""Make room, ask the model, run what it called, and again until it has answered."""
+"""Make room, ask the model and run its calls, over and over until it has answered."""
 
 import json
 from collections import Counter

@@ -15,7 +15,7 @@ from ctx_kernel.model.worker import Worker
 from ctx_kernel.prompts import prompt
 from ctx_kernel.session.session import Session
 
-_RESULT_CHARS = 1000  # notes hold findings; the outputs themselves stay on disk
+_RESULT_CHARS = 1000  # Notes hold findings. The outputs themselves stay on disk.
 _PATIENCE_SECONDS = 20
 
 
@@ -35,7 +35,7 @@ class NoteTaker:
             self._job = self._worker.submit("Taking notes", lambda: self._update(connection, end))
 
     def wait(self) -> bool:
-        """For an update that is under way, which is cheaper than a summary. False if none is."""
+        """Wait for notes under way, which cost less than a summary. Say whether they came."""
         if self._job is None or self._job.done():
             return False
         return bool(wait([self._job], _PATIENCE_SECONDS).done)
@@ -72,6 +72,6 @@ class NoteTaker:
         if reply.stop is not Stop.FINISHED or not changes:
             raise CtxError("The side model's reply was not a complete set of notes.")
         with session.lock:
-            if session.records is records:  # else the user has erased something that it read
+            if session.records is records:  # Otherwise the user has erased something meanwhile.
                 session.record(notes.updated(session.view, session.meter, changes, through))
                 session.save_file(session.folder.notes.name, session.view.notes.text + "\n")

@@ -51,7 +51,7 @@ class _ReplyListener(Listener):
 
     def retrying(self, reason: str, seconds: float) -> None:
         self._user.end_stream(keep=False)
-        if self._has_retried:  # if it fails for good, the error gives the last reason
+        if self._has_retried:  # If the request fails for good, the error gives the last reason.
             self._user.show_status(f"That failed too. Waiting {seconds:.0f} s…")
         else:
             self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
@@ -63,7 +63,7 @@ class _ReplyListener(Listener):
 
 
 def next_calls(turn: Turn, window: Window) -> list[r.Block] | None:
-    """The calls to run before asking again (maybe none), or None once the model has answered."""
+    """Return the calls to run before asking again (maybe none), or None after an answer."""
     reply, context, session = _ask(turn, window), turn.context, turn.context.session
     so_far, only_plans = turn.records, turn.approval.mode == "plan"
     calls, text = calls_in(reply.blocks), text_of(reply.blocks)
@@ -95,7 +95,7 @@ def _step_in(session: Session, text: str, turn: list[r.Record], will_run: bool) 
 
 
 def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Record]) -> bool:
-    """It has yet to call one, and writes its code as text or keeps guessing."""
+    """Whether the model has yet to call a tool, and writes its code as text or keeps guessing."""
     if not window.may_lack_tools() or checks.asks_for_code(session):
         return False
     is_flawed = checks.flaw_in(session, text, turn, may_lack_tools=True)
@@ -105,7 +105,7 @@ def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Rec
 def _keep(
     context: ToolContext, reply: Reply, redraw: bool = False, unchecked: bool = False
 ) -> list[r.Block]:
-    """`redraw`: its words are no longer those that were streamed."""
+    """Record a reply and return its calls. Set `redraw` if its words are not those streamed."""
     if redraw:
         context.user.end_stream(keep=False)
         context.user.stream(text_of(reply.blocks))
@@ -124,7 +124,7 @@ def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
 
 
 def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
-    """For a reply that is refused, cut short or empty."""
+    """Ask the model to go on after a reply that is cut short or empty. A refusal ends the turn."""
     session, text = context.session, text_of(reply.blocks)
     reason = "empty" if reply.stop.is_whole else reply.stop.value
     context.user.end_stream(keep=reply.stop is Stop.OUTPUT_LIMIT)
@@ -152,7 +152,7 @@ def _nudge(context: ToolContext, reply: Reply, turn: list[r.Record]) -> None:
 
 
 def _ask(turn: Turn, window: Window) -> Reply:
-    """A request that the server turns down is repaired and sent again."""
+    """Ask the model. A request that the server turns down is repaired and sent again."""
     context, session, repairs = turn.context, turn.context.session, 0
     while True:
         context.gate.catch_up()

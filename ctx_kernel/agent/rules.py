@@ -25,7 +25,7 @@ _MOST_PROMPT_TOKENS = 20_000
 
 
 def read_prompts(session: Session, connection: Connection, tell: Callable[[str], None]) -> None:
-    """All that are unread. If a request fails, what the earlier ones found stays."""
+    """Read all unread prompts for rules. If a request fails, what was found so far stays."""
     was_crowded = restore.rules_outgrow_share(session.view, session.meter)
     is_first = not session.view.rules.read_through
     changes: list[r.RuleChange] = []
@@ -43,7 +43,7 @@ def read_prompts(session: Session, connection: Connection, tell: Callable[[str],
 def _read(session: Session, connection: Connection, made: list[r.RuleChange]) -> None:
     with session.lock:
         view, records = session.view, session.records
-        last_turn = view.turn if view.outcome else view.turn - 1  # a running one may be corrected
+        last_turn = view.turn if view.outcome else view.turn - 1  # A running turn may be corrected.
         prompts = [each for each in rule_reading.unread(view) if each[0] <= last_turn]
         read_through = view.rules.read_through
     side = connection.side_profile(view.profile)
@@ -59,7 +59,7 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
         with session.lock:
             rules = session.view.rules
             if session.records is not records or rules.read_through != read_through:
-                return  # the user has erased something, or another thread has read these
+                return  # The user has erased something, or another thread has read these prompts.
             changes = rule_reading.changes_in(text_of(reply.blocks), rules, batch)
             if changes is None or reply.stop is not Stop.FINISHED:
                 raise CtxError("The side model's reply was not a complete list of changes.")

@@ -38,7 +38,7 @@ def summarise(
         return f"{text}\n\nThe user asks you to keep this in particular: {focus}" if focus else text
 
     def ask(body: Body) -> str:
-        if is_small:  # it may go round in circles, and each word is slow
+        if is_small:  # A small model may go round in circles, and each word is slow.
             body = body | {"max_tokens": min(body["max_tokens"], session.sizes.summary)}
         reply = connection.ask(session, body, "compact", listener)
         text = text_of(reply.blocks)
@@ -75,7 +75,7 @@ def _from_transcript(session: Session, task: str, ask: Callable[[Body], str]) ->
     view, meter, sizes = session.view, session.meter, session.sizes
     whole = rounds = list(flat.rounds_as_text(view))
     account = meter.cut(view, summary.latest_account(view), sizes.summary)
-    lead = f"[The oldest steps are left out.]\n{account}\n"  # stands in for any that are dropped
+    lead = f"[The oldest steps are left out.]\n{account}\n"  # This stands in for dropped steps.
     reply_tokens = max(sizes.output_reserve, sizes.summary)
     room = view.profile.window - reply_tokens - meter.text(view, task + _SYSTEM)
 

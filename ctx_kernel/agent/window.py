@@ -29,7 +29,7 @@ class Breaker:
         return self.failures >= 3
 
     def succeeded(self) -> None:
-        """That ends a row of failures. Once it is open, only the user closes it."""
+        """Reset the count of failures, unless the breaker is open: only the user closes it."""
         if not self.open:
             self.failures = 0
 
@@ -104,7 +104,7 @@ class Window:
             )
 
     def repair(self, failure: CtxError) -> None:
-        """Answer a rejected request, or raise the failure if nothing here can."""
+        """Remove the cause of a rejected request, or raise the failure if that is impossible."""
         if isinstance(failure, Overflow):
             return self._recover(failure)
         if isinstance(failure, ToolsUnsupported) and self.may_lack_tools(refused=True):
@@ -112,7 +112,7 @@ class Window:
         view = self.session.view
         change: r.Rewrite | None = None
         if isinstance(failure, ImageRejected):
-            # The new ones are the likely culprits; the others have been accepted before.
+            # The new images are the likely culprits, since the others have been accepted before.
             unread = clear.unread(view)
             new = [block for x in view.results() if x.call in unread for block in x.content]
             if files := _image_files(new) or _image_files(list(view.content())):
@@ -136,7 +136,7 @@ class Window:
         )
 
     def read_prompts(self) -> None:
-        """Before a compaction. Once they are read, old prompts need no room."""
+        """Read the prompts for rules before a compaction, so that old prompts need no room."""
         self.user.show_status("Reading your prompts for standing instructions…")
         try:
             rules.read_prompts(self.session, self.connection, self.user.tell)
@@ -174,7 +174,7 @@ class Window:
                 return
 
     def _early_compaction(self) -> r.Compacted | None:
-        """The tail is written to the cache anew, so that is the time to clear its old outputs."""
+        """Compact from notes, and clear old outputs in the tail, which is cached anew anyway."""
         view, meter = self.session.view, self.session.meter
         compaction = notes.compaction(view, meter, self.context.variables(), early=True)
         if not compaction or wording.losses(compaction):
@@ -195,7 +195,7 @@ class Window:
             session.record(self.connection.learn(view.profile, window=overflow.window))
             self.user.tell(f"The model's window turns out to be {overflow.window:,} tokens.")
             if session.size() <= session.sizes.threshold:
-                return  # it was the room asked for the reply that did not fit
+                return  # Only the room that was asked for the reply did not fit.
         before = session.size()
         self._shrink(min(session.sizes.threshold, before * 4 // 5), urgent=True)
         if session.size() >= before:
@@ -204,7 +204,7 @@ class Window:
             )
 
     def _shrink(self, limit: int, urgent: bool) -> None:
-        """`urgent`: the server has refused the view as it is."""
+        """Shrink the view to `limit`. `urgent` means that the server has refused it as it is."""
         session, breaker = self.session, self.breaker
         clearing = policy.full_clearing(session.view)
         if clearing.calls and self._apply_if_enough(clearing, limit):
@@ -212,7 +212,7 @@ class Window:
         if restore.unread_outgrow_share(session.view, session.meter):
             self.read_prompts()
         if self._apply_if_enough(self.from_notes(), limit) or (
-            not self.connection.server.embedded  # there, notes wait for the turn to end
+            not self.connection.server.embedded  # There, notes wait for the turn to end.
             and self.note_taker
             and self.note_taker.wait()
             and self._apply_if_enough(self.from_notes(), limit)
@@ -235,7 +235,7 @@ class Window:
         self._drop_oldest(limit)
 
     def _try_summary(self, limit: int, urgent: bool) -> str:
-        """Why it failed, if it did."""
+        """Compact to a summary. Return the reason if that failed, and otherwise ""."""
         try:
             compaction = self.from_summary(reuse_cache=not urgent)
         except CtxError as error:

@@ -1,4 +1,4 @@
-"""What fills the window, piece by piece."""
+"""Break down what fills the context window, piece by piece."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Piece:
 
 
 def pieces(view: View, meter: Meter) -> list[Piece]:
-    """Estimates, scaled so that they add up to the size of the view."""
+    """Estimate each piece, and scale the estimates so that they add up to the view's size."""
     estimated = [piece for piece in _pieces(view, meter) if piece.tokens]
     scale = meter.size(view) / max(1, sum(piece.tokens for piece in estimated))
     return [replace(piece, tokens=round(piece.tokens * scale)) for piece in estimated]

@@ -14,11 +14,11 @@ from ctx_kernel.context.items import (
 from ctx_kernel.context.state import State
 
 KEEP_NEWEST = 5
-_ITEMS_OF_GRACE = 15  # about ten steps, after the notices that come with a prompt
+_ITEMS_OF_GRACE = 15  # This is about ten steps, after the notices that come with a prompt.
 
 
 def server_settings(view: State) -> dict[str, Any]:
-    """They never vary, so the server's cut stays put until a whole new batch has built up."""
+    """These settings never vary, so the server clears no more until a new batch has built up."""
     edit = {
         "type": "clear_tool_uses_20250919",
         "trigger": {"type": "input_tokens", "value": view.sizes.server_trigger},
@@ -30,32 +30,32 @@ def server_settings(view: State) -> dict[str, Any]:
 
 
 def clearable(view: State) -> list[Result]:
-    """The results that may go stale, oldest first, as the server counts them."""
+    """List the results that may be cleared, oldest first, as the server counts them."""
     lasting = set(view.instructions.lasting_tools)
     return [x for x in view.results() if x.has_bulk and x.tool not in lasting]
 
 
 def cleared_by_server(view: State) -> list[Result]:
-    """The server reports only how many it cleared, and it takes the oldest."""
+    """The server reports only how many results it cleared, and it takes the oldest."""
     return clearable(view)[: view.server_cleared] if view.server_cleared else []
 
 
 def is_left_to_server(view: State) -> bool:
-    """It may not begin just after many results came at once, as the user's cells do."""
+    """Whether the server may clear. It must not begin just after many results came at once."""
     recent = (item for item in view.items[-_ITEMS_OF_GRACE:] if isinstance(item, AssistantMessage))
     at_once = max([len(unread(view)), *(len(item.results) for item in recent)])
     return view.server_clears and (view.server_cleared > 0 or at_once <= KEEP_NEWEST)
 
 
 def frontiers(view: State) -> list[str]:
-    """The calls up to which the server has cleared, and up to which it would clear next."""
+    """Return the calls up to which the server has cleared, and up to which it would clear next."""
     results = clearable(view)
     edges = (view.server_cleared, len(results) - KEEP_NEWEST)
     return [results[edge].call for edge in edges if 0 < edge < len(results)]
 
 
 def reminder(view: State) -> str:
-    """The server's placeholder names no run, so the next prompt brings word of which it took."""
+    """Tell the model which runs the server has cleared, since its placeholder names none."""
     last = view.items[-1] if view.server_cleared else None
     if not (isinstance(last, UserMessage) and last.topic == "prompt"):
         return ""
@@ -70,7 +70,7 @@ def reminder(view: State) -> str:
 
 
 def unread(view: State) -> set[str]:
-    """The calls whose results no reply has followed yet."""
+    """Return the calls whose results the model has not replied to yet."""
     calls: set[str] = set()
     for item in reversed(view.items):
         if isinstance(item, AssistantMessage):
@@ -81,7 +81,7 @@ def unread(view: State) -> set[str]:
 
 
 def is_outdated(view: State, result: Result) -> bool:
-    """A re-run that gave the same output is sent as one line, so the earlier one still counts."""
+    """A re-run with the same output is sent as one line, so the earlier result is still needed."""
     if result.tool != "read_output" or not result.runs or result.runs[0] not in view.outdated:
         return False
     run = view.runs[result.runs[0]]

@@ -1,4 +1,4 @@
-"""The conversation as plain text, for jobs that read it but do not take part in it."""
+"""Write the conversation as plain text, for jobs that read it but do not take part in it."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The standing instructions, as a sub-agent is given them."""
+"""Word the standing instructions for a sub-agent."""
 
 from ctx_kernel.context import rule_reading, rules
 from ctx_kernel.context.tokens import Meter
@@ -8,12 +8,12 @@ _SINCE = "The user's later messages. Follow any change to those instructions, an
 
 
 def standing_instructions(view: View, meter: Meter) -> str:
-    """An unread prompt may have withdrawn a rule, so no rule from a prompt goes without them."""
+    """The unread prompts are handed over too, since one of them may have withdrawn a rule."""
     held = [rule for rule in view.rules.in_force if rule.number not in view.rules.left_out]
     later = [f"- {text}" for _, text in rule_reading.unread(view)]
     if meter.text(view, "\n".join(later)) > view.sizes.rules:
         held, later = [rule for rule in held if rule.by_hand], []
     if not held:
         return ""
-    listed = [f"- {rule.text}" for rule in held]  # its own turns have the same numbers
+    listed = [f"- {rule.text}" for rule in held]  # Turn numbers would clash with the sub-agent's.
     return "\n".join([rules.HEADING, *listed, *([_SINCE, *later] if later else [])])

@@ -1,6 +1,6 @@
-"""What the view is made of. A call and its result share an item, so no cut can part them.
+"""The items of the view. A call and its result share an item, so no cut can part them.
 
-Items compare by identity, so that what is worked out about one can be remembered cheaply.
+Items compare by identity, so that they are cheap keys for a cache.
 """
 
 from dataclasses import dataclass, field, replace
@@ -9,19 +9,19 @@ from functools import cached_property
 from ctx_kernel.journal.records import Block, Extent
 from ctx_kernel.journal.texts import without_thinking
 
-_SERVER_SKIPS_BYTES = 46  # it leaves results that are no longer than its own placeholder
+_SERVER_SKIPS_BYTES = 46  # The server leaves results that are no longer than its placeholder.
 
 
 @dataclass(frozen=True, eq=False)
 class UserMessage:
-    """Content on the user's side: their prompt, or something that we tell the model."""
+    """A message on the user's side: their prompt, or something that we tell the model."""
 
     position: int
     turn: int
     topic: str
     content: list[Block]
-    pin: str = ""  # the run that it holds in view
-    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    pin: str = ""  # the id of the run that this message pins in view
+    memories: dict[str, str] = field(default_factory=dict)  # each quoted memory's version
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Result:
     is_error: bool = False
     runs: list[str] = field(default_factory=list)
     extent: Extent = "whole"
-    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    memories: dict[str, str] = field(default_factory=dict)  # each quoted memory's version
     cleared: bool = False
 
     @cached_property

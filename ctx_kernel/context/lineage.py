@@ -1,8 +1,8 @@
-"""Which runs made each variable, what they read, and what is stale.
+"""Work out which runs made each variable, what they read, and what is stale.
 
 A cell is stale when a Run All would give it other inputs than it had. So nothing is stale after a
 Run All, and a cell further down that changes a table does not make the cells above it stale. The
-variables that those cells made are still behind that table, which the model is told.
+model is still told that the variables of those cells were computed before the table changed.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,15 +14,15 @@ from ctx_kernel.journal.records import Traced
 
 @dataclass(eq=False)
 class Node:
-    """One run."""
+    """One run, linked to the runs whose variables it read."""
 
     trace: Traced
     time: int
-    inputs: dict[str, "Node"]  # by name, the run that had last written it
-    recipe: int  # equal for the same code on inputs that were made in the same way
-    ancestors: int  # a bit for the time of each run that it rests on, and for its own
-    place: tuple[float, int] = (0, 0)  # in a Run All
-    feeders: dict[str, "Node"] = field(default_factory=dict)  # its inputs, in a Run All
+    inputs: dict[str, "Node"]  # maps each variable that it read to the run that had written it
+    recipe: int  # This hash is equal for the same code on inputs that were made the same way.
+    ancestors: int  # This bit set holds its own time and that of every run that it depends on.
+    place: tuple[float, int] = (0, 0)  # its position in a Run All
+    feeders: dict[str, "Node"] = field(default_factory=dict)  # the inputs that a Run All gives it
 
     def gives_the_same(self, other: "Node", name: str) -> bool:
         ours, theirs = self.trace.writes[name], other.trace.writes[name]
@@ -31,19 +31,19 @@ class Node:
 
 class Lineage:
     def __init__(self, view: State, kernel_id: str, order: Mapping[str, int] | None = None) -> None:
-        """`order` has the place of each cell. Without it, that is where the cell first ran."""
+        """`order` gives each cell's position. By default, cells are in order of first run."""
         self._view = view
-        self.writers: dict[str, list[Node]] = {}  # by name, oldest first
+        self.writers: dict[str, list[Node]] = {}  # the runs that wrote each variable, oldest first
         self.nodes = list(self._nodes(kernel_id))
         self._live = self._in_order(order or {})
-        self.stale: dict[Node, str] = {}  # each with the name that makes it so, in notebook order
+        self.stale: dict[Node, str] = {}  # each stale run's outdated input, in notebook order
         for node in self._live:
             if cause := next((x for x in node.inputs if self._is_outdated(node, x)), ""):
                 self.stale[node] = cause
         self.stale_runs = {node.trace.run: name for node, name in self.stale.items()}
 
     def maker(self, name: str) -> Node | None:
-        """The run that last wrote it."""
+        """Return the run that last wrote this variable."""
         return self.writers[name][-1] if self.writers.get(name) else None
 
     def stale_variables(self) -> dict[str, str]:
@@ -64,7 +64,7 @@ class Lineage:
         return {name: behind[node] for name, node in makers.items() if node in behind}
 
     def cells_to_rerun(self) -> list[str]:
-        """The stale ones, and those that have to run around them for a Run All's result."""
+        """List the stale cells, and the others that must run with them to match a Run All."""
         needed, count = {node.trace.cell for node in self.stale}, 0
         while count != (count := len(needed)):
             rewritten: set[str] = set()
@@ -79,7 +79,7 @@ class Lineage:
 
     def _nodes(self, kernel_id: str) -> Iterator[Node]:
         view = self._view
-        leaving: dict[int, list[Node]] = {}  # by the time at which they were taken back
+        leaving: dict[int, list[Node]] = {}  # rewound runs, by the time of their rewind
         for time, trace in enumerate(view.traces):
             self._take_back(leaving.pop(time, []))
             if trace.kernel_id != kernel_id:
@@ -103,7 +103,7 @@ class Lineage:
                 self.writers[name].remove(node)
 
     def _in_order(self, order: Mapping[str, int]) -> list[Node]:
-        """The latest run of each cell that is still there."""
+        """Return the latest run of each cell that still exists, in notebook order."""
         first_ran: dict[str, int] = {}
         for node in self.nodes:
             cell = node.trace.cell
@@ -128,7 +128,7 @@ class Lineage:
         source, feeder, maker = node.inputs[name], node.feeders.get(name), self.maker(name)
         if source.trace.run in self._view.rewound_runs or feeder in self.stale:
             return True
-        # The cell that loads a table ran again, which undid this one's cleaning of it.
+        # The cell that loads a table ran again, which undid this run's cleaning of that table.
         if name in node.trace.writes and maker and maker.place < node.place:
             return True
         while feeder and feeder.time > node.time and name in feeder.trace.only_adds:

@@ -1,4 +1,4 @@
-"""Rungs 3 and 4: the session notes, and compacting from them with no model call."""
+"""Rungs 3 and 4: keep the session notes, and compact from them with no model call."""
 
 import re
 
@@ -8,14 +8,14 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted, Noted
 
-_LOGS = ("Errors & Corrections", "Worklog")  # these lose their oldest lines
+_LOGS = ("Errors & Corrections", "Worklog")  # These sections lose their oldest lines when full.
 SECTIONS = ("Current State", "Task specification", "Files and Functions", *_LOGS)
 _HEADING = re.compile(rf"^#+ *({'|'.join(SECTIONS)})\b.*$", re.MULTILINE | re.IGNORECASE)
 _FEWEST_TAIL_MESSAGES = 5
 
 
 def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
-    """`since` is the position at which they were last asked for."""
+    """`since` is the journal position at which notes were last asked for."""
     sizes = view.sizes
     if not since:
         return meter.size(view) >= sizes.scaled(10_000, floor=2500)
@@ -29,7 +29,7 @@ def section_tokens(view: View) -> int:
 
 
 def sections_of(text: str) -> dict[str, str]:
-    """Read the note-taker's reply."""
+    """Split the note-taker's reply into sections, by title."""
     _, *parts = _HEADING.split(text)
     titles = {title.lower(): title for title in SECTIONS}
     return {
@@ -38,7 +38,7 @@ def sections_of(text: str) -> dict[str, str]:
 
 
 def updated(view: View, meter: Meter, changes: dict[str, str], through: int) -> Noted:
-    """The notes with these sections replaced, each held to its cap."""
+    """Return the notes with the changed sections replaced, and each cut to its limit."""
     sections = view.notes.sections | changes
 
     def capped(title: str) -> str:
@@ -52,7 +52,7 @@ def updated(view: View, meter: Meter, changes: dict[str, str], through: int) -> 
 
 
 def as_text(sections: dict[str, str]) -> str:
-    """Older notes have a section of standing instructions, for which the list now stands."""
+    """Leave out the section of standing instructions in older notes, as the rules replace it."""
     titles = (title for title in SECTIONS if title in sections)
     return "\n\n".join(f"# {title}\n{sections[title]}".rstrip() for title in titles)
 
@@ -60,9 +60,9 @@ def as_text(sections: dict[str, str]) -> str:
 def compaction(
     view: View, meter: Meter, live: dict[str, str], early: bool = False
 ) -> Compacted | None:
-    """None if the notes are missing, older than the last summary, or leave too long a tail.
+    """Return None if the notes are missing, predate the last summary, or leave too long a tail.
 
-    An `early` one comes with a prompt, and its tail need only reach back over the turn before.
+    An `early` compaction is made at a new prompt, and its tail need only cover the turn before.
     """
     if not view.notes.text or view.notes.through < view.summary.through:
         return None

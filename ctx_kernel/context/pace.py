@@ -1,4 +1,4 @@
-"""The loop's latest requests as the journal has them: when each left, and how it was billed."""
+"""Read from the journal when the loop's latest requests were sent, and how they were billed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Exchange:
 
 
 def latest(records: Sequence[r.Record], count: int) -> list[Exchange]:
-    """Oldest first. A request that got no reply is left out."""
+    """List the latest requests, oldest first. A request that got no reply is left out."""
     found: list[Exchange] = []
     rewrites: list[r.Record] = []
     for record in reversed(records):

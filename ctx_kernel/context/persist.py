@@ -1,4 +1,4 @@
-"""How a run is shown to the model: whole if it is small, else a preview of what is on disk."""
+"""Show a run to the model: whole if it is small, and otherwise as a preview of what is on disk."""
 
 import re
 
@@ -9,7 +9,7 @@ from ctx_kernel.context.wording import counted
 from ctx_kernel.journal.records import Block, Extent, Profile, Ran
 
 MOST_IMAGES = 6
-_OWN_OUTPUT_CHARS = 4000  # the model chose what to print, and can print the part that it needs
+_OWN_OUTPUT_CHARS = 4000  # The model chose what to print, and can print the part that it needs.
 _GIST_CHARS = 80
 _TABLE_ROW = re.compile(r".+(?:,|\t|\||;| {2,}).+")
 _ORIGINS = {
@@ -29,7 +29,7 @@ def heading(run: Ran) -> str:
 def present(
     run: Ran, title: str, source: str, head: str, tail: str, limit: int, drawings: list[Block]
 ) -> list[Block]:
-    """`source` is empty where the model has just written it."""
+    """Pass an empty `source` if the model has just written the code itself."""
     parts = [title]
     if len(source) > limit // 2:
         shown = _first_lines(source, limit // 2)
@@ -56,7 +56,7 @@ def present(
 
 
 def left_out(run: Ran, extent: Extent, pictures: int) -> str:
-    """What a model lacks of a run, if it has this much of the text and so many pictures."""
+    """Tell the user what the model lacks of a run, given how much of it was sent."""
     lacks, total = [], len(run.images) + run.charts
     if extent != "whole":
         lacks.append(f"only a part of its {run.length - run.output_start:,} characters")
@@ -69,7 +69,7 @@ def left_out(run: Ran, extent: Extent, pictures: int) -> str:
 
 
 def extent(run: Ran, profile: Profile) -> Extent:
-    """How much of the run's output this model is shown."""
+    """Say whether this model is shown the run's whole output or a preview."""
     limit = _output_limit(run, Sizes(profile.budget).inline_chars)
     if run.failed and run.origin == "agent":
         limit = style_of(profile).error_chars or limit
@@ -77,13 +77,13 @@ def extent(run: Ran, profile: Profile) -> Extent:
 
 
 def last_words(title: str, tail: str, limit: int) -> list[Block]:
-    """Only the message at the end of a traceback."""
+    """Show a failed run as only the message at the end of its traceback."""
     error = tail.strip().rpartition("\n\n")[2]
     return text_blocks(f"{title} failed:\n{error[-limit:]}")
 
 
 def gist(source: str, head: str, error: str, size: int, images: int) -> str:
-    """One line on what a run holds."""
+    """Describe a run in one line."""
     lines = (line.strip() for line in (error or head or source).splitlines())
     first = " ".join(next(filter(None, lines), "empty").split())
     if len(first) > _GIST_CHARS:
@@ -113,6 +113,6 @@ def _preview(run: Ran, head: str, tail: str, room: int) -> str:
 
 
 def _first_lines(text: str, limit: int) -> str:
-    """Whole lines, unless that would waste most of the room."""
+    """Cut the text to `limit` at the end of a line, unless that would waste most of the room."""
     end = text.rfind("\n", 0, limit + 1)
     return text[: end if end > limit // 2 else limit]

@@ -1,4 +1,4 @@
-"""When to clear, and whether a compaction is worth having."""
+"""Decide when to clear old outputs, and whether a compaction is worth having."""
 
 from ctx_kernel.context import clear
 from ctx_kernel.context.items import Result
@@ -6,7 +6,7 @@ from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Cleared, Rewrite
 
-_MOST_OLD_IMAGES = 40  # a request may hold 100, and 32 MB
+_MOST_OLD_IMAGES = 40  # A request may hold 100 images, and 32 MB.
 
 
 def cache_is_warm(view: View, now: float) -> bool:
@@ -40,7 +40,7 @@ def routine_clearing(view: View, meter: Meter, now: float) -> Cleared | None:
         elif not view.server_clears:
             batch = view.sizes.clear_batch
         elif hidden and any(result.call in unread for result in pending):
-            batch = view.sizes.server_batch * 3 // 4  # go first: it would also take what is unread
+            batch = view.sizes.server_batch * 3 // 4  # Act before the server takes unread results.
         else:
             return None
         if meter.items(view, pending) < batch:
@@ -66,12 +66,12 @@ def full_clearing(view: View) -> Cleared:
 
 
 def frees_enough(view: View, meter: Meter, rewrite: Rewrite, limit: int) -> bool:
-    """Landing just under the limit would only mean another rewrite a step later."""
+    """Require a margin, since landing just under the limit would soon mean another rewrite."""
     return meter.size(view.after(rewrite)) <= limit * 0.85
 
 
 def pins_without_room(view: View, meter: Meter) -> list[str]:
-    """The oldest, once the budget has shrunk to well below what they were admitted to."""
+    """List the oldest pinned runs that no longer fit, as after the budget has shrunk a lot."""
     room, runs = view.sizes.pins * 3 // 2, list(view.pins)
     while runs and (room := room - meter.content(view, view.pins[runs[-1]])) >= 0:
         runs.pop()
@@ -79,7 +79,7 @@ def pins_without_room(view: View, meter: Meter) -> list[str]:
 
 
 def looks_truncated(view: View, meter: Meter, reported: int, server_cleared: int) -> bool:
-    """Some servers drop the oldest messages in silence. It shows as too little growth."""
+    """Some servers silently drop the oldest messages. The reported size then grows too little."""
     before = view.measured[1] if view.measured else 0
     least = before + 0.3 * (meter.size(view) - before)
     if reported >= least or server_cleared != view.server_cleared:

@@ -47,7 +47,7 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
 
 
 def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> Body:
-    """For a side job: one message, no tools, and no thinking where that can be turned off."""
+    """Make a side job's request: one message, no tools, and no thinking if that can be off."""
     body: Body = {
         "model": profile.model,
         "max_tokens": min(max_tokens, profile.max_output),
@@ -60,7 +60,7 @@ def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> 
 
 
 def continued(body: Body, text: str) -> Body:
-    """The loop's own request with more text at its end, so that the cached prefix is reused."""
+    """Add text to the end of the loop's own request, so that the cached prefix is reused."""
     *messages, last = body["messages"]
     if last["role"] != "user":
         messages, last = [*messages, last], {"role": "user", "content": []}
@@ -69,7 +69,7 @@ def continued(body: Body, text: str) -> Body:
 
 
 def for_model(body: Body, profile: Profile) -> Body:
-    """A side job's request, for another model than it was made for."""
+    """Address a side job's request to another model than it was made for."""
     rest = {key: value for key, value in body.items() if key != "thinking"}
     return rest | {
         "model": profile.model,
@@ -78,14 +78,14 @@ def for_model(body: Body, profile: Profile) -> Body:
 
 
 def with_material(body: Body, change: Callable[[str], str]) -> Body:
-    """A side job's request with its text changed. The loop's own is returned as it is."""
+    """Apply `change` to the text of a side job's request. A loop's request is left as it is."""
     if not isinstance(text := body["messages"][0]["content"], str):
         return body
     return body | {"messages": [{"role": "user", "content": change(text)}]}
 
 
 def without(body: Body, ability: str) -> Body:
-    """The request, less what it asks for because of this field of `Profile`."""
+    """Remove from a request the feature that `ability`, a field of `Profile`, turns on."""
     if ability == "clears":
         return {key: value for key, value in body.items() if key != "context_management"}
     if ability == "hour_cache":
@@ -107,13 +107,13 @@ def _tools(view: View) -> list[Block]:
 
     if not view.profile.defers_tools:
         return list(map(loaded, view.tools_in_prompt()))
-    # A tool is loaded by its reference in the history. Once that is gone, load it outright.
+    # A tool is loaded by its reference in the history. Without one, load the tool outright.
     orphans = view.unreferenced_tools
     return [loaded(tool) if tool["name"] in orphans else tool for tool in view.instructions.tools]
 
 
 def _messages(view: View, load_image: ImageLoader) -> list[Body]:
-    """Messages are shared between requests: replace one rather than change it."""
+    """Requests share their messages, so a caller must copy a message to change it."""
     tool_names = {tool["name"] for tool in view.instructions.tools}
 
     def sendable(content: list[Block]) -> list[Block]:
@@ -137,11 +137,11 @@ def _messages(view: View, load_image: ImageLoader) -> list[Body]:
 
 
 def _mark_for_cache(body: Body, frontiers: list[str], mark: Block) -> None:
-    """Spend the four breakpoints. The cache is read only at a point where it was once written.
+    """Place the four cache breakpoints. The cache is read only where it was once written.
 
-    The instructions outlive every rewrite. With the frontiers marked, a clearing costs a write
-    from where the one before it stopped, not from the start. The last user message but one is
-    where the previous request ended, however many blocks have come since.
+    The instructions outlive every rewrite. With the frontiers of clearing marked, the next
+    clearing writes the cache from where the last one stopped, not from the start. The previous
+    request ended at the last user message but one, however many blocks have come since.
     """
     body["system"][-1] |= mark
     messages, ends, calls = body["messages"], 3 - max(1, len(frontiers)), set(frontiers)

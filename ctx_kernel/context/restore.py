@@ -1,4 +1,4 @@
-"""What comes back after any compaction, by rule, whatever the summary left out.
+"""Put back by rule what the model needs after any compaction, whatever the summary left out.
 
 Each part has a share of the budget. The standing instructions may take more, and so may the prompts
 that have not been read for them yet. `_leaner_plans` gives the order in which other parts give way.
@@ -26,9 +26,9 @@ _WITHDRAWN = "[an instruction that was withdrawn later]"
 @dataclass(frozen=True)
 class _Plan:
     tail: list[Item]
-    # Always all the prompts from one on, so that none is shown without what was said after it.
+    # All prompts from this index on are kept, so none is shown without what was said after it.
     first_prompt: int
-    has_extras: bool = True  # imports and the scratchpad
+    has_extras: bool = True  # whether to list the imports and the scratchpad
     oldest_rules_out: int = 0
 
 
@@ -90,7 +90,7 @@ def newest(view: View, meter: Meter, lines: Iterable[str], room: int) -> str:
 
 
 def shortened(view: View, meter: Meter, text: str, room: int) -> str:
-    """Its start, up to the end of a line or a sentence if one is near, else of a word."""
+    """Cut the text to `room` tokens, at the end of a line or sentence if near, else of a word."""
     if meter.text(view, text) <= room:
         return text
     start = meter.cut(view, text, room - 6)
@@ -102,7 +102,7 @@ def shortened(view: View, meter: Meter, text: str, room: int) -> str:
 
 
 def _leaner_plans(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
-    """Each gives up one thing more. Unread prompts and rules always keep their own shares."""
+    """Yield plans that each keep less. Unread prompts and rules always keep their own shares."""
     yield (plan := replace(plan, first_prompt=min(_read_count(view), len(view.prompts) - 1)))
     yield (plan := replace(plan, has_extras=False))
     while plan.tail:
@@ -114,7 +114,7 @@ def _leaner_plans(view: View, meter: Meter, plan: _Plan, first_in_share: int) ->
 
 
 def _rules_left_out(view: View, plan: _Plan, unread_dropped: int) -> list[int]:
-    """An unread prompt that leaves may have withdrawn any rule that an earlier one gave."""
+    """A dropped prompt that is still unread may have withdrawn any rule from an earlier prompt."""
     return [
         rule.number
         for index, rule in enumerate(view.rules.in_force)
@@ -149,7 +149,7 @@ def _prompt_lines(view: View) -> list[str]:
 
 
 def _without_withdrawn(view: View, account: str) -> str:
-    """A summary or the notes may have quoted a rule while it held."""
+    """Replace the withdrawn rules that a summary or the notes quoted while they were in force."""
     held = "\n".join(rule.text for rule in view.rules.in_force)
     for rule in view.rules.withdrawn:
         if rule.text not in held:
@@ -165,7 +165,7 @@ def _prompts_title(first: int, unread_dropped: int) -> str:
 
 
 def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Item]) -> int:
-    """The latest prompt is the task in hand, and has room of its own."""
+    """Find the oldest prompt that fits the prompts' share. The latest has room of its own."""
     earlier = prompts[: len(prompts) - max(1, _prompts_in(tail))]
     room = view.sizes.share(view.style.prompts_percent)
     return _count_to_drop(view, meter, earlier, room)
@@ -180,7 +180,7 @@ def _prompts_in(tail: list[Item]) -> int:
 
 
 def _count_to_drop(view: View, meter: Meter, lines: list[str], room: int) -> int:
-    """How many of the oldest must go for the rest to fit."""
+    """Count how many of the oldest lines must go for the rest to fit."""
     for index in reversed(range(len(lines))):
         if (room := room - meter.text(view, lines[index]) - 1) < 0:
             return index + 1

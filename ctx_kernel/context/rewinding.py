@@ -1,12 +1,12 @@
-"""The records as the fold should take them, once undos and rewinds have had their effect."""
+"""Apply undos and rewinds to a journal's records, before they are folded into a view."""
 
 from collections.abc import Iterator, Sequence
 
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 
-# What a rewind leaves: the notebook, the model's settings, and the count of turns.
-# Changes to the rules are recorded later than their turns, so the list leaves them out by turn.
+# A rewind keeps the records of the notebook, the model's settings, and the count of turns.
+# A change to the rules is recorded after its turn, so `Rules` leaves it out by its turn instead.
 _OUTLAST_A_REWIND = (
     r.Profile
     | r.SystemPrompt
@@ -23,7 +23,7 @@ _OUTLAST_A_REWIND = (
 
 
 def in_effect(records: Sequence[r.Record]) -> Iterator[r.Record]:
-    """One for each, so that positions stay."""
+    """Yield the records, with a placeholder for each cancelled one so that positions stay."""
     undone = {record.rewrite for record in records if isinstance(record, r.Undone)}
     turns = turns_in(records)
     rewound, rewound_runs = set[int](), set[str]()
@@ -46,6 +46,6 @@ def _outlasts(record: r.Record, rewound_runs: set[str]) -> bool:
     match record:
         case r.Notice(topic="restart"):
             return True
-        case r.Notice(topic="task"):  # the report of one that an earlier cell launched
+        case r.Notice(topic="task"):  # Keep the report of a task that an earlier cell launched.
             return rewound_runs.isdisjoint(record.runs)
     return isinstance(record, _OUTLAST_A_REWIND)

@@ -1,7 +1,7 @@
-"""Every change to what is already in view is made here.
+"""Apply the records that change what is already in view, such as a clearing or a compaction.
 
 Thinking is signed against all that precedes it, so every rewrite drops it. And since the cache
-is lost anyway, every rewrite also sweeps up what was only waiting for one.
+is lost anyway, every rewrite also clears outdated results and drops spent notices.
 """
 
 from dataclasses import replace
@@ -45,7 +45,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             to_clear |= set(change.cleared)
             items = _with_rules_first(view, _compacted(view, change))
         case r.Undone() | r.Erased() | r.Rewound():
-            view.variables = None  # what the model was told of them may be gone: tell it afresh
+            view.variables = None  # The model may have lost its list of them, so send a new one.
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
         view.undoable = [*view.undoable, view.position]
         items = _with_state_first(view, items)
@@ -56,7 +56,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
 
 
 def drop_mistakes(view: State) -> None:
-    """A small model copies its own earlier replies: failed code, guesses and our warnings too."""
+    """Drop failed code and unchecked answers, since a small model copies its earlier replies."""
 
     def is_mistake(reply: AssistantMessage) -> bool:
         return reply.unchecked or any(result.is_error and result.runs for result in reply.results)
@@ -81,7 +81,7 @@ def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
 
 
 def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
-    """The list as it stands now, in place of any earlier one."""
+    """Put the current list of rules first, in place of any earlier list."""
     rest = [x for x in items if not (isinstance(x, UserMessage) and x.topic == "rules")]
     if not (listing := view.rules.listing()):
         return rest
@@ -90,7 +90,7 @@ def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
 
 
 def _with_state_first(view: State, items: list[Item]) -> list[Item]:
-    """The latest on each topic goes to the front, in place of all that was said on it."""
+    """Put the latest state notice on each topic first, in place of all others on that topic."""
     rest = [
         item
         for item in items
@@ -106,7 +106,7 @@ def _with_state_first(view: State, items: list[Item]) -> list[Item]:
 
 
 def _cut_to_fit(texts: dict[str, str], room: int) -> dict[str, str]:
-    """The short ones whole, and an equal part of what room is left for each of the others."""
+    """Keep the short texts whole, and share the remaining bytes equally among the others."""
     fitted = dict(texts)
     for done, topic in enumerate(sorted(texts, key=lambda topic: len(texts[topic].encode()))):
         data, part = texts[topic].encode(), room // (len(texts) - done)

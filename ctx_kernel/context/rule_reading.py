@@ -1,7 +1,7 @@
-"""What the note-taker is shown when it reads for standing instructions, and what its reply changes.
+"""Prepare the note-taker's search for standing instructions, and read its reply as changes.
 
-It is shown the list and the user's prompts, and no output. Its reply only points at words: an
-entry's text is always cut from a prompt.
+The note-taker is shown the rules and the user's prompts, and no output. Its reply only points at
+words: a rule's text is always cut from a prompt.
 """
 
 import re
@@ -17,7 +17,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
 from memdir.text import one_line
 
-Prompt = tuple[int, str]  # with its turn
+Prompt = tuple[int, str]  # the turn's number and the prompt's text
 
 _VERDICT = re.compile(r"^\W*(?:(\d+)\W+)?(ADD|DROP|NONE)\b[*:]*(.*)$", re.MULTILINE)
 _CLAUSE_END = re.compile(r"(?<=[.!?;,])\s+|(?<=[。！？；，])|\n")
@@ -35,7 +35,7 @@ def unread(view: View) -> list[Prompt]:
 def batches(
     view: View, meter: Meter, prompts: list[Prompt], most: int, room: int
 ) -> Iterator[list[Prompt]]:
-    """Each within `room` tokens. A prompt that is longer than that comes in pieces."""
+    """Group prompts into batches of at most `room` tokens. A longer prompt is split up."""
     batch: list[Prompt] = []
     left = room
     for turn, text in prompts:
@@ -54,19 +54,19 @@ def batches(
 
 
 def material(rules: Rules, prompts: list[Prompt]) -> str:
-    """Each on one line, so that no text can pass for a further message."""
+    """Put each rule and prompt on one line, so that no text can pass for a further message."""
     listed = [f"- {one_line(rule.text)}" for rule in rules.in_force] or ["(empty)"]
     messages = [f"[{turn}] {one_line(text)}" for turn, text in prompts]
     return "\n".join(["List:", *listed, "", "Messages:", *messages, "", "Reply:"])
 
 
 def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChange] | None:
-    """None if the reply is no answer to the task."""
+    """Return the changes that a reply asks for, or None if it holds no verdict at all."""
     verdicts = [(int(turn or 0), verb, words) for turn, verb, words in _VERDICT.findall(reply)]
     if not verdicts:
         return None
     known = len(rules.changes)
-    # Within a turn withdrawals go first, so that none can hit the rule that replaces its own.
+    # A turn's withdrawals go first, so that none can hit the new rule that replaces the old.
     for turn, verb, words in sorted(verdicts, key=lambda x: (x[0], x[1] != "DROP")):
         change: RuleChange | None = None
         if verb == "ADD":
@@ -87,7 +87,7 @@ def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | No
     for find in (_quoted, _misquoted):
         for turn, prompt in prompts:
             if text := find(words, prompt):
-                # The user may have dropped it by hand since they said this.
+                # The user may have dropped the rule by hand since this prompt.
                 dropped = {x.number for x in rules.changes if x.by_hand and x.turn >= turn}
                 settled = [*rules.in_force, *(x for x in rules.added if x.number in dropped)]
                 rule = RuleAdded(rules.next_number, turn, text=text)
@@ -96,7 +96,7 @@ def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | No
 
 
 def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
-    """Only if the words leave no doubt which rule is meant."""
+    """Withdraw a rule only if the words leave no doubt which rule is meant."""
     older = [x for x in rules.in_force if (x.turn < turn if x.by_hand else x.turn <= turn)]
     exact = same_as(words, older)
     meant = [exact] if exact else [x for x in older if _normalised(words) in _normalised(x.text)]
@@ -104,7 +104,7 @@ def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
 
 
 def _quoted(words: str, prompt: str) -> str:
-    """The whole clauses that hold the words, so that a "never" before them cannot be cut off."""
+    """Return the whole clauses that hold the words, so that a leading "never" is not cut off."""
     cuts = [0, *(end.end() for end in _CLAUSE_END.finditer(prompt)), len(prompt)]
     clauses = [prompt[start:end] for start, end in pairwise(cuts)]
     wanted, bare = _normalised(words), list(map(_normalised, clauses))
@@ -116,12 +116,12 @@ def _quoted(words: str, prompt: str) -> str:
 
 
 def _misquoted(words: str, prompt: str) -> str:
-    """The sentence that a model has copied with a slip, or with its typing put right."""
+    """Find the prompt's sentence that the model copied with a slip, or with a typo corrected."""
     sentences = {_normalised(each): each.strip() for each in _SENTENCE_END.split(prompt)}
     alike = get_close_matches(_normalised(words), filter(None, sentences), 1, _ALIKE)
     return sentences[alike[0]] if alike else ""
 
 
 def _normalised(text: str) -> str:
-    """Without what a copy may change: case, spacing, quotation marks and the ends of clauses."""
+    """Remove what a copy may change: case, spacing, quotation marks and punctuation."""
     return _INCIDENTAL.sub("", unicodedata.normalize("NFKD", text).casefold())

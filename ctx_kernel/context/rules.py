@@ -16,16 +16,16 @@ HEADING = (
 @dataclass(frozen=True)
 class Rules:
     changes: tuple[RuleChange, ...] = ()
-    read_through: int = 0  # the note-taker has read the prompts up to this turn
+    read_through: int = 0  # The note-taker has read the prompts up to this turn.
     left_out: frozenset[int] = frozenset()  # the rules that the last compaction kept out of view
-    without_turns: frozenset[int] = frozenset()  # what their prompts changed does not count
+    without_turns: frozenset[int] = frozenset()  # rewound turns, whose changes do not count
 
     def after(self, change: RuleChange) -> "Rules":
         return replace(self, changes=(*self.changes, change))
 
     @cached_property
     def added(self) -> list[RuleAdded]:
-        """Oldest first, whether or not they still hold."""
+        """List every rule that was added, oldest first, whether or not it still holds."""
         rules = (x for x in self._counted if isinstance(x, RuleAdded) and x.text != ERASED)
         return sorted(rules, key=lambda rule: (rule.turn, rule.by_hand))
 
@@ -45,12 +45,12 @@ class Rules:
         return 1 + max((change.number for change in self.changes), default=0)
 
     def listing(self) -> str:
-        """For the model. Empty if there is nothing to list."""
+        """List the rules for the model. The text is empty if there are none."""
         shown = [rule for rule in self.in_force if rule.number not in self.left_out]
         return notice("\n".join([HEADING, *lines(shown)])) if shown else ""
 
     def announcement(self, change: RuleChange) -> str:
-        """For the model, which has no prompt from which to learn of a change by hand."""
+        """Tell the model of a change made by hand, since no prompt shows it."""
         if not (rule := next((x for x in self.added if x.number == change.number), None)):
             return ""
         if isinstance(change, RuleAdded):

@@ -20,32 +20,32 @@ class State:
 
         self.turn = 0
         self.kernel_id = ""
-        self.outcome = "answered"  # of the latest turn; empty until it has one
+        self.outcome = "answered"  # how the latest turn ended; empty while it runs
         self.turn_of_cell: dict[str, int] = {}
         self.prompts: list[tuple[int, str]] = []
-        self.snipped_prompts: list[tuple[int, str]] = []  # they are still read for rules
-        self.variables: dict[str, str] | None = None  # as the model knows them
+        self.snipped_prompts: list[tuple[int, str]] = []  # These are still read for rules.
+        self.variables: dict[str, str] | None = None  # the variables as the model knows them
         self.loaded_tools: set[str] = set()
         self.unreferenced_tools: set[str] = set()  # loaded by a result that has left the view
         self.pins: dict[str, list[r.Block]] = {}
         self.state_notices: dict[str, r.StateNotice] = {}
         self.notes = r.Noted("", 0)
-        self.summary = r.Noted("", 0)  # the last that a model wrote
+        self.summary = r.Noted("", 0)  # the latest summary that a model wrote
         self.rules = Rules()
         self.scratchpad: list[str] = []
         self.facts_of_turn: dict[int, set[str]] = {}  # what each turn put on the scratchpad
 
         self.runs: dict[str, r.Ran] = {}
         self.unshown: list[str] = []  # the user's runs since the last prompt
-        self.latest_run: dict[str, str] = {}  # by slot
-        self.replaces: dict[str, str] = {}  # a re-run's id to the one before it
-        self.outdated: dict[str, str] = {}  # a run's id to the reason
+        self.latest_run: dict[str, str] = {}  # maps each `Ran.slot` to its latest run
+        self.replaces: dict[str, str] = {}  # maps a re-run to the earlier run that the model saw
+        self.outdated: dict[str, str] = {}  # maps each outdated run to the reason
         self.traces: list[r.Traced] = []
         self.rewound_turns: set[int] = set()
-        self.rewound_runs: dict[str, int] = {}  # each with the number of traces at the time
+        self.rewound_runs: dict[str, int] = {}  # maps each run to `len(traces)` at its rewind
 
-        self.measured: tuple[int, int] | None = None  # position and tokens
-        self.ratio = 1.5  # Claude's tokenizer against ours, until the server reports
+        self.measured: tuple[int, int] | None = None  # the position and size of the last report
+        self.ratio = 1.5  # Claude's tokens for each of ours, until the server reports a size
         self.server_cleared = 0
         self.last_sent_at = 0.0
         self.chosen_life = r.FIVE_MINUTES
@@ -88,7 +88,7 @@ class State:
         return (result for reply in self.replies() for result in reply.results)
 
     def parts(self) -> Iterator[UserMessage | Result]:
-        """Everything on the user's side."""
+        """Yield every message and result on the user's side."""
         for item in self.items:
             yield from item.results if isinstance(item, AssistantMessage) else [item]
 
@@ -96,5 +96,5 @@ class State:
         return (block for part in self.parts() for block in part.content)
 
     def memories(self) -> set[tuple[str, str]]:
-        """The id and version of each memory that is in view."""
+        """Return the id and version of each memory that is in view."""
         return {memory for part in self.parts() for memory in part.memories.items()}

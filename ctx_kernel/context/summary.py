@@ -14,7 +14,7 @@ _SUMMARY = re.compile(r"<summary>(.*)</summary>", re.DOTALL | re.IGNORECASE)
 
 
 def summary_in(reply: str) -> str:
-    """Empty unless the summary is there and complete."""
+    """Return the summary in a reply, or "" if it is missing or incomplete."""
     found = _SUMMARY.search(_ANALYSIS.sub("", reply))
     return found[1].strip() if found else ""
 
@@ -33,7 +33,7 @@ def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> 
 
 
 def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Compacted:
-    """With the longest tail that frees enough, or else just the newest step if that fits."""
+    """Drop old steps. Keep the longest tail that frees enough, or else the newest step alone."""
     body = "No summary could be written, so the oldest steps were simply dropped."
     if account := latest_account(view):
         body += f" This account of them may be behind:\n\n{account}"
@@ -51,12 +51,12 @@ def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Comp
 
 
 def latest_account(view: View) -> str:
-    """The notes or the last summary, whichever reaches further."""
+    """Return the notes or the last summary, whichever covers more of the session."""
     return max(view.notes, view.summary, key=lambda account: account.through).text
 
 
 def without_oldest(rounds: list[str], sizes: list[int], excess: int) -> list[str]:
-    """Drop rounds worth the reported excess, or else a fifth of them."""
+    """Drop the oldest rounds to free `excess` tokens, or a fifth of them if that is unknown."""
     if excess <= 0:
         return rounds[max(1, len(rounds) // 5) :]
     dropped = 0

@@ -10,10 +10,10 @@ from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
 
 _PLACEHOLDER_TOKENS = 30
-_LEAST_CACHED = 5000  # every model caches a request of this size
+_LEAST_CACHED = 5000  # Every model caches a request of this size.
 _MISSES_IN_A_ROW = 5
-_REQUESTS = 50  # enough to hold two pauses
-_MARGIN_SECONDS = 30  # our clock starts a little before the server's
+_REQUESTS = 50  # This many requests are enough to hold two pauses.
+_MARGIN_SECONDS = 30  # Our clock starts a little before the server's.
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ NO_HOUR = Surprise(
 
 
 def in_clearing(view: View, meter: Meter, server_cleared: int) -> Surprise | None:
-    """`view` is the one that the request was made from."""
+    """Check the server's clearing. `view` is the view from which the request was made."""
     if not clear.is_left_to_server(view):
         return None
     sizes, older = view.sizes, clear.clearable(view)

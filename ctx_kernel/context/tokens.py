@@ -1,4 +1,4 @@
-"""How large the view is: what the server last reported, plus an estimate of what came since."""
+"""Measure the view: the size that the server last reported, plus an estimate of what came since."""
 
 import json
 import math
@@ -22,7 +22,7 @@ def rough_count(text: str) -> int:
 
 
 class Meter:
-    """All sizes are in the server's tokens, by the ratio that its last report showed."""
+    """Estimates sizes in the server's tokens, by the ratio that its last report showed."""
 
     def __init__(self, count: Callable[[str], int] = rough_count) -> None:
         self._count = lru_cache(maxsize=1024)(count)
@@ -55,7 +55,7 @@ class Meter:
         return Measured(reported, round(min(3.0, max(0.7, ratio)), 3), server_cleared)
 
     def cut(self, view: View, text: str, tokens: int) -> str:
-        """The start of the text, within so many tokens."""
+        """Return the start of the text that fits in `tokens`."""
         while text and (size := self.text(view, text)) > tokens:
             text = text[: len(text) * max(tokens, 0) // (size + 1)]
         return text
@@ -75,12 +75,12 @@ class Meter:
         if isinstance(item, UserMessage | Result):
             return self._blocks(item.content)
         counted, exact = self._blocks(item.blocks + [b for x in item.results for b in x.content])
-        if not item.thinking_tokens:  # a local server sends its thinking as text, and no count
+        if not item.thinking_tokens:  # A local server sends its thinking as text, with no count.
             counted += sum(self._count(block.get("thinking", "")) for block in item.blocks)
         return counted, exact + item.thinking_tokens
 
     def _blocks(self, blocks: list[Block]) -> tuple[int, int]:
-        """Tokens by our count, and tokens that are known exactly."""
+        """Return the tokens that we estimate, and the tokens that are known exactly."""
         counted = exact = 0
         for block in blocks:
             match block["type"]:

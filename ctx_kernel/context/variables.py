@@ -32,9 +32,9 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | No
 
 
 def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = False) -> str:
-    """Those in use come first, and keep their details longest. Names are the last to go.
+    """List the variables. Those in use come first, and details are dropped before names are.
 
-    `afresh`: the model no longer sees the code, so it is also told what made each.
+    Set `afresh` if the model no longer sees the code, to add the statement that made each variable.
     """
     lineage, sizes = Lineage(view, view.kernel_id), view.sizes
     used_at = {
@@ -60,7 +60,7 @@ def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = 
         shown = meter.cut(view, ", ".join(names), room)
         return f"{shown}… ({len(variables)} in all; %who lists them)"
     lines = dict(zip(names, names, strict=True))
-    # A few get everything before all get a little, since a name alone says next to nothing.
+    # The first few variables get full details first, since a name alone says next to nothing.
     for some, width in product([names[:_IN_USE], names], _WIDTHS):
         for name in some:
             longer = line(name, width)

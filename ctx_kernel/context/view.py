@@ -1,4 +1,4 @@
-"""The fold: records in, the state of the conversation out."""
+"""Fold a journal's records, one at a time, into the state of the conversation."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -26,17 +26,17 @@ class View(State):
         return view
 
     def after(self, rewrite: r.Rewrite) -> "View":
-        """A trial: the view as it would be."""
+        """Return a copy of the view with the rewrite applied."""
         trial = copy(self)
         trial.apply(rewrite)
         return trial
 
     def swept(self) -> "View":
-        """As any rewrite would leave it: stubs for what the server has cleared, and no thinking."""
+        """Return a copy without thinking, and with stubs for what the server has cleared."""
         return self.after(r.ThinkingDropped())
 
     def apply(self, record: r.Record) -> None:
-        """Fold in one record. `Undone` and `Rewound` reach back, so they need `of`."""
+        """Fold in one record. `Undone` and `Rewound` affect earlier records, so they need `of`."""
         match record:
             case r.Profile():
                 # Any field may change how the history is sent, or what the server clears of it.
@@ -144,11 +144,11 @@ class View(State):
             if isinstance(reply := self.items[index], AssistantMessage):
                 self.items[index] = replace(reply, results=list(map(answered, reply.results)))
                 break
-        if answer.extent != "passages":  # the agent has run or read that cell itself
+        if answer.extent != "passages":  # The agent has run or read that cell itself.
             self.unshown = [run for run in self.unshown if run not in answer.runs]
         loaded = {block["tool_name"] for block in answer.content if "tool_name" in block}
         if loaded - self.loaded_tools and not self.profile.defers_tools:
-            rewrites.rewrite(self, r.ThinkingDropped())  # the list of tools is about to change
+            rewrites.rewrite(self, r.ThinkingDropped())  # The list of tools is about to change.
         self.loaded_tools |= loaded
 
     def _rewind(self, record: r.Rewound) -> None:

@@ -1,4 +1,4 @@
-"""What the user is told of a rewrite."""
+"""Word what the user is told about rewrites and standing instructions."""
 
 from ctx_kernel.journal import records as r
 
@@ -38,7 +38,7 @@ def described(change: r.Rewrite) -> str:
 
 
 def losses(compaction: r.Compacted) -> list[str]:
-    """What the user is told before it is made."""
+    """Return the warnings that the user gets before this compaction is made."""
     lines = []
     if compaction.unread_dropped:
         lines.append(
@@ -58,7 +58,7 @@ def losses(compaction: r.Compacted) -> list[str]:
 
 
 def rule_news(changes: list[r.RuleChange]) -> str:
-    """By number alone, since a prompt may be made private before this is shown."""
+    """Name the rules by number alone, since a prompt may be made private before this is shown."""
     added = [change.number for change in changes if isinstance(change, r.RuleAdded)]
     withdrawn = [change.number for change in changes if isinstance(change, r.RuleWithdrawn)]
     parts = [

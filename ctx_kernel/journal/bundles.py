@@ -8,7 +8,7 @@ Output = dict[str, Any]  # an output in nbformat's shape
 
 
 def with_pictures_apart(markdown: str, attached: Iterable[Output]) -> tuple[str, list[Output]]:
-    """A Markdown cell's words, and its pictures as if they were its outputs."""
+    """Split a Markdown cell into its words and its pictures, which are returned as outputs."""
     from ctx_kernel.outputs.inline import split_pictures
 
     words, addresses = split_pictures(markdown)

@@ -15,7 +15,7 @@ def caption(number: int) -> str:
 
 
 def with_image_offsets(run: Ran, path: Path) -> Ran:
-    """Find them in the run's text, which is at `path`."""
+    """Give each image of a run the offset of its caption in the run's text, which is at `path`."""
     if not run.images:
         return run
     # This offset stands in if the output was cleaned away.

@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class StoredCell:
-    """Enough to know a cell again, and none of its text."""
+    """Holds enough to recognise a cell again, and none of its text."""
 
     key: str
     ids: list[str] = field(default_factory=list)

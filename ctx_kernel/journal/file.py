@@ -29,7 +29,7 @@ class Journal:
         self.path = path
         self._on_disk_error = on_disk_error
         data = path.read_bytes() if path.exists() else b""
-        whole_lines = data[: data.rfind(b"\n") + 1]  # a kill can leave half a line
+        whole_lines = data[: data.rfind(b"\n") + 1]  # A kill can leave half a line.
         version, self.records = _decode(whole_lines, path)
         # The count and size are one tuple, so that an interrupt cannot part them. A file of an
         # older version has no size, because nothing can be appended to it.
@@ -88,12 +88,12 @@ def _encode(added: list[Record], first: int) -> bytes:
 
 
 def _with_checksum(body: bytes, position: int) -> bytes:
-    """Records name each other by position, so the check covers that too."""
+    """Records name each other by position, so the checksum covers the position too."""
     return b"%b%b%d}" % (body, _CHECKSUM_KEY, zlib.crc32(body, position))
 
 
 def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
-    """The file's version, and its records as the current version has them."""
+    """Return the file's version, and its records migrated to the current version."""
     version, decoded = FORMAT, []
     lines = ((n, line) for n, line in enumerate(data.splitlines(), 1) if line.strip())
     for position, (number, line) in enumerate(lines, -1):

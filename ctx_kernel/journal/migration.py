@@ -33,7 +33,7 @@ _SECTION = re.compile(
 )
 
 
-# How each kind of display began, before displays had labels.
+# This is how each kind of display began, before displays had labels.
 _OLD_STYLES = {
     '<div style="margin-top: 6px">': "prose",
     '<div style="color: var(--jp-ui-font-color2, #666); font-size: 0.9em">': "remark",
@@ -45,7 +45,7 @@ _OLD_OUT_OF_DATE = "The answer below is out of date"
 
 
 def stored_cells(saved: dict[str, Any]) -> list[StoredCell]:
-    """A cell was known by its id, or else as "digest#1". A prompt was listed as "id digest"."""
+    """Version 1 knew a cell by its id or as "digest#1", and listed a prompt as "id digest"."""
     cells = {
         key: StoredCell(key, fingerprints=[key[:16]])
         if key[16:17] == "#"
@@ -59,7 +59,7 @@ def stored_cells(saved: dict[str, Any]) -> list[StoredCell]:
 
 
 def labels_of(data: dict[str, Any]) -> list[Label]:
-    """The labels that a display would have today. Empty if it is not one of ours."""
+    """Return the labels that an old display would have today, or none if it is not ours."""
     html, text = str(data.get("text/html")), str(data.get("text/plain"))
     match next((kind for start, kind in _OLD_STYLES.items() if html.startswith(start)), None):
         case "code":
@@ -75,17 +75,17 @@ def labels_of(data: dict[str, Any]) -> list[Label]:
 
 
 def renamed(fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields of one line, under their current names."""
+    """Give the fields of one line their current names."""
     fields = {"kernel_id" if name == "life" else name: value for name, value in fields.items()}
     return fields | {"kind": _KINDS.get(fields["kind"], fields["kind"])}
 
 
 def completed(records: list[r.Record], folder: Path) -> list[r.Record]:
-    """The records with the fields that version 1 lacked. `folder` is their session's."""
+    """Fill in the fields that version 1 lacked. `folder` is the session's folder."""
     recording_cells = {x.id: x.cell for x in records if isinstance(x, r.Recorded) and x.id}
     task_cells = _task_cells(records)
     runs = {record.id: record for record in records if isinstance(record, r.Ran)}
-    tools: dict[str, str] = {}  # by call
+    tools: dict[str, str] = {}  # maps each call's id to its tool
 
     def complete(record: r.Record) -> r.Record:
         match record:
@@ -163,7 +163,7 @@ def _state_notice(old: r.StateNotice) -> r.StateNotice:
 
 
 def _task_cells(records: list[r.Record]) -> dict[str, str]:
-    """The cell that launched each task, or "" where the journal does not tell."""
+    """Map each task to the cell that launched it, or to "" where the journal does not tell."""
     latest = {record.id: record for record in records if isinstance(record, r.Delegated)}
     cells: dict[str, str] = {}
     turn: r.TurnStarted | None = None
@@ -173,7 +173,7 @@ def _task_cells(records: list[r.Record]) -> dict[str, str]:
         elif isinstance(record, r.TurnEnded):
             turn = None
         elif isinstance(record, r.Delegated) and record.id not in cells:
-            if turn and turn.kernel_id == record.kernel_id:  # a killed turn has no end
+            if turn and turn.kernel_id == record.kernel_id:  # A killed turn has no end.
                 cells[record.id] = turn.cell
             else:
                 cells[record.id] = _launching_cell(latest[record.id], records[position + 1 :])

@@ -41,15 +41,15 @@ class Project:
     def prepare(self) -> None:
         self.state.mkdir(mode=0o700, exist_ok=True)
         ignore = self.state / ".gitignore"
-        if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves it empty
+        if not ignore.exists() or not ignore.stat().st_size:  # A full disk leaves it empty.
             ignore.write_text("*\n")
         self.sessions.mkdir(exist_ok=True)
-        with suppress(OSError):  # then only a move into a subfolder is followed
+        with suppress(OSError):  # Without this list, only a move into a subfolder is followed.
             (listed := _list_of_projects()).mkdir(parents=True, exist_ok=True)
             (listed / digest(str(self.root))).write_bytes(bytes(self.root))
 
     def others(self) -> list["Project"]:
-        """The folders above it, and the other projects in which this user has had a session."""
+        """List the projects above this one, and the others in which this user has had a session."""
         roots = list(self.root.parents)
         with suppress(OSError):
             roots += [Path(os.fsdecode(x.read_bytes())) for x in _list_of_projects().iterdir()]

@@ -24,13 +24,13 @@ Source = Literal[
     "warm",
 ]
 ERASED = "[erased by the user]"
-FIVE_MINUTES, ONE_HOUR = 300, 3600  # the lives that a prompt cache can be bought for
+FIVE_MINUTES, ONE_HOUR = 300, 3600  # how long a prompt cache can be kept, in seconds
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 @dataclass(frozen=True)
 class Record:
-    TEXTS: ClassVar[tuple[str, ...]] = ()  # the fields with free text, which is masked and erased
+    TEXTS: ClassVar[tuple[str, ...]] = ()  # names the fields of free text, to mask and erase
 
     def __init_subclass__(cls) -> None:
         """Make every kind of record a frozen dataclass."""
@@ -52,10 +52,10 @@ class Profile(Record):
     caches: bool = False
     clears: bool = False
     defers_tools: bool = False
-    calls_tools: bool = True  # False: it works through code blocks
-    progress_updates: bool = False  # its words between calls come as thinking, if asked for
+    calls_tools: bool = True  # If False, the model works through code blocks.
+    progress_updates: bool = False  # On request, its words between calls come as thinking.
     base_model: str = ""  # the Claude model behind the name, if any
-    hour_cache: bool = True  # if it caches, it can be asked to for an hour
+    hour_cache: bool = True  # Its prompt cache, if it has one, can be kept for an hour.
 
 
 class CacheLife(Record):
@@ -67,7 +67,7 @@ class CacheLife(Record):
 class SystemPrompt(Record):
     system: str
     tools: list[Block]
-    lasting_tools: list[str]  # those whose results are never cleared
+    lasting_tools: list[str]  # the tools whose results are never cleared
 
 
 # The conversation.
@@ -75,7 +75,7 @@ class SystemPrompt(Record):
 
 class TurnStarted(Record):
     cell: str
-    kernel_id: str  # new at each restart
+    kernel_id: str  # This changes at each restart.
     at: float
 
 
@@ -91,21 +91,21 @@ class Notice(Record):
     topic: str
     text: str
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
-    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    memories: dict[str, str] = field(default_factory=dict)  # each quoted memory's version
 
 
 class StateNotice(Record):
-    """How something stands, such as the memory index. The latest on a topic outlives rewrites."""
+    """The current state of a topic, such as the memory index. The latest outlives rewrites."""
 
     TEXTS: ClassVar[tuple[str, ...]] = ("text",)
     topic: str
-    text: str  # empty: there is no longer anything to say
-    known: bool = False  # the model wrote it, so it need not be told until a rewrite
+    text: str  # This is empty once there is nothing to say on the topic.
+    known: bool = False  # The model wrote this itself, so it is told only after a rewrite.
 
 
 class PlanNotice(StateNotice):
     TEXTS = ("text", "steps")
-    steps: list[dict[str, str]] = field(default_factory=list)  # each has a text and a status
+    steps: list[dict[str, str]] = field(default_factory=list)  # Each step has a text and a status.
 
 
 class IndexNotice(StateNotice):
@@ -130,15 +130,15 @@ class OutlineNotice(StateNotice):
 class VariablesNotice(Record):
     TEXTS = ("text", "changes")
     text: str
-    changes: dict[str, str | None]  # None: the name is gone
+    changes: dict[str, str | None]  # None means that the variable is gone.
 
 
 class Replied(Record):
     TEXTS = ("blocks",)
     blocks: list[Block]
     thinking_tokens: int = 0
-    staged: bool = False  # written by us, to present the user's cells as tool results
-    unchecked: bool = False  # an answer that failed the checks, and ends in our warning
+    staged: bool = False  # We wrote this reply, to present the user's cells as tool results.
+    unchecked: bool = False  # This answer failed the checks, and ends in our warning.
 
 
 class Discarded(Record):
@@ -156,9 +156,9 @@ class Answered(Record):
     is_error: bool = False
     runs: list[str] = field(default_factory=list)  # the runs that it quotes
     extent: Extent = "whole"
-    declined: bool = False  # the user did not let the call run
+    declined: bool = False  # The user did not let the call run.
     task: str = ""  # the sub-agent that the call launched
-    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    memories: dict[str, str] = field(default_factory=dict)  # each quoted memory's version
     changes: str = ""  # the text of the block that says what became of the variables
 
 
@@ -167,24 +167,24 @@ class TurnEnded(Record):
 
 
 class Recorded(Record):
-    """What a cell can replay. The latest for a cell and an ask holds."""
+    """What a cell can replay. Only the latest record for a cell and an `ask` counts."""
 
     cell: str
     ask: str  # a digest of its prompt and options
     id: str = ""
-    recording: dict[str, Any] = field(default_factory=dict)  # empty: nothing
-    turn: int = 0  # 0: it was found in the saved notebook, and the model has not heard of it
-    runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
+    recording: dict[str, Any] = field(default_factory=dict)  # empty if there is nothing to replay
+    turn: int = 0  # 0 if it came from the saved notebook, so that the model has not heard of it
+    runs: dict[str, str] = field(default_factory=dict)  # maps recorded run ids to this session's
 
     @property
     def step_runs(self) -> list[str]:
-        """The runs that its steps made in this session."""
+        """List the runs that the recording's steps made in this session."""
         steps = self.recording.get("steps", [])
         return [self.runs[step["run"]] for step in steps if step["run"] in self.runs]
 
 
 class TakenBack(Record):
-    """A recording is not to be replayed, or is again. The newest word holds, from anywhere."""
+    """Bars a recording from replay, or lifts the bar. The newest counts, wherever it is kept."""
 
     recording: str
     at: float
@@ -206,18 +206,18 @@ class Ran(Record):
     length: int
     gist: str
     failed: bool = False
-    images: list[Block] = field(default_factory=list)  # each has its caption's offset in the output
+    images: list[Block] = field(default_factory=list)  # Each holds its caption's output offset.
     binds: list[str] = field(default_factory=list)
     defines: list[str] = field(default_factory=list)  # imports and signatures
-    part: str = ""  # set if the cell has other runs that this one does not replace
-    error: str = ""  # the name of what it raised
-    charts: int = 0  # that came with no picture, and are described in its text
-    unseen: int = 0  # outputs that only the user can see, such as widgets
-    inspects: str = ""  # the variable of which it is a profile
+    part: str = ""  # This is set if the cell has other runs that this run does not replace.
+    error: str = ""  # the name of the exception that it raised
+    charts: int = 0  # how many charts came with no picture, and are described in the text
+    unseen: int = 0  # how many outputs only the user can see, such as widgets
+    inspects: str = ""  # the variable that this run describes, if it is an inspection
 
     @property
     def slot(self) -> str:
-        """A run replaces the one before it in its slot."""
+        """A new run replaces the previous run that has the same slot."""
         return f"{self.cell} {self.part}" if self.part else self.cell
 
     @property
@@ -233,12 +233,12 @@ class Traced(Record):
     """What a run read and wrote in the notebook's kernel. A private cell has only its `writes`."""
 
     TEXTS = ("statements",)
-    cell: str  # that was running
-    started: float  # when that cell was, which all its steps have in common
-    writes: dict[str, str]  # by name, a salted digest of the value if one could be had
+    cell: str  # the cell that was running
+    started: float  # when that cell began to run, which is the same for all its steps
+    writes: dict[str, str]  # maps each variable to a salted digest of its value, or ""
     reads: list[str] = field(default_factory=list)
     only_adds: list[str] = field(default_factory=list)  # tables that just got new columns
-    statements: dict[str, str] = field(default_factory=dict)  # by name, the one that wrote it
+    statements: dict[str, str] = field(default_factory=dict)  # the code that wrote each variable
     run: str = ""  # empty for a private cell and for a sub-agent's step
     kernel_id: str = ""
 
@@ -256,7 +256,7 @@ class NotebookRead(Record):
 class Scrubbed(Record):
     """The records before this one hold no quotation of these versions of private cells."""
 
-    versions: list[str]  # as digests
+    versions: list[str]  # a digest of each version
 
 
 class Pinned(Record):
@@ -277,9 +277,9 @@ class Sent(Record):
     source: Source
     model: str
     at: float
-    stored: bool = False  # its body is on disk, because the fold cannot rebuild it
-    task: str = ""  # a sub-agent sent it, and this is a copy for the bill
-    task_position: int = 0  # of the original, in that task's journal
+    stored: bool = False  # The body is on disk, because the fold cannot rebuild it.
+    task: str = ""  # the sub-agent that sent the request, if this is a copy for the bill
+    task_position: int = 0  # the position of the original record in that sub-agent's journal
 
 
 class Billed(Record):
@@ -288,8 +288,8 @@ class Billed(Record):
     cache_read_tokens: int
     cache_write_tokens: int
     output_tokens: int
-    cost_usd: float | None  # None: the model's prices are unknown
-    hour_write_tokens: int = 0  # of those written, the ones that are kept for an hour
+    cost_usd: float | None  # None means that the model's prices are unknown.
+    hour_write_tokens: int = 0  # the part of the cache write that is kept for an hour
 
     @property
     def context_tokens(self) -> int:
@@ -308,7 +308,7 @@ class Measured(Record):
 
 
 class Delegated(Record):
-    """How a task stands. The latest with its id holds."""
+    """The state of a sub-agent's task. Only the latest record with its id counts."""
 
     TEXTS = ("text", "problem")
     id: str
@@ -320,13 +320,13 @@ class Delegated(Record):
     cwd: str = ""
     variables: list[str] = field(default_factory=list)
     bring_back: list[str] = field(default_factory=list)
-    commit: str = ""  # that its worktree started from
-    changes: Literal["", "pending", "applied", "discarded"] = ""  # in its worktree
+    commit: str = ""  # the commit from which its worktree started
+    changes: Literal["", "pending", "applied", "discarded"] = ""  # the fate of its file edits
     steps: int = 0
     cost_usd: float = 0.0
     problem: str = ""  # why it failed
-    run: str = ""  # holds its steps, once it has ended and they have been taken in
-    cell: str = ""  # that launched it
+    run: str = ""  # the run that holds its steps, once the task has ended and been taken in
+    cell: str = ""  # the cell that launched the task
 
 
 # Notes.
@@ -335,13 +335,11 @@ class Delegated(Record):
 class Noted(Record):
     TEXTS = ("text", "sections")
     text: str
-    through: int  # the notes cover the records before this position
-    sections: dict[str, str] = field(default_factory=dict)  # by title
+    through: int  # The notes cover the records before this position.
+    sections: dict[str, str] = field(default_factory=dict)  # maps each title to its text
 
 
 class ScratchpadEntry(Record):
-    """A fact for the scratchpad."""
-
     TEXTS = ("fact",)
     fact: str
 
@@ -350,15 +348,15 @@ class ScratchpadEntry(Record):
 
 
 class RuleChange(Record):
-    number: int  # of the rule
-    turn: int  # of the prompt that caused it; if by hand, the latest turn at the time
-    by_hand: bool = False  # with `%context rules` or the sidebar, so no prompt caused it
+    number: int  # the rule's number
+    turn: int  # the turn whose prompt caused the change, or the latest turn if it was by hand
+    by_hand: bool = False  # The change was made with `%context rules` or the sidebar.
 
 
 class RuleAdded(RuleChange):
     TEXTS = ("text",)
     text: str = ""  # the user's own words
-    cell: str = ""  # that added it by hand
+    cell: str = ""  # the cell that added the rule by hand
 
 
 class RuleWithdrawn(RuleChange):
@@ -366,7 +364,7 @@ class RuleWithdrawn(RuleChange):
 
 
 class PromptsRead(Record):
-    turn: int  # the prompts up to this one have been read for standing instructions
+    turn: int  # The prompts up to this turn have been read for standing instructions.
 
 
 # Project memory. The model hears of it through other records.
@@ -374,13 +372,13 @@ class PromptsRead(Record):
 
 class Remembered(Record):
     how: Literal["recalled", "wrote"]
-    memory: str  # its id
+    memory: str  # the memory's id
     private: bool
     turn: int
 
 
 class Extracted(Record):
-    through: int  # the records before this position have been read for things to remember
+    through: int  # The records before this position have been read for things to remember.
 
 
 # Rewrites: the only records that change what is already in view.
@@ -399,7 +397,7 @@ class ImagesDropped(Rewrite):
 
 
 class MemoriesChanged(Rewrite):
-    """Takes earlier forms of the index out of view, and of these memories."""
+    """Takes earlier versions of the memory index, and of these memories, out of view."""
 
     memories: list[str]
 
@@ -417,22 +415,22 @@ class Snipped(Rewrite):
 class Compacted(Rewrite):
     TEXTS = ("text", "variables", "summary")
     method: Literal["notes", "summary", "fallback"]
-    text: str  # stands in for all that came before `keep_from`
+    text: str  # This stands in for all that came before `keep_from`.
     keep_from: int
     variables: dict[str, str]
     summary: str = ""  # the part of the text that a model wrote for this compaction
     unread_dropped: int = 0  # how many prompts left the view before they were read for rules
-    rules_left_out: list[int] = field(default_factory=list)  # on the list, but not in view
-    cleared: list[str] = field(default_factory=list)  # calls after `keep_from` whose results go too
+    rules_left_out: list[int] = field(default_factory=list)  # rules in force but out of view
+    cleared: list[str] = field(default_factory=list)  # the calls in the tail to clear as well
 
 
 class Rewound(Rewrite):
-    """This turn and all later ones are taken out of the conversation."""
+    """Takes `first_turn` and all later turns out of the conversation."""
 
     TEXTS = ("text",)
     first_turn: int
-    text: str  # for the model
-    runs: list[str]  # that those turns made, replays included
+    text: str  # what the model is told
+    runs: list[str]  # the runs that those turns made, replays included
 
 
 class Undone(Rewrite):
@@ -440,6 +438,6 @@ class Undone(Rewrite):
 
 
 class Erased(Rewrite):
-    """Stands where the user had a record erased, and marks when they did."""
+    """Takes the place of a record that the user erased, and marks when they did."""
 
-    run: str  # or a turn
+    run: str  # the id of a run or a turn

@@ -32,7 +32,7 @@ class SessionFolder:
         self.journal = path / "journal.jsonl"
         self.outputs = path / "tool-results"
         self.requests = path / "requests"
-        self.tasks = path / "tasks"  # a folder like this one for each sub-agent
+        self.tasks = path / "tasks"  # This holds a session folder for each sub-agent.
         self.worktrees = path / "worktrees"
         self.notes = path / "notes.md"
         self._identity = path / "session.json"
@@ -63,7 +63,7 @@ class SessionFolder:
             return Identity("", [])
 
     def cells(self, records: list[Record]) -> list[StoredCell]:
-        """The journal fills in what version 1 did not keep here, or a crash lost."""
+        """List the known cells. The journal fills in what version 1 or a crash left out."""
         cells = {cell.key: cell for cell in self.identity.cells}
         runs = {x.cell: x for x in records if isinstance(x, Ran) and x.cell and not x.part}
         for key, run in runs.items():
@@ -80,7 +80,7 @@ class SessionFolder:
 
     @property
     def has_links(self) -> bool:
-        """We make none. One that came with a clone could have any file read or overwritten."""
+        """We make no symbolic links. One from a clone could have any file read or overwritten."""
         inside = (path for name in _FOLLOWED for path in self.path.glob(name))
         return self.path.is_symlink() or any(path.is_symlink() for path in inside)
 
@@ -92,7 +92,7 @@ class SessionFolder:
 
 
 def sessions_of(project: Project) -> list[SessionFolder]:
-    """Most recently used first."""
+    """List a project's sessions, the most recently used first."""
     folders = [SessionFolder(path) for path in project.sessions.glob("*/")]
     return sorted(folders, key=lambda folder: folder.last_used, reverse=True)
 
@@ -106,7 +106,7 @@ def new_session(project: Project) -> SessionFolder:
 
 
 def resume(project: Project, folder: SessionFolder) -> SessionFolder:
-    """Claim it, or else a fork of it. One in another project moves here."""
+    """Claim a session, or fork it if it is in use. A session of another project is moved here."""
     if not folder.claim():
         return fork(project, folder)
     if folder.path.parent == project.sessions:
@@ -119,7 +119,7 @@ def resume(project: Project, folder: SessionFolder) -> SessionFolder:
 
 def fork(project: Project, parent: SessionFolder) -> SessionFolder:
     child = new_session(project)
-    # The journal first: every output that it names was complete before it was named.
+    # Copy the journal first, since every output that it names was complete before it was named.
     if parent.journal.exists():
         shutil.copyfile(parent.journal, child.journal)
     for theirs, ours in ((parent.outputs, child.outputs), (parent.requests, child.requests)):
@@ -132,5 +132,5 @@ def fork(project: Project, parent: SessionFolder) -> SessionFolder:
 def _link_or_copy(source: str, target: str) -> None:
     try:
         os.link(source, target)
-    except OSError:  # a file system without hard links
+    except OSError:  # This file system has no hard links.
         shutil.copyfile(source, target)

@@ -19,9 +19,9 @@ from ctx_kernel.outputs import drawing, pictures
 from ctx_kernel.outputs.parts import Chart, Unseen
 
 OUTPUT_HEADING = "\n--- output ---\n"
-EDGE_CHARS = 16_000  # of each end of a run, enough for any preview
+EDGE_CHARS = 16_000  # This much of each end of a run is enough for any preview.
 _CHUNK_CHARS = 1 << 20
-_MOST_UNDRAWN = 6  # each takes up to a second to draw, and the user is waiting
+_MOST_UNDRAWN = 6  # Each chart takes up to a second to draw, and the user is waiting.
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class OutputStore:
         self._folder = folder
         self._on_disk_error = on_disk_error
         self._unsaved: dict[str, Excerpt] = {}  # what is left of runs that the disk refused
-        self._undrawn: deque[tuple[str, Chart]] = deque(maxlen=_MOST_UNDRAWN)  # with file names
+        self._undrawn: deque[tuple[str, Chart]] = deque(maxlen=_MOST_UNDRAWN)  # by file name
         self.image_base64 = lru_cache(maxsize=128)(self._image_base64)
 
     def write(
@@ -62,7 +62,7 @@ class OutputStore:
         mask: Callable[[str], str],
         draws: bool = True,
     ) -> StoredOutput:
-        """`draws`: its charts may be drawn later, when the run is shown to a model that sees."""
+        """Store a run. With `draws`, its charts may be drawn later for a model that sees."""
         written, digest = StoredOutput(), hashlib.sha256()
 
         def watched() -> Iterator[Output]:
@@ -90,7 +90,7 @@ class OutputStore:
                 if draws and drawing.can_draw(part):
                     self._undrawn.append((name, part))
 
-        self._remove(run)  # a kill may have left files under this id, shared with a fork
+        self._remove(run)  # A kill may have left files under this id, shared with a fork.
         self._append(run, source + OUTPUT_HEADING)
         for piece in map(mask, transcript(watched(), keep_image, note)):
             digest.update(piece.encode())
@@ -104,10 +104,10 @@ class OutputStore:
         return written
 
     def drawings(self, run: str, charts: int) -> list[Block]:
-        """Pictures of its charts. They are not among its images, since machines differ in them."""
+        """Return pictures of a run's charts. They vary by machine, so `Ran.images` omits them."""
         names = [_chart_file(run, number) for number in range(1, charts + 1)]
         if any(name in names for name, _ in list(self._undrawn)):
-            waiting = dict(self._undrawn)  # all at once, since starting takes longest
+            waiting = dict(self._undrawn)  # Draw them all at once, since starting takes longest.
             self._undrawn.clear()
             for name, png in zip(waiting, drawing.draw(list(waiting.values())), strict=True):
                 self._save_image(name.removesuffix(".png"), png)
@@ -149,9 +149,9 @@ class OutputStore:
     def rewrite(
         self, run: str, output_start: int, source: str, change: Callable[[str], str]
     ) -> tuple[int, int] | None:
-        """Returns the new start of its output and its new length, or None if nothing changed."""
+        """Change a stored run. Return its new `output_start` and length, or None if unchanged."""
         path, start = self.path(run), source + OUTPUT_HEADING
-        draft = path.with_suffix(".draft")  # a new file, since a fork may share the old one
+        draft = path.with_suffix(".draft")  # Write a new file, since a fork may share the old one.
         try:
             with (
                 path.open(encoding="utf-8", newline="") as old,
@@ -189,14 +189,14 @@ class OutputStore:
             with self.path(run).open("ab") as file:
                 file.write(text.encode())
         except OSError as error:
-            self._remove(run)  # half a file would pass for the whole
+            self._remove(run)  # Half a file would pass for the whole.
             self._unsaved[run] = Excerpt("", "", "")
             self._on_disk_error(error)
 
     def _save_image(self, stem: str, encoded: str) -> Block | None:
         try:
             header = pictures.examine(data := base64.b64decode(encoded))
-        except Exception:  # Pillow raises many kinds on a bad file
+        except Exception:  # Pillow raises many kinds of error on a bad file.
             return None
         try:
             (path := self._folder / f"{stem}.{header.format}").unlink(missing_ok=True)
@@ -209,7 +209,7 @@ class OutputStore:
     def _image_base64(self, name: str) -> str | None:
         try:
             png = pictures.scaled_png((self._folder / Path(name).name).read_bytes())
-        except Exception:  # it is gone, or damaged in a way that only decoding shows
+        except Exception:  # The file is gone, or damaged in a way that only decoding shows.
             return None
         return base64.b64encode(png).decode()
 

@@ -11,7 +11,7 @@ Rewording = Callable[[str], str]
 
 
 def with_texts(record: _AnyRecord, change: Rewording, code: Rewording | None = None) -> _AnyRecord:
-    """The record with each text changed. `code` stands in for `change` on the code of a call."""
+    """Apply `change` to each text of a record. `code`, if given, is used for a call's code."""
 
     def changed(name: str) -> Any:
         value = getattr(record, name)
@@ -36,7 +36,7 @@ def texts_of(record: Record) -> list[str]:
 
 
 def strings(value: Any, change: Rewording) -> Any:
-    """Of JSON-like data, with the keys left as they are."""
+    """Apply `change` to every string in JSON-like data, except the keys."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):

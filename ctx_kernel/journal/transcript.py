@@ -11,7 +11,7 @@ from ctx_kernel.outputs.reading import parts_of
 _PIECE_CHARS = 1 << 20
 _LONGEST_SECRET = 8192
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[(-+].)?")
-_NESTED_BAR = re.compile(r"\n([^\n]*?)\x1b\[1?A")  # draws on the next line, then moves back up
+_NESTED_BAR = re.compile(r"\n([^\n]*?)\x1b\[1?A")  # A nested bar draws a line, then moves back up.
 _RUBBED_OUT = re.compile(r"[^\n\x08]\x08")
 
 
@@ -20,11 +20,11 @@ def transcript(
     keep_image: Callable[[str], str],
     note: Callable[[Chart | Unseen], None] = lambda part: None,
 ) -> Iterator[str]:
-    """Pieces of up to about a megabyte.
+    """Yield the text in pieces of up to about a megabyte.
 
     `keep_image` takes base64 and returns the image's caption. All the text before the image has
-    been yielded by then, so the caller knows where the caption stands. `note` is told of whatever
-    else the text does not do justice to.
+    been yielded by then, so the caller knows where the caption stands. `note` is called for each
+    chart, and for each output that only the user can see.
     """
     held: list[str] = []
     size = 0
@@ -52,7 +52,7 @@ def _safe_cut(piece: str) -> int:
 def _texts(
     outputs: Iterable[Output], note: Callable[[Chart | Unseen], None]
 ) -> Iterator[str | Picture]:
-    open_lines: dict[str, str] = {}  # by stream: a later carriage return may still redraw them
+    open_lines: dict[str, str] = {}  # each stream's last line, which may still be redrawn
     for output in outputs:
         if output["output_type"] != "stream":
             yield from _close(open_lines)

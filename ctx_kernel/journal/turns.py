@@ -16,7 +16,7 @@ class TurnSpan:
     kernel_id: str
     start: int  # the position of its `TurnStarted`
     end: int  # the position of its `TurnEnded`, or `next_start` if it has none
-    next_start: int  # of the next turn, or the length of the journal
+    next_start: int  # the position at which the next turn starts, or the length of the journal
 
     @property
     def id(self) -> str:
@@ -38,7 +38,7 @@ def turns_in(records: Sequence[r.Record]) -> list[TurnSpan]:
 
 
 def runs_of(records: Sequence[r.Record], turns: list[TurnSpan]) -> list[str]:
-    """The runs that these turns made, and those of every replay of them."""
+    """List the runs that these turns made, and the runs of every replay of them."""
     own = [record for turn in turns for record in turn.of(records)]
     launched = {task.id for turn in turns for task in launched_in(records, turn.start, turn.end)}
     # A task that was launched earlier reports in whichever turn comes next.
@@ -52,7 +52,7 @@ def runs_of(records: Sequence[r.Record], turns: list[TurnSpan]) -> list[str]:
 
 
 def launched_in(records: Sequence[r.Record], start: int, end: int) -> Iterator[r.Delegated]:
-    """The tasks whose first record lies between these positions."""
+    """Yield the tasks whose first record lies between these positions."""
     seen: set[str] = set()
     for position, record in enumerate(records[:end]):
         if isinstance(record, r.Delegated) and record.id not in seen:

@@ -16,7 +16,7 @@ from ctx_kernel.model import discovery, failures, providers
 from ctx_kernel.model.protocol import ATTEMPTS, Listener, ModelServer, Reply, Stop, Usage
 
 _LONGEST_WAIT = 60.0
-_SHORTEST_KEY = 8  # a shorter one is a placeholder, such as "ollama"
+_SHORTEST_KEY = 8  # A shorter key is a placeholder, such as "ollama".
 _STOPS = {stop.value: stop for stop in Stop} | {"stop_sequence": Stop.FINISHED}
 _UPDATES_BETA = "thinking-display-updates-2026-08-18"
 
@@ -72,7 +72,7 @@ class AnthropicServer(ModelServer):
         sdk = self._provider.client_for(body["model"])
         url = providers.url_of(sdk)
         message = stream = None
-        after_update = False  # then the next words start a paragraph
+        after_update = False  # After a progress update, the next words start a paragraph.
         try:
             with sdk.beta.messages.stream(
                 model=body["model"],
@@ -95,13 +95,13 @@ class AnthropicServer(ModelServer):
             raise self._explained(error, sdk) from error
         except CtxError:
             raise
-        except Exception as error:  # of any kind, from a cloud's sign-in or a garbled stream
+        except Exception as error:  # A cloud's sign-in or a garbled stream may raise anything.
             if stream is None:
                 cure = self._provider.cures.credentials
                 raise CtxError(f"Nothing could be sent: {error}\n{cure}") from error
             raise failures.Transient(f"The reply from {url} was garbled.") from error
         finally:
-            if message:  # a reply that was cut or interrupted is paid for too
+            if message:  # A reply that was cut or interrupted is paid for too.
                 bill(_usage(message.usage.to_dict()))
         if not (stream and message) or message.stop_reason not in _STOPS:
             raise failures.Transient(f"The reply from {url} was cut short.\nTry again.")
@@ -112,7 +112,7 @@ class AnthropicServer(ModelServer):
     def _get(
         self, path: str, body: dict[str, Any] | None = None, seconds: float = 10
     ) -> dict[str, Any]:
-        """A page of JSON, or nothing if the server has none. With a body, it is a POST."""
+        """Fetch a page of JSON, or {} if the server has none. With a body, send a POST."""
         sdk = self._sdk.with_options(timeout=seconds)
         try:
             if body is None:
@@ -125,7 +125,7 @@ class AnthropicServer(ModelServer):
             if answered and not isinstance(failure, failures.Unauthorized):
                 return {}
             raise failure from error
-        except ValueError:  # it claimed to be JSON
+        except ValueError:  # The page only claimed to be JSON.
             return {}
         return found if isinstance(found, dict) else {}
 
@@ -135,7 +135,7 @@ class AnthropicServer(ModelServer):
             status = error.status_code
             message = failures.message_in(error.body, status)
             key = getattr(sdk, "api_key", None) or ""
-            if len(key) >= _SHORTEST_KEY:  # some servers quote it, and an error is saved
+            if len(key) >= _SHORTEST_KEY:  # Some servers quote the key, and errors are saved.
                 message = message.replace(key, "[the key]")
             return failures.from_status(status, error.type, message, error.error_code, cures)
         if isinstance(error, anthropic.APIConnectionError):
@@ -153,7 +153,7 @@ def betas_for(body: dict[str, Any]) -> list[str]:
 
 
 def _words(event: Any, with_updates: bool) -> str | None:
-    """What an event adds for the user to read. Empty at the end of a passage."""
+    """Return the words that an event adds for the user: "" at a passage's end, None for none."""
     if event.type == "text":
         return str(event.text)
     # When updates are asked for, they are the only thinking that has any text.
@@ -167,8 +167,9 @@ def _words(event: Any, with_updates: bool) -> str | None:
 
 
 def _as_extra(body: dict[str, Any]) -> dict[str, Any]:
-    """The SDK walks plain data in Python, most of a step's work. A model it leaves to pydantic."""
-    rest = {key: value for key, value in body.items() if key != "model"}  # Vertex moves that one
+    """Wrap the messages in a pydantic model, since the SDK is slow to walk plain data."""
+    # Vertex moves the model's name into the URL, so the name must not be added back here.
+    rest = {key: value for key, value in body.items() if key != "model"}
     return rest | {"messages": RootModel[Any](body["messages"])}
 
 
@@ -177,7 +178,7 @@ def _reply(message: dict[str, Any], model: str) -> Reply:
     blocks = [
         {"type": "text", "text": block["text"]} if block["type"] == "text" else block
         for block in message["content"]
-        if block["type"] != "text" or block["text"].strip()  # blank text cannot be sent back
+        if block["type"] != "text" or block["text"].strip()  # Blank text cannot be sent back.
     ]
     details = message.get("stop_details") or {}
     return Reply(

@@ -19,11 +19,11 @@ class Prices:
 
     @property
     def hour_write(self) -> float:
-        """Twice the input's price, where five minutes cost 1.25 times."""
+        """Writing for an hour costs twice the input's price, and for five minutes 1.25 times."""
         return self.cache_write * 1.6
 
     def cost(self, fresh: int, output: int, written: int, read: int, for_an_hour: int = 0) -> float:
-        """`for_an_hour` counts among those written."""
+        """Return the cost in dollars. The `for_an_hour` tokens are part of those `written`."""
         cached = (written - for_an_hour) * self.cache_write + for_an_hour * self.hour_write
         cached += read * self.cache_read
         return (fresh * self.input + output * self.output + cached) / 1e6
@@ -37,7 +37,7 @@ _PRICES = {
     "claude-fable-5-2": Prices(8, 40, 10, 0.20),
     "claude-fable-5-1": Prices(10, 50, 12.50, 0.25),
     "claude-fable-5": Prices(10, 50, 12.50, 1),
-    "claude-mythos-5-2": Prices(8, 40, 10, 0.20),  # assumed: each Mythos so far costs as its Fable
+    "claude-mythos-5-2": Prices(8, 40, 10, 0.20),  # Assumed: each Mythos has cost as its Fable.
     "claude-mythos-5-1": Prices(10, 50, 12.50, 0.25),
     "claude-mythos-5": Prices(10, 50, 12.50, 1),
     "claude-opus-5-6": Prices(4, 20, 5, 0.20),
@@ -60,25 +60,25 @@ WEB_SEARCH_USD = 0.01
 SOME_CLAUDE = "claude"  # the `base_model` of a Claude whose version is not known
 _UNKNOWN_WINDOW = 32_768
 
-# As in us.anthropic.claude-haiku-4-5-20251001-v1:0, or anthropic/claude-sonnet-5.5.
+# This matches in us.anthropic.claude-haiku-4-5-20251001-v1:0 and anthropic/claude-sonnet-5.5.
 _CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<version>\d{1,2}(?!\d)(?:[-.]\d{1,2}(?!\d))?)")
 _KINDS = {f.name: f.type for f in fields(Profile) if f.name not in ("model", "budget")}
 
 
 def claude_in(name: str) -> str:
-    """The Claude model that a name points to, without a prefix or a date. Empty if none."""
+    """Return the Claude model that a name points to, without a prefix or a date, or else ""."""
     if found := _CLAUDE.search(name.lower()):
         return found[0].replace(".", "-")
     return SOME_CLAUDE if "claude" in name.lower() else ""
 
 
 def is_current(claude: str) -> bool:
-    """Of the generation that began with Fable 5, and with 5.5 in the other lines."""
+    """Whether a model is of the generation that began with Fable 5, and 5.5 in other lines."""
     return _version(claude) >= ((5,) if re.search("fable|mythos", claude) else (5, 5))
 
 
 def profile_of(model: str, reported: dict[str, Any], overrides: dict[str, Any]) -> Profile:
-    """`reported` is what the server told us; see `discovery`."""
+    """Make a model's profile. `reported` is what `discovery` learned from the server."""
     _check(model, overrides)
     known = reported | overrides
     served_as = reported.get("model", model)

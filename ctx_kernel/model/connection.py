@@ -35,13 +35,13 @@ _LARGER_WINDOW = {
 class Connection:
     def __init__(self, server: ModelServer, settings: CtxKernel, gate: Gate) -> None:
         self.server, self._settings, self.gate = server, settings, gate
-        self.key_refused = False  # by the latest request
+        self.key_refused = False  # whether the latest request's key was refused
         self._described: dict[str, dict[str, Any]] = {}  # by the user's name for a model
-        self._asked_as: dict[str, str] = {}  # by the server's name for a model, the user's
+        self._asked_as: dict[str, str] = {}  # maps the server's name for a model to the user's
         self._learned: dict[str, dict[str, Any]] = {}  # by the server's name
         self._unavailable: set[str] = set()  # side models, by the server's name
         self._tool_callers: set[str] = set()  # the models that have made a call
-        self._warnings: dict[str, bool] = {}  # whether each has been passed on
+        self._warnings: dict[str, bool] = {}  # maps each warning to whether it was passed on
         self._warnings_lock = threading.Lock()
 
     @property
@@ -49,7 +49,7 @@ class Connection:
         return "a model on this machine" if self.server.embedded else self.server.destination
 
     def needs_key(self, model: str) -> bool:
-        """Someone's own server may take requests without one."""
+        """Whether to ask the user for a key. Someone's own server may take requests without."""
         if self.server.requires_key and not self.server.has_credentials:
             return True
         try:
@@ -59,11 +59,11 @@ class Connection:
         return self.key_refused and self.server.takes_key
 
     def refresh(self, model: str) -> None:
-        """A server may have been starting up, or been restarted with another model or window."""
+        """Ask again, since the server may have been starting, or have a new model or window."""
         old = self._described.get(model)
         if old is None or old.get("server") in ("anthropic", "litellm"):
             return
-        with suppress(Transient, Unauthorized):  # the request that follows will report it
+        with suppress(Transient, Unauthorized):  # The request that follows will report it.
             if (new := self.server.describe(model)) and new != old:
                 self._described[model] = new
                 self._learned.pop(old.get("model", model), None)
@@ -85,7 +85,7 @@ class Connection:
         return replace(profile, window=window, budget=min(window, self._settings.budget_tokens))
 
     def side_profile(self, main: Profile) -> Profile:
-        """Where the side model is not to be had, the main model does both jobs."""
+        """Return the side model's profile, or the main model's if no side model is available."""
         wanted = self._settings.side_model
         is_default = wanted == CtxKernel.side_model.default_value
         if self.server.embedded or (is_default and not main.base_model):
@@ -104,7 +104,7 @@ class Connection:
         return self.profile(self._asked_as[profile.model])
 
     def adapt(self, profile: Profile, surprise: Surprise) -> Profile:
-        """Change course and say so, unless the user's settings insist on the ability."""
+        """Switch off an ability that failed, and warn, unless the user's settings insist on it."""
         if ability := surprise.give_up:
             profile = self.learn(profile, **{ability: False})
         if not (ability and getattr(profile, ability)):
@@ -112,13 +112,13 @@ class Connection:
         return profile
 
     def may_lack_tools(self, profile: Profile, refused: bool) -> bool:
-        """It is offered tools on trust. `refused`: its server has just turned them down."""
+        """Whether the model may be unable to call tools. `refused` means its server said so."""
         overrides = self._overrides(profile.model, self._asked_as[profile.model])
         is_proven = bool(profile.base_model) or profile.model in self._tool_callers
         return profile.calls_tools and "calls_tools" not in overrides and (refused or not is_proven)
 
     def recognise(self, profile: Profile, claude: str) -> Profile:
-        """Take a model for this Claude, unless its server or its name has told us better."""
+        """Treat a model as this Claude model, unless its server or its name says which it is."""
         described = self._description(self._asked_as[profile.model])
         is_open = profile.base_model in ("", catalog.SOME_CLAUDE) and "base_model" not in described
         return self.learn(profile, base_model=claude) if claude and is_open else profile
@@ -148,7 +148,7 @@ class Connection:
         return self._after_step(session, reply) if source == session.source else reply
 
     def shortcomings(self, profile: Profile) -> list[str]:
-        """What makes this model cost more, or work worse, than it need. Each gives its cure."""
+        """List what makes this model cost more or work worse than it need, each with its cure."""
         if self.server.embedded:
             return []
         name, found = profile.model, []
@@ -180,7 +180,7 @@ class Connection:
         return found
 
     def alternatives(self, profile: Profile) -> str:
-        """A sentence, if the server lists its models and this one is not among them."""
+        """Name the server's models in a sentence, if this model is not among them."""
         described = self._described.get(self._asked_as.get(profile.model, ""), {})
         if not (names := described.get("alternatives")):
             return ""
@@ -215,9 +215,9 @@ class Connection:
         return profiles.get(name, {}) | profiles.get(asked_as, {})
 
     def _after_step(self, session: Session, reply: Reply) -> Reply:
-        """A reply may show that an alias is Claude. Only after one is a warning worth giving."""
+        """Learn from a reply whether an alias is Claude, and only then warn of shortcomings."""
         before = session.view.profile
-        if before.model not in self._asked_as:  # the journal's, from another connection
+        if before.model not in self._asked_as:  # The journal's profile is from another connection.
             return reply
         if calls_in(reply.blocks):
             self._tool_callers.add(before.model)
@@ -239,7 +239,7 @@ class Connection:
     ) -> Reply:
         self.server.admit()
         self.gate.confirm()
-        body = with_material(body, session.mask)  # It need not have come from the journal.
+        body = with_material(body, session.mask)  # A side job's text may not be from the journal.
         sent = session.record_sent(source, body, time.time())
         usages: list[Usage] = []
         answered_by = ""

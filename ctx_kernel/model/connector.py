@@ -16,7 +16,7 @@ NO_MODEL = (
     "There is no model to ask. Set ANTHROPIC_API_KEY before starting Jupyter, or run "
     '%config CtxKernel.model = "local" for one on this machine.'
 )
-_CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_")  # a notebook may also set these to reach its own data
+_CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_")  # A notebook may also set these to reach its own data.
 
 
 class Connector:
@@ -45,13 +45,13 @@ class Connector:
             self._embedded = None
 
     def _connection(self, key: str = "") -> Connection:
-        with collector_paused():  # for the SDK, which takes seconds to import
+        with collector_paused():  # The SDK takes seconds to import.
             from ctx_kernel.model.anthropic_server import AnthropicServer
 
         return Connection(AnthropicServer(self._settings.provider, key), self._settings, self._gate)
 
     def _hosted_connection(self, model: str, user: User) -> Connection | None:
-        """None if the user would rather have the embedded model."""
+        """Connect to the server. Return None if the user would rather have the embedded model."""
         provider = self._settings.provider
         read = ("ANTHROPIC_",) if provider == "anthropic" else ("ANTHROPIC_", *_CLOUD_VARIABLES)
         wanted = (provider, {k: v for k, v in os.environ.items() if k.startswith(read)})
@@ -71,7 +71,7 @@ class Connector:
         return connection
 
     def _first_key(self, user: User) -> str:
-        """Empty if the user would rather have the embedded model."""
+        """Ask for a key. Return "" if the user would rather have the embedded model."""
         if self._chose_local:
             return ""
         if not user.can_answer:

@@ -17,7 +17,7 @@ from ctx_kernel.model.failures import ModelUnavailable, Transient, Unauthorized
 
 Description = dict[str, Any]
 
-_SMALL_MODEL = 10e9  # parameters. Smaller ones write code far better than they call tools
+_SMALL_MODEL = 10e9  # Models with fewer parameters write code far better than they call tools.
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
 
@@ -85,7 +85,7 @@ def _llama_cpp(entry: dict[str, Any], props: dict[str, Any]) -> Description:
     return {
         "server": "llama.cpp",
         "model": entry["id"],
-        "base_model": "",  # whatever name it goes by
+        "base_model": "",  # It is not Claude, whatever name it goes by.
         "window": entry["meta"]["n_ctx"],
         "vision": bool((props.get("modalities") or {}).get("vision")),
         "calls_tools": bool(has_tools) and not _is_small(entry["meta"].get("n_params")),
@@ -101,16 +101,16 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
             '%config CtxKernel.model = "…", or get one with `ollama pull`.'
         )
     facts, abilities = shown.get("model_info") or {}, shown.get("capabilities")
-    has_tools = abilities is None or "tools" in abilities  # older versions do not say
+    has_tools = abilities is None or "tools" in abilities  # Older versions do not say.
     found = {
         "server": "ollama",
         "model": name,
-        "base_model": "",  # whatever name it goes by
+        "base_model": "",  # It is not Claude, whatever name it goes by.
         "vision": "vision" in (abilities or []),
         "calls_tools": has_tools and not _is_small(facts.get("general.parameter_count")),
     }
     trained = facts.get(f"{facts.get('general.architecture')}.context_length")
-    if shown.get("remote_host"):  # it runs in Ollama's cloud, with its whole window
+    if shown.get("remote_host"):  # The model runs in Ollama's cloud, with its whole window.
         return found | _without_unknowns(window=trained)
     # The window is settled only once the model is loaded, which a request with no prompt does.
     fetch("/api/generate", {"model": name}, _LOAD_SECONDS)
@@ -157,7 +157,7 @@ def _alias_for(model: str, deployments: list[dict[str, Any]]) -> str:
 
 def _litellm_prices(info: dict[str, Any]) -> catalog.Prices | None:
     fresh, output = info.get("input_cost_per_token"), info.get("output_cost_per_token")
-    if not (fresh and output):  # it has said 0 for a model that it does not know
+    if not (fresh and output):  # LiteLLM has said 0 for a model that it does not know.
         return None
     written = info.get("cache_creation_input_token_cost") or fresh
     read = info.get("cache_read_input_token_cost") or fresh

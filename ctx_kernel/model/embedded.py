@@ -1,7 +1,7 @@
-"""The embedded server. It works on one request at a time, and on none quickly.
+"""The embedded server. It works on one request at a time, and slowly.
 
 So the user's requests come first. A side job starts only after a pause, and is postponed as soon
-as the user needs the server. The server keeps what each request has read, so neither starts anew.
+as the user needs the server. The server keeps what each request has read, so none starts over.
 """
 
 import queue
@@ -25,10 +25,10 @@ from ctx_kernel.model.local import LocalServer
 from ctx_kernel.model.protocol import ATTEMPTS, Listener, Reply, Usage
 from ctx_kernel.model.worker import IN_SIDE_JOB, Postponed
 
-_PAUSE_SECONDS = 10.0  # longer than the gaps within a turn, or between the cells of a Run All
+_PAUSE_SECONDS = 10.0  # This outlasts the gaps within a turn, or between the cells of a Run All.
 _POLL_SECONDS = 0.25
 _PROGRESS_SECONDS = 1.0
-_LONGEST_REPLY = 1024  # a small model can ramble for as long as it is allowed
+_LONGEST_REPLY = 1024  # A small model can ramble for as long as it is allowed.
 
 
 class EmbeddedServer(AnthropicServer):
@@ -38,7 +38,7 @@ class EmbeddedServer(AnthropicServer):
         self._child, self._thread = child, threading.local()
         # A proxy from the environment must not come between us and our own child process.
         http = httpx2.Client(trust_env=False, event_hooks={"request": [self._note_socket]})
-        patient = httpx2.Timeout(None, connect=10)  # reading a long prompt takes many minutes
+        patient = httpx2.Timeout(None, connect=10)  # Reading a long prompt takes many minutes.
         super().__init__(
             "anthropic", child.key, base_url=child.url, http_client=http, timeout=patient
         )
@@ -47,7 +47,7 @@ class EmbeddedServer(AnthropicServer):
 
     def describe(self, model: str) -> dict[str, Any]:
         found = super().describe(model)
-        name = Path(found.get("model", model)).stem  # the path would be saved with each answer
+        name = Path(found.get("model", model)).stem  # A path would be saved with each answer.
         return found | {"model": name, "max_output": _LONGEST_REPLY}
 
     def admit(self) -> None:
@@ -99,7 +99,7 @@ class EmbeddedServer(AnthropicServer):
             return reply.result()
         finally:
             relay.abandoned = True
-            for each in sockets:  # the server stops work when its client hangs up
+            for each in sockets:  # The server stops work when its client hangs up.
                 with suppress(OSError):
                     each.shutdown(socket.SHUT_RDWR)
 
@@ -115,7 +115,7 @@ class EmbeddedServer(AnthropicServer):
             if event == "connection.connect_tcp.complete":
                 self._thread.sockets.append(info["return_value"].get_extra_info("socket"))
 
-        request.headers["connection"] = "close"  # so that each request has a socket of its own
+        request.headers["connection"] = "close"  # Each request then has a socket of its own.
         if hasattr(self._thread, "sockets"):
             request.extensions["trace"] = trace
 
@@ -144,7 +144,7 @@ class _Relay(Listener):
 
 
 class _Progress:
-    """How far the server has read the part of a request that it did not have already."""
+    """Reports how far the server has read the part of a request that it had not cached."""
 
     def __init__(self, sdk: anthropic.Anthropic, body: dict[str, Any], listener: Listener) -> None:
         self._sdk, self._body, self._listener = sdk, body, listener
@@ -155,7 +155,7 @@ class _Progress:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + _PROGRESS_SECONDS
-        with suppress(anthropic.APIError, LookupError):  # the request itself will tell of trouble
+        with suppress(anthropic.APIError, LookupError):  # The request itself reports any trouble.
             self._total = self._total or self._count()
             [slot] = self._sdk.get("/slots", cast_to=list[Any])
             read = slot["n_prompt_tokens_processed"]

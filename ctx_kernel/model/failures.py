@@ -1,4 +1,4 @@
-"""What a server's error means for us. Real error texts stand beside their patterns."""
+"""Classify a server's errors. Real error texts stand beside their patterns."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class ModelUnavailable(CtxError):
 
 
 class Transient(CtxError):
-    """Worth trying again unchanged."""
+    """The request is worth sending again unchanged."""
 
 
 class StaleThinking(CtxError):
@@ -74,7 +74,7 @@ _NO_MODEL = [
     # Bedrock: The provided model identifier is invalid. / You don't have access to the model …
     r"model identifier is invalid|access to (the )?model",
 ]
-# A gateway that drops our beta headers draws these.
+# These errors come when a gateway drops our beta headers.
 _EXTRAS = {
     # thinking.adaptive.display: Input should be 'summarized' or 'omitted'
     "progress_updates": r"thinking\.(adaptive\.)?display",
@@ -91,7 +91,7 @@ _LONGEST_MESSAGE = 1000
 
 @dataclass(frozen=True)
 class Cures:
-    """What to check, which depends on who serves the model."""
+    """What the user should check after a failure, which depends on who serves the model."""
 
     credentials: str
     address: str
@@ -99,7 +99,7 @@ class Cures:
 
 
 def message_in(body: object, status: int) -> str:
-    """The words of an error's body, in any server's envelope. A web page is left out."""
+    """Extract the message from an error's body, in any server's format. Leave out a web page."""
     while isinstance(body, dict | list) and body:
         if isinstance(body, list):
             body = body[0]

@@ -15,7 +15,7 @@ _GO_ON = "Ask it to go on, or raise the limit with %config CtxKernel."
 
 
 def token_cap(settings: CtxKernel) -> float:
-    """In uncached input tokens. Other kinds count for more or less, as their prices do."""
+    """Return the cap in uncached input tokens. Other tokens are weighted by their prices."""
     return settings.max_cost_usd / _ASSUMED.input * 1e6
 
 
@@ -25,7 +25,7 @@ def check_steps(steps: int, settings: CtxKernel) -> None:
 
 
 def check_cost(records: Iterable[Record], settings: CtxKernel, shared: bool = False) -> None:
-    """`shared`: a sub-agent asks, and the records are those of all who share its cap."""
+    """Stop at the cost limit. With `shared`, the records are of all agents under one limit."""
     billed = [record for record in records if isinstance(record, Billed)]
     if sum(map(_dollars, billed)) <= settings.max_cost_usd:
         return

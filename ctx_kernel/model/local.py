@@ -36,7 +36,7 @@ def model_file(name: str, may_download: Callable[[str], bool]) -> Path:
         return _from_hub(f"{owner}/{repository}", file, may_download)
     except CtxError:
         raise
-    except Exception as error:  # the hub's client passes on those of its HTTP library
+    except Exception as error:  # The hub's client passes on the errors of its HTTP library.
         reason = str(error).strip().partition("\n")[0]
         raise CtxError(f"{name} could not be downloaded: {reason}\n{_CURE}") from None
 
@@ -68,7 +68,7 @@ class LocalServer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                # Its own group, so that interrupting the kernel does not interrupt it.
+                # It gets its own process group, so that interrupting the kernel leaves it alone.
                 start_new_session=os.name == "posix",
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
@@ -92,7 +92,7 @@ class LocalServer:
 
     def _start(self, options: dict[str, object]) -> str:
         assert self._process.stdin and self._process.stdout
-        # Through stdin, because other users can read a command line.
+        # The options go through stdin, because other users can read a command line.
         self._process.stdin.write(json.dumps(options).encode() + b"\n")
         self._process.stdin.flush()
         return self._process.stdout.readline().decode().strip()

@@ -22,22 +22,22 @@ def serve() -> None:
     params.n_ctx = options["window"]
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
-    # With none, the slot's state is put by in memory whenever another conversation takes it.
+    # At zero, the slot's state is saved in memory whenever another conversation takes the slot.
     params.slot_prompt_similarity = 0
     params.cache_ram_mib = _CACHE_MIB
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.api_keys = [options["key"]]
-    params.enable_reasoning = 0  # minutes for each reply, on a processor
+    params.enable_reasoning = 0  # Reasoning takes minutes for each reply on a CPU.
     params.default_template_kwargs = {"enable_thinking": "false"}
     params.sampling.temp = 0.2
     server = xllamacpp.Server(params)
     print(server.listening_address, file=reply, flush=True)
     sys.stdin.read()
-    os._exit(0)  # without waiting for a reply that is under way
+    os._exit(0)  # Do not wait for a reply that is under way.
 
 
 def _threads() -> int:
-    """They wait for each other by spinning, so one too many makes it ten times as slow."""
+    """Choose a number of threads. They wait by spinning, so one too many is ten times as slow."""
     process = psutil.Process()
     allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else sys.maxsize
     cores = min(psutil.cpu_count(logical=False) or 1, allowed)

@@ -51,7 +51,7 @@ class Reply:
     usage: Usage = Usage()
     refusal: str = ""  # the server's reason, if it gave one
     server_cleared: int = 0  # how many old results the server left out
-    model: str = ""  # what answered, by the server's word
+    model: str = ""  # the model that answered, according to the server
     looks_like_claude: bool = False
 
 
@@ -62,14 +62,14 @@ class Listener:
         """An empty delta marks a pause, as before a long call."""
 
     def reading(self, done: int, tokens: int) -> None:
-        """How far a slow server has read the request."""
+        """A slow server has read `done` of the request's `tokens`."""
 
     def has_enough(self, text: str) -> bool:
-        """Whether the reply should be stopped, given its text so far. Asked from any thread."""
+        """Whether to stop the reply, given its text so far. Any thread may call this."""
         return False
 
     def retrying(self, reason: str, seconds: float) -> None:
-        """The text so far is void."""
+        """The request will be sent again, so the text so far is void."""
 
 
 class ModelServer(Protocol):
@@ -77,10 +77,10 @@ class ModelServer(Protocol):
     embedded: bool  # It runs on this machine, one request at a time, for nothing.
     has_credentials: bool
     requires_key: bool  # It is known to refuse every request without one.
-    takes_key: bool  # A pasted key can serve, as it cannot for a cloud's sign-in.
+    takes_key: bool  # A pasted key can be used, which is not so with a cloud's sign-in.
 
     def describe(self, model: str) -> dict[str, Any]:
-        """What the server can tell of a model. `discovery` lists the fields."""
+        """Return what the server can tell of a model. `discovery` lists the fields."""
 
     def admit(self) -> None:
         """Raise `Postponed` if the request that is about to be sent has to wait."""

@@ -14,7 +14,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.model import catalog
 from ctx_kernel.model.failures import Cures
 
-_NO_KEY = "no-key"  # the SDK insists on one, and a local server may not
+_NO_KEY = "no-key"  # The SDK insists on a key, though a local server may need none.
 _REGIONAL_PRICE, _GOVCLOUD_PRICE = 1.1, 1.2  # times the price at a global endpoint
 _SET_MODEL = '%config CtxKernel.model = "…"'
 
@@ -28,7 +28,7 @@ class Provider:
         model=f"Check ANTHROPIC_BASE_URL and {_SET_MODEL}.",
     )
     has_credentials = True
-    takes_key = True  # so one can be typed
+    takes_key = True  # whether the user can paste a key
 
     def __init__(self, options: dict[str, Any]) -> None:
         sdk = anthropic.Anthropic(**options)
@@ -43,7 +43,7 @@ class Provider:
         return self.sdk
 
     def describe(self, model: str) -> dict[str, Any]:
-        """Empty if the server is the one to ask. The clouds have no Models API."""
+        """Describe a model of a cloud, which has no Models API. Return {} to ask the server."""
         return {}
 
 
@@ -89,7 +89,7 @@ class Bedrock(Provider):
         return {"model": model, "price_factor": factor}
 
     def _geography(self, claude: str) -> str:
-        """The prefix that keeps requests nearest to the region. Empty for a model on Mantle."""
+        """Return the prefix that keeps requests nearest the region, or "" for Mantle's models."""
         on_mantle = not catalog.is_current(claude) or self._region == "us-gov-west-1"
         on_mantle |= claude in ("claude-opus-5-5", "claude-fable-5", "claude-mythos-5")
         if self._one_endpoint:
@@ -101,7 +101,7 @@ class Bedrock(Provider):
 
     @cached_property
     def _runtime(self) -> anthropic.Anthropic:
-        if not self.takes_key:  # only this client signs requests for the runtime
+        if not self.takes_key:  # Only this client signs requests for the runtime.
             signing = anthropic.AnthropicBedrock(aws_region=self._region, max_retries=0)
             return cast(anthropic.Anthropic, signing)
         # That client needs botocore to read a stream. With a key, the Messages API does not.

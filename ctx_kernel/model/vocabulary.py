@@ -20,7 +20,7 @@ _SLICE_CHARS = 10_000  # tiktoken panics on a very long run of spaces
 
 
 def on_disk() -> bytes | None:
-    """Our copy, or the one in tiktoken's own cache."""
+    """Read the vocabulary from our copy, or else from tiktoken's own cache."""
     cache = os.environ.get("TIKTOKEN_CACHE_DIR") or Path(tempfile.gettempdir(), "data-gym-cache")
     for path in (_our_copy(), Path(cache, hashlib.sha1(URL.encode()).hexdigest())):
         if os.access(path, os.R_OK) and _is_genuine(data := path.read_bytes()):

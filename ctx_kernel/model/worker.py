@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.25
 
 
 class Postponed(Exception):
-    """The user needs a server that does one thing at a time. Start the job anew `until` holds."""
+    """The user needs a server that does one thing at a time. The job waits for `until`."""
 
     def __init__(self, until: Callable[[], bool]) -> None:
         super().__init__("The server is needed for the user's turn.")
@@ -27,7 +27,7 @@ class Worker:
     def __init__(self) -> None:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], None], Future[None]]] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="ctx-kernel", daemon=True)
-        self.news: queue.SimpleQueue[str] = queue.SimpleQueue()  # for the user, at their next turn
+        self.news: queue.SimpleQueue[str] = queue.SimpleQueue()  # lines for the user's next turn
 
     def submit(self, name: str, job: Callable[[], None]) -> Future[None]:
         def reported() -> None:

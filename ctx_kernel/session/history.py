@@ -22,7 +22,7 @@ class Passage:
     id: str
     offset: int
     text: str
-    length: int = 0  # of the whole
+    length: int = 0  # the length of the whole run or turn
     score: int = 0
 
 
@@ -43,7 +43,7 @@ def read(session: Session, name: str, offset: int, limit: int) -> Passage:
 
 
 def search(session: Session, query: str, limit: int) -> list[Passage]:
-    """Best first: the whole phrase, then the most of its words close together, then the newest."""
+    """Rank passages by the whole phrase, then by its words close together, then by recency."""
     phrase = _lowercased(query).strip().strip("\"'")
     words = re.findall(r"\w(?:[\w.,-]*\w)?", phrase)[:10]
     terms = list(dict.fromkeys(filter(None, [phrase, *words])))
@@ -72,7 +72,7 @@ def _best_in(name: str, chunks: Iterable[str], terms: list[str]) -> list[Passage
 def _hits(name: str, chunks: Iterable[str], terms: list[str]) -> Iterator[Passage]:
     base, text = 0, ""
     for chunk in chunks:
-        overlap = text[-2 * _REACH :]  # so that a phrase is found across two chunks
+        overlap = text[-2 * _REACH :]  # The overlap lets a phrase be found across two chunks.
         base, text = base + len(text) - len(overlap), overlap + chunk
         folded = _lowercased(text)
         for term in terms:
@@ -85,7 +85,7 @@ def _hits(name: str, chunks: Iterable[str], terms: list[str]) -> Iterator[Passag
 
 
 def _lowercased(text: str) -> str:
-    return text.replace("İ", "i").lower()  # the one letter whose lower case would shift offsets
+    return text.replace("İ", "i").lower()  # Only this letter's lower case would shift offsets.
 
 
 def _turn_texts(records: list[r.Record]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What is hidden in the text that a session stores. `privacy/` decides what that is.
+"""Hide secrets and private lines in the text that a session stores. `privacy/` chooses the lines.
 
 A session masks every record and output as it stores them, and requests are made from what it has
 stored. Text that is cut short first, or that leaves by another way, is passed to `mask` by its
@@ -29,18 +29,18 @@ _ODD_SPACING = re.compile(r"\s\s|[^\S ]")
 
 
 class Masks:
-    """One set serves all the sessions of a kernel, those of sub-agents included."""
+    """One instance serves all the sessions of a kernel, those of sub-agents included."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()  # held by whoever writes to one of those sessions
+        self.lock = threading.RLock()  # Whoever writes to one of those sessions holds this.
         self.secrets: set[str] = set()
         # These five are replaced whole, since other threads read them.
         self.source_lines: frozenset[str] = frozenset()
         self.output_lines: frozenset[str] = frozenset()
-        self.private_names: frozenset[str] = frozenset()  # listed by name only
-        self.sealed_names: frozenset[str] = frozenset()  # listed, but no tool looks inside
-        self.maskable_names: frozenset[str] = frozenset()  # sealed only for what they hold
-        self.erasures = 0  # grows with each, so that a thread can tell whether it missed one
+        self.private_names: frozenset[str] = frozenset()  # variables listed by name only
+        self.sealed_names: frozenset[str] = frozenset()  # variables that no tool looks inside
+        self.maskable_names: frozenset[str] = frozenset()  # those sealed only for their values
+        self.erasures = 0  # A thread compares this count to tell whether it missed an erasure.
 
     def mask(self, text: str, provenance: Provenance = "output") -> str:
         return self._masker(provenance)(text)
@@ -67,14 +67,14 @@ class Masks:
             lines |= self.output_lines
 
         def mask(text: str) -> str:
-            encodable = text.encode(errors="replace").decode()  # the SDK refuses a lone surrogate
+            encodable = text.encode(errors="replace").decode()  # The SDK refuses a lone surrogate.
             return mask_lines(encodable, lines, secrets)
 
         return mask
 
 
 def mask_lines(text: str, lines: Iterable[str], secrets: Iterable[str] = ()) -> str:
-    """Wherever they are quoted, also with other spacing, as when a traceback expands a tab."""
+    """Mask secrets and lines, also with other spacing, as when a traceback expands a tab."""
     lines = list(lines)
     for line in filter(_ODD_SPACING.search, lines):
         words = line.split()

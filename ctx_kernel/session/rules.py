@@ -37,7 +37,7 @@ def remarks(session: Session) -> list[str]:
 
 
 def add(session: Session, text: str, cell: str = "") -> str:
-    """`cell` is the one that asks. A Run All must not bring back what it added long ago."""
+    """Add a rule from `cell`. A Run All must not bring back a rule that was withdrawn since."""
     text = session.mask(text.strip(), "typed")
     if not any(map(str.isalnum, text)):
         raise CtxError("A rule needs words, as in `%context rules add Report revenue in euros.`")
@@ -60,7 +60,7 @@ def add(session: Session, text: str, cell: str = "") -> str:
 
 
 def drop(session: Session, number: int, may_be_foreign: bool = False) -> str:
-    """`may_be_foreign`: the number may be from the session of whoever saved the notebook."""
+    """Drop a rule, unless its number may come from the session of whoever saved the notebook."""
     with session.lock:
         rules = session.view.rules
         is_held = any(rule.number == number for rule in rules.in_force)

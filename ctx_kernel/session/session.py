@@ -31,7 +31,7 @@ _LONGEST_STATEMENT = 200
 
 
 class Session:
-    source: r.Source = "agent"  # of its loop's requests
+    source: r.Source = "agent"  # how its loop's requests are labelled
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Session:
         self.journal = Journal(folder.journal, on_disk_error)
         self.store = OutputStore(folder.outputs, on_disk_error)
         self.view = View.of(self.records)
-        self._subsessions: dict[str, Session] = {}  # by task, those that are open for writing
+        self._subsessions: dict[str, Session] = {}  # the open sessions of sub-agents, by task
 
     @property
     def records(self) -> list[r.Record]:
@@ -66,14 +66,14 @@ class Session:
         return self.meter.size(self.view)
 
     def record(self, record: r.Record) -> int:
-        """Returns its position."""
+        """Mask a record, store it and fold it into the view. Return its position."""
         with self.lock:
             record = self.masks.screened(record)
             try:
                 self.journal.append(record)
                 self.view.apply(record)
             finally:
-                # These reach back, and an interrupt can land between those two lines.
+                # Fold anew after an undo or a rewind, or an interrupt between the two lines above.
                 is_behind = self.view.position != len(self.records)
                 if is_behind or isinstance(record, r.Undone | r.Rewound):
                     self.view = View.of(self.records)
@@ -89,7 +89,7 @@ class Session:
             self.record(instructions)
 
     def rewrite(self, user: User, change: r.Rewrite, why: str = "") -> str:
-        """Change what is in view, and tell the user. Returns the line that they were told."""
+        """Change what is in view, and tell the user. Return the line that they were told."""
         before = self.size()
         for warning in wording.losses(change) if isinstance(change, r.Compacted) else ():
             user.tell(warning)
@@ -99,13 +99,13 @@ class Session:
         return line
 
     def brief(self, topic: str, text: str, known: bool = False) -> None:
-        """Tell the model how something stands, if that has changed."""
+        """Tell the model the current state of a topic, if that has changed."""
         news = self.masks.screened(r.StateNotice(topic, text and notice(text), known))
         if news.text != self.view.state_notices.get(topic, r.StateNotice(topic, "")).text:
             self.record(news)
 
     def record_trace(self, trace: r.Traced, run: str = "") -> None:
-        # Masked before they are cut, since half a secret is not recognised.
+        # Mask the statements before cutting them, since half a secret is not recognised.
         whole = self.masks.screened(trace).statements.items()
         statements = {name: shorten(one_line(text), _LONGEST_STATEMENT) for name, text in whole}
         self.record(replace(trace, statements=statements, run=run, kernel_id=self.kernel_id))
@@ -120,7 +120,7 @@ class Session:
         inspects: str = "",
     ) -> r.Ran:
         provenance: Provenance = "file" if origin == "tool" else "output"
-        with self.lock:  # so that no other thread takes the same id
+        with self.lock:  # The lock keeps other threads from taking the same id.
             run, source_digest = self.next_run, digest(source)
             if origin == "markdown":
                 source, outputs = with_pictures_apart(source, outputs)
@@ -205,14 +205,14 @@ class Session:
         return json.loads(path.read_bytes())
 
     def of_task(self, name: str) -> "Session":
-        """A sub-agent's session: the one that it writes to, else the one on disk."""
+        """Return a sub-agent's session: the open one if there is one, or else read from disk."""
         folder = self.folder.task(name)
         if (open_ := self._subsessions.get(name)) and folder.path.is_dir():
             return open_
         return Session(folder, self.kernel_id, self.meter, self.on_disk_error, self.masks)
 
     def adopt(self, task: str, session: "Session") -> None:
-        """So that an erasure reaches a sub-agent that is still at work."""
+        """Keep a sub-agent's open session, so that an erasure reaches it while it works."""
         self._subsessions[task] = session
 
     def save_file(self, name: str, text: str) -> None:

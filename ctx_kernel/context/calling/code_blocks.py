@@ -36,10 +36,10 @@ class CodeBlocks(CallStyle):
     runs_blocks = True
     only_tools = ("python", *_READERS)
     is_for_small_models = True
-    repeat_limits = (2, 3)  # Each try is slow, and it seldom gets out of a rut by itself.
-    error_chars = 600  # The frames of a traceback distract it.
-    prompts_percent = 25  # It misses most rules when it reads for them, so more prompts stay.
-    prompts_per_reading = 5  # It loses its place in a longer list.
+    repeat_limits = (2, 3)  # Each try is slow, and a small model seldom gets out of a rut.
+    error_chars = 600  # The frames of a traceback distract a small model.
+    prompts_percent = 25  # A small model misses most rules, so more prompts stay in view.
+    prompts_per_reading = 5  # A small model loses its place in a longer list.
 
     def instructions(self, system: str, tools: list[Block], lasting: list[str]) -> SystemPrompt:
         return SystemPrompt(system, [], [])
@@ -48,7 +48,7 @@ class CodeBlocks(CallStyle):
         return [{"role": role, "content": sendable(content)} for role, content in _parts(item)]
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
-        """Words after the block, and figures before it, only guess at its output, so they go."""
+        """Words after the block, and figures before it, only guess at its output, so drop them."""
         code = _showing_result(block.code) if will_run else block.code
         name, given = _reader_call(block.code) or ("python", {"code": code})
         call = {"type": "tool_use", "id": call_id, "name": name, "input": given}
@@ -62,7 +62,7 @@ def _parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
             yield "user", item.content + text_blocks(_AFTER_PROMPT)
         elif item.topic == "summary":
             yield "user", item.content + text_blocks(_HOW_TO_READ)
-        elif item.topic != "new cells":  # it only leads up to the staged calls
+        elif item.topic != "new cells":  # That notice only introduces the staged calls.
             yield "user", item.content
         return
     if not item.staged:
@@ -92,7 +92,7 @@ def _as_text(block: Block) -> str:
 
 
 def _showing_result(code: str) -> str:
-    """A small model that is shown no output makes one up."""
+    """Print what the code assigns last, since a small model that sees no output makes one up."""
     match parsed(code).body:
         case [*_, ast.Assign([ast.Name(name)])] if "print(" not in code:
             return f"{code}\nprint({name})"

@@ -13,9 +13,9 @@ from ctx_kernel.python.source import parsed
 
 _PYTHON = re.compile(r"\{?(?:i?python3?|py3?)\b", re.IGNORECASE)
 _DOES_SOMETHING = (ast.Call, ast.Import, ast.ImportFrom)
-# Without spaces, since "Done. See (run-1)" is valid Python too.
+# The call must have no spaces, since "Done. See (run-1)" is valid Python too.
 _TIGHT_CALL = re.compile(r"\S\.[^\W\d]\w*\(|^print\(", re.MULTILINE)
-# Left in the text by a server that does not parse this model's calls.
+# A server that does not parse this model's calls leaves them in the text.
 _UNPARSED_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 
 
@@ -24,7 +24,7 @@ class CodeBlock:
     before: str
     code: str
     after: str
-    is_labelled: bool = True  # as Python
+    is_labelled: bool = True  # whether its fence names Python
 
 
 def first_in(text: str) -> CodeBlock | None:
@@ -41,7 +41,7 @@ def first_in(text: str) -> CodeBlock | None:
             code = as_code(call["name"], call["arguments"])
             return CodeBlock(text[: found.start()].strip(), code, text[found.end() :].strip())
     code = text.strip().strip("`")
-    if _TIGHT_CALL.search(code) and _is_python("", code):  # it has left out the fence
+    if _TIGHT_CALL.search(code) and _is_python("", code):  # The model left out the fence.
         return CodeBlock("", code, "", is_labelled=False)
     return None
 

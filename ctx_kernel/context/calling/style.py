@@ -12,21 +12,21 @@ Sendable = Callable[[list[Block]], list[Block]]  # loads the images and tools th
 
 
 class CallStyle(Protocol):
-    system_prompt: str  # the name of its file
+    system_prompt: str  # the name of a file in prompts/
     step_noun: str  # what the model is told to write
     runs_blocks: bool  # A code block in a reply is a step, so the reply may be stopped there.
-    only_tools: tuple[str, ...]  # empty if it can use every tool
-    is_for_small_models: bool  # which cite nothing, copy their own mistakes and ramble
-    repeat_limits: tuple[int, int]  # the same call and result so often: warn, and stop
-    error_chars: int  # shown of a failed step, or 0 for the whole traceback
-    prompts_percent: int  # of the budget, for old prompts after a compaction
-    prompts_per_reading: int  # in one request that looks for standing instructions
+    only_tools: tuple[str, ...]  # the tools that the model can use; empty for all
+    is_for_small_models: bool  # Small models cite nothing, copy their own mistakes and ramble.
+    repeat_limits: tuple[int, int]  # how many identical calls draw a warning, and then a stop
+    error_chars: int  # how much of a failed step's error is shown; 0 for the whole traceback
+    prompts_percent: int  # the share of the budget that old prompts get after a compaction
+    prompts_per_reading: int  # how many prompts one search for standing instructions takes
 
     def instructions(self, system: str, tools: list[Block], lasting: list[str]) -> SystemPrompt:
-        """What every request starts from."""
+        """Return the record from which every request starts."""
 
     def messages(self, item: Item, sendable: Sendable) -> list[Message]:
-        """One item of the view, as it is sent."""
+        """Turn one item of the view into the messages that are sent."""
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
-        """The reply to keep in place of one with this block. Empty if the block is only text."""
+        """Turn a reply's code block into a call. Return nothing if the block is only text."""

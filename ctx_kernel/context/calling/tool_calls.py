@@ -31,7 +31,7 @@ class ToolCalls(CallStyle):
 
 @lru_cache(maxsize=4096)
 def _if_all_text(item: Item) -> list[Message] | None:
-    """Such an item is always sent alike. Making it anew was most of the work of a step."""
+    """An item of only text is always sent alike, and making it anew was most of a step's work."""
     parts = item.results if isinstance(item, AssistantMessage) else [item]
     is_text = all(block["type"] == "text" for part in parts for block in part.content)
     return _as_messages(item, list) if is_text else None
