@@ -1,8 +1,8 @@
 """Hide secrets and private lines in the text that a session stores. `privacy/` chooses the lines.
 
-A session masks every record and output as it stores them, and requests are made from what it has
-stored. Text that is cut short first, or that leaves by another way, is passed to `mask` by its
-sender. What is masked depends on where a text came from:
+A session masks outputs, and the `TEXTS` of records, as it stores them, and the loop's requests are
+made from what it has stored. Other text must be passed to `mask` by its sender: text that is cut
+short first, or that leaves by another way. What is masked depends on where a text came from:
 
 | Text | Masked |
 |---|---|
