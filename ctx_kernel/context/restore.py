@@ -1,7 +1,7 @@
-"""What comes back after any compaction, by rule, whatever the summary left out.
+"""Put back by rule what the model needs after any compaction, whatever the summary left out.
 
-Each part has a share of the budget. Two may take more: the standing instructions, and the prompts
-that have not been read for them yet. The other parts then give way, in the order of `_leaner`.
+Each part has a share of the budget. The standing instructions may take more, and so may the prompts
+that have not been read for them yet. `_leaner_plans` gives the order in which other parts give way.
 """
 
 import re
@@ -12,7 +12,6 @@ from typing import Literal
 
 from ctx_kernel.context import policy, rules, variables
 from ctx_kernel.context.items import Item, UserMessage, notice
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
@@ -27,9 +26,9 @@ _WITHDRAWN = "[an instruction that was withdrawn later]"
 @dataclass(frozen=True)
 class _Plan:
     tail: list[Item]
-    # Always all the prompts from one on, so that none is shown without what was said after it.
+    # All prompts from this index on are kept, so none is shown without what was said after it.
     first_prompt: int
-    has_extras: bool = True  # imports and the scratchpad
+    has_extras: bool = True  # whether to list the imports and the scratchpad
     oldest_rules_out: int = 0
 
 
@@ -42,7 +41,7 @@ def compacted(
     live: dict[str, str],
     limit: int,
 ) -> Compacted:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     body = shortened(view, meter, _without_withdrawn(view, body), sizes.summary + 100)
     prompts, read = _prompt_lines(view), _read_count(view)
     listing = variables.listing(view, meter, live, afresh=True)
@@ -69,7 +68,7 @@ def compacted(
     first_in_share = _first_in_share(view, meter, prompts, tail)
     plans = [_Plan(tail, min(first_in_share, read))]
     if read < first_in_share or rules_outgrow_share(view, meter):
-        plans += _leaner(view, meter, plans[0], _first_in_share(view, meter, prompts, []))
+        plans += _leaner_plans(view, meter, plans[0], _first_in_share(view, meter, prompts, []))
 
     def fits(plan: _Plan) -> bool:
         return policy.frees_enough(view, meter, made(plan), limit)
@@ -87,11 +86,11 @@ def unread_outgrow_share(view: View, meter: Meter) -> bool:
 
 def newest(view: View, meter: Meter, lines: Iterable[str], room: int) -> str:
     lines = list(lines)
-    return "\n".join(lines[_oldest_over(view, meter, lines, room) :])
+    return "\n".join(lines[_count_to_drop(view, meter, lines, room) :])
 
 
 def shortened(view: View, meter: Meter, text: str, room: int) -> str:
-    """Its start, up to the end of a line or a sentence if one is near, else of a word."""
+    """Cut the text to `room` tokens, at the end of a line or sentence if near, else of a word."""
     if meter.text(view, text) <= room:
         return text
     start = meter.cut(view, text, room - 6)
@@ -102,8 +101,8 @@ def shortened(view: View, meter: Meter, text: str, room: int) -> str:
     return f"{start}[…]"
 
 
-def _leaner(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
-    """Each gives up one thing more. Unread prompts and rules always keep their own shares."""
+def _leaner_plans(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Iterator[_Plan]:
+    """Yield plans that each keep less. Unread prompts and rules always keep their own shares."""
     yield (plan := replace(plan, first_prompt=min(_read_count(view), len(view.prompts) - 1)))
     yield (plan := replace(plan, has_extras=False))
     while plan.tail:
@@ -115,7 +114,7 @@ def _leaner(view: View, meter: Meter, plan: _Plan, first_in_share: int) -> Itera
 
 
 def _rules_left_out(view: View, plan: _Plan, unread_dropped: int) -> list[int]:
-    """An unread prompt that leaves may have withdrawn any rule that an earlier one gave."""
+    """A dropped prompt that is still unread may have withdrawn any rule from an earlier prompt."""
     return [
         rule.number
         for index, rule in enumerate(view.rules.in_force)
@@ -124,12 +123,11 @@ def _rules_left_out(view: View, plan: _Plan, unread_dropped: int) -> list[int]:
 
 
 def _rules_over_share(view: View, meter: Meter) -> int:
-    room = Sizes(view.profile.budget).rules
-    return _oldest_over(view, meter, rules.lines(view.rules.in_force), room)
+    return _count_to_drop(view, meter, rules.lines(view.rules.in_force), view.sizes.rules)
 
 
 def _extras(view: View, meter: Meter) -> dict[str, str]:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     runs = (run for run in view.runs.values() if run.kernel_id == view.kernel_id)
     defined = dict.fromkeys(line for run in runs for line in run.defines)
     return {
@@ -151,7 +149,7 @@ def _prompt_lines(view: View) -> list[str]:
 
 
 def _without_withdrawn(view: View, account: str) -> str:
-    """A summary or the notes may have quoted a rule while it held."""
+    """Replace the withdrawn rules that a summary or the notes quoted while they were in force."""
     held = "\n".join(rule.text for rule in view.rules.in_force)
     for rule in view.rules.withdrawn:
         if rule.text not in held:
@@ -167,10 +165,10 @@ def _prompts_title(first: int, unread_dropped: int) -> str:
 
 
 def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Item]) -> int:
-    """The latest prompt is the task in hand, and has room of its own."""
+    """Find the oldest prompt that fits the prompts' share. The latest has room of its own."""
     earlier = prompts[: len(prompts) - max(1, _prompts_in(tail))]
-    room = Sizes(view.profile.budget).share(view.style.prompts_percent)
-    return _oldest_over(view, meter, earlier, room)
+    room = view.sizes.share(view.style.prompts_percent)
+    return _count_to_drop(view, meter, earlier, room)
 
 
 def _read_count(view: View) -> int:
@@ -181,8 +179,8 @@ def _prompts_in(tail: list[Item]) -> int:
     return sum(isinstance(item, UserMessage) and item.topic == "prompt" for item in tail)
 
 
-def _oldest_over(view: View, meter: Meter, lines: list[str], room: int) -> int:
-    """How many of the oldest must go for the rest to fit."""
+def _count_to_drop(view: View, meter: Meter, lines: list[str], room: int) -> int:
+    """Count how many of the oldest lines must go for the rest to fit."""
     for index in reversed(range(len(lines))):
         if (room := room - meter.text(view, lines[index]) - 1) < 0:
             return index + 1

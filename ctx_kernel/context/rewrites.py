@@ -1,7 +1,7 @@
-"""Every change to what is already in view is made here.
+"""Apply the records that change what is already in view, such as a clearing or a compaction.
 
 Thinking is signed against all that precedes it, so every rewrite drops it. And since the cache
-is lost anyway, every rewrite also sweeps up what was only waiting for one.
+is lost anyway, every rewrite also clears outdated results and drops spent notices.
 """
 
 from dataclasses import replace
@@ -15,12 +15,11 @@ from ctx_kernel.context.items import (
     notice,
     text_blocks,
 )
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
 
 # These say how things stand rather than what happened: a snip keeps them, a compaction renews them.
-_STATE = {"variables", "summary", "pin"}
+_STATE_TOPICS = {"variables", "summary", "pin"}
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
@@ -32,7 +31,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             to_clear |= set(change.calls)
         case r.ImagesDropped():
             items = [_without_images(item, change.files) for item in items]
-            view.pins = {run: _kept(content, change.files) for run, content in view.pins.items()}
+            view.pins = {run: _drop_images(pin, change.files) for run, pin in view.pins.items()}
         case r.MemoriesChanged():
             gone = set(change.memories)
             to_clear |= {x.call for x in view.results() if gone.intersection(x.memories)}
@@ -46,7 +45,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
             to_clear |= set(change.cleared)
             items = _with_rules_first(view, _compacted(view, change))
         case r.Undone() | r.Erased() | r.Rewound():
-            view.variables = None  # what the model was told of them may be gone: tell it afresh
+            view.variables = None  # The model may have lost its list of them, so send a new one.
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
         view.undoable = [*view.undoable, view.position]
         items = _with_state_first(view, items)
@@ -57,7 +56,7 @@ def rewrite(view: State, change: r.Rewrite) -> None:
 
 
 def drop_mistakes(view: State) -> None:
-    """A small model copies its own earlier replies: failed code, guesses and our warnings too."""
+    """Drop failed code and unchecked answers, since a small model copies its earlier replies."""
 
     def is_mistake(reply: AssistantMessage) -> bool:
         return reply.unchecked or any(result.is_error and result.runs for result in reply.results)
@@ -82,7 +81,7 @@ def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
 
 
 def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
-    """The list as it stands now, in place of any earlier one."""
+    """Put the current list of rules first, in place of any earlier list."""
     rest = [x for x in items if not (isinstance(x, UserMessage) and x.topic == "rules")]
     if not (listing := view.rules.listing()):
         return rest
@@ -91,7 +90,7 @@ def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
 
 
 def _with_state_first(view: State, items: list[Item]) -> list[Item]:
-    """The latest on each topic goes to the front, in place of all that was said on it."""
+    """Put the latest state notice on each topic first, in place of all others on that topic."""
     rest = [
         item
         for item in items
@@ -99,15 +98,15 @@ def _with_state_first(view: State, items: list[Item]) -> list[Item]:
     ]
     position = rest[0].position if rest else view.position
     texts = {topic: latest.text for topic, latest in view.state_notices.items() if latest.text}
-    fitted = _within(texts, Sizes(view.profile.budget).state_notice_bytes).items()
+    fitted = _cut_to_fit(texts, view.sizes.state_notice_bytes).items()
     return [
         *(UserMessage(position, view.turn, topic, text_blocks(text)) for topic, text in fitted),
         *rest,
     ]
 
 
-def _within(texts: dict[str, str], room: int) -> dict[str, str]:
-    """The short ones whole, and an equal part of what room is left for each of the others."""
+def _cut_to_fit(texts: dict[str, str], room: int) -> dict[str, str]:
+    """Keep the short texts whole, and share the remaining bytes equally among the others."""
     fitted = dict(texts)
     for done, topic in enumerate(sorted(texts, key=lambda topic: len(texts[topic].encode()))):
         data, part = texts[topic].encode(), room // (len(texts) - done)
@@ -119,19 +118,19 @@ def _within(texts: dict[str, str], room: int) -> dict[str, str]:
 
 def _without_images(item: Item, files: list[str]) -> Item:
     if isinstance(item, UserMessage):
-        return replace(item, content=_kept(item.content, files))
-    results = [replace(result, content=_kept(result.content, files)) for result in item.results]
+        return replace(item, content=_drop_images(item.content, files))
+    results = [replace(x, content=_drop_images(x.content, files)) for x in item.results]
     return replace(item, results=results)
 
 
-def _kept(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
+def _drop_images(content: list[r.Block], dropped_files: list[str]) -> list[r.Block]:
     [gone] = text_blocks("[an image was dropped here: the server would not take it]")
     return [gone if block.get("file") in dropped_files else block for block in content]
 
 
 def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
-    lasting = _STATE | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
+    lasting = _STATE_TOPICS | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
     if not snip.keep_prompts:
         view.snipped_prompts = view.snipped_prompts + [x for x in view.prompts if x[0] in turns]
         view.prompts = [(turn, text) for turn, text in view.prompts if turn not in turns]
@@ -139,7 +138,7 @@ def _snipped(view: State, snip: r.Snipped) -> list[Item]:
         f"Turns {snip.first_turn} to {snip.last_turn} were snipped from view. "
         f"search_history and read_output (turn-{snip.first_turn}, …) still reach them."
     )
-    going = {item.turn for item in view.items if isinstance(item, AssistantMessage)}
+    going = {reply.turn for reply in view.replies()}
     noted = {fact for turn in going if turn in turns for fact in view.facts_of_turn.get(turn, ())}
     if facts := [fact for fact in view.scratchpad if fact in noted]:
         marker += "\n".join(["\nFrom your scratchpad:", *facts])
@@ -167,6 +166,6 @@ def _compacted(view: State, compaction: r.Compacted) -> list[Item]:
         item
         for item in view.items
         if item.position >= compaction.keep_from
-        and not (isinstance(item, UserMessage) and item.topic in _STATE)
+        and not (isinstance(item, UserMessage) and item.topic in _STATE_TOPICS)
     ]
     return [head, *pins, *tail]

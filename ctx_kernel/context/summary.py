@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ctx_kernel.context import policy, restore
 from ctx_kernel.context.items import Item
-from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import Compacted
@@ -15,7 +14,7 @@ _SUMMARY = re.compile(r"<summary>(.*)</summary>", re.DOTALL | re.IGNORECASE)
 
 
 def summary_in(reply: str) -> str:
-    """Empty unless the summary is there and complete."""
+    """Return the summary in a reply, or "" if it is missing or incomplete."""
     found = _SUMMARY.search(_ANALYSIS.sub("", reply))
     return found[1].strip() if found else ""
 
@@ -25,7 +24,7 @@ def distinct_whole_lines(cut_short: str) -> str:
 
 
 def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> Compacted:
-    sizes = Sizes(view.profile.budget)
+    sizes = view.sizes
     tail = _tail(view, meter, min(sizes.shortest_tail, meter.size(view) // 5))
     summary = restore.shortened(view, meter, summary, sizes.summary)
     body = f"The session so far:\n<summary>\n{summary}\n</summary>"
@@ -34,7 +33,7 @@ def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> 
 
 
 def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Compacted:
-    """With the longest tail that frees enough, or else just the newest step if that fits."""
+    """Drop old steps. Keep the longest tail that frees enough, or else the newest step alone."""
     body = "No summary could be written, so the oldest steps were simply dropped."
     if account := latest_account(view):
         body += f" This account of them may be behind:\n\n{account}"
@@ -42,7 +41,7 @@ def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Comp
     def keeping(tail: list[Item]) -> Compacted:
         return restore.compacted(view, meter, "fallback", body, tail, live, limit)
 
-    longest = min(Sizes(view.profile.budget).longest_tail, limit // 2)
+    longest = min(view.sizes.longest_tail, limit // 2)
     for tokens in (longest, longest // 4):
         tail = _tail(view, meter, tokens)
         if tail and policy.frees_enough(view, meter, dropped := keeping(tail), limit):
@@ -52,12 +51,12 @@ def fallback(view: View, meter: Meter, limit: int, live: dict[str, str]) -> Comp
 
 
 def latest_account(view: View) -> str:
-    """The notes or the last summary, whichever reaches further."""
+    """Return the notes or the last summary, whichever covers more of the session."""
     return max(view.notes, view.summary, key=lambda account: account.through).text
 
 
 def without_oldest(rounds: list[str], sizes: list[int], excess: int) -> list[str]:
-    """Drop rounds worth the reported excess, or else a fifth of them."""
+    """Drop the oldest rounds to free `excess` tokens, or a fifth of them if that is unknown."""
     if excess <= 0:
         return rounds[max(1, len(rounds) // 5) :]
     dropped = 0

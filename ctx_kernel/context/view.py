@@ -1,17 +1,11 @@
-"""The fold: records in, the state of the conversation out."""
+"""Fold a journal's records, one at a time, into the state of the conversation."""
 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
 from ctx_kernel.context import rewinding, rewrites
-from ctx_kernel.context.items import (
-    AssistantMessage,
-    Result,
-    UserMessage,
-    calls_in,
-    text_blocks,
-)
+from ctx_kernel.context.items import AssistantMessage, Result, UserMessage, calls_in, text_blocks
 from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
 
@@ -32,17 +26,17 @@ class View(State):
         return view
 
     def after(self, rewrite: r.Rewrite) -> "View":
-        """A trial: the view as it would be."""
+        """Return a copy of the view with the rewrite applied."""
         trial = copy(self)
         trial.apply(rewrite)
         return trial
 
     def swept(self) -> "View":
-        """As any rewrite would leave it: stubs for what the server has cleared, and no thinking."""
+        """Return a copy without thinking, and with stubs for what the server has cleared."""
         return self.after(r.ThinkingDropped())
 
     def apply(self, record: r.Record) -> None:
-        """Fold in one record. `Undone` and `Rewound` reach back, so they need `of`."""
+        """Fold in one record. `Undone` and `Rewound` affect earlier records, so they need `of`."""
         match record:
             case r.Profile():
                 # Any field may change how the history is sent, or what the server clears of it.
@@ -140,29 +134,21 @@ class View(State):
         )
 
     def _answer(self, answer: r.Answered) -> None:
+        def answered(result: Result) -> Result:
+            if result.call != answer.call:
+                return result
+            outcome = answer.content, answer.is_error, answer.runs, answer.extent, answer.memories
+            return Result(result.call, result.tool, *outcome)
+
         for index in reversed(range(len(self.items))):
             if isinstance(reply := self.items[index], AssistantMessage):
-                results = [
-                    Result(
-                        old.call,
-                        old.tool,
-                        answer.content,
-                        answer.is_error,
-                        answer.runs,
-                        answer.extent,
-                        answer.memories,
-                    )
-                    if old.call == answer.call
-                    else old
-                    for old in reply.results
-                ]
-                self.items[index] = replace(reply, results=results)
+                self.items[index] = replace(reply, results=list(map(answered, reply.results)))
                 break
-        if answer.extent != "passages":  # the agent has run or read that cell itself
+        if answer.extent != "passages":  # The agent has run or read that cell itself.
             self.unshown = [run for run in self.unshown if run not in answer.runs]
         loaded = {block["tool_name"] for block in answer.content if "tool_name" in block}
         if loaded - self.loaded_tools and not self.profile.defers_tools:
-            rewrites.rewrite(self, r.ThinkingDropped())  # the list of tools is about to change
+            rewrites.rewrite(self, r.ThinkingDropped())  # The list of tools is about to change.
         self.loaded_tools |= loaded
 
     def _rewind(self, record: r.Rewound) -> None:

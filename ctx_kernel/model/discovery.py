@@ -17,7 +17,7 @@ from ctx_kernel.model.failures import ModelUnavailable, Transient, Unauthorized
 
 Description = dict[str, Any]
 
-_SMALL_MODEL = 10e9  # parameters. Smaller ones write code far better than they call tools
+_SMALL_MODEL = 10e9  # Models with fewer parameters write code far better than they call tools.
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
 
@@ -68,7 +68,7 @@ def _anthropic(page: dict[str, Any]) -> Description:
             node = node.get(key) or {}
         return node.get("supported")
 
-    return _told(
+    return _without_unknowns(
         server="anthropic",
         base_model=catalog.claude_in(page.get("id") or "") or None,
         window=page.get("max_input_tokens"),
@@ -85,7 +85,7 @@ def _llama_cpp(entry: dict[str, Any], props: dict[str, Any]) -> Description:
     return {
         "server": "llama.cpp",
         "model": entry["id"],
-        "base_model": "",  # whatever name it goes by
+        "base_model": "",  # It is not Claude, whatever name it goes by.
         "window": entry["meta"]["n_ctx"],
         "vision": bool((props.get("modalities") or {}).get("vision")),
         "calls_tools": bool(has_tools) and not _is_small(entry["meta"].get("n_params")),
@@ -101,17 +101,17 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
             '%config CtxKernel.model = "…", or get one with `ollama pull`.'
         )
     facts, abilities = shown.get("model_info") or {}, shown.get("capabilities")
-    has_tools = abilities is None or "tools" in abilities  # older versions do not say
+    has_tools = abilities is None or "tools" in abilities  # Older versions do not say.
     found = {
         "server": "ollama",
         "model": name,
-        "base_model": "",  # whatever name it goes by
+        "base_model": "",  # It is not Claude, whatever name it goes by.
         "vision": "vision" in (abilities or []),
         "calls_tools": has_tools and not _is_small(facts.get("general.parameter_count")),
     }
     trained = facts.get(f"{facts.get('general.architecture')}.context_length")
-    if shown.get("remote_host"):  # it runs in Ollama's cloud, with its whole window
-        return found | _told(window=trained)
+    if shown.get("remote_host"):  # The model runs in Ollama's cloud, with its whole window.
+        return found | _without_unknowns(window=trained)
     # The window is settled only once the model is loaded, which a request with no prompt does.
     fetch("/api/generate", {"model": name}, _LOAD_SECONDS)
     loaded = {x["name"]: x.get("context_length") for x in _entries(fetch("/api/ps"), "models")}
@@ -122,18 +122,18 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
 
 
 def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Description:
-    found = _told(
+    found = _without_unknowns(
         model=entry.get("id"),
         window=entry.get("max_input_tokens") or entry.get("context_length"),
         max_output=entry.get("max_output_tokens"),
     )
     if deployments:
         found["server"] = "litellm"
-    if len({_runs(x) for x in deployments}) != 1:  # with a mixed pool, each reply has to tell
+    if len(set(map(_model_behind, deployments))) != 1:  # In a mixed pool, each reply has to tell.
         return found
     info = deployments[0].get("model_info") or {}
-    runs = _runs(deployments[0])
-    return found | _told(
+    runs = _model_behind(deployments[0])
+    return found | _without_unknowns(
         # A Bedrock ARN hides the model, so it rules out nothing.
         base_model=runs if runs and "arn:" not in runs else None,
         vision=info.get("supports_vision"),
@@ -142,7 +142,7 @@ def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Descri
     )
 
 
-def _runs(deployment: dict[str, Any]) -> str:
+def _model_behind(deployment: dict[str, Any]) -> str:
     names = [
         (deployment.get("model_info") or {}).get("base_model") or "",
         (deployment.get("litellm_params") or {}).get("model") or "",
@@ -152,12 +152,12 @@ def _runs(deployment: dict[str, Any]) -> str:
 
 def _alias_for(model: str, deployments: list[dict[str, Any]]) -> str:
     """The gateway may have the very model that was asked for, under a name of its own."""
-    return next((x["model_name"] for x in deployments if _runs(x) == model), model)
+    return next((x["model_name"] for x in deployments if _model_behind(x) == model), model)
 
 
 def _litellm_prices(info: dict[str, Any]) -> catalog.Prices | None:
     fresh, output = info.get("input_cost_per_token"), info.get("output_cost_per_token")
-    if not (fresh and output):  # it has said 0 for a model that it does not know
+    if not (fresh and output):  # LiteLLM has said 0 for a model that it does not know.
         return None
     written = info.get("cache_creation_input_token_cost") or fresh
     read = info.get("cache_read_input_token_cost") or fresh
@@ -168,7 +168,7 @@ def _entries(page: dict[str, Any], under: str, key: str = "name") -> list[dict[s
     return [x for x in page.get(under) or [] if isinstance(x, dict) and x.get(key)]
 
 
-def _told(**facts: Any) -> Description:
+def _without_unknowns(**facts: Any) -> Description:
     return {name: value for name, value in facts.items() if value is not None}
 
 
