@@ -92,7 +92,7 @@ def delegate(
         else wanted.variables,
         bring_back=wanted.bring_back,
     )
-    terms = tools.terms(context, tasks.host, order)
+    terms = tools.terms(context, order)
     if approval.mode == "plan":
         user.show_code("proposed, and not started", terms, "text")
         return

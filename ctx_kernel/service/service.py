@@ -93,7 +93,7 @@ class Service:
             session, self.kernel, settings, self.project, notebook, gate, page
         )
         self.agent = Agent(self.workspace, self._worker)
-        host = NotebookHost(shell, self.kernel, settings, self._masks)
+        host = NotebookHost(shell, self.kernel, self._masks)
         self.replays = Replays(self.workspace, repeat.tool(host))
         self.tasks, self._keep_warm = Subagents(host, self.project, run_task), KeepWarm()
         self._outline, reader = Outline(notebook, feed), NotebookReader(self._private)

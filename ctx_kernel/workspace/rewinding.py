@@ -35,7 +35,7 @@ class Rewind:
 
 
 @dataclass(frozen=True)
-class _Done:
+class _Undo:
     """What it takes to undo a rewind."""
 
     position: int
@@ -51,7 +51,7 @@ class Rewinder:
     def __init__(self, session: Session, kernel: Kernel, editor: Editor, answers: Answers) -> None:
         self._session, self._kernel, self._editor, self._answers = session, kernel, editor, answers
         self._history = kernel.snapshots
-        self._done: list[_Done] = []
+        self._done: list[_Undo] = []
         self.unfinished: dict[int, CellRecording] = {}  # blank ones, for turns that were cut short
 
     def track(self, cell: str, turn: int) -> Callable[[], None]:
@@ -103,7 +103,7 @@ class Rewinder:
         text = f"The user took back {_named(turns)}, and what was done there has been undone."
         text += f" Not restored: {', '.join(lost)}." if lost else ""
         position = session.record(r.Rewound(turns[0], notice(text), runs))
-        self._done.append(_Done(position, turns, recordings, deltas, inverse, edits, inverse_edits))
+        self._done.append(_Undo(position, turns, recordings, deltas, inverse, edits, inverse_edits))
         lines = self._report(f"Took back {_named(turns)}.", inverse, inverse_edits, restored, lost)
         marked = self._answers.set_marks(recordings, undone=False)
         _show(user, [*lines, "`%rewind --undo` brings it back."], marked)

@@ -20,7 +20,7 @@ from ctx_kernel.workspace.turn import Plugin, Turn
 _MENTION = re.compile(
     r"""`[^`]*`|(?<![\w@])@(?:((?:In)?\[\d+\]|cell-\w+)|"([^"\n]+)"|([\w./~-]++)(?!\[))"""
 )
-_MOST = 10
+_MOST_ATTACHMENTS = 10
 
 
 class Attachments(Plugin):
@@ -30,7 +30,7 @@ class Attachments(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         context, attached = turn.context, dict[str, Outcome]()
         mentions = dict.fromkeys(filter(any, _MENTION.findall(prompt)))
-        for cell, quoted, bare in list(mentions)[:_MOST]:
+        for cell, quoted, bare in list(mentions)[:_MOST_ATTACHMENTS]:
             name = cell or quoted or bare.rstrip(".")
             try:
                 outcome = self._cells.read(context, cell) if cell else self._named(context, name)

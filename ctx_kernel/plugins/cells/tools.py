@@ -32,7 +32,7 @@ _PROPOSED = (
 
 
 class CellTools(Plugin):
-    _seen: Row  # the cell as the latest preview showed it
+    _previewed: Row  # the cell as the latest preview showed it
 
     def __init__(
         self, notebook: Notebook, outline: Outline, editor: Editor, kernel: LiveKernel
@@ -41,13 +41,13 @@ class CellTools(Plugin):
         self._kernel = kernel
         self.written: list[str] = []  # in this turn, the sources of the cells it edited or ran
         self._labels: dict[str, str] = {}  # by the names that this turn has used
-        self._end = ""  # the key of the cell that a new one follows by default
+        self._insert_after = ""  # the key of the cell that a new one follows by default
         self._just_ran: tuple[str, str, Outcome] | None = None  # by "Accept and run"
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self.written.clear()
         self._labels.clear()
-        self._end, self._just_ran = turn.cell, None
+        self._insert_after, self._just_ran = turn.cell, None
 
     def tools(self, user: User) -> list[Tool]:
         def changing(name: str, about: str, required: dict[str, Block], **more: Any) -> Tool:
@@ -98,13 +98,13 @@ class CellTools(Plugin):
         ]
 
     def read(self, context: ToolContext, cell: str) -> Outcome:
-        session, row = context.session, self._own_work(context, cell)
+        session, row = context.session, self._open_cell(context, cell)
         run = self._outline.run_of(session, row)
         content = session.present(run, f"{row.label}: {persist.heading(run)}")
         return Outcome(content, runs=[run.id], extent=persist.extent(run, session.view.profile))
 
     def _preview_edit(self, context: ToolContext, cell: str, source: str | None = None) -> Preview:
-        row = self._own_work(context, cell)
+        row = self._open_cell(context, cell)
         old = row.cell
         if old.source.strip() and not (
             old.source in self.written or self._outline.known_run(context.session, old)
@@ -112,7 +112,7 @@ class CellTools(Plugin):
             raise CtxError(f"You have not seen {cell} as it is now. Use read_cell first.")
         if source == old.source:
             raise CtxError(f"{cell} has that source already.")
-        self._seen = row
+        self._previewed = row
         name = f"In[{row.count}]" if row.count else f"a {old.kind} cell"
         diff = _diff(
             old.source, _checked(source or ""), name if source is not None else f"delete {name}"
@@ -120,7 +120,7 @@ class CellTools(Plugin):
         return self._as_edit(diff, old.key, old.kind == "code" and bool(source))
 
     def _edit(self, context: ToolContext, cell: str, source: str | None = None) -> Outcome:
-        row = self._seen  # as it was shown for approval, whatever has been typed since
+        row = self._previewed  # as it was shown for approval, whatever has been typed since
         if not self._editor.can_edit:
             if source is not None:
                 context.user.show_code(
@@ -153,12 +153,12 @@ class CellTools(Plugin):
         self.written.append(source)
         context.gate.catch_up()
         key = self._notebook.key_of(id)
-        self._end = key if above == self._end else self._end
+        self._insert_after = key if above == self._insert_after else self._insert_after
         [label] = (x.label for x in self._outline.rows(context.session) if x.cell.key == key)
         return self._after_writing(context, label, f"Inserted {label}.")
 
     def _preview_run(self, context: ToolContext, cell: str) -> Preview:
-        self._seen = row = self._own_work(context, cell)
+        self._previewed = row = self._open_cell(context, cell)
         if row.cell.kind != "code":
             raise CtxError(f"{cell} is not a code cell, so there is nothing to run.")
         if self._has_just_run(context, row):
@@ -166,9 +166,9 @@ class CellTools(Plugin):
         return Preview(row.cell.source, "python", cell=self._notebook.id_of(row.cell.key))
 
     def _run(self, context: ToolContext, cell: str) -> Outcome:
-        if self._just_ran and self._has_just_run(context, self._seen):
+        if self._just_ran and self._has_just_run(context, self._previewed):
             return self._just_ran[2]
-        return self._execute(context, self._seen.cell)
+        return self._execute(context, self._previewed.cell)
 
     def _execute(self, context: ToolContext, cell: Cell) -> Outcome:
         id, request = self._notebook.id_of(cell.key), ""
@@ -203,7 +203,7 @@ class CellTools(Plugin):
         """Empty for the top."""
         if after.strip().lower() == "top":
             return ""
-        return self._find(context, after).cell.key if after else self._end
+        return self._find(context, after).cell.key if after else self._insert_after
 
     def _find(self, context: ToolContext, name: str) -> Row:
         """Editing or running a cell changes its count, but the model may go on calling it that."""
@@ -211,7 +211,7 @@ class CellTools(Plugin):
         self._labels[name] = row.label
         return row
 
-    def _own_work(self, context: ToolContext, name: str) -> Row:
+    def _open_cell(self, context: ToolContext, name: str) -> Row:
         self._editor.look()
         context.gate.catch_up()
         row = self._find(context, name)

@@ -15,7 +15,7 @@ from memdir.secrets import MASK
 LONGEST_LINE = 1 << 20
 _LARGEST_MB = 20  # of a file that is held in memory
 # What a notebook is exported to, or paired with by Jupytext.
-_TWINS = (".py", ".qmd", ".rmd", ".md", ".markdown", ".myst", ".mystnb", ".mnb", ".rst", ".html")
+_EXPORTS = (".py", ".qmd", ".rmd", ".md", ".markdown", ".myst", ".mystnb", ".mnb", ".rst", ".html")
 _KEY_OPENS = re.compile(rf"{KEY_OPENING}\s*$")
 _KEY_LINE = re.compile(r"\s*(?:[A-Za-z0-9+/=]*|[\w-]+: .*)")
 
@@ -38,7 +38,7 @@ def lines(path: Path, notebooks: NotebookReader) -> Iterator[str]:
         if "\0" in file.read(8192):
             raise CtxError(f"{path.name} is not UTF-8 text. Load it with the python tool.")
         file.seek(0)
-        if path.suffix.lower() in _TWINS:
+        if path.suffix.lower() in _EXPORTS:
             if any(PRIVATE_TAG in line.lower() or Cell(line).is_private for line in file):
                 raise CtxError(f"{path.name} holds a private cell, so tools do not open it.")
             with suppress(CtxError):  # a twin may have been written without the tags

@@ -16,7 +16,7 @@ from ctx_kernel.privacy.notebooks import NotebookReader
 from ctx_kernel.workspace.tools.registry import TEXT, Preview, Tool, ToolContext
 
 _MOST_FILES = 1000
-_MOST_LINES, _MOST_LINES_OF_ONE = 500, 50
+_MOST_LINES, _MOST_LINES_PER_FILE = 500, 50
 _LARGEST_MB = 100
 _LINE_SECONDS = 1
 _REACH = 150  # characters on each side of a match
@@ -47,12 +47,12 @@ def grep(
     hits = (
         hit
         for file in _matching(context, path, files)
-        for hit in _some_hits(notebooks, context, top, file, wanted)
+        for hit in _capped_hits(notebooks, context, top, file, wanted)
     )
     return _first(hits, _MOST_LINES) or f"No line matches. {_LEFT_OUT}"
 
 
-def _some_hits(
+def _capped_hits(
     notebooks: NotebookReader,
     context: ToolContext,
     top: Path,
@@ -68,7 +68,7 @@ def _some_hits(
         if file.stat().st_size > _LARGEST_MB << 20:
             yield f"[{name} is over {_LARGEST_MB} MB, and was not searched: give it as `path`]"
             return
-        yield from islice(hits, _MOST_LINES_OF_ONE)
+        yield from islice(hits, _MOST_LINES_PER_FILE)
         if next(hits, None):
             yield f"[{name} has more: give it as `path`]"
 

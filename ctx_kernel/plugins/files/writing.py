@@ -29,12 +29,12 @@ class FileChange:
             raise CtxError(f"{MASK} would be saved in place of a secret. Edit around that text.")
 
     @property
-    def _is_idle(self) -> bool:
+    def _changes_nothing(self) -> bool:
         return self.before == self.after and self.file.exists()
 
     def preview(self, context: ToolContext) -> Preview:
         name = paths.titled(context, self.file)
-        if self._is_idle:
+        if self._changes_nothing:
             return Preview(f"{name} is left as it is", effect=paths.reading(context, self.file))
         was = name if self.file.exists() else "(a new file)"
         before, after = split_lines(self.before), split_lines(self.after)
@@ -43,7 +43,7 @@ class FileChange:
 
     def save(self, context: ToolContext) -> str:
         """All or nothing, so that a full disk cannot leave half a file."""
-        if self._is_idle:
+        if self._changes_nothing:
             return "Nothing changed."
         old = self.before.encode() if self.file.exists() else None
         self.file.parent.mkdir(parents=True, exist_ok=True)

@@ -27,26 +27,24 @@ def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> li
     """
     latest = session.view.state_notices.get("index")
     before = latest.lines if isinstance(latest, r.IndexNotice) else []
-    shown, true = _lines(session, store) if with_index else ([], [])
+    shown, valid = _lines(session, store) if with_index else ([], [])
     if shown != before:
-        text = notice("\n".join([_INDEX, "<index>", *shown, "</index>"])) if shown else ""
+        text = _index_notice(_INDEX, shown) if shown else ""
         session.record(r.IndexNotice("index", text, known=bool(before), lines=shown))
 
     outdated, corrected = _outdated(session, store)
-    gone = set(filter(str.strip, before)) - set(true)
+    gone = set(filter(str.strip, before)) - set(valid)
     news = [f"New: {line}" for line in shown if before and line.strip() and line not in before]
-    if outdated or gone:
+    if changed := outdated or gone:
         session.record(r.MemoriesChanged(outdated))
-        session.record(r.Notice("index", notice("\n".join([_CHANGED, *_tagged(news)]))))
-    elif news:
-        session.record(
-            r.Notice("index", notice("\n".join(["MEMORY.md has grown.", *_tagged(news)])))
-        )
+    if changed or news:
+        heading = _CHANGED if changed else "MEMORY.md has grown."
+        session.record(r.Notice("index", _index_notice(heading, news)))
     return corrected
 
 
-def _tagged(lines: list[str]) -> list[str]:
-    return ["<index>", *lines, "</index>"] if lines else []
+def _index_notice(heading: str, lines: list[str]) -> str:
+    return notice("\n".join([heading, "<index>", *lines, "</index>"]) if lines else heading)
 
 
 def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:

@@ -30,7 +30,7 @@ def search(context: ToolContext, query: str) -> Outcome:
 @explained()
 def read(context: ToolContext, id: str, offset: int = 0) -> Outcome:
     store, session = store_of(context), context.session
-    shown = MemoryText.of(session, store, store.get(id))
+    [shown] = MemoryText.each(session, store, [store.get(id)])
     text = shown.text(session.sizes.page_chars // 4, int(offset))
     return Outcome(text_blocks(text), memories={shown.memory.id: shown.version})
 
@@ -48,7 +48,7 @@ def write(context: ToolContext, **given: Any) -> Outcome:
     context.user.tell(writing.announcement(written))
     privately = f"privately; the user can share it with `%memory share {written.memory.mention}`"
     where = privately if written.memory.private else "for the team"
-    shown = MemoryText.of(session, store, written.memory)
+    [shown] = MemoryText.each(session, store, [written.memory])
     lines = [f"Saved {where}.", *written.change.warnings, shown.text(session.sizes.page_chars // 4)]
     return Outcome(text_blocks("\n".join(lines)), memories={shown.memory.id: shown.version})
 

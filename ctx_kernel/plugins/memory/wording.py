@@ -73,10 +73,6 @@ class MemoryText:
         disputes = store.disputes()  # once, since it looks at every file
         return [cls(session, store, memory, disputes) for memory in memories]
 
-    @classmethod
-    def of(cls, session: Session, store: MemoryDir, memory: Memory) -> Self:
-        return cls(session, store, memory, store.disputes())
-
     def __init__(
         self, session: Session, store: MemoryDir, memory: Memory, disputes: list[Dispute]
     ) -> None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ctx_kernel.context import handover
@@ -14,7 +15,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.model import limits
 from ctx_kernel.plugins.subagents import report, task_log
 from ctx_kernel.plugins.subagents.environment import Environment, shares_kernel
-from ctx_kernel.plugins.subagents.protocols import Host, TaskSummary
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.users import Relayed, Unattended
 from ctx_kernel.prompts import prompt
 from ctx_kernel.workspace import opening
@@ -56,7 +57,9 @@ class Parent:
 class Child(Plugin):
     """It is a plugin of its own turn, so that it can check limits before every step."""
 
-    def __init__(self, parent: Parent, host: Host, drive: Driver, task: r.Delegated) -> None:
+    def __init__(
+        self, parent: Parent, host: NotebookHost, drive: Driver, task: r.Delegated
+    ) -> None:
         self.parent, self.task, self._host, self._drive = parent, task, host, drive
         self.cancelled, self.ended = threading.Event(), threading.Event()
         context = replace(parent.context, cancelled=self.cancelled)
@@ -81,11 +84,6 @@ class Child(Plugin):
     def cost_usd(self) -> float:
         return Bill.of(self.session.records).cost_usd
 
-    @property
-    def summary(self) -> TaskSummary:
-        summary = report.summary(self.task, self.session, self._diff, self.environment)
-        return replace(summary, metadata=self.metadata)
-
     def run(self, may_start: Callable[["Child"], bool] = lambda _: True) -> None:
         """To its end, which is recorded whatever it is. An interrupt cancels it."""
         state, problem = "cancelled", ""
@@ -109,8 +107,9 @@ class Child(Plugin):
 
     def show(self) -> None:
         """In the running cell, and keep that up to date."""
-        redraw = self._host.show(self.summary)
-        self.watchers.append(lambda: redraw(self.summary))
+        summary = partial(report.summary, child=self.session, place=self.environment)
+        redraw = self._host.show(summary(self.task, self._diff), self.metadata)
+        self.watchers.append(lambda: redraw(summary(self.task, self._diff), self.metadata))
 
     def cancel(self) -> None:
         self.cancelled.set()

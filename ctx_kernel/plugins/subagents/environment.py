@@ -1,16 +1,21 @@
 """Where a task is done: its kernel and folder, and the variables that go there and back."""
 
+import importlib.util
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Delegated
 from ctx_kernel.plugins.files import paths
-from ctx_kernel.plugins.subagents.protocols import ChildKernel, Host, KernelLost
+from ctx_kernel.plugins.subagents.kernels.child import KernelLost, SubagentKernel
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.worktree import Worktree, repository_of
+from ctx_kernel.settings import CtxKernel
 from ctx_kernel.workspace.tools.registry import ToolContext
 
 
@@ -18,7 +23,7 @@ def shares_kernel(task: Delegated) -> bool:
     return not (task.background or task.isolation)
 
 
-def check(context: ToolContext, host: Host, task: Delegated) -> None:
+def check(context: ToolContext, task: Delegated) -> None:
     """Refuse what cannot work, before anyone is asked to approve it."""
     live = context.kernel.variables()
     if missing := [name for name in task.variables if name not in live]:
@@ -26,7 +31,7 @@ def check(context: ToolContext, host: Host, task: Delegated) -> None:
     if odd := [name for name in task.bring_back if not name.isidentifier()]:
         raise CtxError(f"{odd[0]!r} cannot be brought back: give the plain name of a variable.")
     if task.isolation == "remote":
-        host.server()
+        _server(context.settings)
         return
     if not (folder := _folder(context, task)).is_dir():
         raise CtxError(f"There is no folder {folder} to work in.")
@@ -34,13 +39,36 @@ def check(context: ToolContext, host: Host, task: Delegated) -> None:
         raise CtxError(f"A worktree holds only {root}. Give a cwd inside it, not {folder}.")
 
 
-def described(context: ToolContext, host: Host, task: Delegated) -> str:
+def described(context: ToolContext, task: Delegated) -> str:
     if task.isolation == "remote":
-        place = f"a kernel on {host.server()['url']}"
+        place = f"a kernel on {_server(context.settings)['url']}"
         return f"{place}, in {task.cwd}" if task.cwd else place
     own = "a kernel of its own, in a git worktree" if task.isolation else "a kernel of its own"
     place = "this kernel" if shares_kernel(task) else own
     return f"{place}, in {_folder(context, task)}" if task.cwd else place
+
+
+def _server(settings: CtxKernel) -> dict[str, str]:
+    """The address may be as Jupyter prints it, with a page and a token."""
+    given = settings.remote_url or os.environ.get("JUPYTER_GATEWAY_URL", "")
+    try:
+        address = urlsplit(given.strip())
+    except ValueError as error:
+        raise CtxError(f"remote_url is not an address: {error}.") from None
+    if address.scheme not in ("http", "https") or not address.hostname or address.username:
+        raise CtxError(
+            "A remote agent needs a Jupyter server or gateway. Set %config "
+            'CtxKernel.remote_url = "https://HOST:PORT", and put its token in '
+            "JUPYTER_GATEWAY_AUTH_TOKEN."
+        )
+    if not importlib.util.find_spec("jupyter_server"):
+        raise CtxError("A remote agent needs Jupyter's gateway client: install jupyter-server.")
+    path = address.path.rstrip("/").removesuffix("/lab").removesuffix("/tree")
+    return {
+        "url": f"{address.scheme}://{address.netloc}{path}",
+        "token": parse_qs(address.query).get("token", [""])[0],
+        "kernel": settings.remote_kernel,
+    }
 
 
 def _folder(context: ToolContext, task: Delegated) -> Path:
@@ -51,18 +79,18 @@ class Environment:
     """Only `occupied`, `collect` and `close` may run on a background thread."""
 
     def __init__(
-        self, context: ToolContext, host: Host, task: Delegated, worktree: Worktree
+        self, context: ToolContext, host: NotebookHost, task: Delegated, worktree: Worktree
     ) -> None:
         self._context, self._host, self._task, self._worktree = context, host, task, worktree
         self._remote = task.isolation == "remote"
         self._folder = context.cwd if self._remote else _folder(context, task)
-        self._server = host.server() if self._remote else None
-        self._kernel: ChildKernel | None = None
+        self._server = _server(context.settings) if self._remote else None
+        self._kernel: SubagentKernel | None = None
         going, returning = ([], []) if shares_kernel(task) else (task.variables, task.bring_back)
         # Copied now, since the user may change them while the task waits its turn.
-        self._going = {name: host.pack(name, self._remote) for name in going}
-        self._replaces = {name: host.binding(name) for name in returning}
-        self._returning: dict[str, bytes] = {}
+        self._to_copy_in = {name: host.pack(name, self._remote) for name in going}
+        self._bound_at_launch = {name: host.binding(name) for name in returning}
+        self._collected: dict[str, bytes] = {}
         self.remarks: list[str] = []
 
     @contextmanager
@@ -113,10 +141,10 @@ class Environment:
 
     def collect(self) -> None:
         """Take what is to go back, while the kernel lives."""
-        for name in self._replaces:
+        for name in self._bound_at_launch:
             assert self._kernel
             try:
-                self._returning[name] = self._kernel.take(name)
+                self._collected[name] = self._kernel.take(name)
             except (CtxError, OSError) as error:
                 self.remarks.append(f"{name} did not come back. {error}")
 
@@ -126,33 +154,33 @@ class Environment:
 
     @property
     def waiting(self) -> list[str]:
-        return list(self._returning)
+        return list(self._collected)
 
     def bring_back(self) -> None:
         """A name that the user has bound since the launch stays theirs."""
         for name in self.waiting:
             target = name
-            if self._host.binding(name) is not self._replaces[name]:
+            if self._host.binding(name) is not self._bound_at_launch[name]:
                 target = f"{name}_{self._task.id.replace('-', '_')}"
                 if name in self._context.session.masks.private_names:
                     target = f"_{target}"  # privacy goes by name, and the model sees none like this
             try:
-                self._host.unpack(target, self._returning.pop(name), self._remote, self._task.cell)
+                self._host.unpack(target, self._collected.pop(name), self._remote, self._task.cell)
             except CtxError as error:
                 self.remarks.append(f"{name} did not come back. {error}")
             else:
                 renamed = "" if target == name else f" as {target}, since {name} has been rebound"
                 self.remarks.append(f"Brought back {name}{renamed}.")
-        self._going, self._replaces = {}, {}
+        self._to_copy_in, self._bound_at_launch = {}, {}
 
     def close(self) -> None:
         if self._kernel:
             self._kernel.close()
 
-    def _copy_in(self, kernel: ChildKernel) -> None:
-        for name in list(self._going):
+    def _copy_in(self, kernel: SubagentKernel) -> None:
+        for name in list(self._to_copy_in):
             try:
-                kernel.put(name, self._going.pop(name))
+                kernel.put(name, self._to_copy_in.pop(name))
             except KernelLost:
                 raise
             except (CtxError, OSError) as error:

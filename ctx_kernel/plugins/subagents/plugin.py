@@ -10,7 +10,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.plugins.subagents import report, task_log, tools
 from ctx_kernel.plugins.subagents.child import POLL_SECONDS, Child, Driver, Parent
-from ctx_kernel.plugins.subagents.protocols import Host
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.worktree import head_of
 from ctx_kernel.session.session import Session
 from ctx_kernel.user import User
@@ -26,8 +26,8 @@ class Subagents(Plugin):
 
     parent: Parent  # the turn that is under way, which `before_prompt` sets
 
-    def __init__(self, host: Host, project: Project, drive: Driver) -> None:
-        self.host, self._project, self._drive = host, project, drive
+    def __init__(self, host: NotebookHost, project: Project, drive: Driver) -> None:
+        self._host, self._project, self._drive = host, project, drive
         self._children: dict[str, Child] = {}  # those of the current session and kernel
 
     def tools(self, user: User) -> list[Tool]:
@@ -71,7 +71,7 @@ class Subagents(Plugin):
             commit=head_of(self._project.root) if order.isolation == "worktree" else "",
         )
         task = session.masks.screened(task)  # the child shows it, before it is read back
-        child = Child(parent, self.host, self._drive, task)
+        child = Child(parent, self._host, self._drive, task)
         self._children[task.id] = child
         session.record(task)
         parent.children.append(child)
@@ -153,7 +153,7 @@ class Subagents(Plugin):
 
 def _tools(agents: Subagents) -> list[Tool]:
     def preview(context: ToolContext, **given: Any) -> Preview:
-        return Preview(tools.terms(context, agents.host, tools.order_of(**given)))
+        return Preview(tools.terms(context, tools.order_of(**given)))
 
     def launch(context: ToolContext, **given: Any) -> Outcome:
         if context.replaying:

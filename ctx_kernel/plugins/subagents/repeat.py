@@ -9,7 +9,7 @@ from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Delegated
 from ctx_kernel.plugins.subagents import environment, report, task_log, tools
-from ctx_kernel.plugins.subagents.protocols import Host
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.worktree import head_of
 from ctx_kernel.workspace.tools import calls
 from ctx_kernel.workspace.tools.registry import TEXT, Outcome, Preview, Tool, ToolContext
@@ -34,10 +34,10 @@ def input_for(task: Delegated, steps: list[Block]) -> Block:
     return {**given, "steps": steps}
 
 
-def tool(host: Host) -> Tool:
+def tool(host: NotebookHost) -> Tool:
     def preview(context: ToolContext, steps: list[Block], **options: Any) -> Preview:
-        environment.check(context, host, order := _order(options))
-        where = f"# A sub-agent's steps, in {environment.described(context, host, order)}"
+        environment.check(context, order := _order(options))
+        where = f"# A sub-agent's steps, in {environment.described(context, order)}"
         shown = [_as_python(context, step) for step in steps]
         return Preview("\n\n".join([" ".join(where.split()), *shown]), "python")
 
@@ -63,7 +63,9 @@ def _as_python(context: ToolContext, step: Block) -> str:
     return str(given["code"]) if step["tool"] == "python" else f"{step['tool']}(**{given!r})"
 
 
-def _repeat(context: ToolContext, host: Host, task: Delegated, steps: list[Block]) -> Outcome:
+def _repeat(
+    context: ToolContext, host: NotebookHost, task: Delegated, steps: list[Block]
+) -> Outcome:
     session = context.session
     if task.isolation == "worktree":
         task = replace(task, commit=head_of(context.project.root))

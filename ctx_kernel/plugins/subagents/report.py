@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from ctx_kernel import markup
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.plugins.subagents.environment import Environment
-from ctx_kernel.plugins.subagents.protocols import TaskSummary
 from ctx_kernel.plugins.subagents.task_log import UNFINISHED, as_steps, last_words
 from ctx_kernel.plugins.subagents.worktree import Worktree
 from ctx_kernel.session.session import Session
@@ -61,14 +61,14 @@ def latest_results(child: Session) -> list[str]:
     return [f"→ {record.gist}" for record in since if isinstance(record, r.Ran)][::-1]
 
 
-def summary(task: r.Delegated, child: Session, diff: str, environment: Environment) -> TaskSummary:
-    command = "%context tasks {} " + task.id
+def summary(task: r.Delegated, diff: str, child: Session, place: Environment) -> markup.Bundle:
+    command, parts = "%context tasks {} " + task.id, [markup.remark(status(task))]
     if task.state in UNFINISHED:
         hint = f"`{command.format('wait')}` waits for it; `{command.format('cancel')}` stops it."
-        return TaskSummary(status(task), remarks=[hint])
-    remarks = [task.problem, *environment.remarks]
-    if environment.waiting:
-        remarks.append(f"`{command.format('wait')}` brings back {', '.join(environment.waiting)}.")
+        return markup.joined(*parts, markup.remark(hint))
+    remarks = [task.problem, *place.remarks]
+    if place.waiting:
+        remarks.append(f"`{command.format('wait')}` brings back {', '.join(place.waiting)}.")
     if task.changes == "pending":
         remarks.append(
             f"`{command.format('apply')}` makes these changes to your files; "
@@ -76,7 +76,9 @@ def summary(task: r.Delegated, child: Session, diff: str, environment: Environme
         )
     if len(diff) > _SHOWN_CHARS:
         diff = f"{diff[:_SHOWN_CHARS]}\n[the rest: {command.format('transcript')}]"
-    return TaskSummary(status(task), answer(task, child), diff, list(filter(None, remarks)))
+    parts += [markup.prose(words)] if (words := answer(task, child)) else []
+    parts += [markup.code("changes", diff, "diff")] if diff else []
+    return markup.joined(*parts, *map(markup.remark, filter(None, remarks)))
 
 
 def answer(task: r.Delegated, child: Session) -> str:

@@ -4,7 +4,6 @@ from typing import Any
 
 from ctx_kernel.journal.records import Block, Delegated
 from ctx_kernel.plugins.subagents import environment
-from ctx_kernel.plugins.subagents.protocols import Host
 from ctx_kernel.workspace.tools.registry import TEXT, ToolContext
 
 ISOLATIONS = ["none", "worktree", "remote"]
@@ -40,10 +39,10 @@ def order_of(task: str, **options: Any) -> Delegated:
     )
 
 
-def terms(context: ToolContext, host: Host, order: Delegated) -> str:
+def terms(context: ToolContext, order: Delegated) -> str:
     """What the user is asked to approve."""
-    environment.check(context, host, order)
-    lines = [f"A sub-agent works in {environment.described(context, host, order)}."]
+    environment.check(context, order)
+    lines = [f"A sub-agent works in {environment.described(context, order)}."]
     if order.background:
         lines.append("It is unattended: its steps run without asking.")
     for label, names in (("Copies in", order.variables), ("Brings back", order.bring_back)):

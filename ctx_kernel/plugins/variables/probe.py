@@ -162,11 +162,11 @@ def _statistics(column: Any, sample: Any) -> Iterator[str]:
 
 
 def _cell(value: Any) -> str:
-    return _Brief(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
+    return _BriefRepr(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
 
 
 def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
-    brief = _Brief(hidden)
+    brief = _BriefRepr(hidden)
     if _library(value) == "dask" and hasattr(type(value), "dtype"):
         shape = f", shape {value.shape}" if _type_of(value) == "dask.Array" else ""
         yield f"Lazy, so nothing was computed. {value.dtype}{shape}, {value.npartitions} partitions"
@@ -193,7 +193,7 @@ def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
             yield f"Its class offers: {', '.join(offered)}"
 
 
-class _Brief(reprlib.Repr):
+class _BriefRepr(reprlib.Repr):
     def __init__(self, hidden: set[int]) -> None:
         super().__init__()
         self._hidden = hidden

@@ -26,7 +26,7 @@ from memdir.text import shorten
 def attempt(context: ToolContext, approval: Approval, name: str, given: Block) -> Outcome:
     try:
         tool = context.tools.checked(name, given)
-        shown = preview(context, tool, given)
+        shown = _preview(context, tool, given)
     except Exception as error:
         return _failed(context, name, error)
     if shown.effect in NEEDS_APPROVAL:
@@ -86,7 +86,7 @@ def _ask_and_perform(
     return replace(outcome, content=outcome.content + text_blocks(told))
 
 
-def preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
+def _preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
     """With its effect filled in."""
     given = tool.aliases.real(given)
     if tool.preview:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import referencing
 
@@ -37,18 +37,7 @@ Effect = Literal[
     "changes notebook",
     "acts outside",
 ]
-NEEDS_APPROVAL: set[Effect] = {
-    "reads outside",
-    "changes kernel",
-    "changes notebook",
-    "acts outside",
-}
-LEAVES_STATE: set[Effect] = {
-    "changes session",
-    "changes kernel",
-    "changes notebook",
-    "acts outside",
-}
+NEEDS_APPROVAL: set[Effect] = set(get_args(Effect)) - {"reads", "changes session"}
 Replay = Literal[
     "skip",  # the call is left out of the recording
     "repeat",  # it is made again, and its result is neither recorded nor compared
@@ -156,7 +145,7 @@ class Tool:
     replay: Replay | None = None  # only a tool that leaves no state may leave this unsaid
 
     def __post_init__(self) -> None:
-        if self.effect in LEAVES_STATE and self.replay is None:
+        if self.effect not in ("reads", "reads outside") and self.replay is None:
             raise ValueError(f"The tool {self.name} leaves state, so it must say how it replays.")
 
     @property

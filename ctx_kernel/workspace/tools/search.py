@@ -10,8 +10,8 @@ from ctx_kernel.workspace.tools.registry import Outcome, Tool, ToolContext
 from memdir.search import best_matches
 from memdir.text import shorten
 
-_LOADED = 5
-_FEW = 30  # the system prompt names the built-in tools, so among them words are enough
+_MOST_LOADED = 5
+_FEW_TOOLS = 30  # the system prompt names the built-in tools, so among them words are enough
 _MOST_TOKENS = 80_000  # above 100,000 the side model costs five times as much
 _NAME = re.compile(r"[\w-]+")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")  # in camelCase
@@ -28,7 +28,7 @@ def tool_search(context: ToolContext, query: str) -> Outcome | str:
         ranked = [tool.name.lower() for tool in by_words(query, list(tools.values()))]
         likeliest_first = [tools[name] for name in dict.fromkeys([*ranked, *tools])]
         picked = _by_meaning(context, query, likeliest_first)
-        found = list(dict.fromkeys(named + picked + ranked))[: max(_LOADED, len(named))]
+        found = list(dict.fromkeys(named + picked + ranked))[: max(_MOST_LOADED, len(named))]
     if not found:
         names = "\n".join(tool.name for tool in tools.values())
         return f"Nothing was loaded. These can be, by name:\n{names}"
@@ -42,7 +42,7 @@ def by_words(query: str, tools: list[Tool]) -> list[Tool]:
 def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str]:
     """Words alone do not lead from "rainfall" to "precipitation", so the side model is asked."""
     session, connection = context.session, context.connection
-    if not connection or len(tools) <= _FEW:
+    if not connection or len(tools) <= _FEW_TOOLS:
         return []
     try:
         profile = connection.side_profile(session.view.profile)

@@ -19,7 +19,6 @@ from ctx_kernel.kernel import variables
 from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
 from ctx_kernel.kernel.protocol import Execution, Kernel
 from ctx_kernel.plugins.subagents.kernels import helper, serialization
-from ctx_kernel.plugins.subagents.protocols import KernelLost
 
 _NOTEBOOK_VARIABLES = ("JPY_SESSION_NAME", "CTX_KERNEL_NOTEBOOK")
 _SHUTDOWN_SECONDS = 15
@@ -35,6 +34,10 @@ shell._ctx_helper = modules["helper"].KernelHelper(
     shell, modules["variables"], modules["serialization"]
 )
 """
+
+
+class KernelLost(CtxError):
+    """The kernel died, was stopped or cannot be reached, so no further step can run."""
 
 
 class SubagentKernel(Kernel):
@@ -117,6 +120,7 @@ class SubagentKernel(Kernel):
         return b"".join(map(base64.b64decode, iter(lambda: self._call("read"), "")))
 
     def close(self) -> None:
+        """End the kernel and whatever it is running. Any thread may call this."""
         assert self._supervisor.stdin
         with suppress(OSError, ValueError), self._supervisor.stdin as requests:
             requests.write(b"\n")

@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -109,17 +110,14 @@ class Supervisor:
     def serve(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         threading.Thread(target=self._listen, daemon=True).start()
+        next_request = partial(self._requests.get, timeout=_POLL_SECONDS)
         try:
-            options = self._next(lambda: self._requests.get(timeout=_POLL_SECONDS))
-            with (remote if "url" in options else local)(**options) as (
-                client,
-                receive,
-                transfer_file,
-            ):
+            options = self._next(next_request)
+            start = remote if "url" in options else local
+            with start(**options) as (client, receive, transfer_file):
                 self._send("reply", {"transfer_file": transfer_file})
                 while True:
-                    request = self._next(lambda: self._requests.get(timeout=_POLL_SECONDS))
-                    self._relay(client, receive, request)
+                    self._relay(client, receive, self._next(next_request))
         except Exception as error:
             self._send("failure", {"reason": str(error) or repr(error)})
 
