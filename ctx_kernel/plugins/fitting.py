@@ -1,4 +1,4 @@
-"""Standing text that others wrote, kept within its share of the window."""
+"""Keep text that others wrote, such as AGENTS.md, within its share of the context window."""
 
 import re
 
@@ -8,7 +8,7 @@ _OUR_TAG = re.compile(r"<(?=/?notebook>)", re.IGNORECASE)
 
 
 def fitted(session: Session, text: str, percent: int, rest: str = "") -> str:
-    """`rest` says where to find what had to be cut."""
+    """Mask the text and cut it to `percent` of the budget. `rest` says where the remainder is."""
     if not text:
         return ""
     text = _OUR_TAG.sub("&lt;", session.mask(text))

@@ -24,7 +24,7 @@ _CONTAINERS = (list, dict, typing.Union, types.UnionType)
 
 
 class Signature:
-    """What the model is told of a function, checked while the user is there to correct it."""
+    """A function as the model sees it. It is checked at the `def`, where the user can mend it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         if not inspect.isfunction(inspect.unwrap(function)) or not hasattr(function, "__dict__"):
@@ -81,7 +81,7 @@ def mark(function: Callable[..., Any]) -> None:
 
 
 class Functions(Plugin):
-    """The mark is on the function, so a tool goes when its name is deleted or bound anew."""
+    """Offers marked functions as tools. A tool goes when its name is deleted or rebound."""
 
     joins_subagents = True
 
@@ -92,14 +92,14 @@ class Functions(Plugin):
         return [signature.tool(name) for name, signature in self._marked().items()]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        # From the registry, which may have renamed one, or left them out for another kernel.
+        # Ask the registry, which may have renamed a function or left it out for another kernel.
         session, offered = turn.context.session, turn.context.tools.on_demand()
         names = ", ".join(tool.name for tool in offered if tool.replay == "as code")
         text = names and f"The user made these functions into tools (see tool_search): {names}"
         session.brief("functions", fitted(session, text, 1))
 
     def _marked(self) -> dict[str, Signature]:
-        # Statically, because on a lazy object even a missing attribute may start a query.
+        # The lookup is static, because on a lazy object a missing attribute may start a query.
         marks = {}
         for name, value in self._namespace().items():
             with suppress(Exception):  # a metaclass can refuse even this
@@ -126,7 +126,7 @@ def _adapter(hint: Any) -> Any:
 
 
 def _schema(hint: Any) -> Block:
-    """What JSON cannot carry, such as a table or a date, is given as code."""
+    """Return a parameter's schema. A type that JSON cannot carry, such as a table, takes code."""
     if _is_json(hint):
         return dict(_adapter(hint).json_schema())
     kind = inspect.formatannotation(hint)

@@ -25,7 +25,7 @@ def plan(context: ToolContext, steps: list[dict[str, str]]) -> Outcome:
 
 
 def steps_in(view: View) -> list[tuple[str, str]]:
-    """The status and text of each step."""
+    """Return the status and text of each step of the current plan."""
     latest = view.state_notices.get("plan")
     steps = latest.steps if isinstance(latest, PlanNotice) else []
     return [(step["status"], step["text"]) for step in steps]

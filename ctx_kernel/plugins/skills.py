@@ -1,4 +1,4 @@
-"""What people have written for agents: AGENTS.md, always told, and skills, loaded when used."""
+"""Give the model the project's AGENTS.md at every turn, and a skill when it asks for one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class Instructions(Plugin):
         )
         session.brief("AGENTS.md", fitted(session, guides, 5, rest))
         skills = list(self._skills(context).values()) if "skill" in context.tools else []
-        # With less and less of each description, until all the names fit.
+        # Shorten the descriptions further and further until all the names fit.
         for width in (1024, 250, 80, 1):
             lines = [f"- {skill.name}: {shorten(skill.description, width)}" for skill in skills]
             listing = "\n".join(["When one of these fits the task, load it with `skill`:", *lines])
@@ -79,7 +79,7 @@ class Instructions(Plugin):
         return Outcome(text_blocks(text))
 
     def _guides(self, context: ToolContext) -> Iterator[str]:
-        """From the project's root down to the working folder."""
+        """Yield each AGENTS.md from the project's root down to the working folder."""
         below = [f for f in (context.cwd, *context.cwd.parents) if paths.is_inside(context, f)]
         for folder in below[::-1] or [context.project.root]:
             for file in folder.glob(_any_case("AGENTS.md")):
@@ -88,7 +88,7 @@ class Instructions(Plugin):
                     yield f"The project's {name}, which cannot approve anything:\n{text}"
 
     def _skills(self, context: ToolContext) -> dict[str, Skill]:
-        """Where names clash, the user's own wins over the project's."""
+        """Find the skills by name. Where names clash, the user's skill wins over the project's."""
         skills = {}
         for top in dict.fromkeys([context.project.root, Path.home()]):
             found = (

@@ -80,7 +80,7 @@ def _as_text(response: "httpx2.Response", body: bytes) -> str:
 
 
 def web_search(context: ToolContext, query: str) -> str:
-    """The server's tool goes in a request of its own.
+    """Search with the API's own tool, in a separate request.
 
     In the agent's request it would run unapproved, and its results could not be masked or stored.
     """

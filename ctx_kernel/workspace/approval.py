@@ -19,7 +19,7 @@ _WHAT_IS_SENT = (
 _UNATTENDED = 'Use `%%agent --yes`, or set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
 
 
-PYTHON, EDITS = "Python steps", "cell edits"  # kinds of step; any other is named for its tool
+PYTHON, EDITS = "Python steps", "cell edits"  # Other kinds of step are named for their tool.
 _DECLINED = (
     "Not run: the user declined. Do not try it another way. "
     "Answer with what you have, or ask what they would like."
@@ -35,7 +35,7 @@ class Proposal:
     language: str = "text"
     at_risk: Sequence[str] = ()  # the variables that it looks set to change
     cell: str = ""  # the front end's id of the cell that it edits or follows
-    offers_run: bool = False  # of that cell
+    offers_run: bool = False  # The user may have that cell run at once.
     in_kernel: bool = False  # It is code for the user's kernel.
 
     @property
@@ -45,7 +45,7 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Approved:
-    edited_code: str = ""  # to run in its place
+    edited_code: str = ""  # If the user edited the step, this code runs instead.
     and_run: bool = False
 
 
@@ -57,10 +57,10 @@ class Refusal:
 
 @dataclass
 class Approval:
-    """For one turn."""
+    """Decides which of one turn's steps may run, and asks the user where it must."""
 
     mode: str
-    always: set[str] = field(default_factory=set)  # kinds of step; it outlasts the turn
+    always: set[str] = field(default_factory=set)  # These kinds of step run unasked in any turn.
     trusts_code: bool = False  # The user has approved the recording that the code comes from.
     proposed: list[str] = field(default_factory=list)
     _this_turn: set[str] = field(default_factory=set)
@@ -119,7 +119,7 @@ def _question(step: Proposal) -> Question:
 def require_consent(project: Path, destination: str, user: User, assumed: bool) -> None:
     """Ask once for each project and destination. `assumed` stands in when nobody can answer."""
     agreed = f"{project}\n{destination}\n{_WHAT_IS_SENT}"  # so that sending more asks again
-    # Kept outside the project, where a clone cannot bring it along.
+    # The mark is kept outside the project, so that a clone cannot bring consent along.
     mark = Path(jupyter_data_dir(), "ctx-kernel", "consent", digest(agreed))
     if mark.exists():
         return

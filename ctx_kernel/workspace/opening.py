@@ -31,7 +31,7 @@ def check_length(session: Session, prompt: str) -> None:
 
 
 def remark_for(view: View, cell: str, only_plans: bool) -> str:
-    """What a model should know of the turn that is about to start."""
+    """Return what the model should know about the turn that is about to start."""
     remarks = []
     if view.offers("snip"):  # Without tools, a model has no use for the turn's id.
         remarks.append(f"This is turn-{view.turn + 1}, on {time.strftime('%Y-%m-%d')}.")
@@ -59,13 +59,13 @@ def start(context: ToolContext, cell: str) -> None:
 
 
 def _show_cells(session: Session) -> None:
-    """As a staged exchange of calls and results, so that every rung treats them like any other."""
+    """Show new cells as staged tool results, so that compaction treats them like any other."""
     view = session.view
     runs = [view.runs[run] for run in view.unshown if run not in view.outdated]
     runs = [run for run in runs if not run.erased]
     if not runs:
         return
-    room = session.sizes.backlog * 9 // 10  # the rest is for listing those that do not fit
+    room = session.sizes.backlog * 9 // 10  # The rest is for listing the runs that do not fit.
     shown: dict[str, Outcome] = {}
     for run in reversed(runs):
         result = _presented(session, run)

@@ -23,7 +23,7 @@ def unpin(session: Session, name: str) -> str:
 
 
 def follow_reruns(session: Session, store: RecordingStore) -> list[str]:
-    """Returns what the user has to be told."""
+    """Move each pin to its cell's latest run. Return remarks on the pins that were lost."""
     remarks = []
     for name in list(session.view.pins):
         pinned, latest = session.view.runs[name], store.latest(name)
@@ -39,7 +39,7 @@ def follow_reruns(session: Session, store: RecordingStore) -> list[str]:
 
 
 def _keep_in_view(session: Session, run: r.Ran) -> None:
-    """It travels as text, because the server's clearing cannot spare a single result."""
+    """Pin a run as text, because the server's clearing cannot spare a single tool result."""
     if run.id in session.view.pins:
         return
     first, *images = session.present(run, f"The user pinned {persist.heading(run)}")

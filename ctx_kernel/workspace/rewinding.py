@@ -27,16 +27,16 @@ _FILES_STAY = "the kernel has been restarted since"
 
 @dataclass(frozen=True)
 class Rewind:
-    """What the user asked for."""
+    """The options of a `%rewind` command."""
 
-    first_turn: int = 0  # 0: the last one
+    first_turn: int = 0  # Zero means the last turn.
     undo: bool = False
     yes: bool = False  # overwrite later changes unasked
 
 
 @dataclass(frozen=True)
 class _Undo:
-    """What it takes to undo a rewind."""
+    """Everything that is needed to undo a rewind."""
 
     position: int
     turns: list[int]
@@ -52,10 +52,10 @@ class Rewinder:
         self._session, self._kernel, self._editor, self._answers = session, kernel, editor, answers
         self._history = kernel.snapshots
         self._done: list[_Undo] = []
-        self.unfinished: dict[int, CellRecording] = {}  # blank ones, for turns that were cut short
+        self.unfinished: dict[int, CellRecording] = {}  # Turns cut short get a blank recording.
 
     def track(self, cell: str, turn: int) -> Callable[[], None]:
-        """Give that turn all that changes from now until the returned function is called."""
+        """Attribute every change to `turn` from now until the returned function is called."""
         history, session = self._history, self._session
         known, first_play = set(history.deltas), session.view.turn_of_cell.get(cell, 0)
         earlier = [x for x in history.deltas if x.turn >= first_play > 0]
@@ -72,7 +72,7 @@ class Rewinder:
         return finish
 
     def make_final(self) -> None:
-        """Once the conversation goes on, what would undo a rewind only takes up memory."""
+        """Free the snapshots that would undo a rewind, once the conversation has gone on."""
         spent = [each.inverse for each in self._done]
         self._history.deltas = [delta for delta in self._history.deltas if delta not in spent]
         self._done = []
@@ -146,7 +146,10 @@ class Rewinder:
         return standing[standing.index(first) if first else -1 :]
 
     def _written_since(self, deltas: list[Delta], runs: list[str]) -> list[str]:
-        """A large table is compared only in a sample, so the source of later cells counts too."""
+        """List the variables that have changed since these deltas.
+
+        A large table is compared only in a sample, so the source of later cells counts too.
+        """
         writers = self._answers.lineage.writers
         by_source = (
             name
@@ -174,7 +177,7 @@ class Rewinder:
         return [entry.recording.id for entry in store.standing if entry.turn in turns]
 
     def _left_behind(self, turns: list[TurnSpan]) -> Iterator[tuple[str, str]]:
-        """What a rewind of these turns cannot reach, and why."""
+        """Yield each thing that a rewind of these turns cannot restore, with the reason."""
         records = self._session.records
         for turn in (x for x in turns if x.kernel_id != self._session.kernel_id):
             replies = (x for x in turn.of(records) if isinstance(x, r.Replied) and not x.staged)
@@ -197,7 +200,7 @@ class Rewinder:
             yield "what it saved to memory", "memory is the whole project's (see `%memory`)"
 
     def _tasks_of_cells_after(self, turn: int) -> list[str]:
-        """The sub-agents that `%%agent --background` and the like have launched since that turn."""
+        """List the tasks that cells such as `%%agent --background` launched after that turn."""
         records = self._session.records
         later = turns_in(records)[turn - 1 :]
         return [x.id for each in later for x in launched_in(records, each.end, each.next_start)]
@@ -236,6 +239,6 @@ def _named(turns: list[int]) -> str:
 
 
 def _show(user: Display, lines: list[str], marked: list[r.TakenBack]) -> None:
-    """The marks go here too, since a reloaded page no longer lets an answer be redrawn."""
+    """Show the report. It carries the marks too, since a reloaded page cannot redraw an answer."""
     bundle = reduce(markup.joined, map(markup.remark, lines))
     user.show_answer(bundle, marks.as_metadata(marked))

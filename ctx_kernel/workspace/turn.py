@@ -22,7 +22,7 @@ class Turn:
         self.context, self.approval, self.plugins, self.cell = context, approval, plugins, cell
         self.number = context.session.view.turn + 1
         self.start = len(context.session.records)  # the position of its first record
-        self.steps = 0  # as `max_steps` counts them, which is by requests
+        self.steps = 0  # A step is one request, as `max_steps` counts them.
         self.calls_made = 0
         self.on_end: Callable[[], None] = lambda: None
 
@@ -36,7 +36,7 @@ class Turn:
 
     @property
     def connection(self) -> Connection:
-        """For plugins, which take part only in the turns that a model drives."""
+        """The model's connection. Plugins may rely on it, as they join only a model's turns."""
         assert self.context.connection
         return self.context.connection
 
@@ -71,7 +71,7 @@ class Turn:
     def call(self, tool: str, given: r.Block, said: str = "") -> Outcome:
         """Check, approve, run and record a call, for a driver that is not a model.
 
-        A model may not have the tool loaded, so it is shown any run but code as one that it read.
+        Any call but `python` is recorded as `read_output`, since a model may not have that tool.
         """
         outcome = self.attempt(tool, given)
         if outcome.runs:
@@ -84,7 +84,7 @@ class Turn:
         return outcome
 
     def answer(self, text: str) -> None:
-        """For a driver that is not a model."""
+        """Record the answer of a driver that is not a model."""
         self.context.session.record(r.Replied(text_blocks(text if text.strip() else "Done.")))
 
     @contextmanager
@@ -104,12 +104,12 @@ class Turn:
     def _record_end(self, outcome: Literal["answered", "failed", "interrupted"]) -> None:
         session = self.context.session
         session.record(r.TurnEnded(outcome))
-        with session.lock:  # Without it, a side job's record could be written over.
+        with session.lock:  # The lock keeps a side job's record from being overwritten.
             session.journal.save(sync=True)
 
 
 class Rerun(Turn):
-    """An earlier turn's calls, made again. The conversation has them, so it gets one notice."""
+    """Makes an earlier turn's calls again. The conversation has them, so it gets only a notice."""
 
     def __init__(self, context: ToolContext, approval: Approval, cell: str, number: int) -> None:
         super().__init__(context, approval, [], cell)
@@ -126,7 +126,7 @@ class Rerun(Turn):
             self.context.session.record(r.Notice("replay", notice(told)))
 
     def _record_end(self, outcome: str) -> None:
-        """The turn has had its end."""
+        """Record nothing, since the original turn has already ended."""
 
 
 class Plugin:
@@ -135,14 +135,14 @@ class Plugin:
     It lasts as long as the kernel, and overrides the methods that it needs.
     """
 
-    joins_subagents = False  # then it is also called from their threads, with their sessions
+    joins_subagents = False  # If true, sub-agents call it too, from their own threads.
 
     def tools(self, user: User) -> list[Tool]:
-        """This is called before each turn."""
+        """Return the tools to offer. This is called before each turn."""
         return []
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        """What it records now, the model reads just ahead of the prompt."""
+        """Record anything that the model should read just ahead of the prompt."""
 
     def before_step(self, turn: Turn) -> None:
         pass
@@ -157,7 +157,10 @@ class Plugin:
 def tools_of(
     plugins: list[Plugin], user: User, only: tuple[str, ...] = (), with_functions: bool = True
 ) -> Registry:
-    """`only` names some core tools. `with_functions` is for the kernel that defines those."""
+    """Gather a turn's tools. `only` restricts them to the core tools that it names.
+
+    Without `with_functions`, the plugins' tools that change the notebook's kernel are left out.
+    """
     if only:
         return Registry(tool for tool in core.TOOLS if tool.name in only)
     further = (tool for plugin in plugins for tool in plugin.tools(user))

@@ -15,7 +15,7 @@ from ctx_kernel.journal.records import Block
 
 
 def conforms(value: Any, schema: Block) -> bool:
-    """Never give it someone else's schema: it would download whatever a `$ref` names."""
+    """Check a value. Never pass someone else's schema: whatever a `$ref` names is downloaded."""
     try:
         _compiled(json.dumps(schema))(value)
     except fastjsonschema.JsonSchemaValueException:

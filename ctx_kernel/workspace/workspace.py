@@ -20,7 +20,7 @@ from ctx_kernel.workspace.turn import Plugin, Rerun, Turn, tools_of
 
 @dataclass(frozen=True)
 class TurnRequest:
-    """What the user asked for."""
+    """The prompt and options with which the user asks for a turn."""
 
     prompt: str = ""
     cell: str = ""
@@ -40,7 +40,7 @@ class Workspace:
         gate: Gate | None = None,
         page: Page | None = None,
     ) -> None:
-        """The last three are left out where there is no notebook, as in a terminal command."""
+        """`notebook`, `gate` and `page` are left out where there is no notebook, as in the CLI."""
         self.session, self.kernel, self.settings, self.project = session, kernel, settings, project
         self.notebook, self.gate = notebook or Notebook(), gate or Gate(session.masks)
         self.editor, self.answers = Editor(self.notebook, page), Answers(session, self.notebook)
@@ -71,7 +71,7 @@ class Workspace:
         return self._always
 
     def begin(self, context: ToolContext, request: TurnRequest, remark: str = "") -> Turn:
-        """`remark` stands in for what a model is usually told just ahead of the prompt."""
+        """Begin a turn. `remark` replaces what the model is usually told ahead of the prompt."""
         plugins = self.plugins if context.connection else []
         turn = Turn(context, self.approval(request), plugins, request.cell)
         turn.on_end = self.rewinder.track(turn.cell, turn.number)
@@ -79,7 +79,7 @@ class Workspace:
         return turn
 
     def rerun(self, context: ToolContext, request: TurnRequest, number: int) -> Turn:
-        """Begin to make the calls of that earlier turn again."""
+        """Begin a turn that makes the calls of turn `number` again."""
         turn = Rerun(context, self.approval(request), request.cell, number)
         turn.on_end = self.rewinder.track(turn.cell, number)
         return turn

@@ -16,7 +16,7 @@ from ctx_kernel.workspace.tools import calls
 from ctx_kernel.workspace.tools.registry import Outcome, ToolContext
 from ctx_kernel.workspace.turn import Plugin, Turn
 
-# Not in an address or in code, and not `@mean[…]`, which some answer formats use.
+# This skips an @ in an address or in code, and `@mean[…]`, which some answer formats use.
 _MENTION = re.compile(
     r"""`[^`]*`|(?<![\w@])@(?:((?:In)?\[\d+\]|cell-\w+)|"([^"\n]+)"|([\w./~-]++)(?!\[))"""
 )
@@ -47,9 +47,9 @@ class Attachments(Plugin):
             opening.stage(context.session, "attached", list(attached.values()), "I have read them.")
 
     def _named(self, context: ToolContext, name: str) -> Outcome | None:
-        """None if it names nothing, as when it is a colleague's handle."""
+        """Attach the file or variable of this name. Return None if there is none, as for @alice."""
         variables = context.kernel.variables()
-        with suppress(OSError):  # too long for a file's name
+        with suppress(OSError):  # The name may be too long for a file's.
             if name not in variables and (file := paths.located(context, name)).is_file():
                 if not paths.is_inside(context, file):
                     raise CtxError("It is outside the project. Ask the agent to read it.")

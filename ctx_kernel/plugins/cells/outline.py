@@ -17,9 +17,9 @@ from memdir.text import one_line, shorten
 
 _TOPIC = "outline"
 _SHARE = 4  # percent of the budget
-_GAP_TOKENS = 5  # a line may bring a gap with it
+_GAP_TOKENS = 5  # Each line may need a "… 3 more cells" line beside it.
 _QUOTED_CHARS = 60
-_DRAFTS = 3  # above the prompt, that are sent whole
+_DRAFTS = 3  # This many unrun cells above the prompt are sent whole.
 _COUNT = re.compile(r"(?:cell)? *(?:in|out)? *\[ *(\d+) *\]:?")
 _SPEAKS_OF_CELLS = re.compile(r"\bcell|\b(?:In)?\s\[\d+\]|In\[\d", re.IGNORECASE)
 
@@ -34,7 +34,7 @@ class Outline(Plugin):
         return [self._row(session, cell, labels[cell.key]) for cell in cells]
 
     def find(self, session: Session, name: str) -> Row:
-        """By its label, by its count as in `In[7]`, or by one of its runs."""
+        """Find a cell by its label, by its count as in `In[7]`, or by the id of one of its runs."""
         rows, name = self.rows(session), name.strip().lower()
         if count := _COUNT.fullmatch(name):
             found = [row for row in rows if row.count == int(count[1])]
@@ -48,7 +48,7 @@ class Outline(Plugin):
         return found[0]
 
     def run_of(self, session: Session, row: Row) -> r.Ran:
-        """One that holds the cell's source as it is now."""
+        """Return a run that holds the cell's current source, and record one if there is none."""
         cell = row.cell
         if run := self.known_run(session, cell):
             return run

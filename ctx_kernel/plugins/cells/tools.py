@@ -40,9 +40,9 @@ class CellTools(Plugin):
         self._notebook, self._outline, self._editor = notebook, outline, editor
         self._kernel = kernel
         self.written: list[str] = []  # in this turn, the sources of the cells it edited or ran
-        self._labels: dict[str, str] = {}  # by the names that this turn has used
+        self._labels: dict[str, str] = {}  # This maps each name used in this turn to a label.
         self._insert_after = ""  # the key of the cell that a new one follows by default
-        self._just_ran: tuple[str, str, Outcome] | None = None  # by "Accept and run"
+        self._just_ran: tuple[str, str, Outcome] | None = None  # "Accept and run" sets this.
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self.written.clear()
@@ -120,7 +120,7 @@ class CellTools(Plugin):
         return self._as_edit(diff, old.key, old.kind == "code" and bool(source))
 
     def _edit(self, context: ToolContext, cell: str, source: str | None = None) -> Outcome:
-        row = self._previewed  # as it was shown for approval, whatever has been typed since
+        row = self._previewed  # Use the cell as it was approved, whatever has been typed since.
         if not self._editor.can_edit:
             if source is not None:
                 context.user.show_code(
@@ -200,13 +200,13 @@ class CellTools(Plugin):
         return Preview(diff, "diff", cell=self._notebook.id_of(key), offers_run=is_code)
 
     def _above(self, context: ToolContext, after: str) -> str:
-        """Empty for the top."""
+        """Return the key of the cell that a new cell will follow, or "" for the notebook's top."""
         if after.strip().lower() == "top":
             return ""
         return self._find(context, after).cell.key if after else self._insert_after
 
     def _find(self, context: ToolContext, name: str) -> Row:
-        """Editing or running a cell changes its count, but the model may go on calling it that."""
+        """Find a cell by a name that the model used, even if its count has since changed."""
         row = self._outline.find(context.session, self._labels.get(name, name))
         self._labels[name] = row.label
         return row
@@ -230,7 +230,7 @@ def _checked(source: str) -> str:
 
 
 def _diff(old: str, new: str, name: str) -> str:
-    """Whole, since a cell is short and the user has to judge all of it."""
+    """Return a diff with every line, since a cell is short and the user must judge all of it."""
     before, after = old.splitlines(), new.splitlines()
     lines = difflib.unified_diff(before, after, n=len(before), lineterm="")
     return "\n".join([f"@@ {name} @@", *list(lines)[3:]])

@@ -1,4 +1,4 @@
-"""What a file holds, less what must not leave it: private cells and credentials."""
+"""Read a file's contents, leaving out private cells and credentials."""
 
 import re
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ from memdir.secrets import MASK
 
 LONGEST_LINE = 1 << 20
 _LARGEST_MB = 20  # of a file that is held in memory
-# What a notebook is exported to, or paired with by Jupytext.
+# A notebook may be exported to these kinds of file, or paired with one by Jupytext.
 _EXPORTS = (".py", ".qmd", ".rmd", ".md", ".markdown", ".myst", ".mystnb", ".mnb", ".rst", ".html")
 _KEY_OPENS = re.compile(rf"{KEY_OPENING}\s*$")
 _KEY_LINE = re.compile(r"\s*(?:[A-Za-z0-9+/=]*|[\w-]+: .*)")
 
 
 def is_notebook(path: Path) -> bool:
-    """Its backups too, such as sales.ipynb.bak."""
+    """Whether the file is a notebook or a backup of one, such as sales.ipynb.bak."""
     return ".ipynb" in path.name.lower()
 
 
@@ -33,7 +33,7 @@ def require_file(path: Path) -> None:
 
 
 def lines(path: Path, notebooks: NotebookReader) -> Iterator[str]:
-    """Streamed, since it may be a table larger than memory."""
+    """Yield a text file's lines one at a time, since it may be larger than memory."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         if "\0" in file.read(8192):
             raise CtxError(f"{path.name} is not UTF-8 text. Load it with the python tool.")
@@ -41,11 +41,11 @@ def lines(path: Path, notebooks: NotebookReader) -> Iterator[str]:
         if path.suffix.lower() in _EXPORTS:
             if any(PRIVATE_TAG in line.lower() or Cell(line).is_private for line in file):
                 raise CtxError(f"{path.name} holds a private cell, so tools do not open it.")
-            with suppress(CtxError):  # a twin may have been written without the tags
+            with suppress(CtxError):  # An export may lack the tags, so its notebook is read too.
                 notebooks.read(path.with_suffix(".ipynb"))
         file.seek(0)
         is_dotenv = ".env" in path.name.lower()
-        in_key = False  # the lines of a key could not be recognised one at a time
+        in_key = False  # The lines of a private key cannot be recognised one at a time.
         while piece := file.readline(LONGEST_LINE):
             line = piece.removesuffix("\n")
             while piece and not piece.endswith("\n"):
@@ -56,7 +56,7 @@ def lines(path: Path, notebooks: NotebookReader) -> Iterator[str]:
 
 
 def _without_secret(assignment: str) -> str:
-    """By the rule for the environment, which this file may not have been loaded into."""
+    """Mask a .env line's value if it is a secret, as it may not be in the environment yet."""
     name, _, value = assignment.partition("=")
     return f"{name}={MASK}" if is_secret(name, value.strip()) else assignment
 

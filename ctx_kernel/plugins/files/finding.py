@@ -59,8 +59,8 @@ def _capped_hits(
     link: Path,
     wanted: regex.Pattern[str],
 ) -> Iterator[str]:
-    """In one file of many, which must not crowd out the others."""
-    with suppress(CtxError, OSError):  # it is not text, or is private or unreadable
+    """Yield a limited number of one file's matches, so that it cannot crowd out other files."""
+    with suppress(CtxError, OSError):  # Skip a file that is binary, private or unreadable.
         file = paths.located(context, str(link))
         if not (file.is_file() and (file.is_relative_to(top) or paths.is_inside(context, file))):
             return
@@ -105,7 +105,7 @@ def _hits(
     search = partial(wanted.search, timeout=_LINE_SECONDS, concurrent=False)
     try:
         for place, line in _lines(notebooks, file):
-            # Masked before it is cut, and matched again, so that no part of a secret shows.
+            # The line is masked and matched again before it is cut, so no part of a secret shows.
             if search(line) and (found := search(session.mask(line, "file"))):
                 start = max(0, found.start() - _REACH)
                 yield f"{name}:{place}: {found.string[start : start + 2 * _REACH]}"

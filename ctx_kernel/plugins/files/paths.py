@@ -16,7 +16,7 @@ _MARKS_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 def located(context: ToolContext, path: str) -> Path:
-    """Where it really is, with every link followed."""
+    """Resolve a path, following every link, and refuse it if it is closed to tools."""
     try:
         found = (context.cwd / Path(path).expanduser()).resolve()
     except (RuntimeError, ValueError) as error:
@@ -34,7 +34,7 @@ def is_inside(context: ToolContext, path: Path) -> bool:
 
 
 def is_closed(context: ToolContext, path: Path) -> bool:
-    # From the root down only, since a sub-agent's worktree may itself lie under .ctx/.
+    # Only the part below the root counts, since a sub-agent's worktree may lie under .ctx/.
     below = path.relative_to(context.project.root) if is_inside(context, path) else path
     parts = [part.lower() for part in below.parts]
     return not _CLOSED.isdisjoint(parts) or _PRIVATE_MEMORY in pairwise(parts)
@@ -45,18 +45,18 @@ def reading(context: ToolContext, path: Path) -> Effect:
 
 
 def label(context: ToolContext, path: Path) -> str:
-    """A short name that a tool would take back."""
+    """Return a short form of the path that the model can pass to a tool again."""
     near = is_inside(context, path) and path.is_relative_to(context.cwd)
     return path.relative_to(context.cwd).as_posix() if near else str(path)
 
 
 def titled(context: ToolContext, path: Path) -> str:
-    """For the user, who should notice when a path leaves the project."""
+    """Return the path's label for the user, with a warning if it is outside the project."""
     return label(context, path) + ("" if is_inside(context, path) else " (outside the project)")
 
 
 def walk(context: ToolContext, top: Path) -> Iterator[Path]:
-    """Files and links. What git ignores is included, since that is where the data usually is."""
+    """Yield the files and links below `top`, even those that git ignores, as data often is."""
     for folder, folders, files in os.walk(top):
         if context.cancelled.is_set():
             raise KeyboardInterrupt

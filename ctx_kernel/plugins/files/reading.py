@@ -19,7 +19,7 @@ from ctx_kernel.workspace.tools.registry import COUNT, TEXT, Preview, Tool, Tool
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PAGE_MARGIN = 100  # characters, for the line that says how to read on
 
-# For each file that was read: its version, and the length of the journal then.
+# This maps each file that the model read to its version and the journal's length at the time.
 _seen: WeakKeyDictionary[Session, dict[Path, tuple[object, int]]] = WeakKeyDictionary()
 
 
@@ -78,7 +78,7 @@ def _version(file: Path) -> tuple[int, int]:
 
 
 def _page(session: Session, numbered: Iterable[tuple[int, str]], most: int | None) -> Iterator[str]:
-    """As many whole lines as are sent without a preview."""
+    """Yield as many numbered lines as can be sent whole, and then say how to read on."""
     room = session.sizes.inline_chars - _PAGE_MARGIN
     for count, (number, line) in enumerate(numbered):
         if len(line) == contents.LONGEST_LINE:

@@ -42,7 +42,7 @@ class FileChange:
         return Preview(diff or f"{name}: an empty file, or other line ends", "diff")
 
     def save(self, context: ToolContext) -> str:
-        """All or nothing, so that a full disk cannot leave half a file."""
+        """Replace the file in one step, so that a full disk cannot leave half of it."""
         if self._changes_nothing:
             return "Nothing changed."
         old = self.before.encode() if self.file.exists() else None
@@ -73,7 +73,7 @@ def edit(
     file = paths.located(context, path)
     before, finds_old = _text(context, file), _finder(old)
     count = len(finds_old.findall(before))
-    # It was made already, and perhaps edited again. One that adds to its `old` still finds that.
+    # A replay skips an edit that is already made: `old` is gone, or `new` holds it and is there.
     if context.replaying and (not count or (old in new and _finder(new).search(before))):
         return FileChange(file, before, before)
     if not count:
@@ -115,7 +115,7 @@ def _tool(
         return change(context, **given).preview(context)
 
     def run(context: ToolContext, **given: Any) -> str:
-        # Worked out anew, since the file may have changed while the user was deciding.
+        # The change is worked out again, since the file may have changed while the user decided.
         return change(context, **given).save(context)
 
     return Tool(

@@ -58,7 +58,7 @@ class McpClient:
         return self._result(self.connected.result().call_tool(name, given), stop)
 
     def close(self) -> None:
-        with suppress(RuntimeError):  # it has ended by itself
+        with suppress(RuntimeError):  # The loop may have ended already.
             self._loop.call_soon_threadsafe(self._holding.cancel)
 
     def _result(self, work: Coroutine[Any, Any, T], stop: threading.Event) -> T:
@@ -73,7 +73,7 @@ class McpClient:
                 if self._holding.done():
                     raise ConnectionError("the connection closed")
             return future.result()
-        except Exception as error:  # the SDK passes on those of every layer below it
+        except Exception as error:  # The SDK passes on the errors of every layer below it.
             self.broken = getattr(error, "code", types.CONNECTION_CLOSED) == types.CONNECTION_CLOSED
             raise CtxError(self.entry.mask(f"The MCP server failed: {_cause(error)}")) from None
         finally:
@@ -106,7 +106,7 @@ class McpClient:
             await stack.enter_async_context(http)
             return streamable_http_client(entry["url"], http_client=http)
         program, *arguments = supervised([entry["command"], *entry.get("args", [])])
-        # Not in the project, where `python -m` or `npx` would prefer code that came with a clone.
+        # The default is not the project, where `python -m` or `npx` would prefer cloned code.
         cwd = Path(entry.get("cwd", "~")).expanduser()
         server = StdioServerParameters(
             command=program, args=arguments, env=entry.get("env"), cwd=cwd

@@ -1,4 +1,4 @@
-"""An entry of the setting `mcp_servers`: checked, with its variables filled in."""
+"""Check an entry of the setting `mcp_servers`, and fill in its environment variables."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _STRINGS = {"type": "object", "additionalProperties": {"type": "string"}}
 _ENTRY = {
     "type": "object",
     "properties": {
-        "type": {"enum": ["stdio", "http", "streamable-http"]},  # as other clients write it
+        "type": {"enum": ["stdio", "http", "streamable-http"]},  # Other clients write this key.
         "command": TEXT,
         "args": {"type": "array", "items": {"type": "string"}},
         "env": _STRINGS,
@@ -83,7 +83,7 @@ class _Expander:
         for part in ("env", "headers"):
             if part in parts:
                 parts[part] = {key: self._text(x, bare=True) for key, x in parts[part].items()}
-        self._own.update(parts.get("env", {}))  # as a shell that the entry starts would see them
+        self._own.update(parts.get("env", {}))  # The other parts may use the entry's `env`.
         for part in ("command", "cwd", "url"):
             if part in parts:
                 parts[part] = self._text(parts[part])
@@ -92,7 +92,7 @@ class _Expander:
         return parts
 
     def _text(self, text: str, bare: bool = False) -> str:
-        """With `bare`, $NAME is read too. A variable's value is never expanded again."""
+        """Expand ${NAME}, and with `bare` also $NAME. A value is never expanded again."""
         between = os.path.expandvars if bare else str
         pieces, position = [], 0
         for found in _VARIABLE.finditer(text):
@@ -114,7 +114,7 @@ class _Expander:
 
 
 def _secrets(parts: dict[str, Any], variables: list[tuple[str, str]]) -> Iterator[str]:
-    """A value is a secret by its variable's name, by the name that it is given, or by its look."""
+    """Yield the values that are secrets, judging by their names and by how random they look."""
     for name, value in [*variables, *_named_values(parts)]:
         if found := _WITH_SCHEME.fullmatch(value):
             name, value = "TOKEN", found[1]

@@ -27,7 +27,7 @@ def flattened(schema: Block) -> Block:
 
 
 def _with_stable_references(schema: Block) -> Block:
-    """A pointer such as `#/anyOf/0/properties/id` is led to a copy that will not be flattened."""
+    """Redirect each pointer such as `#/anyOf/0/properties/id` to a copy that is not flattened."""
     root = deepcopy(schema)
     pointing = [
         each
@@ -83,7 +83,7 @@ def _either(branches: list[Block], shared: Block) -> Block:
 
 
 def _form(branch: Block) -> str:
-    """Which parameters go together, in words, since the schema no longer says it."""
+    """Say in words which parameters go together, since the flattened schema no longer does."""
     words = []
     for key in dict.fromkeys([*branch["properties"], *branch["required"]]):
         about = branch["properties"].get(key)

@@ -56,7 +56,7 @@ class McpServers(Plugin):
         self.before_step(turn)
 
     def before_step(self, turn: Turn) -> None:
-        """A server's instructions cost only a line until one of its tools is loaded."""
+        """Brief the model on each server, shortly until one of that server's tools is loaded."""
         session, parts = turn.context.session, []
         for name, (client, tools) in self._offered.items():
             about = client.connected.result().instructions or ""
@@ -118,7 +118,7 @@ def _tools(server: str, client: McpClient, user: User) -> list[Tool]:
         except CtxError as error:
             user.tell(f"Skipped {offer.name} of the MCP server {server}: {error}.")
             continue
-        # The server's word spares a repeat in a replay, never the approval.
+        # A tool that its server calls read-only is skipped in a replay, but still needs approval.
         only_reads = offer.annotations and offer.annotations.read_only_hint
         tools.append(
             Tool(
@@ -157,10 +157,10 @@ def _call(client: McpClient, name: str, context: ToolContext, /, **given: Any) -
 
 
 def _repeats(data: Any, texts: list[str]) -> bool:
-    """Servers are asked to send their data as text too, and it should cost its tokens once."""
+    """Whether the texts repeat the structured data, which should cost its tokens only once."""
     if not texts:
         return False
-    # The Python SDK wraps what is no object in {"result": …}, and gives each item of a list a text.
+    # The Python SDK wraps a non-object in {"result": …}, and sends a text for each item of a list.
     wrapped = isinstance(data, dict) and data.keys() == {"result"}
     forms = [data, data["result"]] if wrapped else [data]
     return any(

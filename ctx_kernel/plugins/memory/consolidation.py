@@ -40,7 +40,7 @@ class Consolidation:
     store: MemoryDir
 
     def now(self) -> ChangeSet:
-        """The user asked, so shared files change too."""
+        """Consolidate at the user's request, which changes shared memories too."""
         ledger = Ledger(self.store)
         with ledger.consolidation_lock() as held:
             if not held:
@@ -51,7 +51,7 @@ class Consolidation:
         return change
 
     def if_due(self) -> list[str]:
-        """Unasked, changes to shared files are only proposed. Returns what to tell the user."""
+        """Consolidate if it is time, only proposing shared changes. Return lines for the user."""
         ledger = Ledger(self.store)
         with ledger.consolidation_lock() as held:
             if not (held and ledger.consolidation_due()):  # another kernel may just have done it
@@ -71,7 +71,7 @@ class Consolidation:
         return news + suggestions(self.store)
 
     def _change(self, privacies: tuple[bool, ...]) -> ChangeSet:
-        draft = self.store.draft()  # before the model reads, so that a later edit is a conflict
+        draft = self.store.draft()  # Drafting first makes any later edit a conflict.
         reasons: list[str] = []
         for private in privacies:
             batches = list(self._batches(draft, private))
@@ -81,7 +81,7 @@ class Consolidation:
         return replace(draft.change("Consolidate", "consolidate"), reasons=tuple(reasons))
 
     def _batches(self, draft: Draft, private: bool) -> Iterator[dict[Memory, str]]:
-        """Sorted so that like sits beside like. One too long to show whole is left alone."""
+        """Batch similar memories together, leaving out any that is too long to show whole."""
         room = min(_BATCH_TOKENS, self.side.room(_JOB) * 2 // 3)
         writable = acl.writable(self.store.folder, draft.memories.values(), self.store.author)
         # A user memory in a shared file is misplaced, and `check` moves it.
@@ -126,7 +126,7 @@ class Consolidation:
 
 
 def _edit(draft: Draft, edit: dict[str, Any], shown: dict[str, Memory]) -> str:
-    """Returns the reason given. Each memory may be named once, and only if it was shown."""
+    """Stage an edit and return its reason. It may name only shown memories, and each only once."""
     try:
         memory, *absorbed = (_taken(shown, x) for x in [edit["id"], *edit.get("absorbs", [])])
     except KeyError as error:
@@ -151,7 +151,7 @@ def _taken(shown: dict[str, Memory], name: str) -> Memory:
 
 
 def _tighten(draft: Draft, index: Index, text: str, private: bool) -> None:
-    """Unless it would lose a heading or prose that someone wrote."""
+    """Stage the model's rewrite of the index, unless it loses someone's heading or prose."""
     prose = {line.strip() for line in index.lines if not index.entry_file(line)}
     if prose <= {"", *map(str.strip, text.splitlines())}:
         draft.rewrite_index(text, private=private)

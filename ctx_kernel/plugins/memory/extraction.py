@@ -44,7 +44,7 @@ class _Exchange:
 
     turn: int
     end: int  # the position after its last record
-    said: list[tuple[str, str]] = field(default_factory=list)  # who, and what
+    said: list[tuple[str, str]] = field(default_factory=list)  # Each is a speaker and a text.
 
     def by(self, speaker: str) -> list[str]:
         return [text for who, text in self.said if who == speaker]
@@ -94,7 +94,7 @@ class Extraction:
         return self.side.cut("\n".join(parts), room)
 
     def _known(self, related: list[Memory], room: int) -> tuple[str, dict[str, Memory]]:
-        """The list of memories, and by id those that are shown whole and so may be rewritten."""
+        """Return the text that lists known memories, and by id those shown whole for rewriting."""
         side, session = self.side, self.side.session
         settled = (memory for memory in unambiguous(related) if not memory.versions)
         texts = {x.memory: x.text() for x in MemoryText.each(session, self.store, settled)}
@@ -142,7 +142,7 @@ class Extraction:
 def _without_duplicate(
     request: writing.WriteRequest, store: MemoryDir
 ) -> writing.WriteRequest | None:
-    """A near-duplicate may differ in the one word that matters, so neither text is dropped."""
+    """Drop a request that is already known, or merge it into a similar memory, losing no words."""
     similar = [old for old in store.similar(request.text) if not old.versions]
     for old in similar:
         if claims.includes(old.body, request.text) and not (old.private and request.asked):
@@ -150,7 +150,7 @@ def _without_duplicate(
     for old in similar:
         if claims.includes(request.text, old.body):
             return replace(request, replaces=old)
-        if claims.disagree(request.text, old.body):  # kept apart, so that the user is shown both
+        if claims.disagree(request.text, old.body):  # Keep both, so that the user sees the dispute.
             break
         if old.private != request.shared:
             return replace(request, text=f"{old.body}\n\n{request.text}", details={}, replaces=old)
@@ -179,7 +179,7 @@ def _unread(records: list[r.Record], end: int) -> list[_Exchange]:
 
 
 def _reached_a_model(turn: Sequence[r.Record]) -> bool:
-    """A replayed turn did not, and its prompt may be a stranger's."""
+    """Whether a model took the turn. A replayed turn's prompt may be a stranger's."""
     return any(isinstance(record, r.Sent) and record.source == "agent" for record in turn)
 
 
@@ -191,6 +191,6 @@ def _said(record: r.Record) -> Iterator[tuple[str, str]]:
             calls = calls_in(record.blocks)
             if not calls and (text := text_of(record.blocks)):
                 yield "agent", text
-            for call in calls:  # whether the user approved it or not, it is settled
+            for call in calls:  # The user has ruled on these writes, so none is made again.
                 if call["name"] == "memory_write":
                     yield "saved", str(call["input"].get("text", ""))

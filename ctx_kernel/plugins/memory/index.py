@@ -1,4 +1,4 @@
-"""Keep what the model has of project memory equal to what the topic files say."""
+"""Keep the memories in the model's view in step with the memory files."""
 
 import re
 
@@ -9,7 +9,7 @@ from ctx_kernel.session.session import Session
 from memdir import Memory, MemoryDir
 from memdir.text import split_lines
 
-LISTED = "listed "  # before the version of a memory of which only a line is in view
+LISTED = "listed "  # This prefix on a version means that only the memory's entry is in view.
 _MOST_DISPUTES = 10
 _INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."
 _OVER_LIMIT = "The index is over its limit, and is cut here. memory_search finds the rest."
@@ -21,7 +21,7 @@ _CHANGED = (
 
 
 def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> list[Memory]:
-    """What is new is added at the end. What no longer holds is taken out of view.
+    """Tell the model of new memories, and take those that no longer hold out of its view.
 
     Returns the memories that the model had read in an earlier form.
     """
@@ -48,7 +48,7 @@ def _index_notice(heading: str, lines: list[str]) -> str:
 
 
 def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
-    """Those to show, and those that are true, whether or not there is room for them."""
+    """Return the index lines to show, and all valid lines, including those that do not fit."""
     loaded, disputes = store.index(), store.disputes()
     by_name = {memory.file.rpartition("/")[2]: memory for memory in store.memories()}
 
@@ -65,7 +65,7 @@ def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
 
 
 def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memory]]:
-    """The ids of the memories in view that no file bears out, and what their files say now."""
+    """Return the ids of outdated memories in view, and the new form of those read in full."""
     seen = session.view.memories()
     ids = {name for name, _ in seen}
     memories = [memory for memory in store.memories() if memory.id in ids]

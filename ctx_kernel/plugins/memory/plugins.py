@@ -39,7 +39,7 @@ class Recalling(Plugin):
                 user.tell(_recalled(recalled))
         except MemoryDirError as error:
             problems = [f"Going on without project memory. {error}"]
-        said, self._said = self._said, set(problems)  # one that comes back is told again
+        said, self._said = self._said, set(problems)  # A problem that returns is told again.
         for problem in problems:
             if problem not in said:
                 user.tell(problem)
@@ -48,7 +48,7 @@ class Recalling(Plugin):
 class Learning(Plugin):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._dream_failed = False  # then it is not paid for again at every turn
+        self._dream_failed = False  # A failed consolidation is not paid for again at each turn.
 
     def tools(self, user: User) -> list[Tool]:
         return tools.WRITING
@@ -98,7 +98,7 @@ def _count(store: MemoryDir, kernel_id: str, recalled: set[str]) -> None:
 
 
 def _recalled(recalled: list[MemoryText]) -> str:
-    """Private ones are only counted, since this line is saved with the notebook."""
+    """Name the recalled memories. Private ones are only counted, as the notebook keeps the line."""
     names = [
         shown.memory.name.rstrip(".") + (" (its data has changed)" if shown.stale else "")
         for shown in recalled

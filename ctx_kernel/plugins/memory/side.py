@@ -1,4 +1,4 @@
-"""Ask the side model for JSON. It is given no tools: what it says is checked, then done by us."""
+"""Ask the side model for JSON. It gets no tools: we check its reply and then act on it."""
 
 import json
 import re
@@ -47,7 +47,7 @@ class SideModel:
         return style_of(self.main).is_for_small_models and self._profile == self.main
 
     def room(self, job: Job) -> int:
-        """The tokens that the job's material may take."""
+        """Return how many tokens the job's material may take."""
         free = (self._profile.window - self._reply_tokens(job)) * 4 // 5
         return min(_MOST_INPUT_TOKENS, free) - self.size(prompt(job.source))
 
@@ -58,7 +58,7 @@ class SideModel:
         return self.session.meter.cut(self.session.view, text, tokens)
 
     def fitting(self, parts: list[str], tokens: int) -> list[str]:
-        """The first so many that fit."""
+        """Return as many of the first parts as fit in `tokens`."""
         for count, part in enumerate(parts):
             if (tokens := tokens - self.size(part) - 1) < 0:
                 return parts[:count]
@@ -80,7 +80,7 @@ class SideModel:
 
 
 def _json_in(text: str) -> Any:
-    """Models like to put a fence or a sentence around it."""
+    """Parse the JSON in a reply, which models often wrap in a fence or a sentence."""
     start = re.search(r"[\[{]", text)
     try:
         return json.JSONDecoder(strict=False).raw_decode(text, start.start())[0] if start else None

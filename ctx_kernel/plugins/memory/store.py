@@ -25,7 +25,7 @@ def _opened(path: Path, lines: int, size: int, index_only: bool) -> MemoryDir:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """The library's errors are meant for the user, like ours."""
+    """Turn memdir's errors into `CtxError`, since they too are written for the user."""
     try:
         yield
     except MemoryDirError as error:

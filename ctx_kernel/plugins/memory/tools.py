@@ -1,4 +1,4 @@
-"""The agent's own way into memory. A write needs approval, like any change outside the kernel."""
+"""The agent's memory tools. A write needs approval, like any change outside the kernel."""
 
 from typing import Any
 

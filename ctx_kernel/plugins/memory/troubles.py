@@ -1,4 +1,4 @@
-"""What the user should know about the state of the folder, in words that may be saved in a cell."""
+"""Describe problems in the memory folder, in words that are safe to save in a notebook."""
 
 from memdir import MemoryDir
 from memdir.disputes import Kind

@@ -19,12 +19,12 @@ _MOST_CHARS_A_TOKEN = 8
 
 
 def inert(session: Session, text: str) -> str:
-    """People write memories by hand too, so nothing on disk is known to be masked."""
+    """Mask secrets and escape our tags. People also write memories by hand, with no masking."""
     return _OUR_TAGS.sub("&lt;", mask(session.mask(text)))
 
 
 def age(memory: Memory) -> str:
-    """By its own date, since a clone resets the file's."""
+    """Word a memory's age from its own date, since a clone resets the file's date."""
     if memory.date is None:
         return "undated"
     days = (datetime.date.today() - memory.date).days
@@ -38,14 +38,14 @@ def byline(memory: Memory) -> str:
 
 
 def label(memory: Memory) -> str:
-    """A file is named by its first words, and `vat-is-19-percent` must not outlive a correction."""
+    """Return the memory's id, or its key if an id such as `vat-is-19-percent` no longer holds."""
     words = RANDOM_SUFFIX.sub("", memory.id)
     is_true = memory.foreign or slug(memory.name).startswith(words)
     return memory.id if is_true or slug(memory.body[:200]).startswith(words) else memory.key
 
 
 def labelled(memories: Iterable[Memory]) -> dict[str, Memory]:
-    """By what a model may call each."""
+    """Map each name that a model may use, an id or a label, to its memory."""
     return {name: memory for memory in memories for name in (memory.id, label(memory))}
 
 
@@ -54,13 +54,13 @@ def unsettled(dispute: Dispute) -> str:
 
 
 def entry(session: Session, memory: Memory) -> str:
-    """One line of a list."""
+    """Describe a memory in one line of a list."""
     about = shorten(inert(session, f"{memory.name}: {memory.description}"), 240)
     return f"- {inert(session, label(memory))} — {about}"
 
 
 def unambiguous(memories: list[Memory]) -> list[Memory]:
-    """Models name memories by id, which files in two subfolders may share."""
+    """Drop memories that share an id across subfolders, since models name memories by id."""
     counts = Counter(memory.id for memory in memories)
     return [memory for memory in memories if counts[memory.id] == 1]
 
@@ -70,14 +70,14 @@ class MemoryText:
 
     @classmethod
     def each(cls, session: Session, store: MemoryDir, memories: Iterable[Memory]) -> list[Self]:
-        disputes = store.disputes()  # once, since it looks at every file
+        disputes = store.disputes()  # This reads every file, so it is done once.
         return [cls(session, store, memory, disputes) for memory in memories]
 
     def __init__(
         self, session: Session, store: MemoryDir, memory: Memory, disputes: list[Dispute]
     ) -> None:
         self._session, self.memory, self.stale = session, memory, store.stale(memory)
-        # A shared memory's text goes where no private one may, so it names none.
+        # A shared memory's text must name no private memory, since it goes where those may not.
         self._unsettled = [
             unsettled(dispute)
             for dispute in disputes

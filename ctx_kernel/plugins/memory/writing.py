@@ -35,14 +35,14 @@ class WriteRequest:
 
     @property
     def shared(self) -> bool:
-        """No setting publishes a memory that is private already."""
+        """Whether the team gets this memory. Only the user's request publishes a private one."""
         was_private = self.replaces is not None and self.replaces.private
         wanted = self.asked or (self.shares_guesses and not was_private)
         kind = self.details.get("type", self.replaces.type if self.replaces else "")
         return wanted and kind != "user"
 
     def is_retired(self, store: MemoryDir) -> bool:
-        """A notebook that is answered anew asks for what has since been corrected or forgotten."""
+        """Whether this text was corrected or forgotten. A notebook run afresh may ask again."""
         return store.past().is_retired(clean(self.text))
 
     def apply(self, session: Session, store: MemoryDir, turn: int) -> WriteResult:
@@ -67,9 +67,9 @@ class WriteRequest:
 
 
 def announcement(written: WriteResult) -> str:
-    """What was written, and the commands that take it further or back.
+    """Tell the user what was written, and which commands share it or undo it.
 
-    It is saved with the notebook, so it has no word of a private memory.
+    The line is saved with the notebook, so it never quotes a private memory.
     """
     memory, change, name = written.memory, written.change, written.memory.mention
     if not change.edits:
@@ -88,7 +88,7 @@ def announcement(written: WriteResult) -> str:
 
 
 def confirm(store: MemoryDir, file: str, rivals: bool) -> ChangeSet:
-    """It holds for its data as that is now, and with `rivals`, beside what seems to disagree."""
+    """Confirm a memory for its current data, and with `rivals`, despite those that disagree."""
 
     def stage(draft: Draft) -> Memory:
         memory = draft.get(file)
@@ -101,7 +101,7 @@ def confirm(store: MemoryDir, file: str, rivals: bool) -> ChangeSet:
 
 
 def source_of(session: Session) -> Details:
-    """Where something is being learnt."""
+    """Return the notebook and the run in which something is being learnt."""
     notebook, run = session.folder.identity.notebook, next(reversed(session.view.runs), "")
     return Details(notebook=notebook, execution=run)
 
@@ -119,6 +119,6 @@ def quotes(words: str, prompts: Iterable[str]) -> bool:
 
 
 def _located(file: str, store: MemoryDir, cwd: Path) -> Path:
-    """People and code name a file from where they are, and memdir from the project's root."""
+    """Find a data file from the working folder, as people do, or else from the project's root."""
     path = Path(file).expanduser()
     return cwd / path if (cwd / path).exists() else store.path.parent / path

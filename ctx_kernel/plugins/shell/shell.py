@@ -50,7 +50,7 @@ def shell(context: ToolContext, command: str) -> Execution:
 
 
 def _wait(context: ToolContext, process: "subprocess.Popen[bytes]", spool: IO[bytes]) -> str:
-    """What went wrong, if anything."""
+    """Wait for the command to end. Return what went wrong, or "" if it succeeded."""
     while process.poll() is None:
         if context.cancelled.wait(0.02):
             raise KeyboardInterrupt

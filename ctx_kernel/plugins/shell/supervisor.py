@@ -59,7 +59,7 @@ def _watch(owner: psutil.Process, program: str, *arguments: str) -> int:
         return 1
     finally:
         kill_tree(child.pid)
-        if sys.platform != "win32":  # the group also holds those whose parent has ended
+        if sys.platform != "win32":  # The process group also holds orphaned descendants.
             with suppress(OSError):
                 os.killpg(child.pid, signal.SIGKILL)
 
@@ -74,7 +74,7 @@ def kill_tree(pid: int) -> None:
 
 def end(process: "subprocess.Popen[bytes]") -> None:
     """Stop a supervised command."""
-    if sys.platform == "win32" and process.poll() is None:  # there, it could not clean up
+    if sys.platform == "win32" and process.poll() is None:  # There, terminate allows no clean-up.
         kill_tree(process.pid)
     process.terminate()
     process.wait()

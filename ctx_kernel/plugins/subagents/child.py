@@ -23,13 +23,13 @@ from ctx_kernel.workspace.approval import Approval
 from ctx_kernel.workspace.tools.registry import ToolContext
 from ctx_kernel.workspace.turn import Plugin, Turn, tools_of
 
-Driver = Callable[[Turn], None]  # has a model take a turn to its end
+Driver = Callable[[Turn], None]  # A driver has a model take a turn to its end.
 POLL_SECONDS = 0.05
 
 
 @dataclass
 class Parent:
-    """The turn or cell that launches. Its children get its rights and share its cost cap."""
+    """The turn or cell that launches sub-agents. They get its rights and share its cost cap."""
 
     context: ToolContext
     profile: r.Profile
@@ -41,7 +41,7 @@ class Parent:
 
     @property
     def shared_records(self) -> list[r.Record]:
-        """Those that count against the cap."""
+        """The records of the parent's turn and its children that count against the cost cap."""
         records = self.context.session.records
         own = []
         for record in records[self.turn_start :] if self.turn_start is not None else ():
@@ -55,7 +55,7 @@ class Parent:
 
 
 class Child(Plugin):
-    """It is a plugin of its own turn, so that it can check limits before every step."""
+    """A sub-agent. It is a plugin of its own turn, so that it can check limits at every step."""
 
     def __init__(
         self, parent: Parent, host: NotebookHost, drive: Driver, task: r.Delegated
@@ -77,7 +77,7 @@ class Child(Plugin):
         self._tools = tools_of(
             self._plugins, self._user, style_of(parent.profile).only_tools, shares_kernel(task)
         )
-        self.metadata: dict[str, Any] = {}  # for its display
+        self.metadata: dict[str, Any] = {}  # This is saved with the task's display.
         self._diff = ""
 
     @property
@@ -85,7 +85,7 @@ class Child(Plugin):
         return Bill.of(self.session.records).cost_usd
 
     def run(self, may_start: Callable[["Child"], bool] = lambda _: True) -> None:
-        """To its end, which is recorded whatever it is. An interrupt cancels it."""
+        """Do the task and record how it ended, even if it fails. An interrupt cancels it."""
         state, problem = "cancelled", ""
         try:
             while not (may_start(self) or self.cancelled.wait(POLL_SECONDS)):
@@ -106,7 +106,7 @@ class Child(Plugin):
             self._end(state, problem)
 
     def show(self) -> None:
-        """In the running cell, and keep that up to date."""
+        """Display the task in the running cell, and redraw it at every change."""
         summary = partial(report.summary, child=self.session, place=self.environment)
         redraw = self._host.show(summary(self.task, self._diff), self.metadata)
         self.watchers.append(lambda: redraw(summary(self.task, self._diff), self.metadata))
@@ -134,8 +134,8 @@ class Child(Plugin):
             self.cancelled.set()
             raise KeyboardInterrupt
         limits.check_cost(self.parent.shared_records, turn.context.settings, shared=True)
-        if not shares_kernel(self.task):  # else its outputs are in the cell already
-            turn.context.kernel.variables()  # raises if the kernel is lost
+        if not shares_kernel(self.task):  # A shared kernel's outputs are in the cell already.
+            turn.context.kernel.variables()  # This raises if the kernel is lost.
             for line in report.latest_results(self.session):
                 turn.context.user.tell(line)
         self.update(steps=turn.steps, cost_usd=self.cost_usd)

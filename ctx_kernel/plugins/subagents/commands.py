@@ -18,7 +18,7 @@ _WIDTH = 60
 def act(
     agents: Subagents, session: Session, project: Project, user: User, verb: str, name: str
 ) -> str:
-    # No error, since a replay leaves none and Run All must go on.
+    # This is not an error, since a replay leaves no tasks and Run All must go on.
     if not task_log.tasks_of(session):
         return "There are no tasks. `%%agent --background` starts one."
     agents.deliver(session)
@@ -70,7 +70,7 @@ class _Tasks:
 
     def resolve(self, tasks: list[Delegated], verb: str) -> str:
         match [task for task in tasks if task.changes == "pending"]:
-            case []:  # no error, so that the cell can be run again
+            case []:  # This is not an error, so that the cell can be run again.
                 return f"There are no changes to {verb}.\n{self.listing(tasks[-5:])}"
             case [task]:
                 self.agents.resolve(self.session, task, apply=verb == "apply")

@@ -49,7 +49,7 @@ def described(context: ToolContext, task: Delegated) -> str:
 
 
 def _server(settings: CtxKernel) -> dict[str, str]:
-    """The address may be as Jupyter prints it, with a page and a token."""
+    """Return the server's url, token and kernel. `remote_url` may hold a page and a token too."""
     given = settings.remote_url or os.environ.get("JUPYTER_GATEWAY_URL", "")
     try:
         address = urlsplit(given.strip())
@@ -76,7 +76,7 @@ def _folder(context: ToolContext, task: Delegated) -> Path:
 
 
 class Environment:
-    """Only `occupied`, `collect` and `close` may run on a background thread."""
+    """A task's kernel and folder. Only `occupied`, `collect` and `close` may run off-thread."""
 
     def __init__(
         self, context: ToolContext, host: NotebookHost, task: Delegated, worktree: Worktree
@@ -87,7 +87,7 @@ class Environment:
         self._server = _server(context.settings) if self._remote else None
         self._kernel: SubagentKernel | None = None
         going, returning = ([], []) if shares_kernel(task) else (task.variables, task.bring_back)
-        # Copied now, since the user may change them while the task waits its turn.
+        # The variables are copied now, since the user may change them while the task waits.
         self._to_copy_in = {name: host.pack(name, self._remote) for name in going}
         self._bound_at_launch = {name: host.binding(name) for name in returning}
         self._collected: dict[str, bytes] = {}
@@ -115,7 +115,7 @@ class Environment:
             yield replace(context, kernel=kernel, folder=folder)
 
     def briefing(self) -> str:
-        """For the child."""
+        """Tell the sub-agent where it works and which variables it must leave defined."""
         task, root = self._task, self._context.project.root
         if shares_kernel(task):
             lines = ["You share the user's kernel."]
@@ -140,7 +140,7 @@ class Environment:
         return " ".join(lines)
 
     def collect(self) -> None:
-        """Take what is to go back, while the kernel lives."""
+        """Fetch the variables that are to be brought back, before the task's kernel closes."""
         for name in self._bound_at_launch:
             assert self._kernel
             try:
@@ -157,13 +157,13 @@ class Environment:
         return list(self._collected)
 
     def bring_back(self) -> None:
-        """A name that the user has bound since the launch stays theirs."""
+        """Assign the collected variables, under a new name where the user has rebound the old."""
         for name in self.waiting:
             target = name
             if self._host.binding(name) is not self._bound_at_launch[name]:
                 target = f"{name}_{self._task.id.replace('-', '_')}"
                 if name in self._context.session.masks.private_names:
-                    target = f"_{target}"  # privacy goes by name, and the model sees none like this
+                    target = f"_{target}"  # The model is never shown a name with a leading _.
             try:
                 self._host.unpack(target, self._collected.pop(name), self._remote, self._task.cell)
             except CtxError as error:

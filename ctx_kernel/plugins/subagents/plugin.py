@@ -1,4 +1,4 @@
-"""Launch sub-agents, keep track of them, and take in what they leave."""
+"""Launch sub-agents, keep track of them, and collect their results."""
 
 import threading
 from dataclasses import replace
@@ -22,13 +22,13 @@ _PATIENCE_SECONDS = 5
 
 
 class Subagents(Plugin):
-    """It does not join a sub-agent's turn, so a child has no children."""
+    """This plugin does not join a sub-agent's turn, so a sub-agent cannot launch another."""
 
     parent: Parent  # the turn that is under way, which `before_prompt` sets
 
     def __init__(self, host: NotebookHost, project: Project, drive: Driver) -> None:
         self._host, self._project, self._drive = host, project, drive
-        self._children: dict[str, Child] = {}  # those of the current session and kernel
+        self._children: dict[str, Child] = {}  # Only this session's and kernel's are kept.
 
     def tools(self, user: User) -> list[Tool]:
         return _tools(self)
@@ -52,14 +52,14 @@ class Subagents(Plugin):
             child.ended.wait(_PATIENCE_SECONDS)
 
     def listed(self, session: Session) -> list[r.Delegated]:
-        """From any thread."""
+        """List the tasks, marking those that a restart cut off as lost. Any thread may ask."""
         return [
             replace(task, state="lost") if self._is_lost(task) else task
             for task in task_log.tasks_of(session).values()
         ]
 
     def prepare(self, parent: Parent, order: r.Delegated) -> Child:
-        """For an order that has been checked and approved."""
+        """Record a task that has been checked and approved, and make the child that will do it."""
         session = parent.context.session
         if len(parent.children) >= _MOST_PER_TURN:
             raise CtxError(f"One turn may launch {_MOST_PER_TURN} agents. Work with those.")
@@ -70,7 +70,7 @@ class Subagents(Plugin):
             cell=parent.cell,
             commit=head_of(self._project.root) if order.isolation == "worktree" else "",
         )
-        task = session.masks.screened(task)  # the child shows it, before it is read back
+        task = session.masks.screened(task)  # The child displays the task, so mask it now.
         child = Child(parent, self._host, self._drive, task)
         self._children[task.id] = child
         session.record(task)
@@ -78,14 +78,14 @@ class Subagents(Plugin):
         return child
 
     def start(self, child: Child) -> None:
-        """Returns at once, or in the foreground when it has ended."""
+        """Run the child. This waits for its end unless it is a background task."""
         if child.task.background:
             threading.Thread(target=child.run, args=[self._has_room], daemon=True).start()
         else:
             child.run()
 
     def cancel(self, session: Session, name: str) -> None:
-        """From any thread. It ends a moment later."""
+        """Ask a task to stop, which it does a moment later. Any thread may call this."""
         if child := self._children.get(task_log.task_named(session, name).id):
             child.cancel()
 
@@ -95,7 +95,7 @@ class Subagents(Plugin):
                 pass
 
     def remarks(self, name: str) -> list[str]:
-        """What became of the variables that it was to bring back."""
+        """Return the task's notes for the user, such as which variables came back."""
         return self._children[name].environment.remarks if name in self._children else []
 
     def deliver(self, session: Session) -> None:
@@ -107,7 +107,7 @@ class Subagents(Plugin):
                 session.record(r.Notice("task", text, [run]))
 
     def take_in(self, session: Session, name: str) -> tuple[str, str]:
-        """Bring back its variables and store its steps. Returns their run, and the report."""
+        """Bring back a task's variables and store its steps. Return the run's id and the report."""
         task = task_log.task_named(session, name)
         worktree, remarks = task_log.worktree_of(session, self._project, task), list[str]()
         if child := self._children.get(name):
@@ -125,7 +125,7 @@ class Subagents(Plugin):
         return run, report.for_parent(session, task, journal, diff, remarks)
 
     def resolve(self, session: Session, task: r.Delegated, apply: bool) -> None:
-        """Apply or discard its worktree's changes."""
+        """Apply or discard the changes in a task's worktree."""
         worktree = task_log.worktree_of(session, self._project, task)
         if apply:
             worktree.apply()
@@ -133,7 +133,7 @@ class Subagents(Plugin):
         worktree.remove()
 
     def _update(self, session: Session, name: str, **changes: str) -> None:
-        if child := self._children.get(name):  # which also redraws its cell
+        if child := self._children.get(name):  # The child also redraws its display.
             child.update(**changes)
         else:
             task_log.update(session, name, **changes)
@@ -142,12 +142,12 @@ class Subagents(Plugin):
         return task.state in task_log.UNFINISHED and task.id not in self._children
 
     def _has_room(self, child: Child) -> bool:
-        """First come, first served."""
+        """Whether the child may start. At most `max_agents` run, in the order of launch."""
         queue = [c for c in list(self._children.values()) if not c.ended.is_set()]
         return child in queue[: child.parent.context.settings.max_agents]
 
     def _list_tasks(self, session: Session, known: bool) -> None:
-        tasks = [replace(task, steps=0) for task in self.listed(session)]  # they change too often
+        tasks = [replace(task, steps=0) for task in self.listed(session)]  # Steps change too often.
         session.brief("agents", report.overview(session, tasks), known)
 
 

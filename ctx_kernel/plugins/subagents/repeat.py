@@ -52,7 +52,7 @@ def tool(host: NotebookHost) -> Tool:
 
 
 def _order(options: dict[str, Any]) -> Delegated:
-    """One that ran in the background gets its own kernel again, but is waited for."""
+    """Rebuild the task. A background task gets its own kernel again, but is waited for."""
     order = tools.order_of("", **options)
     return replace(order, id=f"replay-{uuid.uuid4().hex[:8]}")
 
@@ -81,7 +81,7 @@ def _repeat(
         evidence = report.evidence(session, task, scratch, "")
         run = session.record_run("tool", "", "# A sub-agent's steps, replayed", evidence)
     finally:
-        worktree.remove()  # the user has had its diff
+        worktree.remove()  # The user saw the diff when the task first ran.
         shutil.rmtree(scratch.folder.path, ignore_errors=True)
     if problem:
         raise CtxError(f"{problem} Its output is in {run.id}.")
@@ -92,7 +92,7 @@ def _repeat(
 
 
 def _perform(context: ToolContext, steps: list[Block]) -> str:
-    """What went wrong, unless it did when it was recorded."""
+    """Run the steps. Describe the first error that the recording did not have, or return ""."""
     for number, step in enumerate(steps, 1):
         given = step["input"]
         outcome = calls.perform(context, context.tools.checked(step["tool"], given), given)

@@ -1,4 +1,4 @@
-"""What is told of a task: little to the main agent, more to the user, all in its transcript."""
+"""Describe a task: briefly for the main agent, at more length for the user, or in full."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ _MOST_LISTED = 10
 
 
 def settle(worktree: Worktree, remarks: list[str]) -> str:
-    """Its diff. One with no changes is removed."""
+    """Return the worktree's diff, and remove the worktree if it has no changes."""
     if not worktree.exists:
         return ""
     try:
@@ -47,7 +47,7 @@ def listing(tasks: Iterable[r.Delegated], width: int) -> str:
 
 
 def overview(session: Session, tasks: list[r.Delegated]) -> str:
-    """Those that are still open come first, in case there is no room for all."""
+    """List the tasks for the model, open ones first in case there is no room for all."""
     tasks = sorted(tasks, key=lambda task: not task.run or task.changes == "pending")
     lines = listing(reversed(tasks[-_MOST_LISTED:]), 120)
     return lines and session.meter.cut(
@@ -56,7 +56,7 @@ def overview(session: Session, tasks: list[r.Delegated]) -> str:
 
 
 def latest_results(child: Session) -> list[str]:
-    """A line on each output since the model last spoke."""
+    """Return a line about each output since the sub-agent's last reply."""
     since = takewhile(lambda record: not isinstance(record, r.Replied), reversed(child.records))
     return [f"→ {record.gist}" for record in since if isinstance(record, r.Ran)][::-1]
 
@@ -86,7 +86,7 @@ def answer(task: r.Delegated, child: Session) -> str:
 
 
 def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> Iterator[Output]:
-    """Its steps in full, as the output of one run of the parent's, where they can be searched."""
+    """Return the task's steps as outputs, so that the parent can store and search them."""
 
     def pieces() -> Iterator[str]:
         for run in filter(child.store.has, child.view.runs):
@@ -94,7 +94,8 @@ def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> 
             yield from child.store.chunks(run)
         if diff:
             yield f"\n=== diff ===\n{diff}"
-        # Only if it must be: figures in an output count as traced, and these are a model's.
+        # The report is stored only if it was cut short, because a figure in a stored output
+        # counts as traced, and the report's figures are only a model's words.
         if _within(session, words := answer(task, child), 1000) != words:
             yield f"\n=== report ===\n{words}"
 

@@ -38,12 +38,12 @@ def worktree_of(session: Session, project: Project, task: r.Delegated) -> Worktr
 
 
 def as_steps(text: str) -> str:
-    """A child's runs are numbered from one, and their ids would pass for the notebook's own."""
+    """Reword a sub-agent's "run-3" as "step 3", so that it is not taken for the notebook's run."""
     return re.sub(r"\brun-(\d+)\b", r"step \1", text)
 
 
 def last_words(child: Session) -> str:
-    """All that it said after its last call: a long report may take several replies."""
+    """Join all that the sub-agent said after its last call: a report may take several replies."""
     parts: list[str] = []
     for record in child.records:
         if isinstance(record, r.Replied):
@@ -52,7 +52,7 @@ def last_words(child: Session) -> str:
 
 
 class ChildSession(Session):
-    """It hides what its parent hides, and its requests also go on its parent's bill."""
+    """A sub-agent's session. It shares its parent's masks, and adds to its parent's bill."""
 
     source: r.Source = "subagent"
 
@@ -65,7 +65,7 @@ class ChildSession(Session):
         super().__init__(folder, parent.kernel_id, parent.meter, self._disk_failed, parent.masks)
         parent.adopt(task, self)
         self._parent, self._task = parent, task
-        self._copies: dict[int, int] = {}  # a request's position here to that in the parent
+        self._copies: dict[int, int] = {}  # This maps a request's position to its copy's.
 
     @property
     def erased(self) -> bool:
@@ -81,7 +81,7 @@ class ChildSession(Session):
         return position
 
     def record_trace(self, trace: r.Traced, run: str = "") -> None:
-        """It works in the notebook's kernel, whose lineage the parent keeps."""
+        """Give the trace to the parent, which keeps the lineage of the notebook's kernel."""
         self._parent.record_trace(trace)
 
     def _disk_failed(self, error: OSError) -> None:

@@ -25,7 +25,7 @@ ABOUT = (
 
 
 def order_of(task: str, **options: Any) -> Delegated:
-    """From the tool's input. It gets its id at the launch."""
+    """Make a task from the `agent` tool's input. The task gets its id when it is launched."""
     isolation = options.get("isolation", "none")
     return Delegated(
         id="",
@@ -40,7 +40,7 @@ def order_of(task: str, **options: Any) -> Delegated:
 
 
 def terms(context: ToolContext, order: Delegated) -> str:
-    """What the user is asked to approve."""
+    """Check the task, and describe it for the user to approve."""
     environment.check(context, order)
     lines = [f"A sub-agent works in {environment.described(context, order)}."]
     if order.background:

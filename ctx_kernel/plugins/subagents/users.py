@@ -1,4 +1,4 @@
-"""The user, as a sub-agent reaches them. Every step speaks first, so this is where one stops."""
+"""Stand-ins for the user in a sub-agent's turn. Each step calls one, so they also cancel it."""
 
 import threading
 
@@ -8,7 +8,7 @@ from ctx_kernel.user import Choice, Question, User
 
 
 class Unattended(User):
-    """In the background nothing is shown, since it would land in whichever cell is running."""
+    """A background task shows nothing, since its output would land in whichever cell is running."""
 
     def __init__(self, cancelled: threading.Event) -> None:
         self._cancelled = cancelled
@@ -41,7 +41,7 @@ class Unattended(User):
 
 
 class Relayed(Unattended):
-    """In the foreground its steps are shown under its name. Its words wait for the report."""
+    """A foreground task shows its steps under its name, and its words only in its report."""
 
     def __init__(self, cancelled: threading.Event, user: User, name: str) -> None:
         super().__init__(cancelled)

@@ -43,24 +43,24 @@ class Worktree:
 
     @property
     def exists(self) -> bool:
-        """Without this file, git would take the folder for part of the user's own checkout."""
+        """Without its `.git` file, git would take the folder for part of the user's checkout."""
         return (self.path / ".git").is_file()
 
     def create(self) -> None:
         _git(self.project, "worktree", "add", "--detach", "--", str(self.path), self.commit)
 
     def counterpart(self, folder: Path) -> Path:
-        """Git keeps no folder that is empty or ignored, so it may have to be made."""
+        """Return the worktree's copy of a folder, and create it if git has left it out."""
         inside = self.path / folder.relative_to(repository_of(self.project))
         inside.mkdir(parents=True, exist_ok=True)
         return inside
 
     def diff(self) -> str:
-        """A list of the files, then the changes; empty if there are none."""
+        """Return a list of the changed files and then their patch, or "" if nothing changed."""
         return self._changes("--stat=100", "--patch").decode(errors="replace")
 
     def apply(self) -> None:
-        """To the working files, all or nothing. Nothing is staged or committed."""
+        """Apply all the changes to the user's files, or none. Nothing is staged or committed."""
         patch = self._changes("--binary")
         try:
             if patch:
@@ -72,7 +72,7 @@ class Worktree:
             ) from None
 
     def remove(self) -> None:
-        """Also one that was deleted by hand, or that git lost when the project was moved."""
+        """Remove the worktree, even if it was deleted by hand or the project has been moved."""
         if self.exists or self.commit:
             with suppress(CtxError):
                 _git(self.project, "worktree", "remove", "--force", "--", str(self.path))
@@ -95,7 +95,7 @@ def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
             cwd=folder,
             input=given,
             capture_output=True,
-            start_new_session=os.name == "posix",  # an interrupt in another cell is not for it
+            start_new_session=os.name == "posix",  # Interrupting a cell must not stop git.
         )
     except OSError as error:
         raise CtxError(f"git could not be run: {error}") from None

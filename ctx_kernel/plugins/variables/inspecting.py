@@ -13,7 +13,7 @@ from ctx_kernel.workspace.tools.registry import TEXT, Outcome, Tool, ToolContext
 
 def inspect_variable(context: ToolContext, name: str, columns: list[str] | None = None) -> Outcome:
     live = context.kernel.variables()
-    # Only a bare name: this runs without approval, and an expression could do anything.
+    # Only a bare name is taken: this runs without approval, and an expression could do anything.
     if name not in live:
         near = get_close_matches(name, live)
         hint = f"Did you mean {near[0]}?" if near else "For an expression use the python tool."
@@ -26,7 +26,7 @@ def inspect_variable(context: ToolContext, name: str, columns: list[str] | None 
         raise CtxError(f"{name} is private to this tool, because a private cell has used it.")
     private = ", ".join(live.keys() & (masks.private_names | sealed))
     probe = files(__package__).joinpath("probe.py").read_text("utf-8")
-    # In a namespace of its own, so that it leaves nothing among the user's variables.
+    # The probe runs in its own namespace, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"
     given = f"({name}, {columns or []!r}, [{private}])"
     code = f"__import__('builtins').exec({script!r}, {{'given': {given}}})"

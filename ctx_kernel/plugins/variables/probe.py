@@ -106,7 +106,7 @@ def _is_database(value: Any) -> bool:
 
 
 def _database(connection: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
-    """Only its catalogue is read."""
+    """List a database's tables and columns from its catalogue, without reading any rows."""
     if _library(connection) == "sqlalchemy":
         import sqlalchemy
 
@@ -139,7 +139,7 @@ def _as_plain_columns(data: Any) -> Any:
 def _statistics(column: Any, sample: Any) -> Iterator[str]:
     mark = "~" if len(sample) < len(column) else ""
     missing, sample = column.null_count(), sample.drop_nulls()
-    if mark and len(column) - missing <= _SAMPLE_ROWS:  # a sample could miss all that it has
+    if mark and len(column) - missing <= _SAMPLE_ROWS:  # A sample could miss every value.
         mark, sample = "", column.drop_nulls()
 
     def commonest() -> str:

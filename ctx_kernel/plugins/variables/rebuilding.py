@@ -8,7 +8,7 @@ from ctx_kernel.session.session import Session
 
 
 def code_for(session: Session, name: str) -> str:
-    """As it last was, in this kernel or else in the latest one that had it."""
+    """Return code that rebuilds the variable's last value, from the latest kernel that had it."""
     view = session.view
     kernels = dict.fromkeys(x.kernel_id for x in reversed(view.traces) if name in x.writes)
     lineages = (Lineage(view, kernel) for kernel in kernels)
@@ -27,12 +27,12 @@ def code_for(session: Session, name: str) -> str:
 
 
 def _part(session: Session, node: Node, flows: list[Flow], needed: set[str]) -> str:
-    """`needed` becomes the names that this part needs in turn."""
+    """Return the lines of a run that make `needed`, and change that set to the names they read."""
     if not flows:
         names = ", ".join(sorted(needed))
         needed.clear()
         return f"# {names}: from code that you cannot see. Ask the user to run it."
-    # The step was seen to change these, though its source does not show where.
+    # The run was seen to change these variables, though its source does not show where.
     unexplained = node.trace.writes.keys() - dataflow.combined(flows).writes
     lines = []
     for flow in reversed(flows):

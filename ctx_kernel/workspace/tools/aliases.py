@@ -30,15 +30,15 @@ class Aliases:
         self.schema = self._aliased_schema() if self._aliases else schema
 
     def real(self, given: Any) -> Any:
-        """An input as the tool takes it."""
+        """Translate an input's aliases to the real keys that the tool takes."""
         return self._renamed(given, [self._real_schema], to_alias=False)
 
     def aliased(self, given: Any) -> Any:
-        """An input as `schema` describes it. A recording or a model may use the real keys."""
+        """Translate an input's real keys, which a recording or a model may use, to aliases."""
         return self._renamed(given, [self._real_schema], to_alias=True)
 
     def _renamed(self, value: Any, schemas: list[Any], to_alias: bool) -> Any:
-        """Led by the schema, because the keys of a free-form object are data."""
+        """Rename only the keys that the schema declares: a free-form object's keys are data."""
         if not self._aliases or not isinstance(value, dict | list):
             return value
         schemas = applying(self._real_schema, schemas)
@@ -60,7 +60,7 @@ class Aliases:
         return self._aliases.get(key, key)
 
     def _aliased_schema(self) -> Block:
-        # Through JSON, so that a part that is used twice becomes two, and each is changed once.
+        # Copying through JSON splits a part that is used twice, so that each is changed once.
         schema: Block = json.loads(json.dumps(self._real_schema))
         for real, each in list(zip(subschemas(self._real_schema), subschemas(schema), strict=True)):
             for keyword in each.keys() & {"const", "default"}:
@@ -73,7 +73,7 @@ class Aliases:
     def _rename_keys(self, schema: Block) -> None:
         for key, about in schema.get("properties", {}).items():
             if key in self._aliases:
-                schema.pop("propertyNames", None)  # it speaks of the real keys
+                schema.pop("propertyNames", None)  # This rule is about the real keys.
                 if isinstance(about, dict):
                     said = about.get("description", "")
                     about["description"] = f"Stands for `{key}`. {said}".strip()
@@ -92,7 +92,7 @@ class Aliases:
 
 
 def _chosen(keys: set[str]) -> dict[str, str]:
-    """Clashes get a digest, not a number, so that a recorded call never reaches another key."""
+    """Choose aliases. A clash gets a digest, as a number could shift under a recorded call."""
     stems = {key: key if _ALLOWED.fullmatch(key) else _stem(key) for key in keys}
     uses = Counter(stems.values())
     return {

@@ -1,4 +1,4 @@
-"""The way that every call takes: check it, show it, have it approved, run it, keep its result."""
+"""The steps of every tool call: check it, show it, have it approved, run it, store its result."""
 
 import json
 from dataclasses import replace
@@ -87,7 +87,7 @@ def _ask_and_perform(
 
 
 def _preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
-    """With its effect filled in."""
+    """Return the call's preview, with the tool's effect where the preview names none."""
     given = tool.aliases.real(given)
     if tool.preview:
         shown = tool.preview(context, **given)

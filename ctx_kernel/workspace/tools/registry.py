@@ -61,11 +61,11 @@ class ToolContext:
     tools: "Registry"
     settings: CtxKernel
     project: Project
-    folder: Path | None = None  # of a kernel other than the notebook's
-    cancelled: threading.Event = field(default_factory=threading.Event)  # an interrupt, off-thread
+    folder: Path | None = None  # A sub-agent's own kernel works in this folder.
+    cancelled: threading.Event = field(default_factory=threading.Event)  # It interrupts a thread.
     replaying: bool = False
     and_run: bool = False  # the user has taken a preview's offer to run its cell
-    connection: Connection | None = None  # to the model that drives the turn, if one does
+    connection: Connection | None = None  # This is None unless a model drives the turn.
 
     def variables(self) -> dict[str, str]:
         return self.kernel.known_variables(self.session.masks)
@@ -85,7 +85,7 @@ class Preview:
 
     text: str
     language: str = "text"
-    effect: Effect | None = None  # where the input makes it other than the tool's
+    effect: Effect | None = None  # This overrides the tool's effect for this call.
     cell: str = ""  # the front end's id of the cell that it is about
     offers_run: bool = False  # the user may have that cell run at once
 
@@ -99,7 +99,7 @@ class Outcome:
     interrupted: bool = False
     extent: Extent = "whole"  # how much of its run it holds
     task: str = ""  # the sub-agent that the call launched
-    memories: dict[str, str] = field(default_factory=dict)  # the version of each that it quotes
+    memories: dict[str, str] = field(default_factory=dict)  # quoted memories' versions, by id
     changes: str = ""  # the text of the block that says what became of the variables
 
     @classmethod
@@ -142,7 +142,7 @@ class Tool:
     preview: Callable[..., Preview] | None = None  # called like `run`; a CtxError refuses the call
     foreign_schema: Block | None = None  # stands in for `required` and `optional`
     rewinds: bool = False  # it acts outside the kernel, and keeps what it takes to undo that
-    replay: Replay | None = None  # only a tool that leaves no state may leave this unsaid
+    replay: Replay | None = None  # Every tool that leaves state must set this.
 
     def __post_init__(self) -> None:
         if self.effect not in ("reads", "reads outside") and self.replay is None:
@@ -165,7 +165,7 @@ class Tool:
 
     @property
     def schema(self) -> Block:
-        """As the model is given it. `run` and `preview` take `aliases.real` of its input."""
+        """The schema that the model sees. `run` and `preview` get the input with its real keys."""
         return self.aliases.schema
 
     @cached_property
@@ -195,7 +195,7 @@ def failure(message: str) -> Output:
 
 
 def api_name(name: str) -> str:
-    """The API takes only so many ASCII letters, digits and dashes."""
+    """Make a name that the API accepts: a limited number of ASCII letters, digits and dashes."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", unaccented(name))[:60]
 
 

@@ -13,7 +13,7 @@ COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
 def subschemas(schema: Any) -> Iterator[Block]:
-    """It, and every schema inside it. Data that looks like one, such as a default, is left out."""
+    """Yield a schema and every schema inside it, but not data such as a default value."""
     if isinstance(schema, dict):
         yield schema
         for inner in [*DRAFT202012.subresources_of(schema), *_legacy_dependents(schema)]:
@@ -21,16 +21,16 @@ def subschemas(schema: Any) -> Iterator[Block]:
 
 
 def referent(root: Block, reference: str) -> Any:
-    """What a `$ref` names, or None if that is not in `root`. Nothing is downloaded."""
+    """Return what a `$ref` names, or None if that is not in `root`. Nothing is downloaded."""
     resolver = referencing.Registry[Any]().resolver_with_root(DRAFT202012.create_resource(root))
     try:
         return resolver.lookup(reference).contents
-    except (Unresolvable, TypeError, ValueError):  # the last two: a pointer into what is no schema
+    except (Unresolvable, TypeError, ValueError):  # A bad pointer raises the last two.
         return None
 
 
 def applying(root: Block, schemas: list[Any]) -> list[Block]:
-    """These, and all that they bring to bear on the same value, in any branch."""
+    """Return these schemas and all that they apply to the same value, in any branch."""
     found: dict[int, Block] = {}
     waiting = list(schemas)
     while waiting:

@@ -11,7 +11,7 @@ from memdir.search import best_matches
 from memdir.text import shorten
 
 _MOST_LOADED = 5
-_FEW_TOOLS = 30  # the system prompt names the built-in tools, so among them words are enough
+_FEW_TOOLS = 30  # Up to this many tools, a search by words is enough.
 _MOST_TOKENS = 80_000  # above 100,000 the side model costs five times as much
 _NAME = re.compile(r"[\w-]+")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")  # in camelCase
@@ -46,7 +46,7 @@ def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str
         return []
     try:
         profile = connection.side_profile(session.view.profile)
-        if profile.model == session.view.profile.model:  # too dear, or too slow
+        if profile.model == session.view.profile.model:  # The main model is too dear or slow.
             return []
         listing = "\n".join(f"{tool.name}: {shorten(tool.description, 200)}" for tool in tools)
         listing = session.meter.cut(session.view, listing, min(_MOST_TOKENS, profile.window // 2))

@@ -42,11 +42,11 @@ class KernelLost(CtxError):
 
 class SubagentKernel(Kernel):
     def __init__(self, options: dict[str, str], is_private: Callable[[str], bool]) -> None:
-        """`options` are those of the supervisor's `local` or `remote`."""
+        """`options` are the arguments of `supervisor.local` or `supervisor.remote`."""
         self._options, self._is_private = options, is_private
         self._capture = Capture(Spool())
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        self._transfer_file = ""  # only for a local kernel; it is far quicker than messages
+        self._transfer_file = ""  # A local kernel has this file, which is quicker than messages.
         self._failure = "The kernel was stopped."
         environment = {
             name: os.environ[name] for name in os.environ if name not in _NOTEBOOK_VARIABLES
@@ -88,11 +88,11 @@ class SubagentKernel(Kernel):
             reply = self._request({"code": code})
         except KeyboardInterrupt:
             return Execution(capture.outputs(), interrupted=True)
-        except KernelLost as lost:  # what it printed first may say why
+        except KernelLost as lost:  # The output so far is kept, since it may say why.
             reply = {}
             capture.add("error", {"ename": "KernelLost", "evalue": str(lost), "traceback": []})
         for payload in reply.get("payload", []):
-            if payload["source"] == "page":  # `name?` answers here
+            if payload["source"] == "page":  # IPython answers `name?` with this payload.
                 capture.add("display_data", payload)
         return Execution(capture.outputs())
 
@@ -133,7 +133,7 @@ class SubagentKernel(Kernel):
         return json.loads(self._evaluate(f"__import__('json').dumps({call})"))
 
     def _evaluate(self, expression: str) -> Any:
-        """Unlike code, an expression leaves no trace in the kernel's history or its caches."""
+        """Evaluate an expression, which unlike code leaves no trace in the kernel's history."""
         self._capture = Capture(Spool())
         reply = self._request({"code": "", "silent": True, "user_expressions": {"it": expression}})
         if not (result := reply.get("user_expressions", {}).get("it")):
@@ -144,11 +144,11 @@ class SubagentKernel(Kernel):
 
     def _request(self, request: dict[str, Any]) -> dict[str, Any]:
         assert self._supervisor.stdin
-        with suppress(OSError, ValueError):  # it has exited, and its last message says why
+        with suppress(OSError, ValueError):  # If it has exited, its last message says why.
             self._supervisor.stdin.write(json.dumps(request).encode() + b"\n")
             self._supervisor.stdin.flush()
         while True:
-            with suppress(queue.Empty):  # a wait with no timeout is deaf to interrupts on Windows
+            with suppress(queue.Empty):  # On Windows, only a timed wait can be interrupted.
                 if (reply := self._replies.get(timeout=0.2)) is not None:
                     return reply
                 self._replies.put(None)

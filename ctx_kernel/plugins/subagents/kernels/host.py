@@ -23,9 +23,10 @@ class NotebookHost:
 
     def __init__(self, shell: Any, kernel: LiveKernel, masks: Masks) -> None:
         self._shell, self._kernel, self._masks = shell, kernel, masks
-        self._private_copies: set[str] = set()  # a copy no longer shows that by its identity
+        self._private_copies: set[str] = set()  # Copies of these names contain private values.
 
     def new_kernel(self, where: Path | dict[str, str]) -> SubagentKernel:
+        """Make a kernel in a local folder, or on the server that the options name."""
         options = {"folder": str(where)} if isinstance(where, Path) else where
         return SubagentKernel(
             options, lambda name: name in self._masks.private_names | self._private_copies
@@ -40,7 +41,7 @@ class NotebookHost:
         }
 
         def check(part: object) -> None:
-            """A function carries the globals that it uses, and a container its contents."""
+            """Look at every part, since a function or a container may carry a private value."""
             if id(part) not in private:
                 return
             if remote:
@@ -57,6 +58,7 @@ class NotebookHost:
             ) from None
 
     def unpack(self, name: str, payload: bytes, remote: bool, cell: str) -> None:
+        """Assign a value that came back, as a change by the `cell` that launched the task."""
         try:
             value = (serialization.from_data if remote else pickle.loads)(payload)
         except Exception as error:
@@ -67,7 +69,7 @@ class NotebookHost:
         return self._shell.user_ns.get(name)
 
     def show(self, bundle: Bundle, metadata: dict[str, Any]) -> Callable[..., None]:
-        """Display it in the running cell. Returns a function, called alike, that redraws it."""
+        """Display a bundle in the running cell, and return a function that replaces it."""
         id = uuid.uuid4().hex
         own = as_redrawable(self._shell, id) if hasattr(self._shell, "kernel") else {}
         handle = display(bundle, raw=True, metadata=metadata | own, display_id=id)
@@ -75,7 +77,7 @@ class NotebookHost:
 
 
 def _is_shared_object(value: object) -> bool:
-    """One object stands for every use of a module, a library's function or a small number."""
+    """Whether unrelated variables may hold this same object, as with a module or a small int."""
     return (
         value is None
         or isinstance(value, type(os))
