@@ -16,7 +16,7 @@ from ctx_kernel.privacy.notebooks import NotebookReader
 from ctx_kernel.workspace.tools.registry import TEXT, Preview, Tool, ToolContext
 
 _MOST_FILES = 1000
-_MOST_LINES, _MOST_LINES_OF_ONE = 500, 50
+_MOST_LINES, _MOST_LINES_PER_FILE = 500, 50
 _LARGEST_MB = 100
 _LINE_SECONDS = 1
 _REACH = 150  # characters on each side of a match
@@ -47,20 +47,20 @@ def grep(
     hits = (
         hit
         for file in _matching(context, path, files)
-        for hit in _some_hits(notebooks, context, top, file, wanted)
+        for hit in _capped_hits(notebooks, context, top, file, wanted)
     )
     return _first(hits, _MOST_LINES) or f"No line matches. {_LEFT_OUT}"
 
 
-def _some_hits(
+def _capped_hits(
     notebooks: NotebookReader,
     context: ToolContext,
     top: Path,
     link: Path,
     wanted: regex.Pattern[str],
 ) -> Iterator[str]:
-    """In one file of many, which must not crowd out the others."""
-    with suppress(CtxError, OSError):  # it is not text, or is private or unreadable
+    """Yield a limited number of one file's matches, so that it cannot crowd out other files."""
+    with suppress(CtxError, OSError):  # Skip a file that is binary, private or unreadable.
         file = paths.located(context, str(link))
         if not (file.is_file() and (file.is_relative_to(top) or paths.is_inside(context, file))):
             return
@@ -68,7 +68,7 @@ def _some_hits(
         if file.stat().st_size > _LARGEST_MB << 20:
             yield f"[{name} is over {_LARGEST_MB} MB, and was not searched: give it as `path`]"
             return
-        yield from islice(hits, _MOST_LINES_OF_ONE)
+        yield from islice(hits, _MOST_LINES_PER_FILE)
         if next(hits, None):
             yield f"[{name} has more: give it as `path`]"
 
@@ -105,7 +105,7 @@ def _hits(
     search = partial(wanted.search, timeout=_LINE_SECONDS, concurrent=False)
     try:
         for place, line in _lines(notebooks, file):
-            # Masked before it is cut, and matched again, so that no part of a secret shows.
+            # The line is masked and matched again before it is cut, so no part of a secret shows.
             if search(line) and (found := search(session.mask(line, "file"))):
                 start = max(0, found.start() - _REACH)
                 yield f"{name}:{place}: {found.string[start : start + 2 * _REACH]}"

@@ -29,12 +29,12 @@ class FileChange:
             raise CtxError(f"{MASK} would be saved in place of a secret. Edit around that text.")
 
     @property
-    def _is_idle(self) -> bool:
+    def _changes_nothing(self) -> bool:
         return self.before == self.after and self.file.exists()
 
     def preview(self, context: ToolContext) -> Preview:
         name = paths.titled(context, self.file)
-        if self._is_idle:
+        if self._changes_nothing:
             return Preview(f"{name} is left as it is", effect=paths.reading(context, self.file))
         was = name if self.file.exists() else "(a new file)"
         before, after = split_lines(self.before), split_lines(self.after)
@@ -42,8 +42,8 @@ class FileChange:
         return Preview(diff or f"{name}: an empty file, or other line ends", "diff")
 
     def save(self, context: ToolContext) -> str:
-        """All or nothing, so that a full disk cannot leave half a file."""
-        if self._is_idle:
+        """Replace the file in one step, so that a full disk cannot leave half of it."""
+        if self._changes_nothing:
             return "Nothing changed."
         old = self.before.encode() if self.file.exists() else None
         self.file.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +73,7 @@ def edit(
     file = paths.located(context, path)
     before, finds_old = _text(context, file), _finder(old)
     count = len(finds_old.findall(before))
-    # It was made already, and perhaps edited again. One that adds to its `old` still finds that.
+    # A replay skips an edit that is already made: `old` is gone, or `new` holds it and is there.
     if context.replaying and (not count or (old in new and _finder(new).search(before))):
         return FileChange(file, before, before)
     if not count:
@@ -115,7 +115,7 @@ def _tool(
         return change(context, **given).preview(context)
 
     def run(context: ToolContext, **given: Any) -> str:
-        # Worked out anew, since the file may have changed while the user was deciding.
+        # The change is worked out again, since the file may have changed while the user decided.
         return change(context, **given).save(context)
 
     return Tool(

@@ -1,4 +1,4 @@
-"""Keep what the model has of project memory equal to what the topic files say."""
+"""Keep the memories in the model's view in step with the memory files."""
 
 import re
 
@@ -9,7 +9,7 @@ from ctx_kernel.session.session import Session
 from memdir import Memory, MemoryDir
 from memdir.text import split_lines
 
-LISTED = "listed "  # before the version of a memory of which only a line is in view
+LISTED = "listed "  # This prefix on a version means that only the memory's entry is in view.
 _MOST_DISPUTES = 10
 _INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."
 _OVER_LIMIT = "The index is over its limit, and is cut here. memory_search finds the rest."
@@ -21,36 +21,34 @@ _CHANGED = (
 
 
 def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> list[Memory]:
-    """What is new is added at the end. What no longer holds is taken out of view.
+    """Tell the model of new memories, and take those that no longer hold out of its view.
 
     Returns the memories that the model had read in an earlier form.
     """
     latest = session.view.state_notices.get("index")
     before = latest.lines if isinstance(latest, r.IndexNotice) else []
-    shown, true = _lines(session, store) if with_index else ([], [])
+    shown, valid = _lines(session, store) if with_index else ([], [])
     if shown != before:
-        text = notice("\n".join([_INDEX, "<index>", *shown, "</index>"])) if shown else ""
+        text = _index_notice(_INDEX, shown) if shown else ""
         session.record(r.IndexNotice("index", text, known=bool(before), lines=shown))
 
     outdated, corrected = _outdated(session, store)
-    gone = set(filter(str.strip, before)) - set(true)
+    gone = set(filter(str.strip, before)) - set(valid)
     news = [f"New: {line}" for line in shown if before and line.strip() and line not in before]
-    if outdated or gone:
+    if changed := outdated or gone:
         session.record(r.MemoriesChanged(outdated))
-        session.record(r.Notice("index", notice("\n".join([_CHANGED, *_tagged(news)]))))
-    elif news:
-        session.record(
-            r.Notice("index", notice("\n".join(["MEMORY.md has grown.", *_tagged(news)])))
-        )
+    if changed or news:
+        heading = _CHANGED if changed else "MEMORY.md has grown."
+        session.record(r.Notice("index", _index_notice(heading, news)))
     return corrected
 
 
-def _tagged(lines: list[str]) -> list[str]:
-    return ["<index>", *lines, "</index>"] if lines else []
+def _index_notice(heading: str, lines: list[str]) -> str:
+    return notice("\n".join([heading, "<index>", *lines, "</index>"]) if lines else heading)
 
 
 def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
-    """Those to show, and those that are true, whether or not there is room for them."""
+    """Return the index lines to show, and all valid lines, including those that do not fit."""
     loaded, disputes = store.index(), store.disputes()
     by_name = {memory.file.rpartition("/")[2]: memory for memory in store.memories()}
 
@@ -67,7 +65,7 @@ def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
 
 
 def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memory]]:
-    """The ids of the memories in view that no file bears out, and what their files say now."""
+    """Return the ids of outdated memories in view, and the new form of those read in full."""
     seen = session.view.memories()
     ids = {name for name, _ in seen}
     memories = [memory for memory in store.memories() if memory.id in ids]

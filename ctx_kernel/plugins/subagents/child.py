@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ctx_kernel.context import handover
@@ -14,7 +15,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.model import limits
 from ctx_kernel.plugins.subagents import report, task_log
 from ctx_kernel.plugins.subagents.environment import Environment, shares_kernel
-from ctx_kernel.plugins.subagents.protocols import Host, TaskSummary
+from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.users import Relayed, Unattended
 from ctx_kernel.prompts import prompt
 from ctx_kernel.workspace import opening
@@ -22,13 +23,13 @@ from ctx_kernel.workspace.approval import Approval
 from ctx_kernel.workspace.tools.registry import ToolContext
 from ctx_kernel.workspace.turn import Plugin, Turn, tools_of
 
-Driver = Callable[[Turn], None]  # has a model take a turn to its end
+Driver = Callable[[Turn], None]  # A driver has a model take a turn to its end.
 POLL_SECONDS = 0.05
 
 
 @dataclass
 class Parent:
-    """The turn or cell that launches. Its children get its rights and share its cost cap."""
+    """The turn or cell that launches sub-agents. They get its rights and share its cost cap."""
 
     context: ToolContext
     profile: r.Profile
@@ -40,7 +41,7 @@ class Parent:
 
     @property
     def shared_records(self) -> list[r.Record]:
-        """Those that count against the cap."""
+        """The records of the parent's turn and its children that count against the cost cap."""
         records = self.context.session.records
         own = []
         for record in records[self.turn_start :] if self.turn_start is not None else ():
@@ -54,9 +55,11 @@ class Parent:
 
 
 class Child(Plugin):
-    """It is a plugin of its own turn, so that it can check limits before every step."""
+    """A sub-agent. It is a plugin of its own turn, so that it can check limits at every step."""
 
-    def __init__(self, parent: Parent, host: Host, drive: Driver, task: r.Delegated) -> None:
+    def __init__(
+        self, parent: Parent, host: NotebookHost, drive: Driver, task: r.Delegated
+    ) -> None:
         self.parent, self.task, self._host, self._drive = parent, task, host, drive
         self.cancelled, self.ended = threading.Event(), threading.Event()
         context = replace(parent.context, cancelled=self.cancelled)
@@ -74,20 +77,15 @@ class Child(Plugin):
         self._tools = tools_of(
             self._plugins, self._user, style_of(parent.profile).only_tools, shares_kernel(task)
         )
-        self.metadata: dict[str, Any] = {}  # for its display
+        self.metadata: dict[str, Any] = {}  # This is saved with the task's display.
         self._diff = ""
 
     @property
     def cost_usd(self) -> float:
         return Bill.of(self.session.records).cost_usd
 
-    @property
-    def summary(self) -> TaskSummary:
-        summary = report.summary(self.task, self.session, self._diff, self.environment)
-        return replace(summary, metadata=self.metadata)
-
     def run(self, may_start: Callable[["Child"], bool] = lambda _: True) -> None:
-        """To its end, which is recorded whatever it is. An interrupt cancels it."""
+        """Do the task and record how it ended, even if it fails. An interrupt cancels it."""
         state, problem = "cancelled", ""
         try:
             while not (may_start(self) or self.cancelled.wait(POLL_SECONDS)):
@@ -108,9 +106,10 @@ class Child(Plugin):
             self._end(state, problem)
 
     def show(self) -> None:
-        """In the running cell, and keep that up to date."""
-        redraw = self._host.show(self.summary)
-        self.watchers.append(lambda: redraw(self.summary))
+        """Display the task in the running cell, and redraw it at every change."""
+        summary = partial(report.summary, child=self.session, place=self.environment)
+        redraw = self._host.show(summary(self.task, self._diff), self.metadata)
+        self.watchers.append(lambda: redraw(summary(self.task, self._diff), self.metadata))
 
     def cancel(self) -> None:
         self.cancelled.set()
@@ -135,8 +134,8 @@ class Child(Plugin):
             self.cancelled.set()
             raise KeyboardInterrupt
         limits.check_cost(self.parent.shared_records, turn.context.settings, shared=True)
-        if not shares_kernel(self.task):  # else its outputs are in the cell already
-            turn.context.kernel.variables()  # raises if the kernel is lost
+        if not shares_kernel(self.task):  # A shared kernel's outputs are in the cell already.
+            turn.context.kernel.variables()  # This raises if the kernel is lost.
             for line in report.latest_results(self.session):
                 turn.context.user.tell(line)
         self.update(steps=turn.steps, cost_usd=self.cost_usd)

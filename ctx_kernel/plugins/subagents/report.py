@@ -1,16 +1,16 @@
-"""What is told of a task: little to the main agent, more to the user, all in its transcript."""
+"""Describe a task: briefly for the main agent, at more length for the user, or in full."""
 
 import json
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from ctx_kernel import markup
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.plugins.subagents.environment import Environment
-from ctx_kernel.plugins.subagents.protocols import TaskSummary
 from ctx_kernel.plugins.subagents.task_log import UNFINISHED, as_steps, last_words
 from ctx_kernel.plugins.subagents.worktree import Worktree
 from ctx_kernel.session.session import Session
@@ -22,7 +22,7 @@ _MOST_LISTED = 10
 
 
 def settle(worktree: Worktree, remarks: list[str]) -> str:
-    """Its diff. One with no changes is removed."""
+    """Return the worktree's diff, and remove the worktree if it has no changes."""
     if not worktree.exists:
         return ""
     try:
@@ -47,7 +47,7 @@ def listing(tasks: Iterable[r.Delegated], width: int) -> str:
 
 
 def overview(session: Session, tasks: list[r.Delegated]) -> str:
-    """Those that are still open come first, in case there is no room for all."""
+    """List the tasks for the model, open ones first in case there is no room for all."""
     tasks = sorted(tasks, key=lambda task: not task.run or task.changes == "pending")
     lines = listing(reversed(tasks[-_MOST_LISTED:]), 120)
     return lines and session.meter.cut(
@@ -56,19 +56,19 @@ def overview(session: Session, tasks: list[r.Delegated]) -> str:
 
 
 def latest_results(child: Session) -> list[str]:
-    """A line on each output since the model last spoke."""
+    """Return a line about each output since the sub-agent's last reply."""
     since = takewhile(lambda record: not isinstance(record, r.Replied), reversed(child.records))
     return [f"→ {record.gist}" for record in since if isinstance(record, r.Ran)][::-1]
 
 
-def summary(task: r.Delegated, child: Session, diff: str, environment: Environment) -> TaskSummary:
-    command = "%context tasks {} " + task.id
+def summary(task: r.Delegated, diff: str, child: Session, place: Environment) -> markup.Bundle:
+    command, parts = "%context tasks {} " + task.id, [markup.remark(status(task))]
     if task.state in UNFINISHED:
         hint = f"`{command.format('wait')}` waits for it; `{command.format('cancel')}` stops it."
-        return TaskSummary(status(task), remarks=[hint])
-    remarks = [task.problem, *environment.remarks]
-    if environment.waiting:
-        remarks.append(f"`{command.format('wait')}` brings back {', '.join(environment.waiting)}.")
+        return markup.joined(*parts, markup.remark(hint))
+    remarks = [task.problem, *place.remarks]
+    if place.waiting:
+        remarks.append(f"`{command.format('wait')}` brings back {', '.join(place.waiting)}.")
     if task.changes == "pending":
         remarks.append(
             f"`{command.format('apply')}` makes these changes to your files; "
@@ -76,7 +76,9 @@ def summary(task: r.Delegated, child: Session, diff: str, environment: Environme
         )
     if len(diff) > _SHOWN_CHARS:
         diff = f"{diff[:_SHOWN_CHARS]}\n[the rest: {command.format('transcript')}]"
-    return TaskSummary(status(task), answer(task, child), diff, list(filter(None, remarks)))
+    parts += [markup.prose(words)] if (words := answer(task, child)) else []
+    parts += [markup.code("changes", diff, "diff")] if diff else []
+    return markup.joined(*parts, *map(markup.remark, filter(None, remarks)))
 
 
 def answer(task: r.Delegated, child: Session) -> str:
@@ -84,7 +86,7 @@ def answer(task: r.Delegated, child: Session) -> str:
 
 
 def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> Iterator[Output]:
-    """Its steps in full, as the output of one run of the parent's, where they can be searched."""
+    """Return the task's steps as outputs, so that the parent can store and search them."""
 
     def pieces() -> Iterator[str]:
         for run in filter(child.store.has, child.view.runs):
@@ -92,7 +94,8 @@ def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> 
             yield from child.store.chunks(run)
         if diff:
             yield f"\n=== diff ===\n{diff}"
-        # Only if it must be: figures in an output count as traced, and these are a model's.
+        # The report is stored only if it was cut short, because a figure in a stored output
+        # counts as traced, and the report's figures are only a model's words.
         if _within(session, words := answer(task, child), 1000) != words:
             yield f"\n=== report ===\n{words}"
 

@@ -106,7 +106,7 @@ def _is_database(value: Any) -> bool:
 
 
 def _database(connection: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
-    """Only its catalogue is read."""
+    """List a database's tables and columns from its catalogue, without reading any rows."""
     if _library(connection) == "sqlalchemy":
         import sqlalchemy
 
@@ -139,7 +139,7 @@ def _as_plain_columns(data: Any) -> Any:
 def _statistics(column: Any, sample: Any) -> Iterator[str]:
     mark = "~" if len(sample) < len(column) else ""
     missing, sample = column.null_count(), sample.drop_nulls()
-    if mark and len(column) - missing <= _SAMPLE_ROWS:  # a sample could miss all that it has
+    if mark and len(column) - missing <= _SAMPLE_ROWS:  # A sample could miss every value.
         mark, sample = "", column.drop_nulls()
 
     def commonest() -> str:
@@ -162,11 +162,11 @@ def _statistics(column: Any, sample: Any) -> Iterator[str]:
 
 
 def _cell(value: Any) -> str:
-    return _Brief(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
+    return _BriefRepr(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
 
 
 def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
-    brief = _Brief(hidden)
+    brief = _BriefRepr(hidden)
     if _library(value) == "dask" and hasattr(type(value), "dtype"):
         shape = f", shape {value.shape}" if _type_of(value) == "dask.Array" else ""
         yield f"Lazy, so nothing was computed. {value.dtype}{shape}, {value.npartitions} partitions"
@@ -193,7 +193,7 @@ def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
             yield f"Its class offers: {', '.join(offered)}"
 
 
-class _Brief(reprlib.Repr):
+class _BriefRepr(reprlib.Repr):
     def __init__(self, hidden: set[int]) -> None:
         super().__init__()
         self._hidden = hidden

@@ -1,4 +1,4 @@
-"""The way that every call takes: check it, show it, have it approved, run it, keep its result."""
+"""The steps of every tool call: check it, show it, have it approved, run it, store its result."""
 
 import json
 from dataclasses import replace
@@ -26,7 +26,7 @@ from memdir.text import shorten
 def attempt(context: ToolContext, approval: Approval, name: str, given: Block) -> Outcome:
     try:
         tool = context.tools.checked(name, given)
-        shown = preview(context, tool, given)
+        shown = _preview(context, tool, given)
     except Exception as error:
         return _failed(context, name, error)
     if shown.effect in NEEDS_APPROVAL:
@@ -86,8 +86,8 @@ def _ask_and_perform(
     return replace(outcome, content=outcome.content + text_blocks(told))
 
 
-def preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
-    """With its effect filled in."""
+def _preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
+    """Return the call's preview, with the tool's effect where the preview names none."""
     given = tool.aliases.real(given)
     if tool.preview:
         shown = tool.preview(context, **given)
