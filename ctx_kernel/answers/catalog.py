@@ -29,7 +29,7 @@ class Answers:
 
     @property
     def store(self) -> RecordingStore:
-        """It is read anew once an erasure or a new session has replaced the records."""
+        """The recordings, read anew once an erasure or a new session has replaced the records."""
         with self.session.lock:
             if self._store.records is not self.session.records:
                 self._store = RecordingStore(self.session)
@@ -65,7 +65,7 @@ class Answers:
         redraw(*marks.marked(answer, metadata, self.store.marks.get(recording)))
 
     def set_marks(self, recordings: list[str], undone: bool) -> list[TakenBack]:
-        """Mark these as taken back, or as brought back again, and show that in their cells."""
+        """Mark recordings as taken back, or as brought back again, and show that in their cells."""
         made = [TakenBack(each, time.time(), undone) for each in recordings]
         for mark in made:
             self.store.mark(mark)

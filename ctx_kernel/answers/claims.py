@@ -40,9 +40,9 @@ Cited = tuple[str, ...]
 class Claim:
     figure: Figure
     cited: Cited
-    words: str  # that say what it is a figure of
+    words: str  # the sentence, or the table's labels, that say what the figure measures
     sentence: int  # a table's row counts as one
-    stretch: tuple[str, int]  # the plain words that hold it, and how many such came before
+    stretch: tuple[str, int]  # the text token that holds it, and which occurrence of that text
 
 
 @dataclass
@@ -62,7 +62,7 @@ def with_plain_citations(text: str) -> str:
 
 
 def as_read(answer: str) -> str:
-    """The Markdown that claims are read from. A citation written as code could not be a link."""
+    """Return the Markdown to read claims from. Citations lose backticks, so they can be links."""
     return re.sub(r"`(run-\d+)`", r"\1", with_plain_citations(answer))
 
 
@@ -83,7 +83,7 @@ def claims_in(answer: str) -> list[Claim]:
     return list(filter(_is_checked, claims))
 
 
-_Block = tuple[str, list[list[_Passage]]]  # its kind and its rows; outside tables, of one passage
+_Block = tuple[str, list[list[_Passage]]]  # a kind and rows; a row of prose has one passage
 
 
 def _blocks(tokens: list[Any]) -> list[_Block]:
@@ -119,7 +119,7 @@ def _words(token: Any) -> str:
 
 
 def _caption(blocks: list[_Block], at: int) -> Cited:
-    """What a source line under this block cites, and the line that introduces it."""
+    """Return the runs cited by a source line under this block, or by the line above it."""
     cited: list[str] = []
     for kind, rows in blocks[at + 1 : at + 2]:
         if kind == "paragraph_open" and _ONLY_CITATIONS.fullmatch(rows[0][0].text):
@@ -159,7 +159,7 @@ def _in_prose(passage: _Passage, caption: Cited, numbers: Iterator[int]) -> Iter
 
 
 def _figures(passage: _Passage) -> Iterator[tuple[int, Figure, tuple[str, int]]]:
-    """With its offset in the passage. The figure's own `start` is within its stretch."""
+    """Yield (offset in the passage, figure, stretch). A figure's `start` is within its stretch."""
     for figure in figures_in(passage.text):
         for offset, stretch in passage.stretches.items():
             if offset <= figure.start < offset + len(stretch[0]):

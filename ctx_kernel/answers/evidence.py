@@ -28,15 +28,15 @@ Basis = Literal["output", "code", "arithmetic", "memory or variable", "question"
 
 _LONG_WORD = re.compile(r"[^\W\d_]{3,}")
 _MOST_LIKELY = 5
-_MOST_OPERANDS = 4  # of more, some sum or ratio would fit by chance
-_SCANNED_CHARS = 1 << 20  # of a longer output, also the parts that the model was shown
+_MOST_OPERANDS = 4  # With more operands, some sum or ratio would fit by chance.
+_SCANNED_CHARS = 1 << 20  # Beyond this, only the parts that the model saw are scanned.
 
 
 @dataclass(frozen=True)
 class Finding:
     claim: Claim
     basis: Basis
-    run: str = ""  # that holds the figure; if it fails, one that was not cited
+    run: str = ""  # the run that holds the figure; an uncited run if the check fails
     quote: Quote | None = None
     working: str = ""  # the arithmetic that gives it
 
@@ -46,14 +46,14 @@ class Finding:
 
 
 def findings(session: Session, answer: str) -> list[Finding]:
-    """One for each figure that is checked, in the answer's order."""
+    """Return a finding for each figure that is checked, in the answer's order."""
     checker = _Checker(session, claims.citations_in(answer))
     sentences = groupby(claims.claims_in(answer), lambda claim: claim.sentence)
     return [x for _, sentence in sentences for x in checker.check(list(sentence))]
 
 
 def trace(session: Session, answer: str) -> tuple[list[str], list[str]]:
-    """The runs that the answer rests on, and its figures that fail."""
+    """Return the runs that the answer rests on, and the figures that fail their check."""
     found, view = findings(session, answer), session.view
     cited = (x for x in claims.citations_in(answer) if x in view.runs and not view.runs[x].erased)
     used = (x.run for x in found if x.run and not x.fails and x.run not in view.outdated)
@@ -62,9 +62,9 @@ def trace(session: Session, answer: str) -> tuple[list[str], list[str]]:
 
 
 def found_nowhere(session: Session, answer: str, turn: list[r.Record]) -> list[str]:
-    """For a model that cites nothing: figures, even in code, that no output or prompt has.
+    """Return the figures, even in code, that no output or prompt has. Citations are ignored.
 
-    Its steps of earlier turns do not count, since it repeats their results for new questions.
+    Steps of earlier turns do not count, since a small model repeats them for new questions.
     """
     tokens = (each for block in markdown().parse(answer) for each in block.children or [block])
     texts = (x.content for x in tokens if x.type in ("text", "code_inline", "fence", "code_block"))
@@ -83,7 +83,7 @@ def found_nowhere(session: Session, answer: str, turn: list[r.Record]) -> list[s
 
 
 def likely_sources(session: Session, answer: str, has_steps: bool) -> list[str]:
-    """For an answer that names no run and no figure: the user's outputs that it may speak of."""
+    """Guess which of the user's outputs an answer speaks of, if it names no run or figure."""
     view, words = session.view, set(_LONG_WORD.findall(answer.lower()))
     in_view = (run for result in view.results() if not result.cleared for run in result.runs)
     cells = (view.runs[name] for name in dict.fromkeys(in_view) if name not in view.outdated)
@@ -138,7 +138,7 @@ class _Checker:
         return Finding(claim, "memory or variable" if is_known else "none")
 
     def _in_outputs(self, claim: Claim, ids: Iterable[str], is_far: bool = False) -> Finding | None:
-        """`is_far`: a short figure then counts only on a line that shares a word with the claim."""
+        """Find the figure in these runs. If `is_far`, a short figure needs a matching label."""
         figure, unrelated = claim.figure, None
         for name in filter(self._runs.__contains__, ids):
             output = _Output.of(self._session, self._runs[name])
@@ -154,7 +154,7 @@ class _Checker:
         return None if is_far else unrelated
 
     def _in_code(self, claim: Claim) -> Finding | None:
-        """A threshold or a setting, such as the 20% of `test_size=0.2`."""
+        """Find the figure as a constant in the code, such as the 20% of `test_size=0.2`."""
         for run in (self._runs[x] for x in claim.cited or self._near if x in self._runs):
             if run.origin in ("markdown", "tool"):
                 continue
@@ -255,7 +255,7 @@ def _prompts(session: Session) -> Iterator[str]:
 
 
 def _background(session: Session) -> Iterator[str]:
-    """What the model was told that has no run to cite."""
+    """Yield the texts that the model was given and that have no run to cite."""
     for record in session.records:
         match record:
             case r.Notice(topic="memory") | r.StateNotice(topic="index" | "AGENTS.md" | "rules"):

@@ -83,7 +83,7 @@ class Figure:
     start: int
     value: float  # as written, with its unit applied
     ranges: tuple[tuple[float, float], ...]  # the values that would be written so
-    digits: int = 0  # the significant ones
+    digits: int = 0  # how many are significant
     sign: str = ""  # "+" or "-", if one is written
     is_bound: bool = False  # as in "over 40"
     is_lone_digit: bool = False  # with no unit
@@ -113,7 +113,7 @@ class Number(NamedTuple):
 
 
 def figures_in(words: str) -> Iterator[Figure]:
-    """Each with the leeway that its rounding and the words before it give."""
+    """Yield each figure, with the range that its rounding and a word such as "about" allow."""
     for found, value in _written_in(_blanked(_LABEL, words)):
         before = words[max(0, found.start() - 20) : found.start()]
         hedge, sign = _HEDGE.search(before), _SIGN.search(before)
@@ -139,7 +139,7 @@ def figures_in(words: str) -> Iterator[Figure]:
 
 
 def exact_figures_in(words: str) -> Iterator[Figure]:
-    """All of them, each to its last digit, and with its minus sign if it has one."""
+    """Yield every figure, labels included, exact to its last digit and with its minus sign."""
     for found, value in _written_in(words):
         low, high = float(value - _half_step(value)), float(value + _half_step(value))
         if _MINUS.search(words[max(0, found.start() - 2) : found.start()]):
@@ -148,7 +148,7 @@ def exact_figures_in(words: str) -> Iterator[Figure]:
 
 
 def numbers_in(text: str) -> Sequence[float]:
-    """Sorted, in every reading: `1,250` may be one number or two fields, and `-3` also gives 3."""
+    """Return every reading, sorted: `1,250` may be one number or two, and `-3` also gives 3."""
     numbers = set(map(float, _PLAIN_NUMBER.findall(text)))
     for digits in set(_NEGATIVE.findall(text)):
         numbers |= {-float(digits.replace(",", "")), -float(digits.partition(",")[0])}
@@ -198,7 +198,7 @@ def _half_step(value: Decimal) -> Decimal:
 
 
 def _scaled(low: float, high: float, found: re.Match[str]) -> tuple[tuple[float, float], ...]:
-    """Unscaled too: a table may be in millions, or in percent, already."""
+    """Return the range with and without its unit, since a table may be in millions already."""
     return tuple((low * scale, high * scale) for scale in dict.fromkeys([_scale(found), 1]))
 
 

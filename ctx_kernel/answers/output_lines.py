@@ -25,7 +25,7 @@ class Quote:
     value: float
     line: str
     column: str  # empty if it is in no table
-    likeness: int  # to the claim, by the words that they share
+    likeness: int  # how many words it shares with the claim, weighted
 
 
 class Quotable:
@@ -33,7 +33,7 @@ class Quotable:
         self._text, self._numbers = text, numbers_with_places(text)
 
     def best_for(self, figure: Figure, words: str) -> Quote | None:
-        """Of the numbers that could have given it, the one whose labels are most like `words`."""
+        """Quote the matching number whose row and column labels are most like `words`."""
         stems = _stems(words)
         quotes = (self._quote(x, stems) for x in islice(self._matches(figure), _MOST_COMPARED))
         return max(

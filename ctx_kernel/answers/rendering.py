@@ -24,7 +24,7 @@ _MARK = "text-decoration: underline wavy var(--jp-warn-color1, #f57c00); cursor:
 
 
 def renumbered(text: str, runs: dict[str, str]) -> str:
-    """Ids belong to one session, and in another they would name other runs."""
+    """Rewrite citations to this session's run ids, since recorded ids would name other runs."""
     text = claims.with_plain_citations(text)
     return CITATION.sub(lambda found: runs.get(found[0], claims.FOREIGN_RUN), text)
 
@@ -32,7 +32,7 @@ def renumbered(text: str, runs: dict[str, str]) -> str:
 def shown(
     session: Session, answer: str, untraced: list[str], cell_of: Callable[[r.Ran], str]
 ) -> markup.Bundle:
-    """Of the figures that fail, only those in `untraced` are marked."""
+    """Render an answer. A figure that fails its check is marked only if it is in `untraced`."""
     found = evidence.findings(session, answer)
     found = [x for x in found if not x.fails or x.claim.figure.text in untraced]
     by_stretch, seen = defaultdict(list), Counter[str]()

@@ -55,14 +55,14 @@ class Status:
 
     @property
     def why_out_of_date(self) -> str:
-        """Empty unless the answer is known to be out of date."""
+        """The reason why the answer is out of date, or an empty string if none is known."""
         if runs := ", ".join(each.run for each in self.changed):
             return f"{runs} gave another result than the one that it rests on."
         return self.changed_input and f"It rests on {self.changed_input}, which has changed."
 
 
 def status_of(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> Status:
-    """By the latest runs of the session."""
+    """Judge a recorded answer against the session's latest runs."""
     return Status.of(_comparisons(entry, store), changed_input(entry, store, lineage))
 
 

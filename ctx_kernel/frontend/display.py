@@ -1,4 +1,4 @@
-"""The user, as reached through the cell that is running."""
+"""Show things to the user, and ask them questions, through the cell that is running."""
 
 import threading
 import time
@@ -62,7 +62,7 @@ class CellUser:
             self._answer = self._show_redrawable(markup.prose(text), "aside")
 
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
-        """In place of the model's latest words, if it has just streamed them."""
+        """Show the answer, in place of the model's latest words if it has just streamed them."""
         handle, self._answer = self._answer or self._show_redrawable(bundle, "answer"), None
         redrawable = as_redrawable(self._shell, handle.display_id)
 
@@ -78,7 +78,7 @@ class CellUser:
         self._answer = None
         for each in self.earlier_exhibits:
             display(each.data, raw=True, metadata=each.metadata)
-        # Shown now, a saved output would become trusted, so only what cannot act is.
+        # A saved output would become trusted if shown now, so only pictures are shown.
         for output in saved if not self.earlier_exhibits else ():
             if picture := output.get("data", {}).get("image/png"):
                 display({"image/png": picture}, raw=True, metadata=output.get("metadata"))
@@ -136,7 +136,7 @@ class CellUser:
         self._updated_at = time.monotonic()
 
     def _show_late(self) -> None:
-        """On the timer's thread, which may update a display but not make one."""
+        """This runs on the timer's thread, which may update a display but not make one."""
         with self._streaming:
             self._catch_up = None
             if self._text and self._draft:

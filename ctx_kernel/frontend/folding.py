@@ -36,7 +36,7 @@ class Shown:
 
 
 class Transcript:
-    """What the running cell has shown. Whoever shows something says what it is, just before."""
+    """The running cell's outputs. `role` and `run` are set just before each is shown."""
 
     def __init__(self) -> None:
         self.shown: list[Shown] = []
@@ -55,12 +55,12 @@ class Transcript:
                 each.data, each.metadata = content["data"], content.get("metadata") or {}
                 if each.role != "output" and self.role != "output":
                     each.role, each.run = self.role, self.run
-        elif kind == "clear_output":  # the step's own, which is not meant for the steps before it
+        elif kind == "clear_output":  # A step clears only its own outputs, not earlier steps.
             while self.shown and self.shown[-1].role == "output":
                 self.shown.pop()
 
     def folded(self, failed_runs: set[str]) -> list[Shown]:
-        """In their new order. Empty if there is nothing to fold, or no answer to put first."""
+        """Return the outputs in their folded order, or none if there is no answer or no step."""
         shown = [x for x in self.shown if x.role != "spent" and (x.printed or any(x.data.values()))]
         answers = [each for each in shown if each.role == "answer"]
         steps = [each for each in shown if each.role in ("step", "struck")]
@@ -90,7 +90,7 @@ class Transcript:
 
 
 def _is_exhibit(each: Shown) -> bool:
-    """A chart or a table."""
+    """Whether the output is a chart or a table."""
     if each.printed:
         return len(each.printed.splitlines()) in _TABLE_LINES
     lines = str(each.data.get("text/plain", "")).splitlines()
@@ -99,7 +99,7 @@ def _is_exhibit(each: Shown) -> bool:
 
 
 def _is_live(each: Shown) -> bool:
-    """It would not survive as text or a picture: a widget, an interactive chart, a task's card."""
+    """Whether folding would break the output, as it would a widget or an interactive chart."""
     is_interactive = any(kind.startswith("application/") for kind in each.data)
     has_script = "<script" in str(each.data.get("text/html", ""))
     is_vector = "image/svg+xml" in each.data

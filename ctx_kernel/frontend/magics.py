@@ -107,7 +107,7 @@ class AgentMagics(Magics):
 
     @contextmanager
     def _folding(self, user: CellUser) -> Iterator[None]:
-        """Only where the cell is one prompt, since all of its outputs are replaced."""
+        """Fold the steps at the end. That replaces all outputs, so the cell must be one prompt."""
         recorder = self.loader.recorder
         if not (self._sidebar and recorder.current.cell.is_one_prompt):
             yield

@@ -1,4 +1,4 @@
-"""The session, drawn in plain text, which every front end shows and none interprets."""
+"""Draw the session in plain text, which every front end shows and none interprets."""
 
 import time
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Terminal IPython, as far as it goes. It has no kernel: whatever it shows, it prints."""
+"""Reach the user in terminal IPython, which has no kernel and can only print."""
 
 import getpass
 import sys

@@ -52,7 +52,7 @@ def _waiters(task: Any) -> int:
 
 @contextmanager
 def _entered_loop() -> Iterator[tuple[asyncio.AbstractEventLoop, asyncio.Task[Any] | None]]:
-    """Yields the loop to turn, and the task that was running, which is set aside meanwhile."""
+    """Yield the loop to turn, and the task that was running, which is set aside meanwhile."""
     running = asyncio._get_running_loop()
     loop = running or get_asyncio_loop()  # in a terminal, the one that the user's cells await on
     is_foreign = not isinstance(loop, asyncio.BaseEventLoop)
@@ -73,7 +73,7 @@ def _entered_loop() -> Iterator[tuple[asyncio.AbstractEventLoop, asyncio.Task[An
 
 @contextmanager
 def _turning(loop: Any) -> Iterator[Callable[[], None]]:
-    """Yields a function that runs one iteration of the loop."""
+    """Yield a function that runs one iteration of the loop."""
     ready, counted = loop._ready, len(loop._ready)
     held: list[asyncio.Handle] = []
 

@@ -58,7 +58,7 @@ class Capture:
         self._spool = spool
         self.disk_error: OSError | None = None
         self._extents: list[range] = []
-        self._entered: list[str] = []  # widgets in their `with` block, of which the last gets all
+        self._entered: list[str] = []  # widgets in a `with` block; the innermost gets output
         self._clear()
 
     def __bool__(self) -> bool:
@@ -77,7 +77,7 @@ class Capture:
             self._add_output(kind, content)
 
     def update(self, content: dict[str, Any]) -> None:
-        """Of a display that has an id, if it is one of these."""
+        """Replace the data of the display with this id, if that display was captured here."""
         if (display_id := (content.get("transient") or {}).get("display_id")) in self._displays:
             self._displays[display_id] = _serialised(content["data"])
         for widget in self._widgets.values():
@@ -103,7 +103,7 @@ class Capture:
         self._tail: deque[tuple[bytes, int]] = deque()
         self._size = self._tail_size = self._dropped = 0
         self._clear_at_next = False
-        self._displays: dict[str, bytes] = {}  # the latest data of those that have an id
+        self._displays: dict[str, bytes] = {}  # the latest data, by display id
         self._widgets: dict[str, Capture] = {}
 
     def _follow_widget(self, id: str, message: dict[str, Any]) -> None:

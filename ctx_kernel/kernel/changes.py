@@ -14,7 +14,7 @@ class VariableChange:
     kind: Literal["new", "rebound", "changed", "deleted"]
     what: str  # such as "1,338 → 47 rows"
     values: str = ""  # such as "3 → 4", if they are small and not private
-    only_adds: bool = False  # columns, so that what was read from it still holds
+    only_adds: bool = False  # It only gained columns, so what was read from it still holds.
     part: int = 0  # the id of what changed, if that is inside the variable
 
 
@@ -25,7 +25,7 @@ def for_user(changes: list[VariableChange]) -> str:
 
 
 def for_model(changes: list[VariableChange]) -> str:
-    """Without values, which would stay in the conversation if their cell were made private."""
+    """Leave out values, which would stay in the conversation if their cell were made private."""
     kinds = {"new": "new, ", "rebound": "rebound, ", "changed": "in place, ", "deleted": ""}
     existing_first = sorted(changes, key=lambda each: each.kind == "new")
     return "\n".join(at_most([f"{x.name}: {kinds[x.kind]}{x.what}" for x in existing_first]))

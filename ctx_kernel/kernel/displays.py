@@ -9,7 +9,7 @@ def page_of(shell: Any) -> str:
 
 
 def as_redrawable(shell: Any, display_id: str) -> dict[str, Any]:
-    """Metadata for such an output, since Jupyter's own ids are lost in a reload."""
+    """Return metadata that names a redrawable output, since a reload loses Jupyter's own ids."""
     is_from_jupyterlab = "recordTiming" in (shell.kernel.get_parent("shell").get("metadata") or {})
     name = {"id": display_id, "page": page_of(shell)}
     return {"ctx_kernel_display": name} if is_from_jupyterlab else {}

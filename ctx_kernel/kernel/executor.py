@@ -33,7 +33,7 @@ class Executor:
         self._cell: OwnCell | None = None
 
     def run(self, code: str, cell: OwnCell | None = None) -> tuple[Execution, bool]:
-        """Also whether it ran to its end. Its outputs go to `cell`, or else to the running one."""
+        """Return the execution and whether it finished. Outputs go to `cell`, if one is given."""
         error, self._cell = None, cell
         with (
             self._recorder.capturing(cell.request if cell else "") as capture,
@@ -75,7 +75,7 @@ class Executor:
             self._finish_statement(eval(statement, shell.user_global_ns, shell.user_ns))
 
     def _execute_awaiting(self, compiled: list[CodeType]) -> None:
-        """All in one task, as IPython runs a cell that awaits."""
+        """Run all the statements in one task, as IPython runs a cell that awaits."""
         is_over = False
 
         async def statements() -> None:
@@ -109,7 +109,7 @@ class Executor:
             raise KeyboardInterrupt
 
     def _show_leftovers(self) -> None:
-        """What IPython would show only when the whole cell ends."""
+        """Show the figures and help pages that IPython would hold until the whole cell ends."""
         if inline := sys.modules.get("matplotlib_inline.backend_inline"):
             inline.flush_figures()
         for payload in self._shell.payload_manager.read_payload():

@@ -1,4 +1,4 @@
-"""Feed the notebook object from the page, the file and the executions, in the order of events."""
+"""Update the `Notebook` from the page, the file and the executions, in the order of events."""
 
 import os
 from pathlib import Path
@@ -17,8 +17,8 @@ class Feed:
         self._shell, self._settings, self.recorder = shell, settings, recorder
         self.path: Path | None = None
         self.problem = ""  # why the file cannot be read
-        self.deleted: list[str] = []  # keys, until they are recorded
-        self.runs: dict[str, CellRun] = {}  # by key, the latest in this kernel
+        self.deleted: list[str] = []  # the keys of deleted cells, until they are recorded
+        self.runs: dict[str, CellRun] = {}  # the latest run of each cell, by its key
         self._private_runs: list[CellRun] = []
         self._version: object = None
 
@@ -40,7 +40,7 @@ class Feed:
         self.path = path
 
     def evidence(self) -> list[Cell]:
-        """The cells by which its session is recognised, before there is a notebook object."""
+        """Return the cells by which the notebook's session is found, before a `Notebook` exists."""
         listed = self.recorder.page or self._read()
         recorder = self.recorder
         ran = (x.cell for x in recorder.pending_runs if not (listed and x is recorder.current))

@@ -1,4 +1,4 @@
-"""The notebook's own kernel, as the agent has it: each step is watched, and can be taken back."""
+"""Run the agent's steps in the notebook's kernel, and watch them so that they can be undone."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -56,7 +56,7 @@ class LiveKernel(Kernel):
         return next_count(self._shell)
 
     def run_cell(self, cell: Cell, request: str) -> Execution:
-        """With no `request` to send them under, its outputs show in the running cell."""
+        """Run a notebook cell. With no `request` of its own, it shows in the running cell."""
         own = OwnCell(self._shell, cell.source, request) if request else None
         run = CellRun(cell, count=own.count if own else cell.count)
         self._recorder.events.append(run)
@@ -66,7 +66,7 @@ class LiveKernel(Kernel):
         return self._executor.run(code)[0]
 
     def assign(self, name: str, value: object, cell: str = "") -> list[VariableChange]:
-        """`cell`: the one that launched the sub-agent that made it."""
+        """Set a variable that a sub-agent made. `cell` is the cell that launched the sub-agent."""
         with self.snapshots.watching("") as changes:
             self._shell.user_ns[name] = value
         self.snapshots.deltas[-1].cell = cell
@@ -91,7 +91,7 @@ class LiveKernel(Kernel):
     def _tellable(
         self, changes: list[VariableChange], open_names: Iterable[str] = ()
     ) -> list[VariableChange]:
-        """Without imports, without values unless they are open, and without what is private."""
+        """Leave out imports, the details of private variables, and values outside `open_names`."""
         told, private = [], self._private_tables()
         for each in changes:
             if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
@@ -123,7 +123,7 @@ class LiveKernel(Kernel):
         return self.tracer.open_names(self._masks.private_names | self._masks.sealed_names)
 
     def _private_tables(self) -> set[int]:
-        """By identity, since another name or a container may hold one too."""
+        """Return the ids of private tables, since another name or a container may hold them too."""
         values = map(self._shell.user_ns.get, self._masks.private_names)
         return set(map(id, filter(is_table, values)))
 

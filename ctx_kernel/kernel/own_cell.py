@@ -14,7 +14,7 @@ def next_count(shell: Any) -> int:
 
 
 class OwnCell:
-    """Its outputs name a request that no front end has made. Our extension knows where they go."""
+    """Sends outputs under a made-up request id, by which our extension finds their cell."""
 
     def __init__(self, shell: Any, source: str, request: str) -> None:
         self._shell, self.request, self.count = shell, request, next_count(shell)

@@ -19,7 +19,7 @@ class Execution:
     outputs: Iterable[Output]  # read once; it may be far larger than memory should hold
     interrupted: bool = False
     changes: list[VariableChange] = field(default_factory=list)
-    inspects: str = ""  # the variable of which it is a profile
+    inspects: str = ""  # the variable that it profiles, if any
     trace: Traced | None = None
     warning: str = ""  # for the user
 
@@ -33,16 +33,16 @@ class Kernel(Protocol):
         return Snapshots({}, dict, lambda: 0)
 
     def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
-        """Undo them. Returns their inverse, what came back, and why the rest did not."""
+        """Undo the deltas. Return their inverse, what came back, and why the rest did not."""
         return self.snapshots.undo(deltas)
 
     def run(self, code: str) -> Execution: ...
 
     def variables(self) -> dict[str, str]:
-        """Each live name with a line about it."""
+        """Map each variable's name to a line that describes it."""
 
     def known_variables(self, masks: Masks) -> dict[str, str]:
-        """The same, with small values added and with nothing that a model may not know."""
+        """Describe the variables for a model: add small values, and mask what is private."""
         described = self.variables()
         shown = {name: f"{described[name]} = {text}" for name, text in self.small_values().items()}
         return masks.variables(described | shown)
@@ -52,16 +52,16 @@ class Kernel(Protocol):
         return self.run(code)
 
     def small_values(self) -> dict[str, str]:
-        """By name, those that owe nothing to what is private."""
+        """Map names to their values as code, for small values that have no private origin."""
         return {}
 
     def would_change(self, code: str) -> list[str]:
-        """The user's variables that the code looks set to change."""
+        """Name the user's variables that the code looks set to change."""
         return []
 
     def file_written(self, path: Path, old: bytes | None) -> None:
         return None
 
     def acted_outside(self, name: str) -> None:
-        """A tool or a function of this name may have done what no rewind can undo."""
+        """Note that this tool or function may have done something that no rewind can undo."""
         return

@@ -20,8 +20,8 @@ from ctx_kernel.notebook.startup_copy import StartupCopy
 @dataclass(eq=False)
 class CellRun:
     cell: Cell  # it gets its key once the notebook has taken this in
-    deleted: list[str] = field(default_factory=list)  # ids, since the run before
-    tells_tags: bool = False  # its front end would have, had the cell any
+    deleted: list[str] = field(default_factory=list)  # the ids of cells deleted since the last run
+    tells_tags: bool = False  # whether its front end sends a cell's tags
     at: float = field(default_factory=time.time)
     count: int = 0  # as in `In[7]`, once it has ended
     bound: set[str] = field(default_factory=set)  # the names that it bound, if it is private
@@ -80,16 +80,16 @@ class Recorder:
 
     @property
     def pending_runs(self) -> list[CellRun]:
-        """Those that the notebook has yet to take in, private ones too."""
+        """The runs that the `Notebook` has yet to take in, including those of private cells."""
         return [event for event in list(self.events) if isinstance(event, CellRun)]
 
     def show_page(self, cells: list[Cell]) -> None:
-        """From any thread."""
+        """Note the cells that the page now shows. Any thread may call this."""
         self.page = cells
         self.events.append(PageShown(cells))
 
     def take(self) -> list[Captured]:
-        """The outputs since the last call. A cell that is awaiting something keeps its own."""
+        """Hand over the outputs since the last call, except those of a cell that still runs."""
         with self._lock:
             running = self._listening.get(self._request) if self.is_running else None
             taken = [each for each in self._captured if each.capture is not running]
@@ -103,7 +103,7 @@ class Recorder:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For our own output. What the cell prints afterwards is captured again."""
+        """Leave our own output uncaptured. What the cell prints afterwards is captured again."""
         _flush()
         was_listening = self._listening.pop(self._request, None) is not None
         yield
@@ -113,7 +113,7 @@ class Recorder:
 
     @contextmanager
     def capturing(self, request: str = "") -> Iterator[Capture]:
-        """For one step of the agent's, whose outputs may go under a request of their own."""
+        """Capture one step of the agent's, whose outputs may go under a request of their own."""
         request = request or self._request
         _flush()
         self._note_environment()
@@ -135,7 +135,7 @@ class Recorder:
             self._mirror = None
 
     def warn_of_disk(self, error: OSError) -> str:
-        """The warning, the first time only."""
+        """Return a warning about the disk the first time, and an empty string after that."""
         if self._warned:
             return ""
         self._warned = True

@@ -24,7 +24,7 @@ class Tee:
         self._iopub.send_multipart = self._teed_frames
 
     def request(self, info: Any) -> dict[str, Any]:
-        """The one that the running cell came in."""
+        """Return the request that the running cell came in."""
         return dict(self._kernel.get_parent())
 
     def close(self) -> None:
@@ -62,7 +62,7 @@ class TerminalTee:
         sys.stdout, sys.stderr = _Copying(sys.stdout, self), _Copying(sys.stderr, self)
 
     def request(self, info: Any) -> dict[str, Any]:
-        """The running cell, in the shape of a kernel's request."""
+        """Return the running cell in the shape of a kernel's request."""
         self._id = str(self._shell.execution_count)
         return {"header": {"msg_id": self._id}, "content": {"code": info.raw_cell} if info else {}}
 

@@ -32,14 +32,14 @@ class Tracer:
         self._namespace, self._values = namespace, values
         self._definitions: dataflow.Definitions = {}
         self._keys: set[str] = set()  # the words so far that may have named a column
-        # For each name whose making was seen, and did not look secret: all that it was made from.
+        # The names that each variable was made from, if we saw it made and nothing looked secret.
         self._origins: dict[str, frozenset[str]] = {}
         self._earlier_origins: dict[str, frozenset[str]] = {}  # of the values that may come back
         self._salt = secrets.token_hex()  # a small value could be guessed from a plain digest
 
     @contextmanager
     def looking_once(self) -> Iterator[None]:
-        """For many cells in a row. IPython adds names for each cell, so a look grows with them."""
+        """Read the namespace once for many cells, since it grows with each cell that runs."""
         look, values = self._values, self._values()
         self._values = lambda: values
         try:
@@ -48,7 +48,7 @@ class Tracer:
             self._values = look
 
     def of_cell(self, run: CellRun, rewritten: set[str], failed: bool) -> Traced:
-        """After the fact. `rewritten` are the names that later cells have written since."""
+        """Trace a cell that ran earlier. `rewritten` are the names that later cells wrote."""
         flows = dataflow.statements(run.cell.source, self._definitions)
         flow, values = dataflow.combined(flows), self._values()
         in_place = self._with_aliases(flow.changes | flow.sets_keys.keys())
@@ -83,12 +83,12 @@ class Tracer:
         return self._traced(run, flows, written, only_adds, set())
 
     def note_unseen(self, name: str) -> None:
-        """It has a value whose making was not seen."""
+        """Note that we did not see how this variable got its value."""
         self._keep_origins([name])
         self._origins.pop(name, None)
 
     def note_restored(self, names: list[str]) -> None:
-        """Each now has one of its earlier values, so it is as private as any of them was."""
+        """Treat each restored variable as being as private as any of its earlier values."""
         self._keep_origins(names)
         for name in names:
             self._origins.pop(name, None)
@@ -101,7 +101,7 @@ class Tracer:
         return [name for name in values if name in names and type(values[name]) is not ModuleType]
 
     def open_names(self, hidden: Iterable[str]) -> set[str]:
-        """Those whose values owe nothing to the hidden ones, nor to anything that looks secret."""
+        """Return the names that derive from nothing that is `hidden` or looks secret."""
         hidden = set(hidden)
         return {name for name, origins in self._origins.items() if origins.isdisjoint(hidden)}
 
@@ -152,13 +152,13 @@ class Tracer:
             self._origins.pop(name, None)
 
     def _with_aliases(self, names: set[str]) -> set[str]:
-        """Of those that can change in place."""
+        """Return every name for the objects behind `names` that can change in place."""
         values = self._values()
         objects = {id(values[x]) for x in names & values.keys() if reach.saver_of(values[x])}
         return {name for name, value in values.items() if id(value) in objects}
 
     def _digest(self, name: str) -> str:
-        """Empty unless equal digests mean equal values."""
+        """Digest a variable's value. Return nothing where equal digests could hide a difference."""
         value = self._namespace.get(name)
         with suppress(Exception):
             if type(value) is FunctionType and name in self._definitions:

@@ -48,12 +48,12 @@ def describe(value: Any, with_members: bool = False) -> str:
 
 
 def outline(value: Any) -> str:
-    """Its type and size alone."""
+    """Describe only the value's type and size."""
     return describe(value).partition(" with ")[0]
 
 
 def small_value(value: Any) -> str:
-    """As code, or empty if it is not small. Only for what is known not to be private."""
+    """Write a small value as code, or return nothing. Never call this on a private value."""
     try:
         text = _literal(value, depth=2)
     except Exception:
@@ -62,7 +62,7 @@ def small_value(value: Any) -> str:
 
 
 def name_of(kind: type) -> str:
-    """Past any metaclass, which may raise."""
+    """Return a type's package and name without going through its metaclass, which may raise."""
     module, name = (vars(type)[key].__get__(kind) for key in ("__module__", "__name__"))
     return f"{str(module).partition('.')[0]}.{name}"
 
@@ -93,7 +93,7 @@ def _parameters(function: Any) -> Iterable[str]:
 
 
 def _nested_tables(container: Any) -> str:
-    """Such as the sheets of a workbook."""
+    """Describe the tables in a container, such as the sheets of a workbook."""
     if type(container) not in (dict, list, tuple):
         return ""
     items = container.items() if type(container) is dict else enumerate(container)

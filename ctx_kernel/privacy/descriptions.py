@@ -13,7 +13,7 @@ from ctx_kernel.journal import records as r
 class Descriptions:
     profiles: list[r.Ran] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)  # lines about variables and their changes
-    positions: set[int] = field(default_factory=set)  # of the records that hold those
+    positions: set[int] = field(default_factory=set)  # of the records that hold `texts`
 
     def taken_from(self, records: list[r.Record]) -> list[r.Record]:
         return [_without(x) if at in self.positions else x for at, x in enumerate(records)]

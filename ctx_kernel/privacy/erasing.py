@@ -24,7 +24,7 @@ _READ_CHARS = 1 << 21  # of each end of an output
 
 @dataclass
 class Erasure:
-    """What is to go."""
+    """The parts of a session that are to be erased."""
 
     runs: list[r.Ran] = field(default_factory=list)
     turns: list[TurnSpan] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Erasure:
     material: Material = field(default_factory=Material)  # what else the cells are known to hold
     open_texts: list[str] = field(default_factory=list)  # what the model may still see
     is_for_privacy: bool = True
-    cells: set[str] = field(default_factory=set)  # that an outline quotes
+    cells: set[str] = field(default_factory=set)  # the cells that an outline quotes
 
     @property
     def ids(self) -> list[str]:
@@ -44,7 +44,7 @@ class Erasure:
 
 @dataclass
 class ErasureReport:
-    """What went with it."""
+    """What an erasure changed besides the parts that it was asked to erase."""
 
     redaction: Redaction
     since: int  # the position of the first record that could hold any of it
@@ -54,7 +54,7 @@ class ErasureReport:
 
 
 def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[str]) -> Erasure:
-    """All that came of these cells. A run with one of the `fingerprints` counts as theirs too."""
+    """Collect all that came of the cells that `covers` picks, or of runs with `fingerprints`."""
     records, runs = session.records, session.view.runs
     turns = [turn for turn in scrubbing.unerased_turns(records) if covers(turn.cell)]
     tasks = {x.id: x for x in records if isinstance(x, r.Delegated) and covers(x.cell)}
@@ -76,7 +76,7 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
 
 
 def erase(session: Session, what: Erasure, project: Path) -> ErasureReport | None:
-    """None if the session held nothing of it."""
+    """Carry out the erasure. Return None if the session held nothing to erase."""
     with session.lock:
         try:
             erased = _Eraser(session, what, project).run()
@@ -135,7 +135,7 @@ class _Eraser:
         return erased
 
     def _exposures(self, tasks: list[str]) -> Iterator[int]:
-        """Positions at which the material entered the session."""
+        """Yield the positions at which the private material entered the session."""
         session, what = self._session, self._what
         yield from (turn.start for turn in what.turns)
         yield from map(session.records.index, what.rules)
@@ -165,7 +165,7 @@ class _Eraser:
         return self._all_lines if run.origin == "tool" else self._source_lines
 
     def _open_texts(self, since: int) -> Iterator[str]:
-        """What has another origin: all that came earlier, and what the user has shown since."""
+        """Yield the open texts: everything before `since`, and what the user showed later."""
         session = self._session
         yield from [*self._what.open_texts, prompt("system"), prompt("notes")]
         yield json.dumps(session.view.instructions.tools)
@@ -203,7 +203,7 @@ class _Eraser:
                     return with_texts(record, by_tool.text)
                 case r.ScratchpadEntry() if not redaction.account(record.fact):
                     return r.Erased("")
-                case r.Compacted():  # what it stood for comes back, and can be compacted anew
+                case r.Compacted():  # The turns come back, and can be compacted anew.
                     return r.Erased("")
                 case r.OutlineNotice() | r.Notice(topic="outline"):  # it may end in half a word
                     return r.Erased("")

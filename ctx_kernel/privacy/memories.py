@@ -1,4 +1,4 @@
-"""Memories that were learnt from something that has since been erased."""
+"""Erase memories that were learnt from something that has since been erased."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from memdir.history import ChangeHistory
 
 
 def erase(store: MemoryDir, written: set[str], redaction: Redaction) -> Iterator[str]:
-    """Of the memories with these ids, those that quote it. Yields what to tell the user."""
+    """Erase the private memories in `written` that quote erased text. Yield lines for the user."""
     try:
         for memory in store.memories():
             if memory.id not in written or not redaction.quotes(f"{memory.name}\n{memory.body}"):
@@ -17,7 +17,7 @@ def erase(store: MemoryDir, written: set[str], redaction: Redaction) -> Iterator
                 store.forget(memory.file)
                 ChangeHistory(store.folder).erase(memory.file)
                 yield "Erased a private memory that quoted it."
-            else:  # colleagues may have it, and git may
+            else:  # Colleagues and git may have copies, so the user must decide.
                 yield (
                     f"The shared memory {memory.id} quotes it, and is still sent. "
                     f"`%memory forget {memory.id}` deletes it."

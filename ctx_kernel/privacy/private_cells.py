@@ -44,7 +44,7 @@ class PrivateCells:
         self._others: dict[Path, object] = dict.fromkeys(read)  # other notebooks, with versions
 
     def enforce(self) -> None:
-        """Take in the latest word on each cell, and act on it. Any thread may call this."""
+        """Erase and mask the cells that are private now. Any thread may call this."""
         with self.session.lock:
             environments = self.feed.recorder.environments
             while environments:
@@ -68,7 +68,7 @@ class PrivateCells:
         self._enforced = state
 
     def watch(self, path: Path) -> None:
-        """A tool is about to read this notebook, or a file that is paired with it."""
+        """Mask another notebook's private cells, since a tool is about to read it or its pair."""
         if path not in self._others and path != self.feed.path:
             self._others = self._others | {path: None}
             self.session.record(r.NotebookRead(str(path)))
@@ -101,7 +101,7 @@ class PrivateCells:
             self.reports.append((session, what, erased))
 
     def _sweep_other_sessions(self, session: Session, cells: list[Cell]) -> None:
-        """Those that this notebook had before `%context new`, or in a second kernel."""
+        """Erase the cells from this notebook's earlier sessions, and from other kernels' too."""
         ours = session.folder
         for folder in sessions_of(self._project) if ours.identity.notebook else ():
             is_sibling = folder.identity.notebook == ours.identity.notebook
@@ -154,7 +154,7 @@ class PrivateCells:
 
 
 def _version(cell: Cell) -> str:
-    """Short, so that the source cannot be guessed from it."""
+    """Digest a cell's source and outputs, so briefly that the source cannot be guessed."""
     return digest(f"{cell.fingerprint} {cell.outputs}")[:6]
 
 

@@ -1,4 +1,4 @@
-"""How text that came from a private cell is recognised once it has been copied elsewhere.
+"""Recognise text from a private cell once it has been copied elsewhere.
 
 A traceback or a tool copies whole lines. A model picks out words, and those are told from ordinary
 ones by having no other origin in the session.
@@ -35,7 +35,7 @@ class Material:
     code: list[str] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)  # Markdown and prompts
     outputs: list[str] = field(default_factory=list)
-    descriptions: list[str] = field(default_factory=list)  # ours, so only their words tell
+    descriptions: list[str] = field(default_factory=list)  # We wrote these, so only words count.
     has_images: bool = False
 
     @classmethod
@@ -84,7 +84,7 @@ class Redaction:
         return _LITERAL.sub(lambda found: self._words(found[0]), code)
 
     def html(self, html: str) -> str:
-        """A shown answer, without the lines of erased outputs that its figures point to."""
+        """Remove from a shown answer the tooltips that quote erased outputs."""
         if "data-run=" not in html:  # This spares parsing every large table.
             return html
         from bs4 import BeautifulSoup
@@ -97,7 +97,7 @@ class Redaction:
         return str(page) if tags else html
 
     def account(self, text: str) -> str:
-        """In notes the whole line goes, since it would be about the same thing."""
+        """Drop each line of notes that quotes or cites erased text, since it is about that text."""
         lines = text.split("\n")
         return "\n".join(x for x in lines if not (self.quotes(x) or self._cites(x)))
 
@@ -109,7 +109,7 @@ class Redaction:
 
 
 def words_in(text: str) -> set[str]:
-    """Those that are long enough to mean something alone."""
+    """Return the words of a text that are long enough to mean something alone."""
     found = (x for x in _WORD.finditer(text) if x["word"])
     telling = (x for x in found if len(x[0]) > 3 or (len(x[0]) == 3 and not x[0].islower()))
     return set(map(_normal, telling)) - {"masked", "private"}

@@ -11,7 +11,7 @@ from ctx_kernel.recordings.signing import is_signed, signed
 
 
 def redacted(project: Path, written: dict[str, Any], redaction: Redaction) -> dict[str, Any]:
-    """Empty if its code quotes the cell, since masked it would be other code."""
+    """Mask a recording. Drop it if a step quotes the cell, since masking would change the code."""
 
     def step_of(step: Step) -> Step:
         result = replace(step.result, excerpt=redaction.text(step.result.excerpt))

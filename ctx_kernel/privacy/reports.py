@@ -17,7 +17,7 @@ from ctx_kernel.session.masks import Masks, Provenance
 
 
 class Screen:
-    """An answer may be older than a cell's privacy, and the file keeps it as it was."""
+    """Masks a report, since a saved answer may quote a cell that was made private later."""
 
     def __init__(self, cells: list[Cell], recordings: Iterable[Recording]) -> None:
         self._masks = Masks()

@@ -9,7 +9,7 @@ from ctx_kernel.journal.turns import TurnSpan, turns_in
 
 
 def unerased_turns(records: list[r.Record]) -> list[TurnSpan]:
-    """The turns that still hold something. One that was erased while it ran may have gone on."""
+    """Return the turns that have content. A turn that was erased as it ran may have gone on."""
     return [turn for turn in turns_in(records) if any(map(_is_content, turn.of(records)))]
 
 
@@ -39,7 +39,7 @@ def without_turn(records: list[r.Record], turn: TurnSpan) -> list[r.Record]:
 
 
 def without_rules(records: list[r.Record], rules: list[r.RuleAdded]) -> list[r.Record]:
-    """Their numbers stay taken."""
+    """Erase the rules' text, and keep their numbers taken."""
     return [
         replace(x, text=ERASED) if isinstance(x, r.RuleAdded) and x in rules else x for x in records
     ]
@@ -62,7 +62,7 @@ def without_tasks(records: list[r.Record], tasks: list[r.Delegated]) -> list[r.R
 
 
 def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
-    """Quotations of it in the model's own words stay, for a `Redaction` to find."""
+    """Erase a run. Where the model's words quote it, they stay for a `Redaction` to find."""
     run = ran.id
     start = next(at for at, x in enumerate(records) if isinstance(x, r.Ran) and x.id == run)
     # The agent's code is also in the call that ran it, and in the recording of its turn.
@@ -96,7 +96,7 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
 
 
 def without_later_thinking(records: list[r.Record], since: int) -> list[r.Record]:
-    """It is encrypted, so there is no telling what it quotes."""
+    """Drop thinking from `since` on. It is encrypted, so there is no telling what it quotes."""
     later = (
         replace(x, blocks=without_thinking(x.blocks))
         if isinstance(x, r.Replied | r.Discarded)
@@ -107,7 +107,7 @@ def without_later_thinking(records: list[r.Record], since: int) -> list[r.Record
 
 
 def tasks_touched_by(records: list[r.Record], run: r.Ran) -> set[str]:
-    """Sub-agents whose journals hold the run itself, or describe a variable that it bound."""
+    """Return the sub-agents whose journals hold the run, or describe a variable that it bound."""
     start = records.index(run)
     earlier = {record.id for record in records[:start] if isinstance(record, r.Delegated)}
 

@@ -1,4 +1,4 @@
-"""A saved traceback may quote a private cell as it was before an edit, which nobody knows now."""
+"""Mask saved tracebacks, which may quote a version of a private cell that we never saw."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _QUOTED = re.compile(r"^((?:-+>)? *\d+ )(.*\S.*)$", re.MULTILINE)
 
 
 def with_only_open_lines(cell: Cell, open_sources: Iterable[str]) -> Cell:
-    """Its tracebacks quote no line of a cell, unless an open cell has that line."""
+    """Mask each line of a cell that these tracebacks quote, unless an open cell has that line."""
     if all(output["output_type"] != "error" for output in cell.outputs):
         return cell
     known = {_squeezed(line) for source in open_sources for line in source.splitlines()}

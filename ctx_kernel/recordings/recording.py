@@ -80,7 +80,7 @@ class Recording:
 
     @property
     def made_at(self) -> int:
-        """In milliseconds, or 0 if its id does not tell."""
+        """When it was recorded, in milliseconds since the epoch, or 0 if its id does not tell."""
         return int(found[1], 16) if (found := _TIMED_ID.fullmatch(self.id)) else 0
 
     def is_older_than(self, other: "Recording") -> bool:
@@ -97,18 +97,18 @@ class Recording:
 
 
 def new_id() -> str:
-    """It begins with the time, as a UUID of version 7 does, so that the newest answer is known."""
+    """Make an id that begins with the time, as UUID version 7 does, so that ids sort by age."""
     return f"{time.time_ns() // 1_000_000:012x}7{secrets.token_hex(10)[1:]}"
 
 
 def ask_of(prompt: str, options: dict[str, list[str]], repetition: int = 0) -> str:
-    """`--yes` and `--fresh` do not change what is asked."""
+    """Digest what a prompt asks. `--yes` and `--fresh` do not change that."""
     chosen = sorted(x for x in options.items() if x[0] not in ("--yes", "--fresh"))
     return digest(f"{chosen} {repetition}\n{prompt}")
 
 
 def recordings_in(outputs: list[Output]) -> list[Any]:
-    """As they were written, for `parse`."""
+    """Return the recordings in these outputs, unchecked. Pass each to `parse`."""
     metadata = (output.get("metadata") for output in outputs)
     return [each[_KEY] for each in metadata if isinstance(each, dict) and _KEY in each]
 
@@ -134,7 +134,7 @@ def parse(written: Any) -> Recording:
 
 
 def trusted(written: dict[str, Any]) -> Recording:
-    """One that has been through `parse` or `asdict`."""
+    """Rebuild a recording without checks. It must have been through `parse` or `asdict`."""
     return replace(
         Recording(**written),
         steps=[Step(**x | {"result": RecordedResult(**x["result"])}) for x in written["steps"]],
@@ -152,7 +152,7 @@ def _adapter() -> Any:
 
 
 def _flaws(part: Any, written: Any, place: _Place = ()) -> Iterator[_Place]:
-    """What the types let through: a key that is unknown or left out, a version, a step's code."""
+    """Yield the faults that types miss: unknown or missing keys, a bad version, bad code."""
     if isinstance(part, list):
         for number, each in enumerate(part):
             yield from _flaws(each, written[number], (*place, number))

@@ -46,7 +46,7 @@ def result_of(session: Session, run: Ran, with_excerpt: bool = False) -> Recorde
 
 
 def difference(then: str, now: str) -> str:
-    """Between two excerpts. Empty if it lies in what they leave out."""
+    """Return a diff of two excerpts. It is empty if only the parts left out of them differ."""
     old, new = ([steady(line) for line in text.splitlines()] for text in (then, now))
     lines = list(difflib.unified_diff(old, new, "recorded", "now", n=1, lineterm=""))
     if (more := len(lines) - _MOST_DIFF_LINES) > 0:
@@ -83,7 +83,7 @@ def shortened(text: str) -> str:
 
 
 def error_line_of(session: Session, run: Ran) -> int:
-    """Of the run's own code, or 0."""
+    """Return the line of the run's own code at which it failed, or 0."""
     tail = session.store.excerpt(run.id, run.output_start).tail if run.failed else ""
     found = _FIRST_FRAME.search(tail.rpartition("Traceback (most recent call last)")[2])
     return int(found[1] or found[2]) if found else 0

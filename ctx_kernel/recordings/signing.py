@@ -38,7 +38,7 @@ def _signature(recording: Recording, project: Path) -> str:
 
 @cache
 def _key() -> bytes:
-    """Kept outside every project. If it cannot be, signatures last as long as this kernel."""
+    """Return the user's key, kept outside every project. If it cannot be saved, make one anew."""
     path = Path(jupyter_data_dir(), "ctx-kernel", "signing-key")
     key = secrets.token_bytes(_KEY_BYTES)
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""The recordings that a session knows, and how its runs stand to theirs.
+"""Keep a session's recordings, and match the runs that they name to the session's own.
 
 Those in the saved notebook are copied to the journal when first seen. Run All wipes the outputs of
 every cell at once, so the file may lose them before their cells are reached.
@@ -42,8 +42,8 @@ class RecordingStore:
         self.entries: dict[tuple[str, str], CellRecording] = {}  # by cell and ask
         self.problems: dict[str, CtxError] = {}  # by cell
         self.marks: dict[str, r.TakenBack] = {}  # by recording
-        self._seen: dict[str, r.Recorded] = {}  # by id, those since replaced included
-        self._steps: dict[str, _Place] = {}  # by run, for those that a recording's step made
+        self._seen: dict[str, r.Recorded] = {}  # by id, even if replaced since
+        self._steps: dict[str, _Place] = {}  # by the id of the run that a step made
         self._latest_of_step: dict[str, str] = {}  # by the step's key
         self._results: dict[str, RecordedResult] = {}  # by run
         for record in session.records:
@@ -97,7 +97,7 @@ class RecordingStore:
         return Dependency(name, key if is_portable else "", run.source_digest, self.result_of(run))
 
     def counterparts(self, recording: Recording) -> dict[str, str]:
-        """This session's runs for the recording's dependencies."""
+        """Map the ids of the recording's dependencies to the matching runs of this session."""
         return {x.run: run.id for x in recording.grounds if (run := self._counterpart(x))}
 
     def _copy(self, cell: str, recording: Recording, cells: set[str]) -> None:
@@ -141,7 +141,7 @@ class RecordingStore:
         return view.runs[self._latest_of_step.get(key) or view.latest_run.get(key, name)]
 
     def _counterpart(self, dependency: Dependency) -> r.Ran | None:
-        """Cells may lack ids, here or where it was recorded. Then their source has to tell."""
+        """Find a dependency's run by its cell or, since cells may lack ids, by its source."""
 
         def is_same_cell(run: r.Ran) -> bool:
             return bool(dependency.cell) and self.place_of(run).key == dependency.cell

@@ -1,4 +1,4 @@
-"""A recorded turn as ordinary cells: the question, the code that worked, and the answer."""
+"""Turn a recorded turn into ordinary cells: the question, the code that worked, and the answer."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from ctx_kernel.replay import plain
 class PlainCell(NamedTuple):
     kind: str
     source: str
-    run: str = ""  # whose outputs it has
-    output: str = ""  # as text, for where the agent's cell no longer shows them
+    run: str = ""  # the run whose outputs belong to this cell
+    output: str = ""  # used if the agent's cell no longer shows those outputs
 
 
 def cells_of(store: RecordingStore, cell: str) -> list[PlainCell]:

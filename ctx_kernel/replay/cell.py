@@ -1,4 +1,4 @@
-"""One run of an agent cell: replay it if it can be, and else record what the model does."""
+"""Run an agent cell: replay its recording if it has one, or else record the model's turn."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -47,7 +47,7 @@ class AgentCell:
         self._ask = ask_of(prompt, options | plan, repetition)
 
     def replay(self, yes: bool, fresh: bool) -> bool:
-        """False if the model has to be asked."""
+        """Replay the cell's recording. Return False if the model has to be asked instead."""
         replayer = Replayer(self._replays, self._user, self._prompt, yes)
         if not all(entry.turn for entry in self._answers.store.entries.values()):
             add_earlier_turns(replayer.context, self._replays, self.key)
@@ -56,7 +56,7 @@ class AgentCell:
 
     @contextmanager
     def keeping_earlier_answer(self) -> Iterator[None]:
-        """Running the cell has wiped its outputs, and only a new answer may discard the old."""
+        """Show the earlier answer again if the block fails, since running the cell wiped it."""
         try:
             yield
         except BaseException:
@@ -72,7 +72,7 @@ class AgentCell:
 
     @contextmanager
     def recording(self, turn: Turn, written: list[str], tasks: Subagents) -> Iterator[None]:
-        """`written` comes to hold the sources of the cells that the turn edits or runs."""
+        """Record the turn. `written` fills with the sources of the cells that it edits or runs."""
         session = self._session
         self._begin()
         try:
@@ -87,7 +87,7 @@ class AgentCell:
                 unfinished[turn.number] = CellRecording(self.key, blank, turn.number)
 
     def record_task(self, child: Child) -> None:
-        """For a cell that hands its prompt to a sub-agent. The recording goes on its display."""
+        """Record a prompt that went to a sub-agent. The recording goes on the task's display."""
 
         def keep() -> None:
             done = steps.steps_of_task(self._session, child.parent.context.tools, child.task)
@@ -120,14 +120,14 @@ class AgentCell:
                     self._when_done(child, amend)
 
     def _when_done(self, child: Child, keep: Callable[[], None]) -> None:
-        """On the sub-agent's thread as it ends, and again when its steps have been given a run."""
+        """Call `keep` on the sub-agent's thread as it ends, and again once its steps have a run."""
 
         def watch() -> None:
             if child.task.state == "done" and not child.session.erased:
                 with self._session.lock:
                     keep()
 
-        child.watchers.insert(0, watch)  # ahead of its display
+        child.watchers.insert(0, watch)  # The display needs the recording, so this goes first.
 
     def _begin(self) -> None:
         self._replays.ran.add((self.key, self._ask))

@@ -9,7 +9,7 @@ _FOR_REAL = "Run the cell again to have the model summarise."
 
 
 def compact_to_answers(workspace: Workspace, user: User) -> None:
-    """The summary that the model wrote does not travel: it may hold private memory."""
+    """A model's summary is never saved in the notebook, since it may hold private memory."""
     session = workspace.session
     entries = sorted(workspace.answers.store.standing, key=lambda entry: -entry.turn)
     text = "\n\n".join(

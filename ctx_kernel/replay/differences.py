@@ -32,7 +32,7 @@ def show_differences(answers: Answers, user: Display, entry: CellRecording) -> N
 
 
 def _earlier_texts(answers: Answers, change: Comparison) -> Iterator[str]:
-    """A recording keeps no text of the user's own cells, but the journal or the file may."""
+    """Look in the journal and the file for a user's old output, which recordings leave out."""
     session, run = answers.session, answers.session.view.runs[change.run]
     for earlier in session.view.runs.values():
         if earlier.output_digest == change.then.exact and session.store.has(earlier.id):

@@ -11,7 +11,7 @@ from ctx_kernel.workspace.turn import Rerun, Turn
 
 
 def play(turn: Turn, user: Display, step: Step, runs: dict[str, str]) -> None:
-    """`runs` maps the recording's ids to this session's, and gains the step's own."""
+    """Make one recorded call. `runs` maps recorded run ids to this session's, and is extended."""
     if said := renumbered(step.said, runs):
         user.show(markup.prose(said), folds=True)
     # What a tool may do is for the installed tool to say, never for the recording.

@@ -1,4 +1,4 @@
-"""What the user is asked before a replay."""
+"""Ask the user whether to replay a cell, and whether to trust its recording."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -31,7 +31,7 @@ _FOREIGN = "This cell's recording was made elsewhere. It runs this code, and no 
 
 
 def what_to_do(replays: Replays, user: User, asked: tuple[str, str]) -> str:
-    """A second run in one kernel may mean "try again". A choice for all holds for one pass."""
+    """Ask if the cell has run already. A choice for all cells holds for one more run of each."""
     if asked not in replays.ran or not user.can_answer:
         return "replay"
     if asked in replays.chosen:
@@ -96,5 +96,5 @@ class _Readable(yaml.SafeDumper):
 
 
 def _as_yaml(step: Step) -> str:
-    """The whole input. A tool's own preview depends on the state that earlier steps leave."""
+    """Show the whole input, since a tool's preview needs the state that earlier steps leave."""
     return yaml.dump({step.tool: step.input}, Dumper=_Readable, allow_unicode=True, sort_keys=False)

@@ -29,7 +29,7 @@ class Replayer:
         return replace(context, tools=tools, replaying=True)
 
     def offer(self, entry: CellRecording) -> bool:
-        """False if the user would rather ask the model."""
+        """Replay or show the recording. Return False if the user would rather ask the model."""
         replays, asked = self._replays, (entry.cell, entry.recording.ask)
         only_plans = self._workspace.settings.approval == "plan" and not self._yes
         try:

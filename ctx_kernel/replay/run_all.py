@@ -20,7 +20,7 @@ class RunAll:
     def __init__(self) -> None:
         self._saved: set[tuple[str, str]] = set()  # the key and source of cells saved with output
         self._first_runs: dict[tuple[str, str], Cell] = {}  # in this kernel
-        self._since_replay: dict[tuple[str, str], int] = {}  # by cell and magic, the count then
+        self._since_replay: dict[tuple[str, str], int] = {}  # execution counts, by cell and magic
 
     def take_saved(self, cells: list[Cell]) -> None:
         self._saved |= {(cell.key, cell.source) for cell in cells if cell.succeeded}
@@ -37,7 +37,7 @@ class RunAll:
     def occasion(
         self, session: Session, cell: Cell, magic: str, count: int = 0
     ) -> Iterator[Occasion]:
-        """Whether a magic is to act now. The journal keeps that it has run.
+        """Yield whether a magic is to act now, and note in the journal that it has run.
 
         Running it again is meant if no replay has come between. Given the kernel's `count`, no
         other cell may have come between either.

@@ -15,7 +15,7 @@ class Replays:
         self.workspace, self.task_tool, self.run_all = workspace, task_tool, RunAll()
         self.ran: set[Asked] = set()
         self.just_approved: set[str] = set()  # recordings that have not run since
-        self.chosen: dict[Asked, str] = {}  # what each is to do, after a choice for every cell
+        self.chosen: dict[Asked, str] = {}  # what to do for each prompt, after "for every cell"
         self._copied: tuple[object, object] = (None, None)  # the store, and the cells it was given
         self._asked: list[tuple[Cell, str]] = []  # the running cell's prompts so far
 
@@ -32,12 +32,12 @@ class Replays:
         self._copied = store, notebook.saved
 
     def repetition(self, cell: Cell, prompt: str) -> int:
-        """How often this run of the cell has asked the same already, as a loop does."""
+        """Count how often this run of the cell has asked the same prompt, as a loop does."""
         self._asked = [*(each for each in self._asked if each[0] is cell), (cell, prompt)]
         return self._asked.count((cell, prompt)) - 1
 
     def cells_to_rerun(self) -> list[str]:
-        """The stale ones, in order. Prompts among them will replay without asking."""
+        """Return the stale cells in order, and let the prompts among them replay without asking."""
         cells = self.workspace.answers.lineage.cells_to_rerun()
         self.chosen = {asked: "replay" for asked in self.ran if asked[0] in cells}
         return cells

@@ -16,7 +16,7 @@ from memdir.secrets import MASK
 
 
 def holds_secret(step: Step) -> bool:
-    """The journal, where steps are read from, has a mask in its place."""
+    """Steps are read from the journal, where a mask has replaced each secret."""
     return any(MASK in text for text in map(str, step.input.values()))
 
 
@@ -37,7 +37,7 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
 
 
 def not_done_by_cells(done: list[Step], records: list[r.Record], written: list[str]) -> list[Step]:
-    """For a turn that edited or ran cells. `written` are the sources that it gave them.
+    """Keep the steps that a turn's edited cells, whose sources are `written`, do not cover.
 
     Run All runs those cells itself. What only looked at the notebook was about the old one.
     """
@@ -54,7 +54,7 @@ def not_done_by_cells(done: list[Step], records: list[r.Record], written: list[s
 
 
 def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[Step]:
-    """A sub-agent's, if later cells may depend on them. Their outputs are not compared."""
+    """Return a sub-agent's steps, if later cells may need them. Their outputs are not compared."""
     child = session.of_task(task.id)
     acting = Registry(tool for tool in tools if tool.effect in NEEDS_APPROVAL)
     done = [
@@ -71,7 +71,7 @@ def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[
 
 
 def answer_of(records: list[r.Record]) -> str:
-    """It comes in several replies if it met the output limit."""
+    """Join the turn's final answer, which comes in several replies if it met the output limit."""
     parts: list[str] = []
     for reply in _replies(records):
         parts = [] if calls_in(reply.blocks) else [*parts, text_of(reply.blocks)]

@@ -24,7 +24,7 @@ class Delegation:
     background: bool
     isolation: str
     cwd: str
-    variables: list[str] | None  # None: those that the prompt names
+    variables: list[str] | None  # None stands for the variables that the prompt names.
     bring_back: list[str]
 
 
@@ -40,7 +40,7 @@ class AgentCommand:
     misplaced_option: str = ""
 
     def check(self) -> None:
-        """Before a model is asked. A recording replays however its prompt was written."""
+        """Call this only before a model is asked. A recording replays however it was written."""
         if option := self.misplaced_option:
             raise CtxError(
                 f"Options come before the prompt, as in `%%agent {option}`. If {option} is one of "

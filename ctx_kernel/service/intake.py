@@ -1,4 +1,4 @@
-"""Record what is new in the notebook: the cells that ran, and those that only it knows of."""
+"""Record what is new in the notebook: the cells that ran, saved outputs and Markdown."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,7 +32,7 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
 
 
 def _written_later(captured: list[Captured]) -> Iterator[set[str]]:
-    """For each run in turn, the names whose values are no longer those that it left."""
+    """Yield, for each run, the names that later runs have written."""
     writes = [flow_of("" if each.is_rest else each.run.cell.source).writes for each in captured]
     last_writer = {name: at for at, names in enumerate(writes) for name in names}
     later = set(last_writer)
@@ -59,7 +59,7 @@ def _record(
 def _not_run_here(
     session: Session, notebook: Notebook, captured: list[Captured], current: str
 ) -> Iterator[Cell]:
-    """The saved copy of a cell that ran in this kernel can only be older."""
+    """Yield the unrecorded cells, except any that ran here, whose saved copy can only be older."""
     runs = session.view.runs.values()
     ran = {x.cell for x in runs if x.kernel_id == session.kernel_id and x.origin == "user"}
     ran |= {current, *(notebook.current_key(each.run.cell.key) for each in captured)}

@@ -1,4 +1,4 @@
-"""Builds the service at its first use, so that a notebook that never asks pays nothing for it."""
+"""Build the service at its first use, so that a notebook that never asks pays nothing for it."""
 
 from importlib import import_module
 from pathlib import Path
@@ -25,7 +25,7 @@ class Loader:
 
     @property
     def folder(self) -> Path:
-        """The notebook's, as far as that is known."""
+        """The notebook's folder, or the kernel's first folder if the notebook is not known."""
         path = self.recorder.page_path or (self.service and self.service.feed.path)
         return Path(path).parent if path else self.recorder.first_folder
 
@@ -44,7 +44,7 @@ class Loader:
                 import_module(module)
 
     def ready(self, user: "User", afresh: bool = False) -> "Service":
-        """Up to date with the notebook. `afresh` starts a new session, without opening the old."""
+        """Return the service, caught up. `afresh` starts a new session without opening the old."""
         if not self.service:
             with collector_paused():
                 from ctx_kernel.service.service import Service

@@ -120,7 +120,7 @@ class Service:
 
     @property
     def cell(self) -> Cell:
-        """The one that is running."""
+        """The cell that is running."""
         return self._recorder.current.cell
 
     @property
@@ -158,7 +158,7 @@ class Service:
                 self._ask_model(user, command, cell)
 
     def rewind(self, user: Display, wanted: Rewind, magic: str) -> None:
-        """In a Run All, the last turn may be the good one that replaced what this took back."""
+        """Rewind, except in a Run All, where that could take back a later, good turn."""
         count = self.kernel.next_count
         with self.replays.run_all.occasion(self.session, self.cell, magic, count) as occasion:
             if occasion == "meant":
@@ -188,7 +188,7 @@ class Service:
         return wording.AFTER_FORGETTING
 
     def act_on_tasks(self, user: User, verb: str, name: str = "") -> str:
-        """With no verb, list them. With no name, act on all."""
+        """Apply `verb` to the named task, or to every task. With no verb, list the tasks."""
         return commands.act(self.tasks, self.session, self.project, user, verb, name)
 
     def side_model(self, user: User) -> SideModel:
@@ -212,7 +212,7 @@ class Service:
             self._private.follow(session)
 
     def hold_news(self, line: str) -> None:
-        """For when there is a cell to say it in."""
+        """Keep a line for the user until there is a cell to show it in."""
         self._worker.news.put(line)
 
     def pass_on_news(self, user: User) -> None:
@@ -273,7 +273,7 @@ class Service:
             self._disk_failed(error)
 
     def _follow_erasures(self) -> None:
-        """Reach answers on screen and memories, which no erasure does under the session's lock."""
+        """Take erased text out of shown answers and memories, outside the session's lock."""
         while self._private.reports:
             session, what, erased = self._private.reports.popleft()
             if session is self.session:

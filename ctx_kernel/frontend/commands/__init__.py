@@ -1,1 +1,1 @@
-"""Each magic's line, read into what the service is asked to do."""
+"""Read each magic's line into a request to the service."""

@@ -1,4 +1,4 @@
-"""`%compact`: take a rung of the ladder now."""
+"""`%compact`: clear, snip or summarise the conversation now."""
 
 from typing import cast
 

@@ -22,7 +22,7 @@ _PAGE_CHARS = 100_000  # a browser struggles with much more
 
 
 class Actions:
-    """For one request."""
+    """Answers one request from a page."""
 
     def __init__(self, loader: Loader, activity: Activity, watcher: Watcher) -> None:
         self._loader, self._activity, self._watcher = loader, activity, watcher

@@ -12,7 +12,7 @@ _QUIET_SECONDS = 0.2  # longer than the gap between two cells of a Run All
 class Activity:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
-        self.magic: Json = {}  # what one is doing; empty when none is running
+        self.magic: Json = {}  # what the running magic is doing, or empty
         self.cell_ended_at: float | None = time.monotonic()  # None while a cell runs
         self.on_report: Callable[[], None] = lambda: None
         self._hooks = {"pre_run_cell": self._cell_began, "post_run_cell": self._cell_ended}
@@ -21,12 +21,12 @@ class Activity:
 
     @property
     def user_is_working(self) -> bool:
-        """Their own cells are running, and should have the processor to themselves."""
+        """Whether the user's own cells are running, and should have the processor to themselves."""
         ended = self.cell_ended_at
         return not self.magic and (ended is None or time.monotonic() - ended < _QUIET_SECONDS)
 
     def report(self, magic: Json) -> None:
-        """Called between a magic's steps, when no code is changing the variables."""
+        """Say what a magic is doing. Call this only between steps, when no variable is changing."""
         header = self._shell.kernel.get_parent("shell").get("header", {})
         # A page that is reloaded takes over the outputs of the request that it had sent.
         self.magic = magic | {

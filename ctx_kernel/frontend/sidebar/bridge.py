@@ -35,7 +35,7 @@ class Bridge:
         return self._watcher
 
     def user(self) -> CellUser:
-        """For a magic to talk to."""
+        """Return the user that a magic talks to."""
         # In a Run All, a page's request to join waits behind every cell. So a magic that comes
         # from JupyterLab, which alone sends this key, does not wait to be asked.
         shell = self._loader.shell
@@ -59,9 +59,9 @@ class Bridge:
             self._channel.send(reply=actions.answer(request))
 
     def _take_urgently(self, request: Json) -> None:
-        """On the control thread, while a turn may be running."""
+        """This runs on the control thread, while a turn may be running."""
         action = request.get("action") if request.get("version") == VERSION else None
-        if action == "cells":  # the gate acts on it
+        if action == "cells":  # The gate's next check erases what has become private.
             self._loader.recorder.show_page(cells_on_page(request["arguments"]["cells"]))
         elif action in _THREAD_SAFE:
             self._answer(request)
@@ -69,7 +69,7 @@ class Bridge:
             self._waiting.append(request)
 
     def _serve_waiting(self, between_steps: bool) -> None:
-        """On the kernel's own thread: ahead of a request, or while the user is being asked."""
+        """Answer waiting buttons on the kernel's thread. Compacting must wait for a step to end."""
         for request in [self._waiting.popleft() for _ in range(len(self._waiting))]:
             if between_steps or request["action"] != "compact":
                 self._answer(request)

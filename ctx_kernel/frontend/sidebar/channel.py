@@ -19,7 +19,7 @@ URGENT_REQUEST, URGENT_REPLY = "ctx_kernel_request", "ctx_kernel_reply"
 
 
 class Channel:
-    """It has what the kernel's comm manager asks of a comm, on ipykernel 6.17 as on 7."""
+    """Stands in for a comm, with what the comm manager needs on both ipykernel 6.17 and 7."""
 
     comm_id = target_name = "ctx-kernel.sidebar"
 
@@ -28,7 +28,7 @@ class Channel:
     ) -> None:
         """`on_urgent` is called on the control thread, so it must be quick and thread-safe."""
         self.kernel, self._on_request, self._on_urgent = kernel, on_request, on_urgent
-        self._urgent: Json | None = None  # the latest, until its copy on the comm has come
+        self._urgent: Json | None = None  # the latest urgent message, until the comm repeats it
         self._last_cells: Json | None = None  # the header of the comm's latest list of cells
         self.pages: set[str] = set()  # the connections that have our extension
         self._status = _BusyStatus(kernel)
@@ -93,7 +93,7 @@ def _cells(data: Json) -> object:
 
 
 class _BusyStatus:
-    """The kernel says "idle" after every control request, and pages believe it, even mid-cell."""
+    """Repeats "busy" mid-cell, since the kernel says "idle" after every control request."""
 
     def __init__(self, kernel: Any) -> None:
         self._kernel, self._lock = kernel, threading.Lock()

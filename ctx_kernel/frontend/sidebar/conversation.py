@@ -80,7 +80,7 @@ def _meter(session: Session) -> Json:
 
 
 def _rounds(session: Session) -> Json:
-    """By number, each with the rewrite that led up to it. The last may be yet to be sent."""
+    """Number the requests, each with the rewrite just before it. The last may be unsent."""
     rounds: list[Json] = []
     event, server_cleared, turn = "", 0, 0
     for record in session.records:

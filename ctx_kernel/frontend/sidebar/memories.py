@@ -34,7 +34,7 @@ class Memories:
         self._due = time.monotonic() + _SHORTEST_REST
         folder = Path(os.path.relpath(path, notebook_folder)).as_posix()
         self.state = {"folder": folder} | _contents(self._open_store()) if path.is_dir() else {}
-        if self._due and self.state == was:  # a reading that parsed files says little of the next
+        if self._due and self.state == was:  # Parsing changed files is slow only once.
             self._due += min((time.thread_time() - began) * _REST_PER_WORK, _LONGEST_REST)
 
 
@@ -107,7 +107,7 @@ def _described(memory: "memdir.Memory") -> Json:
 
 
 def _forgotten(memories: "memdir.MemoryDir") -> list[Json]:
-    """The latest first, each with the change that forgot it."""
+    """List the forgotten memories, latest first, each with the change that forgot it."""
     from memdir.folder import STATE
 
     history = memories.path / STATE / "history"

@@ -56,7 +56,7 @@ class MemoryActions:
         return _told("Brought back.", self.store.undo(found))
 
     def save_index(self) -> None:
-        """So that an editor opens what the tab shows."""
+        """Write the index to disk, so that an editor opens what the tab shows."""
         with self.store.writing():
             draft = self.store.draft()
             for index in draft.indexes.values():

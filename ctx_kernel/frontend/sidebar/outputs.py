@@ -63,7 +63,7 @@ def _gist(run: r.Ran) -> str:
 
 
 def _first_lines(records: list[r.Record]) -> dict[str, str]:
-    """Of the agent's code, by run. They say more than the first line of a table does."""
+    """Map each step's run to its first line of code, which says more than a table's first line."""
     replies = (record for record in records if isinstance(record, r.Replied))
     code = {call["id"]: call["input"].get("code") for x in replies for call in calls_in(x.blocks)}
     answers = (x for x in records if isinstance(x, r.Answered) and x.runs and code.get(x.call))
@@ -100,7 +100,7 @@ def _in_view(session: Session) -> dict[str, str]:
 
 
 def _pictures_in_view(session: Session) -> dict[str, set[str]]:
-    """Their files, by run. Some may have come with a later page of it."""
+    """Map each run to the files of its pictures in view, including those on later pages."""
     view = session.view
     files: dict[str, set[str]] = defaultdict(set)
     if not view.profile.vision:

@@ -27,7 +27,7 @@ class Reader:
     def __init__(self, loader: Loader, activity: Activity) -> None:
         self._loader, self._activity, self._recorder = loader, activity, loader.recorder
         self.memories = Memories(self.memory_store)
-        self._stored: Session | None = None  # the one on disk that the next magic will take up
+        self._stored: Session | None = None  # the saved session that the next magic will open
         self._stored_cells = Notebook()
         self._sought_for = ""
         self._stale: tuple[object, Json] = (None, {})  # as last worked out, and from what
@@ -72,7 +72,7 @@ class Reader:
         }
 
     def read_variables(self) -> None:
-        """On the kernel's own thread only, since the namespace is the user's."""
+        """Call this only on the kernel's own thread, since the namespace is the user's."""
         private = {name for run in self._recorder.pending_runs for name in run.bound}
         if service := self._loader.service:
             private |= service.session.masks.private_names
@@ -98,7 +98,7 @@ class Reader:
         return self._stale[1]
 
     def _budget(self) -> Json:
-        """The setting holds from the next prompt, and the meter should not wait for that."""
+        """Show a changed budget in the meter at once, though it holds only from the next prompt."""
         if not ((service := self._loader.service) and "meter" in self._from_session):
             return {}
         budget = min(service.session.view.profile.window, service.settings.budget_tokens)
@@ -115,7 +115,7 @@ class Reader:
         return {"model": settings.model, "hasModel": is_set or was_reached}
 
     def _unrecorded(self) -> Json:
-        """By the page's ids: the private cells, and those that the next magic will record."""
+        """Describe, by the page's ids, the private cells and those that are yet to be recorded."""
         recorder, notebook = self._recorder, self._notebook
         ran = {run.cell.id: run.cell for run in recorder.pending_runs}
         private = {cell.id for cell in [*recorder.page, *ran.values()] if cell.is_private}
@@ -144,7 +144,7 @@ class Reader:
             self._from_session, self._read_at = state, now
 
     def _seek_stored(self) -> None:
-        """After a restart. It is not claimed, so it stays free for whoever writes to it."""
+        """Read the saved session after a restart, without claiming it, so that it stays free."""
         path, cells = self._recorder.page_path, self._recorder.page
         if self.session or path == self._sought_for:
             return

@@ -1,4 +1,4 @@
-"""The user, in the two ways that the sidebar meets them."""
+"""Reach a user who has the sidebar, either through a cell or after a button press."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class WatchedUser(CellUser):
-    """Reached through a cell, with a report of what that cell is doing or waiting for."""
+    """A cell's user, whose sidebar is told what that cell is doing or waiting for."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class WatchedUser(CellUser):
 
 
 class ButtonUser(CellUser):
-    """Has pressed a button, so has no cell to be shown things in, or to answer from."""
+    """A user who pressed a button, and so has no cell to see things in or to answer from."""
 
     def __init__(self, shell: Any, report: Callable[[Json], None]) -> None:
         super().__init__(shell)

@@ -48,7 +48,7 @@ class Watcher:
         self.hurry()
 
     def follow(self, on_change: Callable[[Json], None]) -> Json:
-        """Returns the state as it is now, and has each later one passed on whole."""
+        """Return the state as it is now, and pass each later state whole to `on_change`."""
         self.reader.memories.expire()
         state, self._on_change = self._read(), on_change
         self._wake.set()
@@ -86,7 +86,7 @@ class Watcher:
             self._loader.shell.kernel.io_loop.add_callback(self._after_cells)
 
     def _after_cells(self) -> None:
-        """On the kernel's own thread, once that is idle."""
+        """This runs on the kernel's own thread, once that is idle."""
         if self._activity.cell_ended_at is None or self._activity.magic:  # a cell is awaiting
             return
         if service := self._loader.service:
