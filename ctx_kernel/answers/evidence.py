@@ -14,7 +14,6 @@ from math import isclose
 from typing import Literal
 
 from ctx_kernel.answers import claims
-from ctx_kernel.answers.claims import CITATION as CITATION
 from ctx_kernel.answers.claims import Claim
 from ctx_kernel.answers.figures import Figure, exact_figures_in, figures_in, numbers_in
 from ctx_kernel.answers.output_lines import Quotable, Quote
@@ -109,7 +108,7 @@ class _Checker:
         shown = [self._in_outputs(claim, claim.cited or self._near) for claim in sentence]
         operands = [finding for finding in shown if finding]
         alone = [
-            finding or _worked_out(claim, operands) or self._otherwise(claim)
+            finding or _worked_out(claim, operands) or self._outside_its_runs(claim)
             for claim, finding in zip(sentence, shown, strict=True)
         ]
         has_result = not all(x.fails or x.basis == "code" for x in alone)
@@ -125,16 +124,16 @@ class _Checker:
             Finding(claim, "question") if claim.figure.is_bound else failure
         )
 
-    def _otherwise(self, claim: Claim) -> Finding:
+    def _outside_its_runs(self, claim: Claim) -> Finding:
         figure = claim.figure
         if (figure.is_bound or not self._is_asked(figure)) and (setting := self._in_code(claim)):
             return setting
         if elsewhere := self._in_outputs(claim, self._runs, is_far=True):
             return Finding(claim, "none", elsewhere.run) if claim.cited else elsewhere
         if figure.is_telling or not claim.cited:
-            is_known = figure.is_among(self._known)
+            is_known = figure.is_among(self._background_numbers)
         else:
-            is_known = not figure.is_lone_digit and figure.value in self._known
+            is_known = not figure.is_lone_digit and figure.value in self._background_numbers
         return Finding(claim, "memory or variable" if is_known else "none")
 
     def _in_outputs(self, claim: Claim, ids: Iterable[str], is_far: bool = False) -> Finding | None:
@@ -178,7 +177,7 @@ class _Checker:
         return [x.value for text in _prompts(self._session) for x in figures_in(text)]
 
     @cached_property
-    def _known(self) -> Sequence[float]:
+    def _background_numbers(self) -> Sequence[float]:
         return numbers_in("\n".join(_background(self._session)))
 
 

@@ -11,6 +11,7 @@ from html import escape
 from typing import Any, Literal
 
 from ctx_kernel import markup
+from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.context.wording import counted
 
 Json = dict[str, Any]
@@ -19,7 +20,6 @@ Role = Literal["output", "step", "struck", "aside", "spent", "kept", "answer"]
 RUN_KEY = "ctx_kernel_run"  # in the metadata of an output that stays in view
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _OVERWRITTEN = re.compile(r"^.*\r(?!\n|$)", re.MULTILINE)
-_CITATION = re.compile(r"\brun-\d+\b")
 _STREAM_CHARS = 10_000  # of each end of what a step printed
 _TABLE_LINES = range(3, 31)
 _TEXT = "margin: 4px 0 4px 13px; padding: 0; background: none; white-space: pre-wrap"
@@ -66,7 +66,7 @@ class Transcript:
         steps = [each for each in shown if each.role in ("step", "struck")]
         if not (answers and any(x.role in ("step", "struck", "aside") for x in shown)):
             return []
-        cited = set(_CITATION.findall(answers[-1].data.get("text/plain", "")))
+        cited = set(CITATION.findall(answers[-1].data.get("text/plain", "")))
         with_exhibits = [each.run for each in shown if _is_exhibit(each)]
         wanted = (cited & {each.run for each in steps} or set(with_exhibits[-1:])) - failed_runs
         exhibits = [x for x in shown if _is_live(x) or (_is_exhibit(x) and x.run in wanted)]
@@ -110,13 +110,8 @@ def _is_live(each: Shown) -> bool:
 
 def _as_display(each: Shown, digest: str) -> Shown:
     data = {"text/plain": _plain(each)} if each.printed else each.data
-    return Shown(
-        "output",
-        each.run,
-        data,
-        each.metadata | {RUN_KEY: each.run, markup.STEP_KEY: digest},
-        each.display_id,
-    )
+    metadata = each.metadata | {RUN_KEY: each.run, markup.STEP_KEY: digest}
+    return Shown("output", each.run, data, metadata, each.display_id)
 
 
 def _summary(steps: list[Shown], failed_runs: set[str]) -> str:
@@ -138,15 +133,11 @@ def _plain(each: Shown) -> str:
 
 def _html(each: Shown) -> str:
     """Only our own HTML goes in, since a step's could close the fold or restyle the rest."""
-    if each.role != "output":
-        return str(
-            each.data.get("text/html") or f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'
-        )
     kind = next((kind for kind in ("image/png", "image/jpeg") if kind in each.data), None)
-    if kind:
+    if each.role != "output" and (ours := each.data.get("text/html")):
+        return str(ours)
+    if each.role == "output" and kind:
         image = each.data[kind]
         encoded = b64encode(image).decode() if isinstance(image, bytes) else image
-        body = f'<img src="data:{kind};base64,{escape(encoded)}" alt="A plot">'
-    else:
-        body = f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'
-    return body
+        return f'<img src="data:{kind};base64,{escape(encoded)}" alt="A plot">'
+    return f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'

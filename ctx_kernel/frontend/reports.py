@@ -31,22 +31,16 @@ def overview(session: Session) -> str:
 def requests(records: list[r.Record]) -> str:
     bills = _bills_by_request(records)
     rows = [f"{'':>4}  {'when':<12}  {'source':<8}  {'tokens':>9}  cached  {'cost':>8}  model"]
-    sent = [
-        (position, record) for position, record in enumerate(records) if isinstance(record, r.Sent)
-    ]
+    sent = [(at, record) for at, record in enumerate(records) if isinstance(record, r.Sent)]
+    if not sent:
+        return "Nothing has been sent."
     for number, (position, record) in enumerate(sent, 1):
-        bill, when = (
-            Bill.of(bills[position]),
-            time.strftime("%b %d %H:%M", time.localtime(record.at)),
-        )
+        bill = Bill.of(bills[position])
+        when = time.strftime("%b %d %H:%M", time.localtime(record.at))
         usage = f"{bill.input_tokens:>9,}  {bill.cache_share:>6.0%}  {bill.cost:>8}"
         usage = usage if bill.requests else "no reply"
         rows.append(f"{number:>4}  {when}  {record.source:<8}  {usage:>27}  {record.model}")
-    return (
-        "\n".join([*rows, "", "`%context sent N` shows one as it left."])
-        if sent
-        else "Nothing has been sent."
-    )
+    return "\n".join([*rows, "", "`%context sent N` shows one as it left."])
 
 
 def _by_kind(session: Session) -> str:
@@ -74,17 +68,30 @@ def _bar(share: float) -> str:
     return "█" * round(share * _WIDTH) or "▏" * (share > 0)
 
 
-def _by_round(records: list[r.Record]) -> str:
-    rounds: list[tuple[int, str]] = []
-    mark, server_cleared = " ", 0
+def rounds(
+    records: list[r.Record], names: dict[type[r.Rewrite], str]
+) -> list[tuple[int, int, str]]:
+    """List each request's turn, its tokens, and the name of any rewrite just before it.
+
+    The last entry, with no tokens, stands for the request that is yet to be sent.
+    """
+    found, event, server_cleared, turn = [], "", 0, 0
     for record in records:
-        if isinstance(record, r.Measured):
-            by_server = record.server_cleared > server_cleared
-            rounds.append((record.tokens, "c" if by_server and mark == " " else mark))
-            mark, server_cleared = " ", record.server_cleared
+        if isinstance(record, r.TurnStarted):
+            turn += 1
+        elif isinstance(record, r.Measured):
+            if not event and record.server_cleared > server_cleared:
+                event = names[r.Cleared]
+            found.append((turn, record.tokens, event))
+            event, server_cleared = "", record.server_cleared
         elif isinstance(record, r.Rewrite):
-            mark, server_cleared = _MARKS.get(type(record), mark), 0
-    if not (shown := rounds[-_MOST_ROUNDS:]):
+            event, server_cleared = names.get(type(record), event), 0
+    return [*found, (turn, 0, event)]
+
+
+def _by_round(records: list[r.Record]) -> str:
+    sent = [(tokens, mark or " ") for _, tokens, mark in rounds(records, _MARKS)[:-1]]
+    if not (shown := sent[-_MOST_ROUNDS:]):
         return ""
     peak = max(tokens for tokens, _ in shown)
     chart = "".join(_HEIGHTS[tokens * (len(_HEIGHTS) - 1) // peak] for tokens, _ in shown)
@@ -99,9 +106,8 @@ def _by_source(records: list[r.Record]) -> str:
     for position, bills in _bills_by_request(records).items():
         if isinstance(sent := records[position], r.Sent):
             billed[sent.source] += bills
-    totals = {source: Bill.of(bills) for source, bills in billed.items()} | {
-        "total": Bill.of(records)
-    }
+    totals = {source: Bill.of(bills) for source, bills in billed.items()}
+    totals["total"] = Bill.of(records)
     rows = (
         f"  {source:<9}{bill.cost:>13}{bill.requests:>6} requests{bill.cache_share:>6.0%} cached"
         for source, bill in totals.items()

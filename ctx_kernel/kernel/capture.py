@@ -1,5 +1,6 @@
 """Hold an execution's outputs until they are recorded: a little in memory, the rest in a spool."""
 
+import base64
 import json
 import tempfile
 import threading
@@ -89,13 +90,12 @@ class Capture:
                 yield from self._resolved(line)
         why = "the disk was full" if self.disk_error else "the output passed 100 MB"
         gap = f"[{self._dropped:,} characters were not kept: {why}]"
-        said = (
-            [{"output_type": "display_data", "data": {"text/plain": gap}}] if self._dropped else []
-        )
-        yield from said
+        note = {"output_type": "display_data", "data": {"text/plain": gap}}
+        notes = [note] if self._dropped else []
+        yield from notes
         for line, _ in list(self._tail):
             yield from self._resolved(line)
-        yield from said  # again at the end, where a preview shows it
+        yield from notes  # again at the end, where a preview shows it
 
     def _clear(self) -> None:
         self._spool.release(self._extents)
@@ -126,17 +126,16 @@ class Capture:
     def _add_output(self, kind: str, content: dict[str, Any]) -> None:
         if self._clear_at_next:
             self._clear()
+        data = content.get("data", {})
         if kind == "stream":
             self._add_text(content["name"], content["text"])
         elif kind == "error":
             error = {key: content[key] for key in ("ename", "evalue", "traceback")}
             self._keep({"output_type": "error", **error})
         elif display_id := (content.get("transient") or {}).get("display_id"):
-            self._displays[display_id] = _serialised(content["data"])
+            self._displays[display_id] = _serialised(data)
             self._keep({"display_id": display_id})
-        elif (data := content["data"]).keys() == {"text/plain"} and len(
-            data["text/plain"]
-        ) > _SLICE_CHARS:
+        elif data.keys() == {"text/plain"} and len(data["text/plain"]) > _SLICE_CHARS:
             self._add_text("display", data["text/plain"])
         else:
             self._keep({"output_type": "display_data", "data": data})
@@ -184,6 +183,4 @@ def _serialised(value: object) -> bytes:
 
 def _as_json(value: object) -> str:
     """A raw display may hold an image as bytes, which the session encodes in the same way."""
-    import base64
-
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

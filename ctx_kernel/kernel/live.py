@@ -71,13 +71,13 @@ class LiveKernel(Kernel):
             self._shell.user_ns[name] = value
         self.snapshots.deltas[-1].cell = cell
         self.tracer.note_unseen(name)
-        self._add_up(told := self._tellable(changes))
+        self._note_changes(told := self._reportable(changes))
         return told
 
     def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
         inverse, restored, lost = self.snapshots.undo(deltas)
         self.tracer.note_restored(inverse.names)
-        return inverse, self._tellable(restored), lost
+        return inverse, self._reportable(restored), lost
 
     def would_change(self, code: str) -> list[str]:
         return [name for name in self.tracer.would_change(code) if self.changes.get(name) != "new"]
@@ -88,7 +88,7 @@ class LiveKernel(Kernel):
     def acted_outside(self, name: str) -> None:
         self.snapshots.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
 
-    def _tellable(
+    def _reportable(
         self, changes: list[VariableChange], open_names: Iterable[str] = ()
     ) -> list[VariableChange]:
         """Leave out imports, the details of private variables, and values outside `open_names`."""
@@ -115,8 +115,8 @@ class LiveKernel(Kernel):
             self.acted_outside(word)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, code, changes, not is_whole)
-        told = self._tellable(changes, were_open & self._open_names())
-        self._add_up(told)
+        told = self._reportable(changes, were_open & self._open_names())
+        self._note_changes(told)
         return replace(execution, changes=told, trace=trace, warning=self.snapshots.take_warning())
 
     def _open_names(self) -> set[str]:
@@ -127,7 +127,7 @@ class LiveKernel(Kernel):
         values = map(self._shell.user_ns.get, self._masks.private_names)
         return set(map(id, filter(is_table, values)))
 
-    def _add_up(self, changes: list[VariableChange]) -> None:
+    def _note_changes(self, changes: list[VariableChange]) -> None:
         for each in changes:
             was_new = self.changes.pop(each.name, "") == "new"
             if not (was_new and each.kind == "deleted"):

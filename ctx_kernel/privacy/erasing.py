@@ -93,10 +93,12 @@ def erase(session: Session, what: Erasure, project: Path) -> ErasureReport | Non
 class _Eraser:
     def __init__(self, session: Session, what: Erasure, project: Path) -> None:
         self._session, self._what, self._project = session, what, project
-        self._told = descriptions.of_what_came_from({x.id for x in what.runs}, session.records)
-        what.runs += [run for run in self._told.profiles if run not in what.runs]
-        what.material.descriptions += self._told.texts
-        self._going = {run.id for run in what.runs}
+        self._descriptions = descriptions.of_what_came_from(
+            {x.id for x in what.runs}, session.records
+        )
+        what.runs += [run for run in self._descriptions.profiles if run not in what.runs]
+        what.material.descriptions += self._descriptions.texts
+        self._run_ids = {run.id for run in what.runs}
         self._material = material = _with_stored(session, what)
         self._source_lines = material.source_lines(what.open_texts)
         self._all_lines = self._source_lines | material.output_lines()
@@ -111,10 +113,10 @@ class _Eraser:
         for text in self._open_texts(since):
             words -= words_in(mask_lines(text, self._source_lines))
         erased = ErasureReport(
-            Redaction(self._source_lines, words, {*what.ids, *self._going}), since
+            Redaction(self._source_lines, words, {*what.ids, *self._run_ids}), since
         )
 
-        records = self._told.taken_from(session.records)
+        records = self._descriptions.taken_from(session.records)
         lost = {task.id for task in what.tasks}
         lost.update(*(scrubbing.tasks_touched_by(records, run) for run in what.runs))
         for task in tasks:
@@ -142,7 +144,7 @@ class _Eraser:
         own_tasks = {task.id for task in what.tasks}
         children = (session.of_task(task) for task in tasks)
         own_tasks.update(x.folder.path.name for x in children if any(self._quoting_runs(x)))
-        runs = self._going.union(self._quoting_runs(session))
+        runs = self._run_ids.union(self._quoting_runs(session))
         cells = what.cells.union(run.cell for run in what.runs)
         for position, record in enumerate(session.records):
             is_outlined = isinstance(record, r.OutlineNotice) and not cells.isdisjoint(
@@ -173,7 +175,7 @@ class _Eraser:
         for position, record in enumerate(session.records):
             if isinstance(record, r.Ran):
                 is_own = position < since or record.cell or record.inspects
-                if is_own and record.id not in self._going:
+                if is_own and record.id not in self._run_ids:
                     yield _source(session, record) + "\n" + _output(session, record)
             elif isinstance(record, r.RuleAdded):
                 if record.by_hand and record not in self._what.rules:
@@ -201,14 +203,14 @@ class _Eraser:
                     return replace(record, recording=kept)
                 case r.Answered() | r.Pinned() if _shows_a_tool(record, runs):
                     return with_texts(record, by_tool.text)
-                case r.ScratchpadEntry() if not redaction.account(record.fact):
+                case r.ScratchpadEntry() if not redaction.notes(record.fact):
                     return r.Erased("")
                 case r.Compacted():  # The turns come back, and can be compacted anew.
                     return r.Erased("")
                 case r.OutlineNotice() | r.Notice(topic="outline"):  # it may end in half a word
                     return r.Erased("")
                 case r.Noted():
-                    return with_texts(record, redaction.account)
+                    return with_texts(record, redaction.notes)
             return with_texts(record, redaction.text, redaction.code)
 
         result = records[:since]

@@ -34,14 +34,13 @@ class PrivateCells:
         self._earlier = Material()  # versions that only erased runs had, and tracebacks may quote
         self._enforced: object = None
         self._swept: set[str] = set()  # cells that the notebook's other sessions no longer hold
-
         self.follow(session)
 
     def follow(self, session: Session) -> None:
         """Look after this session from now on."""
         read = (Path(x.path) for x in session.records if isinstance(x, r.NotebookRead))
         self.session = session
-        self._others: dict[Path, object] = dict.fromkeys(read)  # other notebooks, with versions
+        self._other_notebooks: dict[Path, object] = dict.fromkeys(read)  # to their versions
 
     def enforce(self) -> None:
         """Erase and mask the cells that are private now. Any thread may call this."""
@@ -53,28 +52,30 @@ class PrivateCells:
             self._enforce(self.session)
 
     def _enforce(self, session: Session) -> None:
-        self._others = {path: files.version_of(path) for path in self._others}
-        state = (session, self.notebook.revision, self._others)
+        self._other_notebooks = {path: files.version_of(path) for path in self._other_notebooks}
+        state = (session, self.notebook.revision, self._other_notebooks)
         if state == self._enforced:
             return
         own = self.notebook.private_cells()
-        others = [cell for path in self._others for cell in _cells_in(path) if cell.is_private]
+        others = [
+            cell for path in self._other_notebooks for cell in _cells_in(path) if cell.is_private
+        ]
         cells = [*(cell for versions in own.values() for cell in versions), *others]
         self._erase_cells(session, self.notebook, cells)
         if own.keys() - self._swept:
             self._sweep_other_sessions(session, cells)
             self._swept.update(own)
-        self._inform(session, cells)
+        self._update_masks(session, cells)
         self._enforced = state
 
     def watch(self, path: Path) -> None:
         """Mask another notebook's private cells, since a tool is about to read it or its pair."""
-        if path not in self._others and path != self.feed.path:
-            self._others = self._others | {path: None}
+        if path not in self._other_notebooks and path != self.feed.path:
+            self._other_notebooks = self._other_notebooks | {path: None}
             self.session.record(r.NotebookRead(str(path)))
 
     def forget(self, run: r.Ran) -> None:
-        open_texts = self._open_texts(self._names().union(run.binds), but=run.cell)
+        open_texts = self._open_texts(self._private_names().union(run.binds), but=run.cell)
         self._erase(self.session, Erasure([run], open_texts=open_texts, is_for_privacy=False))
         self._enforced = None
 
@@ -89,7 +90,7 @@ class PrivateCells:
         new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
         if not (new or what.runs or what.turns or what.tasks or what.cells or what.rules):
             return
-        what.material, what.open_texts = Material.of(cells), self._open_texts(self._names())
+        what.material, what.open_texts = Material.of(cells), self._open_texts(self._private_names())
         self._erase(session, what)
         self._earlier.code += what.material.code
         self._earlier.outputs += what.material.outputs
@@ -116,7 +117,7 @@ class PrivateCells:
             finally:
                 folder.release()
 
-    def _inform(self, session: Session, cells: list[Cell]) -> None:
+    def _update_masks(self, session: Session, cells: list[Cell]) -> None:
         masks, material = session.masks, Material.of(cells)
         if cells:
             material.code += self._earlier.code
@@ -125,12 +126,12 @@ class PrivateCells:
         masks.output_lines = material.output_lines()
         runs = session.view.runs.values()
         erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
-        masks.private_names = self._names().union(*(run.binds for run in erased))
+        masks.private_names = self._private_names().union(*(run.binds for run in erased))
         self._seal(masks)
 
     def _seal(self, masks: Masks) -> None:
         values = self._kernel.values()
-        changed = changeable_by("\n".join(self._code()), values)
+        changed = changeable_by("\n".join(self._private_code()), values)
         sealed = names_showing(changed, values)
         masks.sealed_names |= sealed
         # A tool can only leave a part out if that part has a name.
@@ -140,12 +141,12 @@ class PrivateCells:
             x for x in holders if named >= objects_in(values[x]).keys()
         )
 
-    def _code(self) -> set[str]:
+    def _private_code(self) -> set[str]:
         cells = (cell for versions in self.notebook.private_cells().values() for cell in versions)
         return {cell.source for cell in cells if cell.kind == "code"}
 
-    def _names(self) -> frozenset[str]:
-        seen, code = self.feed.bound_privately(self.notebook), self._code()
+    def _private_names(self) -> frozenset[str]:
+        seen, code = self.feed.bound_privately(self.notebook), self._private_code()
         return frozenset(seen).union(*(flow_of(source).writes for source in code))
 
     def _open_texts(self, hidden: frozenset[str], but: str = "") -> list[str]:

@@ -96,7 +96,7 @@ class Redaction:
             del tag["title"]
         return str(page) if tags else html
 
-    def account(self, text: str) -> str:
+    def notes(self, text: str) -> str:
         """Drop each line of notes that quotes or cites erased text, since it is about that text."""
         lines = text.split("\n")
         return "\n".join(x for x in lines if not (self.quotes(x) or self._cites(x)))

@@ -88,8 +88,13 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
                 return r.Erased(run)
             case r.Traced() if record.run == run:
                 return replace(record, statements={})
-            case r.Ran(id=named) | r.Pinned(run=named) if named == run:
-                return _tombstone(record, run)
+            case r.Pinned() if record.run == run:
+                return r.Erased(run)
+            case r.Ran() if record.id == run:
+                # The id stays taken, and the cell stays known, so its saved copy is not read back.
+                return replace(
+                    record, output_digest="", length=0, gist=ERASED, images=[], defines=[], error=""
+                )
         return record
 
     return without_tasks(list(map(scrubbed, range(len(records)), records)), tasks)
@@ -126,10 +131,3 @@ def _is_content(record: r.Record) -> bool:
         case r.Ran():
             return not (record.cell or record.erased)
     return isinstance(record, r.Discarded) or (isinstance(record, r.Replied) and not record.staged)
-
-
-def _tombstone(record: r.Record, run: str) -> r.Record:
-    if not isinstance(record, r.Ran):
-        return r.Erased(run)
-    # The id stays taken, and the cell stays known so that its saved copy is not read back in.
-    return replace(record, output_digest="", length=0, gist=ERASED, images=[], defines=[], error="")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.notebook.cells import Cell
 from memdir.secrets import MASK
+from memdir.text import one_line
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FRAME_OF_A_CELL = re.compile(r"\s*(?:Cell In|Input In|<ipython-input|\S*ipykernel_\d+)")
@@ -17,12 +18,12 @@ def with_only_open_lines(cell: Cell, open_sources: Iterable[str]) -> Cell:
     """Mask each line of a cell that these tracebacks quote, unless an open cell has that line."""
     if all(output["output_type"] != "error" for output in cell.outputs):
         return cell
-    known = {_squeezed(line) for source in open_sources for line in source.splitlines()}
+    known = {one_line(line) for source in open_sources for line in source.splitlines()}
 
     def frame(text: str) -> str:
         if not _FRAME_OF_A_CELL.match(plain := _COLOUR.sub("", text)):
             return text
-        return _QUOTED.sub(lambda x: x[0] if _squeezed(x[2]) in known else x[1] + MASK, plain)
+        return _QUOTED.sub(lambda x: x[0] if one_line(x[2]) in known else x[1] + MASK, plain)
 
     def screened(output: Output) -> Output:
         if output["output_type"] != "error":
@@ -30,7 +31,3 @@ def with_only_open_lines(cell: Cell, open_sources: Iterable[str]) -> Cell:
         return {**output, "traceback": list(map(frame, output["traceback"]))}
 
     return replace(cell, outputs=list(map(screened, cell.outputs)))
-
-
-def _squeezed(line: str) -> str:
-    return " ".join(line.split())

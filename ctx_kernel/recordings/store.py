@@ -114,7 +114,7 @@ class RecordingStore:
             # The cell has another id now. Were the old one still there, this would be a copy of it.
             moved = self.entries[seen.cell, seen.ask]
             self.void(seen.cell, seen.ask)
-            self.put(CellRecording(cell, moved.recording, moved.turn, moved.runs))
+            self.put(replace(moved, cell=cell))
 
     def _record(self, record: r.Recorded) -> None:
         with self.session.lock:

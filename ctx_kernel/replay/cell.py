@@ -65,16 +65,15 @@ class AgentCell:
                 how = "There is no new answer. This is the earlier one"
                 if earlier[-1].recording.ask != self._ask:
                     how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
-                Replayer(self._replays, self._user, self._prompt, False).show_unplayed(
-                    earlier[-1], how
-                )
+                replayer = Replayer(self._replays, self._user, self._prompt, yes=False)
+                replayer.show_unplayed(earlier[-1], how)
             raise
 
     @contextmanager
     def recording(self, turn: Turn, written: list[str], tasks: Subagents) -> Iterator[None]:
         """Record the turn. `written` fills with the sources of the cells that it edits or runs."""
         session = self._session
-        self._begin()
+        self._replays.ran.add((self.key, self._ask))
         try:
             yield
         finally:
@@ -93,7 +92,7 @@ class AgentCell:
             done = steps.steps_of_task(self._session, child.parent.context.tools, child.task)
             child.metadata = self._keep(report.answer(child.task, child.session), done)[1]
 
-        self._begin()
+        self._replays.ran.add((self.key, self._ask))
         self._when_done(child, keep)
 
     def _record_turn(self, turn: Turn, written: list[str], children: list[Child]) -> None:
@@ -129,9 +128,6 @@ class AgentCell:
 
         child.watchers.insert(0, watch)  # The display needs the recording, so this goes first.
 
-    def _begin(self) -> None:
-        self._replays.ran.add((self.key, self._ask))
-
     def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
         session, store = self._session, self._answers.store
         own = {step.run for step in done if step.run}
@@ -156,9 +152,8 @@ class AgentCell:
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             store.void(self.key, self._ask)
-            return markup.joined(
-                self._answers.rendered(answer, untraced), markup.remark(_HOLDS_SECRET)
-            ), {}
+            shown = self._answers.rendered(answer, untraced)
+            return markup.joined(shown, markup.remark(_HOLDS_SECRET)), {}
         recording = signed(recording, self._replays.workspace.project.root)
         store.put(CellRecording(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
         self._answers.review()

@@ -25,7 +25,7 @@ def begin(workspace: Workspace, context: ToolContext, request: TurnRequest, how:
     return workspace.begin(context, request, f"This is turn-{context.session.view.turn + 1}. {how}")
 
 
-def answer_of(recording: Recording, runs: dict[str, str]) -> str:
+def reply_of(recording: Recording, runs: dict[str, str]) -> str:
     return renumbered("\n\n".join(filter(None, [recording.proposal, recording.answer])), runs)
 
 
@@ -48,7 +48,7 @@ def add_earlier_turns(context: ToolContext, replays: Replays, cell: str) -> None
             how = "It is from the saved notebook, and its code has not run in this kernel."
             turn = begin(workspace, context, TurnRequest(prompt, entry.cell), how)
             with turn.ending():
-                turn.answer(answer_of(entry.recording, runs))
+                turn.answer(reply_of(entry.recording, runs))
             store.put(replace(entry, runs=runs, turn=turn.number))
 
 

@@ -83,7 +83,7 @@ class Replayer:
                 play(turn, self._user, step, runs)
             if recording.proposal:
                 self._user.show_code("proposed", recording.proposal)
-            turn.answer(conversation.answer_of(recording, runs))
+            turn.answer(conversation.reply_of(recording, runs))
         self._answers.store.put(entry := replace(entry, runs=runs, turn=turn.number))
         self._answers.review()
         show_differences(self._answers, self._user, entry)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.digest import digest
+from ctx_kernel.journal.records import Origin
 from ctx_kernel.kernel.recorder import Captured, Recorder
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.notebook.cells import Cell
@@ -19,10 +20,8 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
     captured = recorder.take()
     try:
         for cell in _not_run_here(session, notebook, captured, recorder.current.cell.key):
-            if cell.kind == "markdown":
-                session.record_run("markdown", cell.key, cell.source, cell.outputs)
-            else:
-                session.record_run("saved", cell.key, cell.source, cell.outputs)
+            origin: Origin = "markdown" if cell.kind == "markdown" else "saved"
+            session.record_run(origin, cell.key, cell.source, cell.outputs)
         with tracer.looking_once():
             for rewritten in _written_later(captured):
                 _record(session, notebook, captured[0], tracer, rewritten)

@@ -62,9 +62,8 @@ def _rules(service: Service, verb: str = "", rest: str = "") -> str:
         case "add":
             return rules.add(session, rest, cell.key)
         case "drop" if number.isdecimal():
-            return rules.drop(
-                session, int(number), service.replays.run_all.is_left_from_earlier(cell)
-            )
+            is_left = service.replays.run_all.is_left_from_earlier(cell)
+            return rules.drop(session, int(number), is_left)
     raise CtxError("Write it as `%context rules [add TEXT | drop N]`.")
 
 
@@ -94,14 +93,11 @@ def _without_image_data(part: Any) -> Any:
 
 
 def _notes(call: _Call) -> str:
-    view = call.service.session.view
+    view, records = call.service.session.view, call.service.session.records
     parts = [view.notes.text or "There are no notes yet: they begin once the session has grown."]
     if view.scratchpad:
         parts.append("# Scratchpad\n" + "\n".join(f"- {fact}" for fact in view.scratchpad))
-    summaries = [
-        record for record in call.service.session.records if isinstance(record, r.Compacted)
-    ]
-    if summaries:
+    if summaries := [record for record in records if isinstance(record, r.Compacted)]:
         parts.append(f"# What the last compaction left the model\n{summaries[-1].text}")
     return "\n\n".join(parts)
 

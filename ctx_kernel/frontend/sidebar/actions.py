@@ -27,7 +27,7 @@ class Actions:
     def __init__(self, loader: Loader, activity: Activity, watcher: Watcher) -> None:
         self._loader, self._activity, self._watcher = loader, activity, watcher
         self._user = ButtonUser(loader.shell, activity.report)
-        self._has_reported = False
+        self._has_shown_status = False
 
     def answer(self, request: Json) -> Json:
         reply, was_doing = {"to": request.get("request")}, self._activity.magic
@@ -45,7 +45,7 @@ class Actions:
         except Exception as error:  # the page would otherwise wait for ever
             return reply | {"error": f"ctx-kernel failed: {error!r}"}
         finally:
-            if self._has_reported:
+            if self._has_shown_status:
                 self._activity.magic = was_doing
             self._watcher.hurry()
 
@@ -162,7 +162,7 @@ class Actions:
         return act
 
     def _ready(self) -> "Service":
-        self._has_reported = True
+        self._has_shown_status = True
         if not self._activity.magic:  # during a turn, its own report stands
             self._user.show_status("Working…")
         return self._loader.ready(self._user)

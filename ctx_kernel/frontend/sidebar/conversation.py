@@ -6,6 +6,7 @@ from ctx_kernel import markup
 from ctx_kernel.agent.compaction import can_undo
 from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
+from ctx_kernel.frontend import reports
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.plan import steps_in
@@ -81,18 +82,10 @@ def _meter(session: Session) -> Json:
 
 def _rounds(session: Session) -> Json:
     """Number the requests, each with the rewrite just before it. The last may be unsent."""
-    rounds: list[Json] = []
-    event, server_cleared, turn = "", 0, 0
-    for record in session.records:
-        if isinstance(record, r.TurnStarted):
-            turn += 1
-        elif isinstance(record, r.Measured):
-            if not event and record.server_cleared > server_cleared:
-                event = "cleared"
-            rounds.append({"tokens": record.tokens, "turn": turn, "event": event})
-            event, server_cleared = "", record.server_cleared
-        elif isinstance(record, r.Rewrite):
-            event, server_cleared = _EVENTS.get(type(record), event), 0
+    *rounds, (turn, _, event) = reports.rounds(session.records, _EVENTS)
     if event and rounds:
-        rounds.append({"tokens": session.size(), "turn": turn, "event": event})
-    return {str(number): round_ for number, round_ in enumerate(rounds, 1)}
+        rounds.append((turn, session.size(), event))
+    return {
+        str(number): {"tokens": tokens, "turn": turn, "event": event}
+        for number, (turn, tokens, event) in enumerate(rounds, 1)
+    }

@@ -91,10 +91,8 @@ class Reader:
         lineage, id_of = service.workspace.answers.lineage, service.notebook.id_of
         if lineage is not self._stale[0]:
             cells = {id_of(node.trace.cell): name for node, name in lineage.stale.items()}
-            self._stale = (
-                lineage,
-                {"staleCells": cells, "staleVariables": lineage.stale_variables()},
-            )
+            stale = {"staleCells": cells, "staleVariables": lineage.stale_variables()}
+            self._stale = lineage, stale
         return self._stale[1]
 
     def _budget(self) -> Json:
