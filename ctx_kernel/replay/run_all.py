@@ -44,11 +44,10 @@ class RunAll:
         """
         mark = Recorded(cell.key, digest(magic))
         is_again = count - self._since_replay.get((cell.key, magic), -2) <= 1
-        is_left, has_run = self.is_left_from_earlier(cell), mark in session.records
-        if has_run:
-            yield "meant" if is_again else "done"
-        else:
-            yield "done elsewhere" if is_left else "meant"
         self._since_replay[cell.key, magic] = count
+        if has_run := mark in session.records:
+            yield "meant" if is_again else "done"
+        else:  # It may have run in this kernel too, before `%context new`.
+            yield "done elsewhere" if (cell.key, cell.source) in self._saved else "meant"
         if not has_run:
             session.record(mark)

@@ -203,6 +203,7 @@ class Service:
             self.catch_up(user)
 
     def start_session(self) -> None:
+        self._follow_erasures()  # Afterwards, the shown answers would be passed over.
         session = self._opened(None)
         self.tasks.close()
         self._keep_warm.close()

@@ -102,3 +102,15 @@ def test_the_note_taker_hears_of_a_rewind_and_not_of_its_turn(api, kernel, turn)
     kernel.run("%agent And then?")
     [request] = wait_until(lambda: requests(api, "notes"))
     assert "took back turn-1" in request.text and "Quillon" not in request.text
+
+
+def test_a_saved_rewind_does_not_act_again_in_a_new_session(kernel, turn):
+    turn(kernel, "total = 0", id="bad")
+    kernel.run("%rewind", id="rewind")
+    kernel.save()
+    kernel.run("%context new", id="new")
+    turn(kernel, "total = 1", id="good")
+    kernel.run("%rewind", id="rewind")
+    assert kernel.value("globals().get('total')") == "1"
+    kernel.run("%rewind", id="rewind")
+    assert kernel.value("globals().get('total')") == "None"
