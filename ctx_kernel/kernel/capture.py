@@ -1,5 +1,6 @@
 """Hold an execution's outputs until they are recorded: a little in memory, the rest in a spool."""
 
+import base64
 import json
 import tempfile
 import threading
@@ -58,7 +59,7 @@ class Capture:
         self._spool = spool
         self.disk_error: OSError | None = None
         self._extents: list[range] = []
-        self._entered: list[str] = []  # widgets in their `with` block, of which the last gets all
+        self._entered: list[str] = []  # widgets in a `with` block; the innermost gets output
         self._clear()
 
     def __bool__(self) -> bool:
@@ -77,7 +78,7 @@ class Capture:
             self._add_output(kind, content)
 
     def update(self, content: dict[str, Any]) -> None:
-        """Of a display that has an id, if it is one of these."""
+        """Replace the data of the display with this id, if that display was captured here."""
         if (display_id := (content.get("transient") or {}).get("display_id")) in self._displays:
             self._displays[display_id] = _serialised(content["data"])
         for widget in self._widgets.values():
@@ -89,13 +90,12 @@ class Capture:
                 yield from self._resolved(line)
         why = "the disk was full" if self.disk_error else "the output passed 100 MB"
         gap = f"[{self._dropped:,} characters were not kept: {why}]"
-        said = (
-            [{"output_type": "display_data", "data": {"text/plain": gap}}] if self._dropped else []
-        )
-        yield from said
+        note = {"output_type": "display_data", "data": {"text/plain": gap}}
+        notes = [note] if self._dropped else []
+        yield from notes
         for line, _ in list(self._tail):
             yield from self._resolved(line)
-        yield from said  # again at the end, where a preview shows it
+        yield from notes  # again at the end, where a preview shows it
 
     def _clear(self) -> None:
         self._spool.release(self._extents)
@@ -103,7 +103,7 @@ class Capture:
         self._tail: deque[tuple[bytes, int]] = deque()
         self._size = self._tail_size = self._dropped = 0
         self._clear_at_next = False
-        self._displays: dict[str, bytes] = {}  # the latest data of those that have an id
+        self._displays: dict[str, bytes] = {}  # the latest data, by display id
         self._widgets: dict[str, Capture] = {}
 
     def _follow_widget(self, id: str, message: dict[str, Any]) -> None:
@@ -126,17 +126,16 @@ class Capture:
     def _add_output(self, kind: str, content: dict[str, Any]) -> None:
         if self._clear_at_next:
             self._clear()
+        data = content.get("data", {})
         if kind == "stream":
             self._add_text(content["name"], content["text"])
         elif kind == "error":
             error = {key: content[key] for key in ("ename", "evalue", "traceback")}
             self._keep({"output_type": "error", **error})
         elif display_id := (content.get("transient") or {}).get("display_id"):
-            self._displays[display_id] = _serialised(content["data"])
+            self._displays[display_id] = _serialised(data)
             self._keep({"display_id": display_id})
-        elif (data := content["data"]).keys() == {"text/plain"} and len(
-            data["text/plain"]
-        ) > _SLICE_CHARS:
+        elif data.keys() == {"text/plain"} and len(data["text/plain"]) > _SLICE_CHARS:
             self._add_text("display", data["text/plain"])
         else:
             self._keep({"output_type": "display_data", "data": data})
@@ -184,6 +183,4 @@ def _serialised(value: object) -> bytes:
 
 def _as_json(value: object) -> str:
     """A raw display may hold an image as bytes, which the session encodes in the same way."""
-    import base64
-
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

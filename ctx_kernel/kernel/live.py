@@ -1,4 +1,4 @@
-"""The notebook's own kernel, as the agent has it: each step is watched, and can be taken back."""
+"""Run the agent's steps in the notebook's kernel, and watch them so that they can be undone."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -56,7 +56,7 @@ class LiveKernel(Kernel):
         return next_count(self._shell)
 
     def run_cell(self, cell: Cell, request: str) -> Execution:
-        """With no `request` to send them under, its outputs show in the running cell."""
+        """Run a notebook cell. With no `request` of its own, it shows in the running cell."""
         own = OwnCell(self._shell, cell.source, request) if request else None
         run = CellRun(cell, count=own.count if own else cell.count)
         self._recorder.events.append(run)
@@ -66,18 +66,18 @@ class LiveKernel(Kernel):
         return self._executor.run(code)[0]
 
     def assign(self, name: str, value: object, cell: str = "") -> list[VariableChange]:
-        """`cell`: the one that launched the sub-agent that made it."""
+        """Set a variable that a sub-agent made. `cell` is the cell that launched the sub-agent."""
         with self.snapshots.watching("") as changes:
             self._shell.user_ns[name] = value
         self.snapshots.deltas[-1].cell = cell
         self.tracer.note_unseen(name)
-        self._add_up(told := self._tellable(changes))
+        self._note_changes(told := self._reportable(changes))
         return told
 
     def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
         inverse, restored, lost = self.snapshots.undo(deltas)
         self.tracer.note_restored(inverse.names)
-        return inverse, self._tellable(restored), lost
+        return inverse, self._reportable(restored), lost
 
     def would_change(self, code: str) -> list[str]:
         return [name for name in self.tracer.would_change(code) if self.changes.get(name) != "new"]
@@ -88,10 +88,10 @@ class LiveKernel(Kernel):
     def acted_outside(self, name: str) -> None:
         self.snapshots.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
 
-    def _tellable(
+    def _reportable(
         self, changes: list[VariableChange], open_names: Iterable[str] = ()
     ) -> list[VariableChange]:
-        """Without imports, without values unless they are open, and without what is private."""
+        """Leave out imports, the details of private variables, and values outside `open_names`."""
         told, private = [], self._private_tables()
         for each in changes:
             if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
@@ -115,19 +115,19 @@ class LiveKernel(Kernel):
             self.acted_outside(word)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, code, changes, not is_whole)
-        told = self._tellable(changes, were_open & self._open_names())
-        self._add_up(told)
+        told = self._reportable(changes, were_open & self._open_names())
+        self._note_changes(told)
         return replace(execution, changes=told, trace=trace, warning=self.snapshots.take_warning())
 
     def _open_names(self) -> set[str]:
         return self.tracer.open_names(self._masks.private_names | self._masks.sealed_names)
 
     def _private_tables(self) -> set[int]:
-        """By identity, since another name or a container may hold one too."""
+        """Return the ids of private tables, since another name or a container may hold them too."""
         values = map(self._shell.user_ns.get, self._masks.private_names)
         return set(map(id, filter(is_table, values)))
 
-    def _add_up(self, changes: list[VariableChange]) -> None:
+    def _note_changes(self, changes: list[VariableChange]) -> None:
         for each in changes:
             was_new = self.changes.pop(each.name, "") == "new"
             if not (was_new and each.kind == "deleted"):

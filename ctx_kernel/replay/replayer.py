@@ -29,7 +29,7 @@ class Replayer:
         return replace(context, tools=tools, replaying=True)
 
     def offer(self, entry: CellRecording) -> bool:
-        """False if the user would rather ask the model."""
+        """Replay or show the recording. Return False if the user would rather ask the model."""
         replays, asked = self._replays, (entry.cell, entry.recording.ask)
         only_plans = self._workspace.settings.approval == "plan" and not self._yes
         try:
@@ -83,7 +83,7 @@ class Replayer:
                 play(turn, self._user, step, runs)
             if recording.proposal:
                 self._user.show_code("proposed", recording.proposal)
-            turn.answer(conversation.answer_of(recording, runs))
+            turn.answer(conversation.reply_of(recording, runs))
         self._answers.store.put(entry := replace(entry, runs=runs, turn=turn.number))
         self._answers.review()
         show_differences(self._answers, self._user, entry)

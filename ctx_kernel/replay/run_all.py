@@ -20,7 +20,7 @@ class RunAll:
     def __init__(self) -> None:
         self._saved: set[tuple[str, str]] = set()  # the key and source of cells saved with output
         self._first_runs: dict[tuple[str, str], Cell] = {}  # in this kernel
-        self._since_replay: dict[tuple[str, str], int] = {}  # by cell and magic, the count then
+        self._since_replay: dict[tuple[str, str], int] = {}  # execution counts, by cell and magic
 
     def take_saved(self, cells: list[Cell]) -> None:
         self._saved |= {(cell.key, cell.source) for cell in cells if cell.succeeded}
@@ -37,18 +37,17 @@ class RunAll:
     def occasion(
         self, session: Session, cell: Cell, magic: str, count: int = 0
     ) -> Iterator[Occasion]:
-        """Whether a magic is to act now. The journal keeps that it has run.
+        """Yield whether a magic is to act now, and note in the journal that it has run.
 
         Running it again is meant if no replay has come between. Given the kernel's `count`, no
         other cell may have come between either.
         """
         mark = Recorded(cell.key, digest(magic))
         is_again = count - self._since_replay.get((cell.key, magic), -2) <= 1
-        is_left, has_run = self.is_left_from_earlier(cell), mark in session.records
-        if has_run:
-            yield "meant" if is_again else "done"
-        else:
-            yield "done elsewhere" if is_left else "meant"
         self._since_replay[cell.key, magic] = count
+        if has_run := mark in session.records:
+            yield "meant" if is_again else "done"
+        else:  # It may have run in this kernel too, before `%context new`.
+            yield "done elsewhere" if (cell.key, cell.source) in self._saved else "meant"
         if not has_run:
             session.record(mark)

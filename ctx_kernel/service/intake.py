@@ -1,9 +1,10 @@
-"""Record what is new in the notebook: the cells that ran, and those that only it knows of."""
+"""Record what is new in the notebook: the cells that ran, saved outputs and Markdown."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.digest import digest
+from ctx_kernel.journal.records import Origin
 from ctx_kernel.kernel.recorder import Captured, Recorder
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.notebook.cells import Cell
@@ -19,10 +20,8 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
     captured = recorder.take()
     try:
         for cell in _not_run_here(session, notebook, captured, recorder.current.cell.key):
-            if cell.kind == "markdown":
-                session.record_run("markdown", cell.key, cell.source, cell.outputs)
-            else:
-                session.record_run("saved", cell.key, cell.source, cell.outputs)
+            origin: Origin = "markdown" if cell.kind == "markdown" else "saved"
+            session.record_run(origin, cell.key, cell.source, cell.outputs)
         with tracer.looking_once():
             for rewritten in _written_later(captured):
                 _record(session, notebook, captured[0], tracer, rewritten)
@@ -32,7 +31,7 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
 
 
 def _written_later(captured: list[Captured]) -> Iterator[set[str]]:
-    """For each run in turn, the names whose values are no longer those that it left."""
+    """Yield, for each run, the names that later runs have written."""
     writes = [flow_of("" if each.is_rest else each.run.cell.source).writes for each in captured]
     last_writer = {name: at for at, names in enumerate(writes) for name in names}
     later = set(last_writer)
@@ -59,7 +58,7 @@ def _record(
 def _not_run_here(
     session: Session, notebook: Notebook, captured: list[Captured], current: str
 ) -> Iterator[Cell]:
-    """The saved copy of a cell that ran in this kernel can only be older."""
+    """Yield the unrecorded cells, except any that ran here, whose saved copy can only be older."""
     runs = session.view.runs.values()
     ran = {x.cell for x in runs if x.kernel_id == session.kernel_id and x.origin == "user"}
     ran |= {current, *(notebook.current_key(each.run.cell.key) for each in captured)}
