@@ -16,10 +16,10 @@ from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.arguments import split_options
 from ctx_kernel.frontend.commands.agent import OPTIONS
-from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.transcript import transcript
+from ctx_kernel.python.magics import keep_prompts_literal
 from ctx_kernel.recordings import recording
 from memdir import MemoryDir
 from memdir.check import check

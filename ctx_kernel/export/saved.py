@@ -1,7 +1,5 @@
 """A saved notebook, with the recordings that it and its session hold."""
 
-import ast
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,18 +13,16 @@ from ctx_kernel.context.view import View
 from ctx_kernel.digest import digest
 from ctx_kernel.frontend.arguments import split_options
 from ctx_kernel.frontend.commands.agent import OPTIONS
-from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.python.magics import lines_of
 from ctx_kernel.recordings.marks import marks_in
 from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
-
-_ASKS = re.compile(r"(\s*)get_ipython\(\)\.run_(?:cell|line)_magic\('agent', (.*)\)\n")
 
 
 @dataclass(frozen=True)
@@ -108,18 +104,17 @@ class SavedNotebook:
 
 
 def pieces_of(cell: Cell) -> Iterator[str | Prompt]:
-    """Its prompts, and the stretches of code between them."""
-    lines, held = cell.source.splitlines(keepends=True), []
+    """Split a cell into its prompts and the stretches of code between them."""
+    lines, start = lines_of(cell.source), 0
     asked: Counter[str] = Counter()
-    for line, literal in zip(lines, keep_prompts_literal(lines), strict=False):
-        if not (found := _ASKS.fullmatch(literal)):
-            held.append(line)
-            continue
-        first, *body = ast.literal_eval(f"[{found[2]}]")
-        options, start = split_options("%%agent", first, OPTIONS)
-        prompt = "\n".join([start, *body]).strip()
-        yield "".join(held)
-        yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), found[1])
-        asked[prompt] += 1
-        held = []
-    yield "".join(held)
+    for magic in cell.magics:
+        if magic.name == "agent" and magic.is_statement:
+            options, first_line = split_options("%%agent", magic.line, OPTIONS)
+            prompt = f"{first_line}\n{magic.body or ''}".strip()
+            yield "".join(lines[start : magic.rows.start])
+            yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), magic.indent)
+            asked[prompt] += 1
+            start = magic.rows.stop
+        elif magic.body is not None and len(magic.rows) > 1:
+            break  # the body of another cell magic cannot be split
+    yield "".join(lines[start:])

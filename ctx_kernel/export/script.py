@@ -8,6 +8,8 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
+from ctx_kernel.python.magics import Magic, replace_magics
+
 _CODING = "# coding: utf-8"  # else a title such as "Label encoding: a study" would be taken for it
 _NEEDS = {
     "from IPython.display import display": re.compile(r"(?<![\w.])display\("),
@@ -16,11 +18,6 @@ _NEEDS = {
         "get_ipython = InteractiveShell.instance(user_ns=globals()).get_ipython  # for the magics"
     ): re.compile(r"get_ipython\("),
 }
-# Outside a notebook this magic raises an error.
-_MATPLOTLIB = re.compile(
-    r"""^([ \t]*)(%matplotlib\b|get_ipython\(\)\.\w*magic\(['"]%?matplotlib\b(?=.*\)\s*$))""",
-    re.MULTILINE,
-)
 _UNCOMPILABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -42,7 +39,7 @@ def script_of(cells: list[Any], tell: Callable[[str], None]) -> str:
 
 def _as_python(source: str, futures: list[str], tell: Callable[[str], None]) -> str:
     """It compiles wherever it stands in a file. Its `__future__` imports move to `futures`."""
-    source = _MATPLOTLIB.sub(r"\1pass  # \2", source)
+    source = replace_magics(source, _without_matplotlib)
     try:
         with warnings.catch_warnings(action="ignore"):
             code, moved = _without_futures(TransformerManager().transform_cell(source))
@@ -52,6 +49,12 @@ def _as_python(source: str, futures: list[str], tell: Callable[[str], None]) -> 
         tell(f"A cell is not valid Python ({error}). The script stops there, as Run All would.")
         return _through_ipython(source)
     return code.rstrip() if _fits_in_a_file(code) else _through_ipython(source)
+
+
+def _without_matplotlib(magic: Magic) -> str | None:
+    """Outside a notebook, `%matplotlib` raises an error."""
+    words = ["pass  # %matplotlib", *magic.line.split()]
+    return " ".join(words) if magic.name == "matplotlib" else None
 
 
 def _without_futures(code: str) -> tuple[str, list[str]]:

@@ -20,6 +20,7 @@ from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.privacy.reports import Screen
+from ctx_kernel.python.magics import COMMANDS
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.replay import plain
 
@@ -94,10 +95,11 @@ class Layout:
         if cell.is_only_ours:
             return Run("", [])
         code = plain.without_our_lines(_own_code(cell))
-        if plain.has_our_commands(cell.source):  # a traceback quotes them
+        has_commands = any(magic.name in COMMANDS for magic in cell.magics)
+        if has_commands:  # a traceback quotes them
             outputs = [x | {"evalue": "", "traceback": []} if "ename" in x else x for x in outputs]
         exhibits = exhibits_of(self.screen.outputs([x for x in outputs if not labels_of(x)]))
-        if cell.calls_agent or plain.has_our_commands(cell.source):
+        if cell.calls_agent or has_commands:
             # Their text may list private memories, or the bill.
             exhibits = (x for x in exhibits if x.kind not in ("text", "widget"))
         return Run(self.screen.text(code, "typed"), list(exhibits))

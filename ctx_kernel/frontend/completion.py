@@ -7,7 +7,8 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-_PROMPT = re.compile(r"(?:\A\s*(?:#.*\n\s*)*%%agent\b[\s\S]*|^[ \t]*%agent\b.*)\Z", re.MULTILINE)
+from ctx_kernel.python.magics import magics_in
+
 _MENTION = re.compile(r"(?<![\w@])@([\w./\[-]*)\Z")
 _MOST = 50
 
@@ -18,7 +19,7 @@ def complete_mention(context: Any) -> Any:
         return []
     lines = context.full_text.split("\n")[: context.cursor_line]
     before = "\n".join([*lines, context.text_until_cursor])
-    if not (_PROMPT.search(before) and (typed := _MENTION.search(before))):
+    if not ((typed := _MENTION.search(before)) and _ends_in_a_prompt(before)):
         return {"completions": []}
     from IPython.core.completer import SimpleCompletion
 
@@ -32,6 +33,10 @@ def complete_mention(context: Any) -> Any:
 
 
 vars(complete_mention).update(matcher_api_version=2, matcher_priority=100)
+
+
+def _ends_in_a_prompt(source: str) -> bool:
+    return any(x.name == "agent" and source.count("\n") in x.rows for x in magics_in(source))
 
 
 def _names(start: str) -> dict[str, list[str]]:

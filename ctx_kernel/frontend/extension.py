@@ -3,9 +3,9 @@
 from typing import Any
 
 from ctx_kernel.frontend.completion import complete_mention
-from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.frontend.magics import AgentMagics
 from ctx_kernel.frontend.terminal import MISSING
+from ctx_kernel.python.magics import keep_prompts_literal
 from ctx_kernel.service.loader import Loader
 from ctx_kernel.settings import CtxKernel
 

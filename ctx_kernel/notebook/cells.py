@@ -1,12 +1,14 @@
 """A cell, as one source shows it: the page, the saved file, or a request to run it."""
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ctx_kernel.digest import digest
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.python.magics import COMMANDS, Magic, lines_of, magics_in
 
 PRIVATE_TAG = "ctx-private"
 _MARKER = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"
@@ -14,15 +16,7 @@ _PRIVATE_LINE = re.compile(_MARKER, re.IGNORECASE)
 _WHOLE_MARKER = re.compile(
     rf"^[ \t]*{_MARKER}.*\n?|[ \t]*{_MARKER}.*", re.IGNORECASE | re.MULTILINE
 )
-_CALLS_AGENT = re.compile(r"^[ \t]*%%?agent\b", re.MULTILINE)
-_NOTHING_TO_SEE = re.compile(
-    r"\s*(?:#.*|%(?:agent|compact|context|memory|rewind)\b.*"
-    r"|%(?:re)?load_ext ctx_kernel|%config CtxKernel.*)?\s*"
-)
-_SETUP = re.compile(
-    r"\s*(?:(?:import|from) .*"
-    r"|%(?:compact|context|memory|rewind|config|\w*load_ext|matplotlib)\b.*)?\s*"
-)
+_SETUP_MAGICS = {*COMMANDS, "config", "load_ext", "reload_ext", "unload_ext", "matplotlib"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,29 +40,44 @@ class Cell:
         tagged = PRIVATE_TAG in (str(tag).strip().lower() for tag in self.tags)
         return tagged or bool(_PRIVATE_LINE.search(self.source))
 
-    @property
+    @cached_property
+    def magics(self) -> tuple[Magic, ...]:
+        return magics_in(self.source)
+
+    @cached_property
     def calls_agent(self) -> bool:
-        return bool(_CALLS_AGENT.search(self.source))
+        return any(magic.name == "agent" for magic in self.magics)
 
     @property
     def is_one_prompt(self) -> bool:
-        lines = [x.strip() for x in self.source.splitlines() if x.strip()[:1] not in ("", "#")]
-        return self.calls_agent and (lines[0].startswith("%%agent") or len(lines) == 1)
+        others = self._lines_besides(lambda magic: magic is self.magics[0])
+        return self.calls_agent and self.magics[0].name == "agent" and _has_no_work(others)
 
-    @property
+    @cached_property
     def is_only_ours(self) -> bool:
-        """It holds a prompt or our magics, and no work of the user's."""
-        work = (line for line in self.source.splitlines() if not _NOTHING_TO_SEE.fullmatch(line))
-        return next(work, "%%agent").lstrip().startswith("%%agent")
+        """Whether the cell holds only prompts and our magics, and no work of the user's."""
+        return _has_no_work(self._lines_besides(lambda magic: magic.is_ours))
 
-    @property
+    @cached_property
     def is_setup(self) -> bool:
-        """Any notebook might have it, so it says nothing about which one this is."""
-        return all(map(_SETUP.fullmatch, self.source.splitlines()))
+        """Whether any notebook might have this cell, so that it identifies none."""
+        others = self._lines_besides(lambda magic: magic.name in _SETUP_MAGICS)
+        return all(line.startswith(("import ", "from ")) for line in others)
 
     @property
     def succeeded(self) -> bool:
         return self.has_run and all(x["output_type"] != "error" for x in self.outputs)
+
+    def _lines_besides(self, is_left_out: Callable[[Magic], bool]) -> Iterator[str]:
+        """Yield the lines that are neither blank nor one of those magics, stripped."""
+        rows = {row for x in self.magics if x.is_statement and is_left_out(x) for row in x.rows}
+        lines = (line for row, line in enumerate(lines_of(self.source)) if row not in rows)
+        return filter(None, map(str.strip, lines))
+
+
+def _has_no_work(lines: Iterator[str]) -> bool:
+    """Comments are no work, and neither is the prompt under a misplaced `%%agent`."""
+    return next((line for line in lines if line[0] != "#"), "%%agent").startswith("%%agent")
 
 
 def tags_of(value: object) -> list[str]:

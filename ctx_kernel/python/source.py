@@ -2,13 +2,10 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
-_MAGIC_LINE = re.compile(
-    r"(?P<indent>[ \t]*)(?:(?:%%?\w*[ \t]*(?=\w+ = )|%time[ \t]+)(?P<code>.*)"
-    r"|(?P<target>[\w., ]+= *)?[%!?].*|.*\?\s*)"
-)
+from ctx_kernel.python.magics import python_of, syntax_tree
+
 _ACTS_OUTSIDE = re.compile(
     r"\.(to_(?:csv|excel|parquet|feather|pickle|hdf|sql|stata)|(?:write|sink)_\w+|save\w*|dump"
     r"|unlink|rmdir|rmtree|mkdir|makedirs|system|popen|commit)\(\s*[^\s)]"
@@ -41,32 +38,8 @@ def definitions(source: str) -> list[str]:
 
 
 def parsed(source: str) -> ast.Module:
-    """Empty if it is not Python, magics aside.
-
-    Only a line that Python refuses is taken for a magic, since `%` also goes on with a formula.
-    """
-    lines = re.split(r"\r\n?|\n", source)
-    while True:
-        try:
-            with warnings.catch_warnings(action="ignore"):  # the user has had them already
-                return ast.parse("\n".join(lines))
-        except SyntaxError as error:
-            if not _without_magic(lines, (error.lineno or 1) - 1):
-                return ast.Module([], [])
-        except (ValueError, RecursionError):
-            return ast.Module([], [])
-
-
-def _without_magic(lines: list[str], at: int) -> bool:
-    """Leave only the Python in that line. False if it holds no magic."""
-    if at >= len(lines) or not (magic := _MAGIC_LINE.fullmatch(lines[at])):
-        return False
-    last = at
-    while not magic["code"] and lines[last].endswith("\\") and last + 1 < len(lines):
-        last += 1
-    code = magic["code"] or f"{magic['target'] or ''}None"
-    lines[at : last + 1] = [magic["indent"] + code, *[""] * (last - at)]
-    return True
+    """Parse a cell's Python, without its magics. The module is empty after a syntax error."""
+    return syntax_tree(python_of(source)) or ast.Module([], [])
 
 
 def _top_level(module: ast.Module) -> Iterator[ast.AST]:

@@ -9,14 +9,10 @@ from typing import Any
 from IPython.core.inputtransformer2 import TransformerManager
 
 from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.python.magics import Magic, lines_of, replace_magics, starts_statement
 from ctx_kernel.recordings.recording import Recording, Step
 
-_OUR_LINE = re.compile(
-    r"^([ \t]*)(?:%(?:compact|context|memory|rewind)\b.*|%(?:re|un)?load_ext +ctx_kernel\b.*"
-    r"|%config +CtxKernel\b.*|(?:import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?)(?:\r?\n|\Z)",
-    re.MULTILINE,
-)
-_OUR_COMMAND = re.compile(r"^[ \t]*%(?:compact|context|memory|rewind)\b", re.MULTILINE)
+_OUR_PYTHON = re.compile(r"([ \t]*)(import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?\s*")
 _IMPORTS_TOOL = re.compile(r"^from ctx_kernel import tool[ \t]*(?:#.*)?\r?$", re.MULTILINE)
 _MAY_LOAD = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[")
 _CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
@@ -60,18 +56,22 @@ def _task_as_python(task: dict[str, Any]) -> str | None:
     return "\n".join([*lines, f"globals().update({back})"])
 
 
-def has_our_commands(code: str) -> bool:
-    return bool(_OUR_COMMAND.search(code))
-
-
 def without_our_lines(code: str) -> str:
-    def kept(found: re.Match[str]) -> str:
-        in_string = any(code.count(quote, 0, found.start()) % 2 for quote in ('"""', "'''"))
-        in_block = found[1] and "@" not in found[0][: len(found[1]) + 1]
-        return found[0] if in_string else f"{found[1]}pass\n" if in_block else ""
+    """Remove the magics, imports and decorators that need ctx-kernel. A block keeps a `pass`."""
+
+    def replacement(magic: Magic) -> str | None:
+        if magic.is_ours and magic.name != "agent":
+            return "pass" if magic.indent else ""
+        return None
 
     code = _IMPORTS_TOOL.sub("def tool(function):\n    return function", code)
-    return _OUR_LINE.sub(kept, code).strip("\r\n")
+    kept: list[str] = []
+    for line in lines_of(replace_magics(code, replacement)):
+        if not ((found := _OUR_PYTHON.fullmatch(line)) and starts_statement(kept)):
+            kept.append(line)
+        elif found[1] and not found[2].startswith("@"):
+            kept.append(f"{found[1]}pass\n")
+    return "".join(kept).strip("\r\n")
 
 
 def with_sources_named(recording: Recording) -> str:

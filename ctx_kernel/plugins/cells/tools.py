@@ -1,7 +1,6 @@
 """The tools with which the agent reads, edits and runs the notebook's cells."""
 
 import difflib
-import re
 import uuid
 from dataclasses import replace
 from typing import Any
@@ -24,7 +23,7 @@ from memdir.secrets import MASK
 
 _SOURCE = {"type": "string"}
 _CELL = TEXT | {"description": "A label from the outline, or a count such as In[7]"}
-_OUR_SETTINGS = re.compile(r"^\s*%(?:config CtxKernel|memory|context|rewind)\b", re.MULTILINE)
+_USERS_MAGICS = ("agent", "config", "context", "memory", "rewind")
 _PROPOSED = (
     "Nothing was changed, because this front end cannot edit cells. The user has been shown what "
     "you propose. Tell them to make the change themselves, and do not run it for them."
@@ -224,7 +223,7 @@ def _checked(source: str) -> str:
     cell = Cell(source)
     if MASK in source:
         raise CtxError(f"{MASK} would take the place of a secret. Ask the user to make the change.")
-    if cell.calls_agent or cell.is_private or _OUR_SETTINGS.search(source):
+    if cell.is_private or any(x.is_ours and x.name in _USERS_MAGICS for x in cell.magics):
         raise CtxError("Only the user writes prompts, settings and private cells.")
     return source
 
