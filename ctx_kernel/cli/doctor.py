@@ -38,7 +38,7 @@ def examine(fetch_vocabulary: bool, live: bool) -> bool:
 
 
 def _configured() -> CtxKernel:
-    """As a kernel would find them, in IPython's default profile."""
+    """Read the settings from IPython's default profile, as a kernel would."""
     from IPython.paths import get_ipython_dir
 
     reader = Application()

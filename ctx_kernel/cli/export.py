@@ -80,7 +80,7 @@ def _report(notebook: Any, path: Path) -> str:
 
 def _plain_cells(written: Any, cell: Cell, saved: SavedNotebook) -> Iterator[Any]:
     if cell.kind != "code":
-        yield nbformat.from_dict({"id": uuid.uuid4().hex[:8], **written})  # old ones have none
+        yield nbformat.from_dict({"id": uuid.uuid4().hex[:8], **written})  # old cells lack ids
         return
     for piece in pieces_of(cell):
         if isinstance(piece, str):

@@ -10,7 +10,7 @@ Check = Callable[[], str]  # says what it found, or raises what is wrong and how
 
 
 class Missing(CtxError):
-    """The agent works without it."""
+    """Something is absent that the agent can work without, so the check gets only a note."""
 
 
 class Skipped(Exception):

@@ -39,7 +39,7 @@ class _Silent(TerminalUser):
 
 
 class Conversation:
-    """Each check returns what it saw, or raises. Later ones build on the earlier."""
+    """The checks of a live model. Each returns its finding or raises, and they run in order."""
 
     def __init__(self, agent: Agent) -> None:
         self._agent, self._session = agent, agent.workspace.session

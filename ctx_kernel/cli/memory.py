@@ -29,7 +29,7 @@ def run_memory(arguments: tuple[str, ...]) -> None:
         user.tell(remark)
 
     def side_model() -> SideModel:
-        """With a session of its own, in which what was sent stays on record."""
+        """Connect in a new session, so that what is sent stays on record."""
         from ctx_kernel.agent.agent import Agent
         from ctx_kernel.cli.no_kernel import NoKernel
         from ctx_kernel.workspace.workspace import TurnRequest, Workspace

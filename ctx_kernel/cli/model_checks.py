@@ -26,9 +26,8 @@ class ModelChecks:
         }
 
     def _model(self) -> str:
-        from ctx_kernel.model.anthropic_server import (
-            AnthropicServer,
-        )  # with the SDK, which takes seconds to import
+        # This imports the SDK, which takes seconds.
+        from ctx_kernel.model.anthropic_server import AnthropicServer
 
         settings = self._settings
         if settings.model == LOCAL:

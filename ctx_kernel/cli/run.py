@@ -27,7 +27,7 @@ _LONGEST_SOCKET_FOLDER = 96
 
 
 class _ThisInterpreter(KernelSpecManager):
-    """Whatever kernel the notebook names, it may not exist here or have the extension."""
+    """Always starts this Python, since the notebook's own kernel may lack the extension."""
 
     preloads = True
 
@@ -89,7 +89,8 @@ def run_notebook(given: Path, yes: bool) -> None:
         environment["CTX_KERNEL_APPROVAL"] = "auto"
     specs = _ThisInterpreter()
     code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
-    specs.preloads = not next(code, "").startswith("%load_ext ctx_kernel")  # else IPython objects
+    # IPython prints a complaint if a notebook loads an extension that is loaded already.
+    specs.preloads = not next(code, "").startswith("%load_ext ctx_kernel")
     manager = AsyncKernelManager(kernel_name="ctx", kernel_spec_manager=specs)
     runner = _Runner(notebook, km=manager, record_timing=False, coalesce_streams=True)
     runner.has_ids = has_ids

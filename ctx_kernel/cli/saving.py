@@ -10,7 +10,7 @@ from ctx_kernel.journal.file import write_atomically
 
 
 def check_writable(path: Path) -> None:
-    """The file is replaced by a new one, which its own permissions would not prevent."""
+    """Refuse a read-only file. Saving replaces the file, so its permissions would not stop that."""
     if not path.parent.is_dir():
         raise CtxError(f"The folder {path.parent} does not exist. Make it first.")
     for each in filter(Path.exists, (path, path.parent)):

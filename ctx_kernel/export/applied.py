@@ -31,7 +31,7 @@ _FORGOTTEN = Definition(
 
 
 def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definition, list[str]]:
-    """Each with the ids of the recordings that were made under it."""
+    """Map each instruction and memory to the ids of the recordings that were made under it."""
     store = MemoryDir(notebook.project.memory)
     shared = {memory.id: memory for memory in store.memories() if not memory.private}
     used = (x for x in notebook.records if isinstance(x, r.Remembered) and not x.private)
@@ -49,7 +49,7 @@ def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definiti
 
 
 def _views(records: list[r.Record], recordings: list[str]) -> Iterator[tuple[str, View, str]]:
-    """The view as each recording was first kept, and its date. It changes after it is yielded."""
+    """Yield each recording's id, view and date. The one view is reused, so read it at once."""
     view, waiting = View.of([]), set(recordings)
     for record in rewinding.in_effect(records):
         view.apply(record)
@@ -60,7 +60,7 @@ def _views(records: list[r.Record], recordings: list[str]) -> Iterator[tuple[str
 
 
 def _instructions(notebook: SavedNotebook, turn: int) -> Iterator[Definition]:
-    """From the list as it is now, since a prompt is read for instructions only after its turn."""
+    """Use today's list, since a prompt is read for instructions only after its turn."""
     rules = notebook.view.rules
     # A change by hand comes after the turn that it names.
     earlier = tuple(x for x in rules.changes if x.turn + x.by_hand <= turn)

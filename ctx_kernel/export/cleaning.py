@@ -21,7 +21,7 @@ _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "id", "style", "title"}}
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp|svg\+xml)[;,]")
 _LINK = re.compile(r"https?://|mailto:|#", re.I)
 
-Embed = Callable[[str], str | None]  # a picture's address to a `data:` one
+Embed = Callable[[str], str | None]  # turns a picture's address into a `data:` address
 
 
 def cleaned(html: str, embed: Embed = lambda address: None) -> Markup:
@@ -47,13 +47,13 @@ def cleaned(html: str, embed: Embed = lambda address: None) -> Markup:
 
 
 def narrative(markdown: str, embed: Embed = lambda address: None) -> Markup:
-    """As Jupyter renders it."""
+    """Render Markdown as Jupyter does, and clean the result."""
     renderer = _Renderer(escape=False, exclude_anchor_links=True)
     return cleaned(MarkdownWithMath(renderer=renderer).render(markdown), embed)
 
 
 def embedder(attachments: dict[str, Any], folder: Path, project: Path) -> Embed:
-    """For a Markdown cell: its attachments, and picture files of the project."""
+    """Let a Markdown cell embed its attachments and the project's picture files."""
 
     def embed(address: str) -> str | None:
         name = unquote(address)
@@ -73,7 +73,7 @@ def embedder(attachments: dict[str, Any], folder: Path, project: Path) -> Embed:
 
 class _Renderer(IPythonRenderer):
     def image(self, text: str, url: str, title: str | None = None) -> str:
-        """nbconvert's own would stop at a missing attachment."""
+        """nbconvert's own method would raise an error for a missing attachment."""
         return f'<img src="{escape(url)}" alt="{escape(Markup(text).striptags())}">'
 
 
@@ -82,5 +82,5 @@ def _checked(address: str) -> str | None:
 
 
 def _is_whole(rule: Any) -> bool:
-    """A stray brace among its selectors would close the scope."""
+    """Whether a CSS rule's selectors parse. A stray brace among them would close the scope."""
     return all(token.type != "error" for token in rule.prelude)

@@ -22,7 +22,7 @@ _CLEARED = "This answer's outputs were cleared, and any warning about its figure
 
 
 def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
-    """The warnings that its cell shows, and those that its status calls for."""
+    """List the warnings that an answer's cell shows, and those that its status calls for."""
     recording = answer.recording
     comparisons = filter(None, (_comparison(each, notebook) for each in recording.grounds))
     status = Status.of(comparisons, notebook.changed_input(recording))
@@ -36,7 +36,7 @@ def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
 
 
 def _comparison(dependency: Dependency, notebook: SavedNotebook) -> Comparison | None:
-    """With what the file has for that output. None if the file does not keep such a thing."""
+    """Compare a recorded result with the file's. Return None if files keep no such output."""
     then, cell = dependency.result, notebook.cell_of(dependency)
     if not cell or dependency.cell.partition(" ")[0] in notebook.taken_back:
         return Comparison(dependency.run, then, None) if dependency.cell else None
@@ -48,7 +48,7 @@ def _comparison(dependency: Dependency, notebook: SavedNotebook) -> Comparison |
 
 
 def _results_of(cell: Cell) -> Iterator[RecordedResult]:
-    """As it is saved, and as the kernel sent it: the page adds pictures of the charts it draws."""
+    """Yield a cell's result as saved, and as sent, before the page added pictures of charts."""
     for outputs in (cell.outputs, list(map(_as_sent, cell.outputs))):
         with TemporaryDirectory() as folder:
             store = OutputStore(Path(folder), _raise)

@@ -21,18 +21,18 @@ from ctx_kernel.recordings.results import shortened
 
 @dataclass(eq=False)
 class Exhibit:
-    """It has one of a picture, a chart that is yet to be drawn, HTML and text."""
+    """One output in a report: a picture, a chart that is yet to be drawn, HTML or text."""
 
     kind: Literal["chart", "prose", "table", "text", "warning", "error", "interactive", "widget"]
     picture: str = ""  # a `data:` address
     chart: Chart | None = None
     html: Markup | None = None
-    text: str = ""  # of a chart, its description
+    text: str = ""  # for a chart, this is its description
     width: int | None = None  # pixels, for a picture that is drawn larger than it is shown
 
     @property
     def is_for_readers(self) -> bool:
-        """Whether or not an answer cites it."""
+        """Whether the report shows this exhibit even if no answer cites it."""
         return self.kind in ("chart", "prose", "interactive")
 
 
@@ -47,7 +47,7 @@ def exhibits_of(outputs: list[Output]) -> Iterator[Exhibit]:
 
 
 def draw_charts(exhibits: list[Exhibit]) -> None:
-    """Those left with a chart are drawn by their library's script, in the reader's browser."""
+    """Turn charts into pictures. An exhibit that keeps its chart is drawn by the browser."""
     drawable = {x: x.chart for x in exhibits if x.chart and drawing.can_draw(x.chart)}
     for exhibit, png in zip(drawable, drawing.draw(list(drawable.values())), strict=True):
         if png:

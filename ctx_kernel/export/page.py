@@ -1,4 +1,4 @@
-"""All that the report's template is given."""
+"""Gather everything that the report's template shows."""
 
 import secrets
 import time

@@ -48,7 +48,7 @@ class SavedNotebook:
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
 
     def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
-        """The file's own comes first here: it is the answer that the reader has seen."""
+        """Find a prompt's recording. The file's comes first, since the reader has seen that one."""
         journalled = (x for x in self.records if isinstance(x, r.Recorded) and x.cell == cell.key)
         latest = {record.ask: record.recording for record in journalled}
         for written in filter(None, [*recordings_in(cell.outputs), latest.get(prompt.ask)]):
@@ -57,26 +57,26 @@ class SavedNotebook:
         return None
 
     def redacted(self, recording: Recording) -> Recording:
-        """The journal's copy, which has lost its quotations of what has become private since."""
+        """Prefer the journal's copy, which no longer quotes anything that has become private."""
         journalled = (x for x in reversed(self.records) if isinstance(x, r.Recorded))
         copy = next((x.recording for x in journalled if x.id == recording.id and x.turn), None)
         return parse(copy) if copy else recording
 
     def cell_of(self, dependency: Dependency) -> Cell | None:
-        """The one that ran it: a cell of the user's, or that of the answer whose step it was."""
+        """Find the cell that made a result: a cell of the user's, or that of an earlier answer."""
         name = dependency.cell.partition(" ")[0]
         return self._by_name.get(name) or self._by_name.get(dependency.source)
 
     @cached_property
     def taken_back(self) -> set[str]:
-        """The ids of recordings. The newest word on each holds, from the file or the journal."""
+        """The ids of recordings that were taken back, by the newest mark in file or journal."""
         marks = [record for record in self.records if isinstance(record, r.TakenBack)]
         marks += [mark for cell in self.cells for mark in marks_in(cell.outputs)]
         latest = {mark.recording: mark for mark in sorted(marks, key=lambda mark: mark.at)}
         return {id for id, mark in latest.items() if not mark.undone}
 
     def changed_input(self, recording: Recording) -> str:
-        """A variable that it rests on and that has changed since, as far as the journal knows."""
+        """Name a variable that the answer rests on and that the journal shows to have changed."""
         entries = self._store.entries.values() if self._store else ()
         if self._store and (
             entry := next((x for x in entries if x.recording.id == recording.id), None)
@@ -91,7 +91,7 @@ class SavedNotebook:
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:
-        """By every name that a dependency may have for it."""
+        """Map every name by which a dependency may refer to a cell to that cell."""
         names = {}
         keys = {x.id: x.cell for x in self.records if isinstance(x, r.Recorded) and x.id}
         for cell in self.cells:

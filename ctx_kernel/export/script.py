@@ -38,7 +38,7 @@ def script_of(cells: list[Any], tell: Callable[[str], None]) -> str:
 
 
 def _as_python(source: str, futures: list[str], tell: Callable[[str], None]) -> str:
-    """It compiles wherever it stands in a file. Its `__future__` imports move to `futures`."""
+    """Return code that compiles anywhere in a file. `__future__` imports move to `futures`."""
     source = replace_magics(source, _without_matplotlib)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -72,7 +72,7 @@ def _without_futures(code: str) -> tuple[str, list[str]]:
 
 
 def _fits_in_a_file(code: str) -> bool:
-    """Not if it awaits, or declares as global a name that an earlier cell may have used."""
+    """Code does not fit if it awaits, or declares global a name that earlier cells may use."""
     try:
         with warnings.catch_warnings(action="ignore"):
             declared = (x for x in ast.walk(ast.parse(code)) if isinstance(x, ast.Global))

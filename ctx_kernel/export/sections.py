@@ -36,7 +36,7 @@ class Run:
     code: str
     exhibits: list[Exhibit]
     said: Markup | None = None
-    number: int = 0  # as a source, once an answer cites it
+    number: int = 0  # its number among the sources, once an answer cites it
     is_moved: bool = False  # its charts stand under the answer just below it
 
     @property
@@ -63,7 +63,9 @@ class QuestionSection:
     warnings: list[str]
     recording: Recording | None = None
     answer: Markup | None = None
-    sources: list[Run] = field(default_factory=list)  # that no answer above has cited
+    sources: list[Run] = field(
+        default_factory=list
+    )  # the runs that this answer is the first to cite
     runs: list[Run] = field(default_factory=list)
 
 
@@ -175,7 +177,7 @@ class Layout:
 def _asked(
     notebook: SavedNotebook, cell: Cell
 ) -> tuple[list[SavedAnswer | QuestionSection], list[Any]]:
-    """Its answers, a bare question for each prompt that has none, and its other displays."""
+    """Return a cell's answers, with a bare question for each unanswered prompt, and displays."""
     try:
         answers, displays = answers_in(cell)
         prompts = [piece for piece in pieces_of(cell) if isinstance(piece, Prompt)]
@@ -198,7 +200,7 @@ def _asked(
 
 
 def _printed(step: Step, displays: list[Any]) -> str:
-    """Its recorded output, less the lines that stand for its displays."""
+    """Return a step's recorded output, without the lines that stand for its displays."""
     images = count(1)
     displayed = set("".join(transcript(displays, lambda _: f"[image {next(images)}]")).splitlines())
     lines = step.result.excerpt.splitlines()

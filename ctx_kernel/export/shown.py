@@ -13,21 +13,22 @@ from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 @dataclass
 class SavedAnswer:
     recording: Recording
-    is_in_file: bool = True  # else only the journal has it, and nothing of what it showed
+    is_in_file: bool = True  # if not, the journal has the recording but none of its displays
     displays: dict[int, list[Output]] = field(default_factory=dict)  # by the step's place
     warnings: list[Label] = field(default_factory=list)
     failed: bool = False  # its cell ended in an error
 
 
 def answers_in(cell: Cell) -> tuple[list[SavedAnswer], list[Output]]:
-    """Also the displays that belong to none of them.
+    """Return a cell's answers, and the displays that belong to no answer.
 
     Printed text is left out, because Jupyter saves approval prompts within it. The recording has
     what each step printed.
     """
     answers: list[SavedAnswer] = []
     others: list[Output] = []
-    groups: list[tuple[list[Label], list[Output]]] = [([], [])]  # ours, and the displays after it
+    # A group holds the labels of one display of ours, and the other displays that follow it.
+    groups: list[tuple[list[Label], list[Output]]] = [([], [])]
     for output in cell.outputs:
         labels, recordings = labels_of(output), recordings_in([output])
         if labels or recordings:
@@ -48,14 +49,16 @@ def answers_in(cell: Cell) -> tuple[list[SavedAnswer], list[Output]]:
 
 
 def labels_of(output: Output) -> list[Label]:
-    """Empty if the display is not ours."""
+    """Return the labels that we put on a display. Anyone else's display has none."""
     data = output.get("data", {})
     return markup.labels_of(data) or migration.labels_of(data)
 
 
 def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]) -> SavedAnswer:
-    """It takes its steps' displays out of `groups`. From the end, since a step may be shown for
-    approval before it is shown to run."""
+    """Move each step's displays from `groups` into the answer.
+
+    The search goes backwards, since a step may be shown for approval before it is shown to run.
+    """
     answer, end = SavedAnswer(recording, warnings=_warnings(groups)), len(groups)
     for place, step in reversed(list(enumerate(recording.steps))):
         heading = Label("code", markup.code_digest(step.code))
@@ -66,7 +69,7 @@ def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]
 
 
 def _step_of(output: Output, recording: Recording) -> int | None:
-    """For a chart or a table that was moved below its answer when the steps were folded."""
+    """Find the step of a chart or table that was moved below its answer when steps were folded."""
     digests = [markup.code_digest(step.code) for step in recording.steps]
     wanted = output.get("metadata", {}).get(markup.STEP_KEY)
     return digests.index(wanted) if wanted in digests else None

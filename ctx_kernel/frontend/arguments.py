@@ -9,7 +9,7 @@ _VALUE = re.compile(r"""(?!--)("[^"]*"|'[^']*'|\S+)\s*""")  # quoted, if it has 
 
 
 def split_options(magic: str, line: str, takes: dict[str, str]) -> tuple[dict[str, list[str]], str]:
-    """`takes` maps each option to the names of its values, as in `{"--snip": "A B"}`."""
+    """Split a line into options and prose. `takes` names their values: `{"--snip": "A B"}`."""
     options: dict[str, list[str]] = {}
     rest = line.strip()
     while found := _OPTION.match(rest):

@@ -25,7 +25,7 @@ class Ancestor:
 
 
 def ancestor_of(project: Project, path: Path | None, cells: list[Cell]) -> Ancestor | None:
-    """Only looks. `cells` are those that the notebook shows, and those that have run."""
+    """Find the session that a notebook continues, from the cells that it shows or has run."""
     candidates = _candidates(project, path)
     for relation in ("same", "moved", "copied"):
         for each in candidates:

@@ -28,11 +28,11 @@ class Cell:
     has_run: bool = False
     outputs: list[Output] = field(default_factory=list)
     count: int = 0  # as in `In[7]`, where the page or the file shows one
-    key: str = ""  # ours, once the notebook has identified it
+    key: str = ""  # our own id for the cell, once `Notebook` has identified it
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of its source. Making a cell private does not change it."""
+        """A digest of the source without its privacy marker, so marking it changes nothing."""
         return digest(_WHOLE_MARKER.sub("", self.source.replace("\r\n", "\n")))
 
     @cached_property

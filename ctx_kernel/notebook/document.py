@@ -12,15 +12,15 @@ from ctx_kernel.notebook.identity import Known, Source
 
 
 class Notebook:
-    """Its lists are replaced whole, never changed, so any thread may read them."""
+    """The notebook's cells. Lists are replaced, never changed, so any thread may read them."""
 
     def __init__(self, stored: Iterable[StoredCell] = ()) -> None:
         self.cells: list[Cell] = []  # in order, from the page or the file, whichever spoke last
         self.saved: list[Cell] = []  # the file's, with their outputs
         self.revision = 0
         self._known = {each.key: Known(each, is_present=each.present) for each in stored}
-        self._merged: dict[str, str] = {}  # keys that turned out to name another cell
-        # By id, each cell that has ever had it. A Run All must not search all cells for each.
+        self._merged: dict[str, str] = {}  # maps the key of a merged cell to its present key
+        # Maps an id to every cell that has had it, so that a run need not search all cells.
         self._holders: defaultdict[str, set[Known]] = defaultdict(set)
         for each in self._known.values():
             for id in each.ids:
@@ -35,7 +35,7 @@ class Notebook:
             self._known[cell.key].first_place = place
 
     def take_page(self, cells: list[Cell]) -> list[str]:
-        """Returns the keys of the cells that it no longer shows."""
+        """Take the cells that the page shows, and return the keys of cells that it has lost."""
         before = [each for each in self._known.values() if each.is_present and "page" in each.seen]
         self.cells = self._take_listing("page", cells)
         return [each.key for each in before if not each.is_present]
@@ -52,7 +52,7 @@ class Notebook:
         return self._see(known, "run", cell)
 
     def take_deletions(self, ids: list[str]) -> list[str]:
-        """Returns their keys. A cell that was cut and pasted is among them, but the page has it."""
+        """Mark cells as deleted and return their keys. A cell still on the page was only moved."""
         deleted = []
         for each in self._known.values() if ids else ():
             is_named = each.id_in("run", "page") in ids or any(
@@ -64,7 +64,7 @@ class Notebook:
         return deleted
 
     def keyed(self, cells: list[Cell], exactly: bool = False) -> list[Cell]:
-        """The cells of another copy of this notebook, with the keys of those that it knows.
+        """Give the cells of another copy of this notebook the keys that they have here.
 
         `exactly` is for a file that may be another notebook, where only the same source counts.
         """
@@ -77,7 +77,7 @@ class Notebook:
         return keyed
 
     def is_private(self, key: str) -> bool:
-        """It is as long as any source says so."""
+        """A cell is private while the page, the file or its last run says so."""
         known = self._known.get(self.current_key(key))
         return bool(known and known.private_to)
 
@@ -85,7 +85,7 @@ class Notebook:
         return self._merged.get(key, key)
 
     def is_open(self, key: str) -> bool:
-        """It is in the notebook, and not private."""
+        """Whether the cell is in the notebook and is not private."""
         known = self._known.get(self.current_key(key))
         return bool(known and known.seen and known.is_present and not known.private_to)
 
@@ -94,7 +94,7 @@ class Notebook:
         return [key for key, each in self._known.items() if each.private_to]
 
     def private_cells(self) -> dict[str, list[Cell]]:
-        """By key, every version of each."""
+        """Map the key of each private cell to every version of that cell."""
         return {
             key: [*each.seen.values(), *(Cell(x, kind=_latest(each).kind) for x in each.sources)]
             for key, each in self._known.items()
@@ -106,11 +106,11 @@ class Notebook:
         return [cell.source for each in known for cell in each.seen.values()]
 
     def latest(self) -> list[Cell]:
-        """Every cell that this kernel has seen, saved or not."""
+        """Return the newest version of every cell that this kernel has seen, saved or not."""
         return [_latest(each) for each in self._known.values() if each.seen]
 
     def id_of(self, key: str) -> str:
-        """What a link or the sidebar has to call it."""
+        """Return the id by which a link or the sidebar can find the cell."""
         if not (known := self._known.get(self.current_key(key))):
             return ""
         ran_as = known.id_in("run")
@@ -121,11 +121,11 @@ class Notebook:
         return next((key for key in self._known if self.id_of(key) == id), "")
 
     def order(self) -> dict[str, int]:
-        """The place of each cell. Those that have only been seen to run come last."""
+        """Map each key to the cell's place. Cells that are known only from a run come last."""
         return {cell.key: place for place, cell in enumerate(self.as_shown())}
 
     def as_shown(self) -> list[Cell]:
-        """The cells as they stand, by the latest word on each."""
+        """Return the newest version of each cell that is still in the notebook."""
         return [_latest(each) for each in self._known.values() if each.seen and each.is_present]
 
     def stored(self) -> list[StoredCell]:
@@ -135,19 +135,19 @@ class Notebook:
         matches = identity.align(list(self._known.values()), cells)
         matched = set(matches)
         for each in self._known.values():
-            # One that this kernel ran, and that the file never had, is just not saved yet.
+            # A cell that this kernel ran, and that the file never had, is just not saved yet.
             was_listed = source in each.seen or not each.seen
             if each not in matched and (was_listed or source == "page"):
                 each.is_present = False
         pairs = zip(matches, cells, strict=True)
         listed = [self._see(match or self._add(cell), source, cell) for match, cell in pairs]
         self._merge_strays(listed)
-        # In the notebook's order, since cells with the same source are told apart by it.
+        # Keep the notebook's order, which tells cells with the same source apart.
         self._known = {cell.key: self._known[cell.key] for cell in listed} | self._known
         return listed
 
     def _merge_strays(self, listed: list[Cell]) -> None:
-        """A run that could not be placed at the time may turn out to be of a listed cell."""
+        """Merge each run that matched no cell at the time with the listed cell of its source."""
         unrun = {
             x.fingerprint: x.key for x in reversed(listed) if "run" not in self._known[x.key].seen
         }
@@ -161,7 +161,7 @@ class Notebook:
         self._known = {key: x for key, x in self._known.items() if key not in self._merged}
 
     def _add(self, cell: Cell) -> Known:
-        """A unique id makes a key that a colleague's session will have too."""
+        """A unique id becomes the key, so that a colleague's session has the same key."""
         is_free = hints.is_unique(cell.id) and cell.id not in self._known
         key = cell.id if is_free else uuid.uuid4().hex[:12]
         self._known = self._known | {key: Known(StoredCell(key))}

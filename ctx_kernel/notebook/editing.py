@@ -34,7 +34,7 @@ class Editor:
             self._request("look")
 
     def replace(self, turn: int, id: str, seen: str, source: str | None) -> None:
-        """With None, delete it. The page refuses if its source is no longer the one `seen`."""
+        """Replace a cell's source, or delete it with None. The page refuses unless it is `seen`."""
         cell = None if source is None else {"source": source}
         self.edits.append(self._put(id, "", cell, seen, turn))
 
@@ -44,7 +44,7 @@ class Editor:
         return id
 
     def begin_run(self, turn: int, id: str, seen: str, request: str, count: int) -> None:
-        """From now on, the outputs of `request` go to that cell."""
+        """Have the page send the outputs of `request` to the cell from now on."""
         reply = self._request("run", cell=id, expected=seen, parent=request, count=count)
         self.edits.append(CellEdit(id, reply["after"], reply["old"], seen, turn))
 
@@ -57,7 +57,7 @@ class Editor:
         return any(shown.get(id) != source for id, source in left.items())
 
     def undo(self, edits: list[CellEdit]) -> tuple[list[CellEdit], str]:
-        """Returns the edits that undo this again, and why some were not undone, if so."""
+        """Undo the edits. Return the edits that would redo them, and the reason if any failed."""
         inverse, problem = [], ""
         for edit in reversed(edits):
             try:

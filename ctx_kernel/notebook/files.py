@@ -19,7 +19,7 @@ _OUTPUT_TYPES = ("stream", "display_data", "execute_result", "error")
 
 
 def read_notebook(path: Path) -> tuple[Any, bool]:
-    """As `read_json`, in nbformat's classes."""
+    """Like `read_json`, but return the notebook in nbformat's classes."""
     import nbformat
 
     notebook, has_ids = read_json(path)
@@ -27,7 +27,7 @@ def read_notebook(path: Path) -> tuple[Any, bool]:
 
 
 def read_json(path: Path) -> tuple[dict[str, Any], bool]:
-    """The notebook in version 4, and whether its cells' ids are its own rather than made up now."""
+    """Return the notebook in format 4, and whether the file itself gives its cells ids."""
     try:
         return _parsed(path.read_bytes())
     except _UNREADABLE as error:
@@ -37,7 +37,7 @@ def read_json(path: Path) -> tuple[dict[str, Any], bool]:
 
 
 def saved_cells(path: Path) -> list[Cell]:
-    """The same list, for as long as the file is unchanged."""
+    """Read a file's cells. The same list is returned for as long as the file is unchanged."""
     if not path.is_file():
         return []
     status = path.stat()
@@ -47,7 +47,7 @@ def saved_cells(path: Path) -> list[Cell]:
 
 
 def version_of(path: Path) -> tuple[float, int]:
-    """When it was saved, and its size."""
+    """Return the time at which a file was saved, and its size."""
     try:
         status = path.stat()
     except OSError:
@@ -56,7 +56,7 @@ def version_of(path: Path) -> tuple[float, int]:
 
 
 def cells_in(data: bytes) -> list[Cell]:
-    """Empty if it is no notebook."""
+    """Read the cells in a file's bytes. There are none if the file is not a notebook."""
     with suppress(*_UNREADABLE):
         return cells_of(*_parsed(data))
     return []
@@ -87,7 +87,7 @@ def _cached_cells(path: Path, *version: int) -> list[Cell]:
 
 
 def _parsed(data: bytes) -> tuple[dict[str, Any], bool]:
-    """Without nbformat where possible, since importing it would add seconds to the first prompt."""
+    """Parse without nbformat if possible, since importing it adds seconds to the first prompt."""
     notebook = json.loads(text := data.decode("utf-8-sig"))
     if notebook.get("nbformat") != 4:
         return _upgraded(text), False

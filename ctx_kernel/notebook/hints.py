@@ -13,12 +13,12 @@ _BUCKETS = 1 << 12  # so few that a sketch gives no word away
 
 
 def is_unique(id: str) -> bool:
-    """Whether it was made for one cell, rather than from a place that another may take."""
+    """Whether an id was made for one cell, rather than from a place that another may take."""
     return bool(id) and not (_NUMBERED.fullmatch(id) or id.startswith("vscode-"))
 
 
 def place_in(id: str) -> int | None:
-    """Where the cell stood when VS Code opened the notebook."""
+    """Read from a VS Code id where the cell stood when the notebook was opened."""
     found = _VS_CODE.match(id)
     return int(found[1], 7) if found else None
 
@@ -31,7 +31,7 @@ def sketch(source: str) -> frozenset[int]:
 
 
 def similarity(first: frozenset[int], second: frozenset[int]) -> float:
-    """From 0 to 1. Above `ALIKE`, one source is likely an edit of the other."""
+    """Compare two sketches, from 0 to 1. Above `ALIKE`, one is likely an edit of the other."""
     return len(first & second) / max(1, len(first | second))
 
 

@@ -22,7 +22,7 @@ class Known:
     """One cell, through all its edits and under all its ids."""
 
     stored: StoredCell
-    seen: dict[Source, Cell] = field(default_factory=dict)  # the latest from each source
+    seen: dict[Source, Cell] = field(default_factory=dict)  # the newest version from each
     private_to: set[Source] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)  # every version that this kernel has seen
     first_place: int | None = None  # in the file, when this kernel first read it
@@ -51,7 +51,7 @@ class Known:
 
 
 def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
-    """For each cell of a whole notebook, the known one that it is. Surest evidence first."""
+    """Match each cell of a whole notebook with a known cell, using the surest evidence first."""
     matches: list[Known | None] = [None] * len(cells)
     free = dict.fromkeys(sorted(known, key=lambda each: not each.is_present))
 
@@ -93,7 +93,7 @@ def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
 
 
 def identify(known: list[Known], cell: Cell) -> Known | None:
-    """The known cell that is being run. An execution does not tell its place."""
+    """Find the known cell that is being run. A request to run does not give the cell's place."""
     same_id = [each for each in known if cell.id and cell.id in each.ids]
     if hints.is_unique(cell.id) and same_id:
         return same_id[0]
@@ -108,7 +108,7 @@ def identify(known: list[Known], cell: Cell) -> Known | None:
     unrun = [each for each in twins if "run" not in each.seen]
     if unrun:
         return next((x for x in unrun if _is_at(x, cell)), unrun[0])
-    # It has run under another id. That is a copy, unless the cells have been numbered again.
+    # The same source has run under another id. This cell is a copy, unless ids were renumbered.
     for twin in twins:
         if cell.is_private or (cell.id and (bound or not twin.ran_since_saved)):
             return twin
@@ -133,6 +133,6 @@ def _is_at(known: Known, cell: Cell) -> bool:
 
 
 def _edit_score(known: Known, cell: Cell) -> float:
-    """How likely it is that the cell is this one, edited and without its id."""
+    """Estimate how likely `cell` is the known cell, after an edit and the loss of its id."""
     has_other_id = hints.is_unique(cell.id) and any(map(hints.is_unique, known.ids))
     return known.similarity(cell) if known.is_present and not has_other_id else 0

@@ -20,7 +20,7 @@ class _Outline(NamedTuple):
 
 
 def named_path(setting: str, told: str, folder: Path) -> Path | None:
-    """`told` is the front end's word, and `folder` is where the kernel started."""
+    """Return the path in the setting, or the one the front end `told`, from the start `folder`."""
     if setting:
         path = (folder / Path(setting).expanduser()).resolve()
         if not path.is_file():
@@ -39,7 +39,7 @@ def holds(path: Path, cell: Cell) -> bool:
 
 
 def search(folder: Path, cell: Cell, earlier: list[Cell], descend: bool) -> Path | None:
-    """The notebook that holds this cell, and the most of those that ran before it."""
+    """Find the notebook that holds `cell` and the most of the cells that ran `earlier`."""
     ran = {each.fingerprint for each in earlier}
     best = _best(folder.glob("*.[iI][pP][yY][nN][bB]"), cell, ran)
     if len(best) > 1 and cell.calls_agent:

@@ -22,7 +22,7 @@ class Row:
     run: str = ""
     state: str = ""  # such as "not run"
     ran_here: bool = False  # in this kernel
-    hidden_as: str = ""  # what stands in for its words, if they may not be quoted
+    hidden_as: str = ""  # shown in place of the cell's text, if that may not be quoted
 
     @property
     def heading(self) -> str:
@@ -34,7 +34,7 @@ class Row:
         return self.state in ("not run", "edited since it ran") and bool(self.cell.source.strip())
 
     def line(self, quoted: Callable[[str], str]) -> str:
-        """`quoted` masks a cell's words, and cuts them short."""
+        """Write the cell's line of the outline. `quoted` masks and shortens the cell's text."""
         kind = f"In[{self.count or ' '}]" if self.cell.kind == "code" else self.cell.kind
         facts = " ".join(
             filter(None, [self.label, kind, self.run, self.state and f"({self.state})"])
@@ -43,14 +43,14 @@ class Row:
 
 
 def labels_for(keys: list[str]) -> dict[str, str]:
-    """From the keys alone, so that adding a cell changes no other cell's label."""
+    """Make labels from the keys alone, so that adding a cell changes no other cell's label."""
     digests = {key: digest(key) for key in keys}
     uses = Counter(each[:4] for each in digests.values())
     return {key: f"cell-{each[: 4 if uses[each[:4]] == 1 else 8]}" for key, each in digests.items()}
 
 
 def within(rows: list[Row], at: int, fits: Callable[[Row], bool]) -> list[Row | int]:
-    """As many as fit, with the number of cells in each gap. `at` is the prompt's place."""
+    """Keep the rows that fit, favouring those near place `at`. Each gap becomes its row count."""
 
     def rank(place: int) -> tuple[bool, bool, int]:
         row, distance = rows[place], abs(place - at)
@@ -65,7 +65,7 @@ def within(rows: list[Row], at: int, fits: Callable[[Row], bool]) -> list[Row | 
 
 
 def differences(old: list[str], new: list[str]) -> Iterator[str]:
-    """As a diff, with the line before each change."""
+    """Yield the lines of a diff between two outlines, naming the cell above each change."""
     for kind, start, end, new_start, new_end in SequenceMatcher(
         None, old, new, False
     ).get_opcodes():

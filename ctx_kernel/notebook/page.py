@@ -8,7 +8,7 @@ Json = dict[str, Any]
 class Page(Protocol):
     @property
     def is_open(self) -> bool:
-        """It has our extension."""
+        """Whether a page with our JupyterLab extension is connected."""
 
     def request(self, action: str, **given: Any) -> Json:
-        """Wait for its reply. labextension/src/protocol.ts lists the actions."""
+        """Ask the page to act, and wait. labextension/src/protocol.ts lists the actions."""

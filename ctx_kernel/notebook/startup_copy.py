@@ -16,13 +16,13 @@ from typing import IO
 class StartupCopy:
     def __init__(self) -> None:
         self._copy: IO[bytes] | None = None
-        # On a thread, so that a large notebook does not slow the loading.
+        # A thread makes the copy, so that a large notebook does not slow the loading.
         path = Path(os.environ.get("JPY_SESSION_NAME", "")).absolute()
         self._copying = threading.Thread(target=self._make, args=[path], daemon=True)
         self._copying.start()
 
     def take(self) -> bytes:
-        """Empty after the first time."""
+        """Hand over the copy. Later calls return no bytes."""
         self._copying.join()
         copy, self._copy = self._copy, None
         if copy is None:

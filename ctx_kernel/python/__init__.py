@@ -1,1 +1,1 @@
-"""What a piece of source reads, binds and defines, found without running it."""
+"""Read source without running it: its magics, and what it reads, binds and defines."""

@@ -26,7 +26,7 @@ _IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
 
 @dataclass
 class Flow:
-    """Of a statement, or of several in a row. `reads` are those that it needs from before."""
+    """What one or more statements do to names. `reads` holds the names they need from earlier."""
 
     text: str = ""
     reads: set[str] = field(default_factory=set)
@@ -51,7 +51,7 @@ class Flow:
 
 
 def statements(source: str, definitions: Definitions) -> list[Flow]:
-    """What the source defines is added to `definitions`."""
+    """Return the flow of each statement, and add the functions and classes to `definitions`."""
     lines, flows = re.split(r"\r\n?|\n", source), list[Flow]()
     aliases: dict[str, set[str]] = {}
     last_line: int | None = None
@@ -61,7 +61,7 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
         flow = _FlowReader(definitions, aliases, {}).read([node])
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         if isinstance(node, ast.If | ast.Try | ast.While | ast.Match):
-            flow.reads |= flow.binds  # it may leave them as they were
+            flow.reads |= flow.binds  # a branch may leave these names as they were
         flow.text = "\n".join(lines[first - 1 : node.end_lineno])
         if flows and node.lineno == last_line:  # after a semicolon
             flows[-1].then(flow)
@@ -83,13 +83,13 @@ def flow_of(source: str, definitions: Definitions | None = None) -> Flow:
 
 
 class _FlowReader(ast.NodeVisitor):
-    """It visits in the order of execution, so that a name which is bound first is not a read."""
+    """Visits nodes in the order of execution, so that a name which is bound first is not a read."""
 
     def __init__(
         self, definitions: Definitions, aliases: dict[str, set[str]], bodies: dict[ast.AST, Flow]
     ) -> None:
         self._definitions, self._aliases = definitions, aliases
-        self._bodies = bodies  # of the functions met so far, so that each is read once
+        self._bodies = bodies  # the flow of each function met so far, so that it is read once
         self._flow = Flow()
 
     def read(self, nodes: Iterable[ast.AST]) -> Flow:
@@ -198,7 +198,7 @@ class _FlowReader(ast.NodeVisitor):
             super().generic_visit(node)
 
     def _call(self, name: str, call: ast.Call | None = None) -> None:
-        """What the body does to global names, and to the arguments of `call`."""
+        """Add what calling `name` does to global names, and to the arguments of `call`."""
         for function in _functions_in(self._definitions.get(name)):
             body, parameters = self._body_of(function), _parameters(function)
             shared = {
@@ -217,7 +217,7 @@ class _FlowReader(ast.NodeVisitor):
 
     def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
         if function not in self._bodies:
-            self._bodies[function] = Flow()  # for a call of itself
+            self._bodies[function] = Flow()  # so that a recursive function is not read for ever
             self._bodies[function] = _FlowReader(self._definitions, {}, self._bodies).read(
                 function.body
             )
@@ -249,7 +249,7 @@ def _functions_in(definition: ast.stmt | None) -> Iterator[ast.FunctionDef | ast
 
 
 def _parameters(node: ast.AST) -> dict[str, None]:
-    """In order."""
+    """Return the names of a function's parameters, as an ordered set."""
     arguments = ast.walk(node.args) if hasattr(node, "args") else ()
     return dict.fromkeys(each.arg for each in arguments if isinstance(each, ast.arg))
 

@@ -19,14 +19,14 @@ _INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp
 
 
 def outside_effects(source: str) -> list[str]:
-    """The words in it that look as if it writes files, starts programs or uses the network."""
+    """List the words in a source that suggest it writes files, starts programs or goes online."""
     return list(
         dict.fromkeys(found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source))
     )
 
 
 def definitions(source: str) -> list[str]:
-    """Its imports, and the first lines of its functions and classes."""
+    """List a source's imports, and the first lines of its functions and classes."""
     lines = []
     for node in _top_level(parsed(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -19,7 +19,7 @@ _CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
 
 
 def as_python(step: Step) -> str | None:
-    """None if only ctx-kernel can do it."""
+    """Write a step as plain Python, or return None if only ctx-kernel can carry it out."""
     match step.tool, step.input:
         case "python", _:
             return working_code(step)
@@ -75,20 +75,20 @@ def without_our_lines(code: str) -> str:
 
 
 def with_sources_named(recording: Recording) -> str:
-    """Its answer. The steps are labelled with their ids; any other run is a cell further up."""
+    """Return the answer. It still cites its own steps by id, but other runs as earlier cells."""
     own = {step.run for step in recording.steps}
     return CITATION.sub(lambda x: x[0] if x[0] in own else "an earlier cell", recording.answer)
 
 
 def inert(markdown: str) -> str:
-    """With no HTML, images or TeX. Code is not spared the first two: parsers differ on its ends."""
+    """Disable HTML, images and TeX. Only TeX is kept in code, as parsers differ on its ends."""
     markdown = _CODE_OR_DOLLAR.sub(lambda found: found[0] if found[1] else r"\$", markdown)
     markdown = re.sub(r"(?i)(?<=[`~]{3})\s*mermaid", "text", markdown)
     return _MAY_LOAD.sub(lambda found: "&lt;" if found[0] == "<" else " [", markdown)
 
 
 def working_code(step: Step) -> str:
-    """Of a step that raised, the part that ran: later steps may use what it left."""
+    """Return a step's code, or if it raised, the part that ran, since later steps may need that."""
     if not step.error:
         return step.code.strip("\n")
     code = textwrap.dedent(step.code).strip("\n")

@@ -1,4 +1,4 @@
-"""`%%agent`: one turn."""
+"""Read the options and the prompt of `%%agent`."""
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.arguments import split_options
