@@ -37,11 +37,9 @@ def _clean(project: Project, session: SessionFolder, outputs_only: bool, yes: bo
     if not session.claim():
         click.echo(f"{label}: in use, so kept.")
         return 0
+    what = "its outputs" if outputs_only else "the session"
     try:
-        if not (
-            yes
-            or click.confirm(f"{label}. Delete {'its outputs' if outputs_only else 'the session'}?")
-        ):
+        if not (yes or click.confirm(f"{label}. Delete {what}?")):
             return 0
         for path in worktrees:
             Worktree(project.root, path).remove()

@@ -6,17 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import click
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from ctx_kernel.cli.saving import check_writable, save
+from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.errors import CtxError
 from ctx_kernel.export.doubts import warnings_about
 from ctx_kernel.export.saved import SavedNotebook, pieces_of
 from ctx_kernel.export.script import script_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in
-from ctx_kernel.markup import printable
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_of, read_notebook
 from ctx_kernel.recordings.recording import Recording
@@ -24,6 +23,7 @@ from ctx_kernel.replay import plain
 
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_tell = TerminalUser().tell
 
 
 def export_notebook(path: Path, target: Path | None) -> None:
@@ -56,10 +56,8 @@ def export_notebook(path: Path, target: Path | None) -> None:
         metadata.pop("widgets", None)  # the state of outputs that are gone
         result = nbformat.v4.new_notebook(metadata=metadata)
         # A later version of the format may have kinds of cell that ours does not.
-        result.cells, result.nbformat_minor = (
-            cells,
-            max(result.nbformat_minor, notebook.nbformat_minor),
-        )
+        result.nbformat_minor = max(result.nbformat_minor, notebook.nbformat_minor)
+        result.cells = cells
         save(target, nbformat.writes(result))
 
 
@@ -112,7 +110,3 @@ def _turn(prompt: str, recording: Recording, warnings: list[str]) -> Iterator[An
     parts = [f"> **Warning:** {warning}" for warning in warnings]
     parts += [f"```python\n{recording.proposal}\n```"] if recording.proposal else []
     yield new_markdown_cell(plain.inert("\n\n".join([*parts, plain.with_sources_named(recording)])))
-
-
-def _tell(line: str) -> None:
-    click.echo(printable(line), err=True)

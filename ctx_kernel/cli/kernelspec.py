@@ -10,15 +10,9 @@ from jupyter_client.kernelspec import KernelSpecManager
 
 
 def spec() -> dict[str, Any]:
+    launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     return {
-        "argv": [
-            sys.executable,
-            "-m",
-            "ipykernel_launcher",
-            "-f",
-            "{connection_file}",
-            "--ext=ctx_kernel",
-        ],
+        "argv": [*launch, "--ext=ctx_kernel"],
         "display_name": "Python 3 (ctx)",
         "language": "python",
         "metadata": {"debugger": True},

@@ -41,11 +41,11 @@ def run_memory(arguments: tuple[str, ...]) -> None:
         agent = stack.enter_context(closing(Agent(workspace, Worker())))
         return SideModel(session, *agent.connect(user, TurnRequest(yes=True)))
 
-    desk = CommandContext(
+    context = CommandContext(
         store_for(project, settings, settings.budget_tokens), side_model, _open_editor
     )
     with ExitStack() as stack:
-        text = memory.main(arguments, _COMMAND, obj=desk, standalone_mode=False)
+        text = memory.main(arguments, _COMMAND, obj=context, standalone_mode=False)
     if text:  # click has printed its help by itself
         click.echo(printable(text).replace("`%memory ", f"`{_COMMAND} "))
 

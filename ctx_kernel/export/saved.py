@@ -40,11 +40,8 @@ class SavedNotebook:
         self.view, self._store = View(), None
         if ancestor := ancestor_of(self.project, path, cells):
             session = Session(ancestor.folder, "", Meter(), lambda error: None)
-            self.records, self.view, self._store = (
-                session.records,
-                session.view,
-                RecordingStore(session),
-            )
+            self.records, self.view = session.records, session.view
+            self._store = RecordingStore(session)
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
 
     def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
@@ -77,11 +74,10 @@ class SavedNotebook:
 
     def changed_input(self, recording: Recording) -> str:
         """Name a variable that the answer rests on and that the journal shows to have changed."""
-        entries = self._store.entries.values() if self._store else ()
-        if self._store and (
-            entry := next((x for x in entries if x.recording.id == recording.id), None)
-        ):
-            return status.changed_input(entry, self._store, self._lineage)
+        if self._store:
+            for entry in self._store.entries.values():
+                if entry.recording.id == recording.id:
+                    return status.changed_input(entry, self._store, self._lineage)
         return ""
 
     @cached_property

@@ -56,12 +56,14 @@ def _descends(ancestor: Ancestor, cells: list[Cell], has_path: bool) -> bool:
     ids = {cell.id for cell in cells if hints.is_unique(cell.id)}
     if ancestor.relation == "same" and not has_path:
         marks = {(cell.id, cell.fingerprint) for cell in cells if cell.id in ids}
-        is_kin = any((id, x) in marks for old in stored for id in old.ids for x in old.fingerprints)
+        is_related = any(
+            (id, x) in marks for old in stored for id in old.ids for x in old.fingerprints
+        )
     elif ancestor.relation == "same" and any(ids.intersection(old.ids) for old in stored):
-        is_kin = True
+        is_related = True
     else:
-        is_kin = _shares_enough(ancestor.relation, stored, cells, ids)
-    return is_kin and not ancestor.folder.has_links
+        is_related = _shares_enough(ancestor.relation, stored, cells, ids)
+    return is_related and not ancestor.folder.has_links
 
 
 def _shares_enough(
@@ -69,9 +71,9 @@ def _shares_enough(
 ) -> bool:
     old = [x for x in stored if x.present and x.role in ("work", "prompt") and x.fingerprints]
     new = {cell.fingerprint for cell in cells if not cell.is_setup}
-    open_ = {cell.fingerprint for cell in cells if not (cell.is_setup or cell.is_private)}
+    public = {cell.fingerprint for cell in cells if not (cell.is_setup or cell.is_private)}
     shared = [each for each in old if new.intersection(each.fingerprints)]
-    fewer, more = sorted([len(old), len(open_)])
+    fewer, more = sorted([len(old), len(public)])
     if ids and any(hints.is_unique(id) for each in old for id in each.ids):
         # A cell that is cut and pasted into another notebook takes its id along.
         kept = [each for each in old if ids.intersection(each.ids)]

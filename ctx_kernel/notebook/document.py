@@ -8,7 +8,7 @@ from dataclasses import replace
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.notebook.identity import Known, Source
+from ctx_kernel.notebook.identity import KnownCell, SeenIn
 
 
 class Notebook:
@@ -18,10 +18,10 @@ class Notebook:
         self.cells: list[Cell] = []  # in order, from the page or the file, whichever spoke last
         self.saved: list[Cell] = []  # the file's, with their outputs
         self.revision = 0
-        self._known = {each.key: Known(each, is_present=each.present) for each in stored}
+        self._known = {each.key: KnownCell(each, is_present=each.present) for each in stored}
         self._merged: dict[str, str] = {}  # maps the key of a merged cell to its present key
         # Maps an id to every cell that has had it, so that a run need not search all cells.
-        self._holders: defaultdict[str, set[Known]] = defaultdict(set)
+        self._holders: defaultdict[str, set[KnownCell]] = defaultdict(set)
         for each in self._known.values():
             for id in each.ids:
                 self._holders[id].add(each)
@@ -131,16 +131,16 @@ class Notebook:
     def stored(self) -> list[StoredCell]:
         return [_stored(each) for each in self._known.values()]
 
-    def _take_listing(self, source: Source, cells: list[Cell]) -> list[Cell]:
+    def _take_listing(self, where: SeenIn, cells: list[Cell]) -> list[Cell]:
         matches = identity.align(list(self._known.values()), cells)
         matched = set(matches)
         for each in self._known.values():
             # A cell that this kernel ran, and that the file never had, is just not saved yet.
-            was_listed = source in each.seen or not each.seen
-            if each not in matched and (was_listed or source == "page"):
+            was_listed = where in each.seen or not each.seen
+            if each not in matched and (was_listed or where == "page"):
                 each.is_present = False
         pairs = zip(matches, cells, strict=True)
-        listed = [self._see(match or self._add(cell), source, cell) for match, cell in pairs]
+        listed = [self._see(match or self._add(cell), where, cell) for match, cell in pairs]
         self._merge_strays(listed)
         # Keep the notebook's order, which tells cells with the same source apart.
         self._known = {cell.key: self._known[cell.key] for cell in listed} | self._known
@@ -160,29 +160,29 @@ class Notebook:
                 self._merged[stray.key] = key
         self._known = {key: x for key, x in self._known.items() if key not in self._merged}
 
-    def _add(self, cell: Cell) -> Known:
+    def _add(self, cell: Cell) -> KnownCell:
         """A unique id becomes the key, so that a colleague's session has the same key."""
         is_free = hints.is_unique(cell.id) and cell.id not in self._known
         key = cell.id if is_free else uuid.uuid4().hex[:12]
-        self._known = self._known | {key: Known(StoredCell(key))}
+        self._known = self._known | {key: KnownCell(StoredCell(key))}
         return self._known[key]
 
-    def _see(self, known: Known, source: Source, cell: Cell) -> Cell:
-        known.seen = {k: x for k, x in known.seen.items() if k != source}
-        known.seen[source] = cell = replace(cell, key=known.key)
+    def _see(self, known: KnownCell, where: SeenIn, cell: Cell) -> Cell:
+        known.seen = {k: x for k, x in known.seen.items() if k != where}
+        known.seen[where] = cell = replace(cell, key=known.key)
         known.sources.add(cell.source)
         self._holders[cell.id].add(known)
         known.is_present = True
-        (known.private_to.add if cell.is_private else known.private_to.discard)(source)
+        (known.private_to.add if cell.is_private else known.private_to.discard)(where)
         self.revision += 1
         return cell
 
 
-def _latest(known: Known) -> Cell:
+def _latest(known: KnownCell) -> Cell:
     return list(known.seen.values())[-1]
 
 
-def _stored(known: Known) -> StoredCell:
+def _stored(known: KnownCell) -> StoredCell:
     if not known.seen:
         return replace(known.stored, present=known.is_present)
     cell = _latest(known)

@@ -8,6 +8,7 @@ from functools import lru_cache
 _NUMBERED = re.compile(r"(?:cell[-_]?)?\d{1,5}", re.IGNORECASE)
 # VS Code numbers them in base 7 when it opens the notebook, after a letter for the length.
 _VS_CODE = re.compile(r"vscode-notebook-cell:.*#[W-Za-z]([0-6]+)s")
+ALIKE = 0.5
 _SKETCH_WORDS = 32
 _BUCKETS = 1 << 12  # so few that a sketch gives no word away
 
@@ -33,6 +34,3 @@ def sketch(source: str) -> frozenset[int]:
 def similarity(first: frozenset[int], second: frozenset[int]) -> float:
     """Compare two sketches, from 0 to 1. Above `ALIKE`, one is likely an edit of the other."""
     return len(first & second) / max(1, len(first | second))
-
-
-ALIKE = 0.5

@@ -13,17 +13,17 @@ from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints
 from ctx_kernel.notebook.cells import Cell
 
-Source = Literal["page", "file", "run"]
+SeenIn = Literal["page", "file", "run"]
 _MOST_COMPARISONS = 250_000
 
 
 @dataclass(eq=False)
-class Known:
+class KnownCell:
     """One cell, through all its edits and under all its ids."""
 
     stored: StoredCell
-    seen: dict[Source, Cell] = field(default_factory=dict)  # the newest version from each
-    private_to: set[Source] = field(default_factory=set)
+    seen: dict[SeenIn, Cell] = field(default_factory=dict)  # the newest version from each
+    private_to: set[SeenIn] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)  # every version that this kernel has seen
     first_place: int | None = None  # in the file, when this kernel first read it
     ran_since_saved: bool = False
@@ -41,8 +41,8 @@ class Known:
     def fingerprints(self) -> set[str]:
         return {cell.fingerprint for cell in self.seen.values()} or set(self.stored.fingerprints)
 
-    def id_in(self, *sources: Source) -> str:
-        return next((x.id for s in sources if (x := self.seen.get(s)) and x.id), "")
+    def id_in(self, *places: SeenIn) -> str:
+        return next((x.id for where in places if (x := self.seen.get(where)) and x.id), "")
 
     def similarity(self, cell: Cell) -> float:
         sketches = [hints.sketch(x.source) for x in self.seen.values()]
@@ -50,15 +50,15 @@ class Known:
         return max(hints.similarity(x, wanted) for x in sketches or [frozenset(self.stored.sketch)])
 
 
-def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
+def align(known: list[KnownCell], cells: list[Cell]) -> list[KnownCell | None]:
     """Match each cell of a whole notebook with a known cell, using the surest evidence first."""
-    matches: list[Known | None] = [None] * len(cells)
+    matches: list[KnownCell | None] = [None] * len(cells)
     free = dict.fromkeys(sorted(known, key=lambda each: not each.is_present))
 
     def pair(
-        marks: Callable[[Known], Iterable[Hashable]], mark: Callable[[Cell], Hashable]
+        marks: Callable[[KnownCell], Iterable[Hashable]], mark: Callable[[Cell], Hashable]
     ) -> None:
-        index: dict[Hashable, deque[Known]] = defaultdict(deque)
+        index: dict[Hashable, deque[KnownCell]] = defaultdict(deque)
         for each in free:
             for one in marks(each):
                 index[one].append(each)
@@ -69,7 +69,7 @@ def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
                     matches[place] = each
                     del free[each]
 
-    def unique_ids(each: Known) -> Iterable[str]:
+    def unique_ids(each: KnownCell) -> Iterable[str]:
         return filter(hints.is_unique, each.ids)
 
     pair(
@@ -92,7 +92,7 @@ def align(known: list[Known], cells: list[Cell]) -> list[Known | None]:
     return matches
 
 
-def identify(known: list[Known], cell: Cell) -> Known | None:
+def identify(known: list[KnownCell], cell: Cell) -> KnownCell | None:
     """Find the known cell that is being run. A request to run does not give the cell's place."""
     same_id = [each for each in known if cell.id and cell.id in each.ids]
     if hints.is_unique(cell.id) and same_id:
@@ -113,7 +113,7 @@ def identify(known: list[Known], cell: Cell) -> Known | None:
         if cell.is_private or (cell.id and (bound or not twin.ran_since_saved)):
             return twin
 
-    def score(each: Known) -> float:
+    def score(each: KnownCell) -> float:
         if each is bound or ("run" not in each.seen and _is_at(each, cell)):
             likeness = each.similarity(cell)
             return hints.ALIKE + likeness / 2 + 0.01 if likeness or each is bound else 0
@@ -125,14 +125,14 @@ def identify(known: list[Known], cell: Cell) -> Known | None:
     return best if best and score(best) > hints.ALIKE else None
 
 
-def _is_at(known: Known, cell: Cell) -> bool:
+def _is_at(known: KnownCell, cell: Cell) -> bool:
     place = hints.place_in(cell.id)
     if place is not None:
         return place == known.first_place
     return bool(cell.id) and cell.id == known.id_in("file")
 
 
-def _edit_score(known: Known, cell: Cell) -> float:
+def _edit_score(known: KnownCell, cell: Cell) -> float:
     """Estimate how likely `cell` is the known cell, after an edit and the loss of its id."""
     has_other_id = hints.is_unique(cell.id) and any(map(hints.is_unique, known.ids))
     return known.similarity(cell) if known.is_present and not has_other_id else 0

@@ -14,8 +14,8 @@ from ctx_kernel.notebook.files import cells_of, read_json, version_of
 _MOST_FOLDERS, _MOST_NOTEBOOKS = 500, 200
 
 
-class _Outline(NamedTuple):
-    sources: frozenset[str] = frozenset()  # as fingerprints
+class _FileSummary(NamedTuple):
+    fingerprints: frozenset[str] = frozenset()
     is_at_rest: bool = True  # papermill writes its output as it goes, beside its input
 
 
@@ -35,7 +35,7 @@ def named_path(setting: str, told: str, folder: Path) -> Path | None:
 
 
 def holds(path: Path, cell: Cell) -> bool:
-    return cell.fingerprint in _outline(path).sources
+    return cell.fingerprint in _summary(path).fingerprints
 
 
 def search(folder: Path, cell: Cell, earlier: list[Cell], descend: bool) -> Path | None:
@@ -51,13 +51,13 @@ def search(folder: Path, cell: Cell, earlier: list[Cell], descend: bool) -> Path
     if descend and not best:
         below = _best(islice(_notebooks_below(folder), _MOST_NOTEBOOKS), cell, ran)
         # papermill adds a cell of parameters, which the file lacks.
-        best = [path for path in below if len(ran - _outline(path).sources) <= len(ran) // 3]
+        best = [path for path in below if len(ran - _summary(path).fingerprints) <= len(ran) // 3]
     return best[0].resolve() if len(best) == 1 else None
 
 
 def _best(paths: Iterable[Path], cell: Cell, ran: set[str]) -> list[Path]:
     scores = {
-        path: (_outline(path).is_at_rest, len(ran & _outline(path).sources))
+        path: (_summary(path).is_at_rest, len(ran & _summary(path).fingerprints))
         for path in sorted(paths)
         if holds(path, cell)
     }
@@ -73,17 +73,17 @@ def _notebooks_below(top: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in files if name.lower().endswith(".ipynb"))
 
 
-def _outline(path: Path) -> _Outline:
-    return _read_outline(path, version_of(path))
+def _summary(path: Path) -> _FileSummary:
+    return _read_summary(path, version_of(path))
 
 
 @lru_cache(maxsize=512)
-def _read_outline(path: Path, version: object) -> _Outline:
+def _read_summary(path: Path, version: object) -> _FileSummary:
     try:
         notebook, has_ids = read_json(path)
     except CtxError:  # another notebook's damage is not this one's concern
-        return _Outline()
+        return _FileSummary()
     papermill = notebook["metadata"].get("papermill") or {}
     is_being_written = papermill.get("start_time") and not papermill.get("end_time")
-    sources = frozenset(cell.fingerprint for cell in cells_of(notebook, has_ids))
-    return _Outline(sources, not is_being_written)
+    fingerprints = frozenset(cell.fingerprint for cell in cells_of(notebook, has_ids))
+    return _FileSummary(fingerprints, not is_being_written)

@@ -66,9 +66,8 @@ def within(rows: list[Row], at: int, fits: Callable[[Row], bool]) -> list[Row | 
 
 def differences(old: list[str], new: list[str]) -> Iterator[str]:
     """Yield the lines of a diff between two outlines, naming the cell above each change."""
-    for kind, start, end, new_start, new_end in SequenceMatcher(
-        None, old, new, False
-    ).get_opcodes():
+    matcher = SequenceMatcher(None, old, new, autojunk=False)
+    for kind, start, end, new_start, new_end in matcher.get_opcodes():
         if kind != "equal":
             labels = {line.split()[0] for line in new[new_start:new_end]}
             yield f"after {new[new_start - 1].split()[0]}:" if new_start else "at the top:"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
-from ctx_kernel.python.source import parsed
+from ctx_kernel.python.source import COMPREHENSION, DEFINITION, parsed
 
 Definitions = dict[str, ast.stmt]  # the user's functions and classes, by name
 
@@ -19,8 +19,6 @@ _CHANGES = {
     *("pop", "popitem", "popleft", "setdefault", "drop_in_place"),
     *("fit", "partial_fit", "fit_transform", "fit_predict", "set_params"),
 }
-_DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
 
 
@@ -56,7 +54,7 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
     aliases: dict[str, set[str]] = {}
     last_line: int | None = None
     for node in parsed(source).body:
-        if isinstance(node, _DEFINITION):
+        if isinstance(node, DEFINITION):
             definitions[node.name] = node
         flow = _FlowReader(definitions, aliases, {}).read([node])
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
@@ -176,20 +174,17 @@ class _FlowReader(ast.NodeVisitor):
         self._bind(node.asname or node.name.partition(".")[0])
 
     def generic_visit(self, node: ast.AST) -> None:
-        if isinstance(node, _DEFINITION):
+        if isinstance(node, DEFINITION):
             defaults = node.bases if isinstance(node, ast.ClassDef) else node.args.defaults
             self._visit_all([*node.decorator_list, *defaults])
             if isinstance(node, ast.ClassDef):  # its body runs now, and its methods later
-                body = (x for x in node.body if not isinstance(x, _DEFINITION))
-                reads = _FlowReader(self._definitions, {}, self._bodies).read(list(body)).reads
-                self._flow.then(Flow(reads=reads))
+                body = [x for x in node.body if not isinstance(x, DEFINITION)]
+                self._flow.then(Flow(reads=self._read_scope(body).reads))
             self._bind(node.name)
-        elif isinstance(node, _COMPREHENSION | ast.Lambda):
+        elif isinstance(node, COMPREHENSION | ast.Lambda):
             if not isinstance(node, ast.Lambda):
                 self.visit(node.generators[0].iter)  # before its own names exist
-            inner = _FlowReader(self._definitions, {}, self._bodies).read(
-                ast.iter_child_nodes(node)
-            )
+            inner = self._read_scope(ast.iter_child_nodes(node))
             own = inner.binds | _parameters(node).keys()
             self._flow.then(
                 Flow("", inner.reads - own, set(), inner.changes - own, keys=inner.keys)
@@ -218,10 +213,11 @@ class _FlowReader(ast.NodeVisitor):
     def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
         if function not in self._bodies:
             self._bodies[function] = Flow()  # so that a recursive function is not read for ever
-            self._bodies[function] = _FlowReader(self._definitions, {}, self._bodies).read(
-                function.body
-            )
+            self._bodies[function] = self._read_scope(function.body)
         return self._bodies[function]
+
+    def _read_scope(self, nodes: Iterable[ast.AST]) -> Flow:
+        return _FlowReader(self._definitions, {}, self._bodies).read(nodes)
 
     def _bind(self, name: str) -> None:
         self._flow.binds.add(name)

@@ -14,8 +14,8 @@ _ACTS_OUTSIDE = re.compile(
     r"|^[ \t]*(?:\w+ *= *)?(!\w+|%%?(?:sh|bash|sx|system|writefile|pip|conda|rm|mv|cp)\b)",
     re.MULTILINE,
 )
-_SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def outside_effects(source: str) -> list[str]:
@@ -31,7 +31,7 @@ def definitions(source: str) -> list[str]:
     for node in _top_level(parsed(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             lines.append(ast.unparse(node))
-        elif isinstance(node, _SCOPES):
+        elif isinstance(node, DEFINITION):
             node.body, node.decorator_list = [], []
             lines.append(ast.unparse(node).removesuffix(":"))
     return lines
@@ -46,5 +46,5 @@ def _top_level(module: ast.Module) -> Iterator[ast.AST]:
     waiting: list[ast.AST] = [module]
     while waiting:
         yield (node := waiting.pop())
-        if not isinstance(node, _INNER_SCOPES):
+        if not isinstance(node, DEFINITION | COMPREHENSION | ast.Lambda):
             waiting += reversed(list(ast.iter_child_nodes(node)))
