@@ -1,7 +1,5 @@
 """A saved notebook, with the recordings that it and its session hold."""
 
-import ast
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,18 +13,16 @@ from ctx_kernel.context.view import View
 from ctx_kernel.digest import digest
 from ctx_kernel.frontend.arguments import split_options
 from ctx_kernel.frontend.commands.agent import OPTIONS
-from ctx_kernel.frontend.literal import keep_prompts_literal
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.python.magics import lines_of
 from ctx_kernel.recordings.marks import marks_in
 from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
-
-_ASKS = re.compile(r"(\s*)get_ipython\(\)\.run_(?:cell|line)_magic\('agent', (.*)\)\n")
 
 
 @dataclass(frozen=True)
@@ -44,15 +40,12 @@ class SavedNotebook:
         self.view, self._store = View(), None
         if ancestor := ancestor_of(self.project, path, cells):
             session = Session(ancestor.folder, "", Meter(), lambda error: None)
-            self.records, self.view, self._store = (
-                session.records,
-                session.view,
-                RecordingStore(session),
-            )
+            self.records, self.view = session.records, session.view
+            self._store = RecordingStore(session)
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
 
     def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
-        """The file's own comes first here: it is the answer that the reader has seen."""
+        """Find a prompt's recording. The file's comes first, since the reader has seen that one."""
         journalled = (x for x in self.records if isinstance(x, r.Recorded) and x.cell == cell.key)
         latest = {record.ask: record.recording for record in journalled}
         for written in filter(None, [*recordings_in(cell.outputs), latest.get(prompt.ask)]):
@@ -61,31 +54,30 @@ class SavedNotebook:
         return None
 
     def redacted(self, recording: Recording) -> Recording:
-        """The journal's copy, which has lost its quotations of what has become private since."""
+        """Prefer the journal's copy, which no longer quotes anything that has become private."""
         journalled = (x for x in reversed(self.records) if isinstance(x, r.Recorded))
         copy = next((x.recording for x in journalled if x.id == recording.id and x.turn), None)
         return parse(copy) if copy else recording
 
     def cell_of(self, dependency: Dependency) -> Cell | None:
-        """The one that ran it: a cell of the user's, or that of the answer whose step it was."""
+        """Find the cell that made a result: a cell of the user's, or that of an earlier answer."""
         name = dependency.cell.partition(" ")[0]
         return self._by_name.get(name) or self._by_name.get(dependency.source)
 
     @cached_property
     def taken_back(self) -> set[str]:
-        """The ids of recordings. The newest word on each holds, from the file or the journal."""
+        """The ids of recordings that were taken back, by the newest mark in file or journal."""
         marks = [record for record in self.records if isinstance(record, r.TakenBack)]
         marks += [mark for cell in self.cells for mark in marks_in(cell.outputs)]
         latest = {mark.recording: mark for mark in sorted(marks, key=lambda mark: mark.at)}
         return {id for id, mark in latest.items() if not mark.undone}
 
     def changed_input(self, recording: Recording) -> str:
-        """A variable that it rests on and that has changed since, as far as the journal knows."""
-        entries = self._store.entries.values() if self._store else ()
-        if self._store and (
-            entry := next((x for x in entries if x.recording.id == recording.id), None)
-        ):
-            return status.changed_input(entry, self._store, self._lineage)
+        """Name a variable that the answer rests on and that the journal shows to have changed."""
+        if self._store:
+            for entry in self._store.entries.values():
+                if entry.recording.id == recording.id:
+                    return status.changed_input(entry, self._store, self._lineage)
         return ""
 
     @cached_property
@@ -95,7 +87,7 @@ class SavedNotebook:
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:
-        """By every name that a dependency may have for it."""
+        """Map every name by which a dependency may refer to a cell to that cell."""
         names = {}
         keys = {x.id: x.cell for x in self.records if isinstance(x, r.Recorded) and x.id}
         for cell in self.cells:
@@ -108,18 +100,17 @@ class SavedNotebook:
 
 
 def pieces_of(cell: Cell) -> Iterator[str | Prompt]:
-    """Its prompts, and the stretches of code between them."""
-    lines, held = cell.source.splitlines(keepends=True), []
+    """Split a cell into its prompts and the stretches of code between them."""
+    lines, start = lines_of(cell.source), 0
     asked: Counter[str] = Counter()
-    for line, literal in zip(lines, keep_prompts_literal(lines), strict=False):
-        if not (found := _ASKS.fullmatch(literal)):
-            held.append(line)
-            continue
-        first, *body = ast.literal_eval(f"[{found[2]}]")
-        options, start = split_options("%%agent", first, OPTIONS)
-        prompt = "\n".join([start, *body]).strip()
-        yield "".join(held)
-        yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), found[1])
-        asked[prompt] += 1
-        held = []
-    yield "".join(held)
+    for magic in cell.magics:
+        if magic.name == "agent" and magic.is_statement:
+            options, first_line = split_options("%%agent", magic.line, OPTIONS)
+            prompt = f"{first_line}\n{magic.body or ''}".strip()
+            yield "".join(lines[start : magic.rows.start])
+            yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), magic.indent)
+            asked[prompt] += 1
+            start = magic.rows.stop
+        elif magic.body is not None and len(magic.rows) > 1:
+            break  # the body of another cell magic cannot be split
+    yield "".join(lines[start:])

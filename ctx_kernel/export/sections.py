@@ -20,6 +20,7 @@ from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.privacy.reports import Screen
+from ctx_kernel.python.magics import COMMANDS
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.replay import plain
 
@@ -35,7 +36,7 @@ class Run:
     code: str
     exhibits: list[Exhibit]
     said: Markup | None = None
-    number: int = 0  # as a source, once an answer cites it
+    number: int = 0  # its number among the sources, once an answer cites it
     is_moved: bool = False  # its charts stand under the answer just below it
 
     @property
@@ -62,7 +63,9 @@ class QuestionSection:
     warnings: list[str]
     recording: Recording | None = None
     answer: Markup | None = None
-    sources: list[Run] = field(default_factory=list)  # that no answer above has cited
+    sources: list[Run] = field(
+        default_factory=list
+    )  # the runs that this answer is the first to cite
     runs: list[Run] = field(default_factory=list)
 
 
@@ -94,10 +97,11 @@ class Layout:
         if cell.is_only_ours:
             return Run("", [])
         code = plain.without_our_lines(_own_code(cell))
-        if plain.has_our_commands(cell.source):  # a traceback quotes them
+        has_commands = any(magic.name in COMMANDS for magic in cell.magics)
+        if has_commands:  # a traceback quotes them
             outputs = [x | {"evalue": "", "traceback": []} if "ename" in x else x for x in outputs]
         exhibits = exhibits_of(self.screen.outputs([x for x in outputs if not labels_of(x)]))
-        if cell.calls_agent or plain.has_our_commands(cell.source):
+        if cell.calls_agent or has_commands:
             # Their text may list private memories, or the bill.
             exhibits = (x for x in exhibits if x.kind not in ("text", "widget"))
         return Run(self.screen.text(code, "typed"), list(exhibits))
@@ -173,7 +177,7 @@ class Layout:
 def _asked(
     notebook: SavedNotebook, cell: Cell
 ) -> tuple[list[SavedAnswer | QuestionSection], list[Any]]:
-    """Its answers, a bare question for each prompt that has none, and its other displays."""
+    """Return a cell's answers, with a bare question for each unanswered prompt, and displays."""
     try:
         answers, displays = answers_in(cell)
         prompts = [piece for piece in pieces_of(cell) if isinstance(piece, Prompt)]
@@ -196,7 +200,7 @@ def _asked(
 
 
 def _printed(step: Step, displays: list[Any]) -> str:
-    """Its recorded output, less the lines that stand for its displays."""
+    """Return a step's recorded output, without the lines that stand for its displays."""
     images = count(1)
     displayed = set("".join(transcript(displays, lambda _: f"[image {next(images)}]")).splitlines())
     lines = step.result.excerpt.splitlines()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeGuard
 
-from ctx_kernel.python.source import parsed
+from ctx_kernel.python.source import COMPREHENSION, DEFINITION, parsed
 
 Definitions = dict[str, ast.stmt]  # the user's functions and classes, by name
 
@@ -19,14 +19,12 @@ _CHANGES = {
     *("pop", "popitem", "popleft", "setdefault", "drop_in_place"),
     *("fit", "partial_fit", "fit_transform", "fit_predict", "set_params"),
 }
-_DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
 
 
 @dataclass
 class Flow:
-    """Of a statement, or of several in a row. `reads` are those that it needs from before."""
+    """What one or more statements do to names. `reads` holds the names they need from earlier."""
 
     text: str = ""
     reads: set[str] = field(default_factory=set)
@@ -51,17 +49,17 @@ class Flow:
 
 
 def statements(source: str, definitions: Definitions) -> list[Flow]:
-    """What the source defines is added to `definitions`."""
+    """Return the flow of each statement, and add the functions and classes to `definitions`."""
     lines, flows = re.split(r"\r\n?|\n", source), list[Flow]()
     aliases: dict[str, set[str]] = {}
     last_line: int | None = None
     for node in parsed(source).body:
-        if isinstance(node, _DEFINITION):
+        if isinstance(node, DEFINITION):
             definitions[node.name] = node
         flow = _FlowReader(definitions, aliases, {}).read([node])
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         if isinstance(node, ast.If | ast.Try | ast.While | ast.Match):
-            flow.reads |= flow.binds  # it may leave them as they were
+            flow.reads |= flow.binds  # a branch may leave these names as they were
         flow.text = "\n".join(lines[first - 1 : node.end_lineno])
         if flows and node.lineno == last_line:  # after a semicolon
             flows[-1].then(flow)
@@ -83,13 +81,13 @@ def flow_of(source: str, definitions: Definitions | None = None) -> Flow:
 
 
 class _FlowReader(ast.NodeVisitor):
-    """It visits in the order of execution, so that a name which is bound first is not a read."""
+    """Visits nodes in the order of execution, so that a name which is bound first is not a read."""
 
     def __init__(
         self, definitions: Definitions, aliases: dict[str, set[str]], bodies: dict[ast.AST, Flow]
     ) -> None:
         self._definitions, self._aliases = definitions, aliases
-        self._bodies = bodies  # of the functions met so far, so that each is read once
+        self._bodies = bodies  # the flow of each function met so far, so that it is read once
         self._flow = Flow()
 
     def read(self, nodes: Iterable[ast.AST]) -> Flow:
@@ -176,20 +174,17 @@ class _FlowReader(ast.NodeVisitor):
         self._bind(node.asname or node.name.partition(".")[0])
 
     def generic_visit(self, node: ast.AST) -> None:
-        if isinstance(node, _DEFINITION):
+        if isinstance(node, DEFINITION):
             defaults = node.bases if isinstance(node, ast.ClassDef) else node.args.defaults
             self._visit_all([*node.decorator_list, *defaults])
             if isinstance(node, ast.ClassDef):  # its body runs now, and its methods later
-                body = (x for x in node.body if not isinstance(x, _DEFINITION))
-                reads = _FlowReader(self._definitions, {}, self._bodies).read(list(body)).reads
-                self._flow.then(Flow(reads=reads))
+                body = [x for x in node.body if not isinstance(x, DEFINITION)]
+                self._flow.then(Flow(reads=self._read_scope(body).reads))
             self._bind(node.name)
-        elif isinstance(node, _COMPREHENSION | ast.Lambda):
+        elif isinstance(node, COMPREHENSION | ast.Lambda):
             if not isinstance(node, ast.Lambda):
                 self.visit(node.generators[0].iter)  # before its own names exist
-            inner = _FlowReader(self._definitions, {}, self._bodies).read(
-                ast.iter_child_nodes(node)
-            )
+            inner = self._read_scope(ast.iter_child_nodes(node))
             own = inner.binds | _parameters(node).keys()
             self._flow.then(
                 Flow("", inner.reads - own, set(), inner.changes - own, keys=inner.keys)
@@ -198,7 +193,7 @@ class _FlowReader(ast.NodeVisitor):
             super().generic_visit(node)
 
     def _call(self, name: str, call: ast.Call | None = None) -> None:
-        """What the body does to global names, and to the arguments of `call`."""
+        """Add what calling `name` does to global names, and to the arguments of `call`."""
         for function in _functions_in(self._definitions.get(name)):
             body, parameters = self._body_of(function), _parameters(function)
             shared = {
@@ -217,11 +212,12 @@ class _FlowReader(ast.NodeVisitor):
 
     def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
         if function not in self._bodies:
-            self._bodies[function] = Flow()  # for a call of itself
-            self._bodies[function] = _FlowReader(self._definitions, {}, self._bodies).read(
-                function.body
-            )
+            self._bodies[function] = Flow()  # so that a recursive function is not read for ever
+            self._bodies[function] = self._read_scope(function.body)
         return self._bodies[function]
+
+    def _read_scope(self, nodes: Iterable[ast.AST]) -> Flow:
+        return _FlowReader(self._definitions, {}, self._bodies).read(nodes)
 
     def _bind(self, name: str) -> None:
         self._flow.binds.add(name)
@@ -249,7 +245,7 @@ def _functions_in(definition: ast.stmt | None) -> Iterator[ast.FunctionDef | ast
 
 
 def _parameters(node: ast.AST) -> dict[str, None]:
-    """In order."""
+    """Return the names of a function's parameters, as an ordered set."""
     arguments = ast.walk(node.args) if hasattr(node, "args") else ()
     return dict.fromkeys(each.arg for each in arguments if isinstance(each, ast.arg))
 

@@ -2,13 +2,10 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
-_MAGIC_LINE = re.compile(
-    r"(?P<indent>[ \t]*)(?:(?:%%?\w*[ \t]*(?=\w+ = )|%time[ \t]+)(?P<code>.*)"
-    r"|(?P<target>[\w., ]+= *)?[%!?].*|.*\?\s*)"
-)
+from ctx_kernel.python.magics import python_of, syntax_tree
+
 _ACTS_OUTSIDE = re.compile(
     r"\.(to_(?:csv|excel|parquet|feather|pickle|hdf|sql|stata)|(?:write|sink)_\w+|save\w*|dump"
     r"|unlink|rmdir|rmtree|mkdir|makedirs|system|popen|commit)\(\s*[^\s)]"
@@ -17,61 +14,37 @@ _ACTS_OUTSIDE = re.compile(
     r"|^[ \t]*(?:\w+ *= *)?(!\w+|%%?(?:sh|bash|sx|system|writefile|pip|conda|rm|mv|cp)\b)",
     re.MULTILINE,
 )
-_SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_INNER_SCOPES = _SCOPES | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def outside_effects(source: str) -> list[str]:
-    """The words in it that look as if it writes files, starts programs or uses the network."""
+    """List the words in a source that suggest it writes files, starts programs or goes online."""
     return list(
         dict.fromkeys(found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source))
     )
 
 
 def definitions(source: str) -> list[str]:
-    """Its imports, and the first lines of its functions and classes."""
+    """List a source's imports, and the first lines of its functions and classes."""
     lines = []
     for node in _top_level(parsed(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             lines.append(ast.unparse(node))
-        elif isinstance(node, _SCOPES):
+        elif isinstance(node, DEFINITION):
             node.body, node.decorator_list = [], []
             lines.append(ast.unparse(node).removesuffix(":"))
     return lines
 
 
 def parsed(source: str) -> ast.Module:
-    """Empty if it is not Python, magics aside.
-
-    Only a line that Python refuses is taken for a magic, since `%` also goes on with a formula.
-    """
-    lines = re.split(r"\r\n?|\n", source)
-    while True:
-        try:
-            with warnings.catch_warnings(action="ignore"):  # the user has had them already
-                return ast.parse("\n".join(lines))
-        except SyntaxError as error:
-            if not _without_magic(lines, (error.lineno or 1) - 1):
-                return ast.Module([], [])
-        except (ValueError, RecursionError):
-            return ast.Module([], [])
-
-
-def _without_magic(lines: list[str], at: int) -> bool:
-    """Leave only the Python in that line. False if it holds no magic."""
-    if at >= len(lines) or not (magic := _MAGIC_LINE.fullmatch(lines[at])):
-        return False
-    last = at
-    while not magic["code"] and lines[last].endswith("\\") and last + 1 < len(lines):
-        last += 1
-    code = magic["code"] or f"{magic['target'] or ''}None"
-    lines[at : last + 1] = [magic["indent"] + code, *[""] * (last - at)]
-    return True
+    """Parse a cell's Python, without its magics. The module is empty after a syntax error."""
+    return syntax_tree(python_of(source)) or ast.Module([], [])
 
 
 def _top_level(module: ast.Module) -> Iterator[ast.AST]:
     waiting: list[ast.AST] = [module]
     while waiting:
         yield (node := waiting.pop())
-        if not isinstance(node, _INNER_SCOPES):
+        if not isinstance(node, DEFINITION | COMPREHENSION | ast.Lambda):
             waiting += reversed(list(ast.iter_child_nodes(node)))
