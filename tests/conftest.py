@@ -1,11 +1,10 @@
 import os
-import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from tests.forks import run_module
 from tests.kernels import Kernel
 from tests.ladder.desk import Desk
 from tests.standin import StandIn, say
@@ -95,17 +94,15 @@ def cli(project, environment):
     """Run `ctx-kernel` in the project, and return all that it printed."""
 
     def cli(*arguments, fails=False, typed=""):
-        done = subprocess.run(
-            [sys.executable, "-m", "ctx_kernel.cli", *map(str, arguments)],
-            cwd=project,
-            env=environment,
-            input=typed,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
+        code, printed = run_module(
+            "ctx_kernel.cli",
+            *map(str, arguments),
+            typed=typed,
+            folder=project,
+            environment=environment,
         )
-        assert bool(done.returncode) == fails, done.stdout
-        return done.stdout
+        assert bool(code) == fails, printed
+        return printed
 
     return cli
 

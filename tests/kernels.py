@@ -1,11 +1,5 @@
-"""Real kernels for tests, driven as JupyterLab drives them.
+"""Real kernels for tests, driven as JupyterLab drives them. Each is a process of its own."""
 
-Each is a new process, forked from one that has already imported the slow modules.
-"""
-
-import atexit
-import gc
-import multiprocessing
 import os
 import queue
 import signal
@@ -18,27 +12,9 @@ from pathlib import Path
 import nbformat
 from jupyter_client import BlockingKernelClient
 
-PATIENCE = 120  # seconds; only a hung test waits this long
+from tests.forks import fork
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    [
-        "anthropic.resources.beta.messages",
-        "anthropic.types.beta",
-        "ctx_kernel.model.client",
-        "ctx_kernel.frontend.commands.agent",
-        "ctx_kernel.frontend.extension",
-        "httpcore2",
-        "ipykernel.ipkernel",
-        "ipykernel.kernelapp",
-        "pygments.formatters.html",
-        "pygments.lexers.python",
-        "jsonschema",
-        "markdown_it",
-        "nbformat",
-        "pandas",
-    ]
-)
+PATIENCE = 120  # seconds; only a hung test waits this long
 
 
 def wait_until(condition):
@@ -90,10 +66,7 @@ class Kernel:
         environment = {"JPY_SESSION_NAME": str(notebook), **environment}
         arguments = ["-f", str(connection), "--HistoryManager.enabled=False"]
         arguments += ["--ext=ctx_kernel"] * load
-        self.process = _forks.Process(
-            target=_serve, args=(arguments, environment, self.notebook.parent)
-        )
-        self.process.start()
+        self.process = fork(_serve, arguments, folder=self.notebook.parent, environment=environment)
         wait_until(lambda: connection.exists() and connection.read_text().endswith("}"))
         self.client = BlockingKernelClient(connection_file=str(connection))
         self.client.load_connection_file()
@@ -211,16 +184,7 @@ def _last_stream(cell):
     return cell.outputs[-1].get("name") if cell.outputs else None
 
 
-def _serve(arguments, environment, folder):
+def _serve(arguments):
     from ipykernel.kernelapp import IPKernelApp
 
-    gc.freeze()  # else the first collection copies every inherited page
-    os.setsid()
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(environment)
-    tempfile.tempdir = None
-    try:
-        IPKernelApp.launch_instance([*arguments, f"--IPKernelApp.parent_handle={os.getppid()}"])
-    finally:
-        atexit._run_exitfuncs()  # multiprocessing would leave without them
+    IPKernelApp.launch_instance([*arguments, f"--IPKernelApp.parent_handle={os.getppid()}"])

@@ -3,12 +3,15 @@
 from contextlib import suppress
 from types import SimpleNamespace
 
+import pytest
+
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests import tiny_model
 from tests.ladder.desk import Desk
 
 
+@pytest.mark.slow
 def test_it_overflows_a_small_window_and_carries_on(tmp_path):
     unused = SimpleNamespace(url="http://127.0.0.1:9", key="unused", requests=[])
     model = tiny_model.cached()

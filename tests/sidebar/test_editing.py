@@ -3,10 +3,13 @@
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.kernels import PATIENCE, wait_until
 from tests.standin import Reply, call, python, say
+
+pytestmark = pytest.mark.slow
 
 TOOLS = call("tool_search", {"query": "read_cell edit_cell insert_cell delete_cell run_cell"})
 SALES = "import pandas as pd\ndf = pd.DataFrame({'sales': [1, 2]})"

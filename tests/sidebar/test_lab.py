@@ -5,11 +5,14 @@ import re
 import subprocess
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from memdir import MemoryDir
 from tests.kernels import PATIENCE, wait_until
 from tests.standin import Fault, call, python, say
+
+pytestmark = pytest.mark.slow
 
 LONG = "print('a row of a long table\\n' * 2000 + 'the very end')"
 WORDY = "A long answer that a summary can shorten. " * 400

@@ -1,11 +1,14 @@
 """The standing instructions in real JupyterLab."""
 
+import pytest
 from playwright.sync_api import expect
 
 from memdir import MemoryDir
 from tests.kernels import wait_until
 from tests.ladder.note_taker import knowing
 from tests.ladder.work import talk
+
+pytestmark = pytest.mark.slow
 
 EUROS, MARKUP = "Always report revenue in euros.", "<b>Weeks</b> begin on Monday."
 

@@ -10,6 +10,8 @@ from ctx_kernel.model.reply import Listener
 from tests import tiny_model
 from tests.kernels import PATIENCE, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():

@@ -134,6 +134,7 @@ def test_with_no_key_the_embedded_model_is_offered_and_downloaded_on_a_yes(
     assert len(list(tmp_path.glob("home/**/snapshots/*/tiny.gguf"))) == 1
 
 
+@pytest.mark.slow
 def test_the_embedded_models_own_call_runs_in_the_kernel(environment, start, api):
     kernel = start(local_model=tiny_model.cached(), local_window=4096, max_steps=2)
     # A model this small calls a tool only after it has seen that done.
