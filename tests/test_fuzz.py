@@ -121,7 +121,7 @@ def test_an_index_and_front_matter(index, front_matter):
 
 
 _STEP = recording.Step("python", {"code": "1"})
-_GROUND = recording.Dependency("run-1", "cell", "source", recording.Result())
+_GROUND = recording.Dependency("run-1", "cell", "source", recording.RecordedResult())
 
 
 @fuzzed

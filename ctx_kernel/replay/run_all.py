@@ -45,9 +45,12 @@ class RunAll:
         mark = Recorded(cell.key, digest(magic))
         is_again = count - self._since_replay.get((cell.key, magic), -2) <= 1
         self._since_replay[cell.key, magic] = count
-        if has_run := mark in session.records:
+        done = [x for x in session.records if isinstance(x, Recorded) and x.cell == cell.key]
+        if mark in done:
             yield "meant" if is_again else "done"
-        else:  # It may have run in this kernel too, before `%context new`.
-            yield "done elsewhere" if (cell.key, cell.source) in self._saved else "meant"
-        if not has_run:
+        else:  # If the session has another magic from this cell, the user has just edited it.
+            yield (
+                "done elsewhere" if not done and (cell.key, cell.source) in self._saved else "meant"
+            )
+        if mark not in done:
             session.record(mark)

@@ -3,6 +3,7 @@
 import pytest
 
 from ctx_kernel.context.calling import fences
+from ctx_kernel.context.calling.code_blocks import CodeBlocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests.conftest import quiet_side_jobs
@@ -196,7 +197,7 @@ def test_a_declined_block_is_not_offered_again(api, start):
 
 def test_a_call_that_the_server_left_unparsed_keeps_its_tool():
     call = '<tool_call>{"name": "read_output", "arguments": {"id": "run-1"}}</tool_call>'
-    [made] = fences.first_in(call).as_reply(will_run=True)
+    [made] = CodeBlocks().step_of(fences.first_in(call), "id", will_run=True)
     assert (made["name"], made["input"]) == ("read_output", {"id": "run-1"})
 
 

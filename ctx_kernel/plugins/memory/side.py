@@ -12,12 +12,11 @@ from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Profile, Source
 from ctx_kernel.model.connection import Connection
+from ctx_kernel.model.limits import MOST_SIDE_INPUT_TOKENS
 from ctx_kernel.model.protocol import Stop
 from ctx_kernel.prompts import prompt
 from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.validation import conforms
-
-_MOST_INPUT_TOKENS = 80_000  # above 100,000 the side model costs five times as much
 
 
 class UnusableReply(CtxError):
@@ -49,7 +48,7 @@ class SideModel:
     def room(self, job: Job) -> int:
         """Return how many tokens the job's material may take."""
         free = (self._profile.window - self._reply_tokens(job)) * 4 // 5
-        return min(_MOST_INPUT_TOKENS, free) - self.size(prompt(job.source))
+        return min(MOST_SIDE_INPUT_TOKENS, free) - self.size(prompt(job.source))
 
     def size(self, text: str) -> int:
         return self.session.meter.text(self.session.view, text)

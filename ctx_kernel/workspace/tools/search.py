@@ -5,6 +5,7 @@ import re
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
+from ctx_kernel.model.limits import MOST_SIDE_INPUT_TOKENS
 from ctx_kernel.prompts import prompt
 from ctx_kernel.workspace.tools.registry import Outcome, Tool, ToolContext
 from memdir.search import best_matches
@@ -12,7 +13,6 @@ from memdir.text import shorten
 
 _MOST_LOADED = 5
 _FEW_TOOLS = 30  # Up to this many tools, a search by words is enough.
-_MOST_TOKENS = 80_000  # above 100,000 the side model costs five times as much
 _NAME = re.compile(r"[\w-]+")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")  # in camelCase
 
@@ -49,7 +49,9 @@ def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str
         if profile.model == session.view.profile.model:  # The main model is too dear or slow.
             return []
         listing = "\n".join(f"{tool.name}: {shorten(tool.description, 200)}" for tool in tools)
-        listing = session.meter.cut(session.view, listing, min(_MOST_TOKENS, profile.window // 2))
+        listing = session.meter.cut(
+            session.view, listing, min(MOST_SIDE_INPUT_TOKENS, profile.window // 2)
+        )
         text = f"<tools>\n{listing}\n</tools>\n<query>\n{query}\n</query>"
         body = plain_request(profile, prompt("tool_search"), text, 300)
         reply = connection.ask(session, body, "tools", attempts=1)
