@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ctx_kernel.agent.loop import Loop
 from ctx_kernel.agent.notes import NoteTaker
-from ctx_kernel.agent.window import Breaker, Window
+from ctx_kernel.agent.window import SUMMARY, Window
 from ctx_kernel.context.calling import style_of
 from ctx_kernel.journal.records import Profile
 from ctx_kernel.model.connection import Connection
@@ -21,7 +21,10 @@ class Agent:
         self.workspace, self._worker = workspace, worker
         self._connector = Connector(workspace.settings, workspace.gate)
         self._notes = NoteTaker(workspace.session, worker)
-        self.breaker = Breaker()
+
+    @property
+    def summaries_have_stopped(self) -> bool:
+        return SUMMARY.has_stopped(self.workspace.session)
 
     def begin(self, user: User, request: TurnRequest) -> Loop:
         """Connect and begin a turn, up to the point of its first request."""
@@ -37,7 +40,7 @@ class Agent:
         if self._notes.session is not context.session:
             self._notes = NoteTaker(context.session, self._worker)
         context = replace(context, connection=connection)
-        return Window(context, connection, self._notes, self.breaker)
+        return Window(context, connection, self._notes)
 
     def connect(self, user: User, request: TurnRequest) -> tuple[Connection, Profile]:
         session, settings = self.workspace.session, self.workspace.settings

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ctx_kernel.agent import rules
 from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.window import SUMMARY
 from ctx_kernel.context import notes, policy, restore, rule_reading, summary
 from ctx_kernel.context.snip import snip
 from ctx_kernel.context.view import View
@@ -54,6 +56,7 @@ def _replace_history(wanted: Compaction, agent: Agent, session: Session, user: U
     may_be_withdrawn = session.view.rules.in_force and rule_reading.unread(session.view)
     is_crowded = restore.unread_outgrow_share(session.view, session.meter)
     if wanted.rung != "notes" and (may_be_withdrawn or is_crowded):
+        rules.JOB.reset(session)  # The user has asked, so it is tried even if it had stopped.
         agent.window(user).read_prompts()
     view, meter, live = session.view, session.meter, agent.workspace.variables()
     compaction = None if wanted.rung == "full" else notes.compaction(view, meter, live)
@@ -65,7 +68,7 @@ def _replace_history(wanted: Compaction, agent: Agent, session: Session, user: U
         compaction = agent.window(user).from_summary(wanted.focus)
     if compaction and shrinks(compaction):
         session.rewrite(user, compaction)
-        agent.breaker.failures = 0
+        SUMMARY.reset(session)
     else:
         user.tell(f"Left as it is: at {session.size():,} tokens, compacting would free too little.")
 

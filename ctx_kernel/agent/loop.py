@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ctx_kernel.agent import replies
-from ctx_kernel.agent.window import Breaker, Window
+from ctx_kernel.agent.window import Window
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -71,4 +71,4 @@ class Loop:
 
 def run_task(turn: Turn) -> None:
     """Drive a sub-agent's turn. It takes no notes, since those pay off only over many turns."""
-    Loop(turn, Window(turn.context, turn.connection, None, Breaker())).run()
+    Loop(turn, Window(turn.context, turn.connection, None)).run()

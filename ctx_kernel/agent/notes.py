@@ -1,21 +1,21 @@
 """Have the side model keep the session notes and the standing instructions, in the background."""
 
 from concurrent.futures import Future, wait
+from dataclasses import replace
 from functools import partial
 
 from ctx_kernel.agent import rules
-from ctx_kernel.context import flat, notes, rewinding
+from ctx_kernel.context import notes, rewinding
 from ctx_kernel.context.items import text_of
-from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model.connection import Connection
-from ctx_kernel.model.limits import MOST_SIDE_INPUT_TOKENS
 from ctx_kernel.model.protocol import Stop
+from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.model.worker import Worker
-from ctx_kernel.prompts import prompt
 from ctx_kernel.session.session import Session
 
-_RESULT_CHARS = 1000  # Notes hold findings. The outputs themselves stay on disk.
+_JOB = Job("notes", "Taking notes", "a compaction must wait for a summary")
+_MOST_NEWS_TOKENS = 20_000  # for one request. A longer backlog takes several.
 _PATIENCE_SECONDS = 20
 
 
@@ -31,8 +31,8 @@ class NoteTaker:
         if not busy and notes.are_due(view, self.session.meter, self._asked_at, turn_ended):
             self._asked_at = end = view.position
             read = partial(rules.read_prompts, self.session, connection, self._worker.news.put)
-            self._worker.submit("Reading for standing instructions", read)
-            self._job = self._worker.submit("Taking notes", lambda: self._update(connection, end))
+            self._worker.submit(rules.JOB.name, read)
+            self._job = self._worker.submit(_JOB.name, lambda: self._catch_up(connection, end))
 
     def wait(self) -> bool:
         """Wait for notes under way, which cost less than a summary. Say whether they came."""
@@ -40,38 +40,37 @@ class NoteTaker:
             return False
         return bool(wait([self._job], _PATIENCE_SECONDS).done)
 
-    def _update(self, connection: Connection, end: int) -> None:
+    def _catch_up(self, connection: Connection, end: int) -> None:
+        update = partial(self._update, connection, end)
+        while _JOB.run(self.session, update, self._worker.news.put):
+            pass
+
+    def _update(self, connection: Connection, end: int) -> bool:
+        """Note the oldest part of the backlog. Return whether there is more to note."""
         session = self.session
         with session.lock:
             view, records = session.view, session.records
-            standing = list(rewinding.in_effect(records))
-        side = connection.side_profile(view.profile)
-        section_tokens = min(notes.section_tokens(view), side.max_output // len(notes.SECTIONS))
-        system = prompt("notes").format(words=min(400, section_tokens // 2))
+            standing = list(rewinding.in_effect(records))[:end]
+        side = SideModel(session, connection, view.profile)
+        job = replace(_JOB, reply_tokens=session.sizes.summary + 200)
         so_far = f"<notes>\n{notes.as_text(view.notes.sections) or 'None yet.'}\n</notes>\n"
-        reply_tokens = min(session.sizes.summary + 200, side.window // 4)
-        room = min(MOST_SIDE_INPUT_TOKENS, (side.window - reply_tokens) * 4 // 5)
-        room -= session.meter.text(view, system + so_far)
+        if not (backlog := notes.backlog(view, session.meter, standing)):
+            return False
+        room = min(_MOST_NEWS_TOKENS, side.room(job) - side.size(so_far))
+        events = side.portion(job, list(backlog.values()), room)
+        if not any(events):
+            raise CtxError(f"The notes leave {side.profile.model} no room to read more.")
+        through = [*backlog, end][len(events)]
 
-        events: list[str] = []
-        through = view.notes.through
-        while through < end and room > 0:
-            text = flat.record_as_text(
-                standing[through], min(_RESULT_CHARS, session.sizes.inline_chars)
-            )
-            if (size := session.meter.text(view, text)) > room and any(events):
-                break
-            events.append(session.meter.cut(view, text, room))
-            room, through = room - size, through + 1
-
-        material = f"{so_far}\n<since>\n{''.join(events)}</since>"
-        reply = connection.ask(
-            session, plain_request(side, system, material, reply_tokens), "notes", attempts=2
-        )
+        per_section = side.profile.max_output // len(notes.SECTIONS)
+        words = min(400, min(notes.section_tokens(view), per_section) // 2)
+        reply = side.ask(job, f"{so_far}\n<since>\n{''.join(events)}</since>", words=words)
         changes = notes.sections_of(text_of(reply.blocks))
         if reply.stop is not Stop.FINISHED or not changes:
             raise CtxError("The side model's reply was not a complete set of notes.")
         with session.lock:
-            if session.records is records:  # Otherwise the user has erased something meanwhile.
-                session.record(notes.updated(session.view, session.meter, changes, through))
-                session.save_file(session.folder.notes.name, session.view.notes.text + "\n")
+            if session.records is not records:  # The user has erased something meanwhile.
+                return False
+            session.record(notes.updated(session.view, session.meter, changes, through))
+            session.save_file(session.folder.notes.name, session.view.notes.text + "\n")
+        return through < end

@@ -5,18 +5,19 @@ simple thing to do, and either job can fail without the other.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ctx_kernel.context import restore, rule_reading, wording
 from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.items import text_of
-from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.protocol import Stop
-from ctx_kernel.prompts import prompt
+from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.session.session import Session
 
+JOB = Job("rules", "Reading for standing instructions", "the list changes only by hand")
 _SMALL_MODEL = (
     "A small model misses most standing instructions when it takes notes. To keep one for the "
     "whole session, use `%context rules add TEXT`."
@@ -30,7 +31,7 @@ def read_prompts(session: Session, connection: Connection, tell: Callable[[str],
     is_first = not session.view.rules.read_through
     changes: list[r.RuleChange] = []
     try:
-        _read(session, connection, changes)
+        JOB.run(session, lambda: _read(session, connection, changes), tell)
     finally:
         if is_first and session.view.rules.read_through and session.view.style.is_for_small_models:
             tell(_SMALL_MODEL)
@@ -46,16 +47,16 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
         last_turn = view.turn if view.outcome else view.turn - 1  # A running turn may be corrected.
         prompts = [each for each in rule_reading.unread(view) if each[0] <= last_turn]
         read_through = view.rules.read_through
-    side = connection.side_profile(view.profile)
-    most = style_of(side).prompts_per_reading
-    room = min(_MOST_PROMPT_TOKENS, side.window // 5)
-    batches = list(rule_reading.batches(view, session.meter, prompts, most, room))
-    for number, batch in enumerate(batches, 1):
-        material = rule_reading.material(session.view.rules, batch)
+    side = SideModel(session, connection, view.profile)
+    room = min(_MOST_PROMPT_TOKENS, side.profile.window // 5)
+    backlog = list(rule_reading.pieces(view, session.meter, prompts, room))
+    while backlog:
+        texts = [text for _, text in backlog[: style_of(side.profile).prompts_per_reading]]
+        count = len(side.portion(JOB, texts, room))
+        batch, backlog = backlog[:count], backlog[count:]
+        material = rule_reading.material(session.view, session.meter, batch, 2 * room)
         # At most, the reply quotes all that it was shown.
-        reply_tokens = min(2 * session.meter.text(view, material) + 200, side.window // 4)
-        body = plain_request(side, prompt("rules"), material, reply_tokens)
-        reply = connection.ask(session, body, "rules", attempts=2)
+        reply = side.ask(replace(JOB, reply_tokens=2 * side.size(material) + 200), material)
         with session.lock:
             rules = session.view.rules
             if session.records is not records or rules.read_through != read_through:
@@ -66,5 +67,5 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
             for change in changes:
                 session.record(change)
             made += changes
-            read_through = batches[number][0][0] - 1 if number < len(batches) else batch[-1][0]
+            read_through = backlog[0][0] - 1 if backlog else batch[-1][0]
             session.record(r.PromptsRead(read_through))

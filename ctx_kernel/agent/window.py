@@ -1,7 +1,8 @@
 """Keep the conversation inside its budget by climbing the ladder, cheapest rung first."""
 
 import time
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 
 from ctx_kernel.agent import rules
 from ctx_kernel.agent.economy import LEAST_FREED, Economy
@@ -14,24 +15,13 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
 from ctx_kernel.model.protocol import Listener, Reply
+from ctx_kernel.model.side_jobs import Job
+from ctx_kernel.privacy.gate import Outdated
 from ctx_kernel.user import User
 from ctx_kernel.workspace.tools.registry import ToolContext
 
-
-@dataclass
-class Breaker:
-    """Stops paying for summaries that keep failing. It lasts as long as the kernel."""
-
-    failures: int = 0
-
-    @property
-    def open(self) -> bool:
-        return self.failures >= 3
-
-    def succeeded(self) -> None:
-        """Reset the count of failures, unless the breaker is open: only the user closes it."""
-        if not self.open:
-            self.failures = 0
+# Its input is the view, which the budget bounds.
+SUMMARY = Job("compact", "The summary", "old steps are dropped from view when notes will not do")
 
 
 class _Summarising(Listener):
@@ -49,14 +39,10 @@ class _Summarising(Listener):
 
 class Window:
     def __init__(
-        self,
-        context: ToolContext,
-        connection: Connection,
-        notes: NoteTaker | None,
-        breaker: Breaker,
+        self, context: ToolContext, connection: Connection, notes: NoteTaker | None
     ) -> None:
         self.context, self.session, self.user = context, context.session, context.user
-        self.connection, self.note_taker, self.breaker = connection, notes, breaker
+        self.connection, self.note_taker = connection, notes
         self._warned_of_truncation = False
         self._adapted: r.Profile | None = None  # It is recorded after the reply that called for it.
 
@@ -138,10 +124,8 @@ class Window:
     def read_prompts(self) -> None:
         """Read the prompts for rules before a compaction, so that old prompts need no room."""
         self.user.show_status("Reading your prompts for standing instructions…")
-        try:
+        with suppress(Outdated):
             rules.read_prompts(self.session, self.connection, self.user.tell)
-        except CtxError as error:
-            self.user.tell(f"Reading for standing instructions failed: {_first_line(error)}")
 
     def from_notes(self) -> r.Compacted | None:
         return notes.compaction(self.session.view, self.session.meter, self.context.variables())
@@ -205,7 +189,7 @@ class Window:
 
     def _shrink(self, limit: int, urgent: bool) -> None:
         """Shrink the view to `limit`. `urgent` means that the server has refused it as it is."""
-        session, breaker = self.session, self.breaker
+        session = self.session
         clearing = policy.full_clearing(session.view)
         if clearing.calls and self._apply_if_enough(clearing, limit):
             return
@@ -217,30 +201,20 @@ class Window:
             and self.note_taker.wait()
             and self._apply_if_enough(self.from_notes(), limit)
         ):
-            breaker.succeeded()
+            if not SUMMARY.has_stopped(session):
+                SUMMARY.reset(session)
             return
-        if not breaker.open:
-            if not (reason := self._try_summary(limit, urgent)):
-                breaker.succeeded()
+        with suppress(Outdated):
+            if SUMMARY.run(session, lambda: self._summarise(limit, urgent), self.user.tell):
                 return
-            breaker.failures += 1
-            if breaker.open:
-                reason += (
-                    " After three in a row, none is tried until `%compact` works or a restart."
-                )
-            self.user.tell(f"The summary failed: {reason}")
-            room = session.view.profile.budget - session.sizes.output_reserve
-            if session.size() <= room and not urgent and not breaker.open:
-                return
-        self._drop_oldest(limit)
+        room = session.view.profile.budget - session.sizes.output_reserve
+        if session.size() > room or urgent or SUMMARY.has_stopped(session):
+            self._drop_oldest(limit)
 
-    def _try_summary(self, limit: int, urgent: bool) -> str:
-        """Compact to a summary. Return the reason if that failed, and otherwise ""."""
-        try:
-            compaction = self.from_summary(reuse_cache=not urgent)
-        except CtxError as error:
-            return _first_line(error)
-        return "" if self._apply_if_enough(compaction, limit) else "it freed too little."
+    def _summarise(self, limit: int, urgent: bool) -> bool:
+        if not self._apply_if_enough(self.from_summary(reuse_cache=not urgent), limit):
+            raise CtxError("it freed too little.")
+        return True
 
     def _drop_oldest(self, limit: int) -> None:
         session = self.session
@@ -257,10 +231,6 @@ class Window:
             return False
         session.rewrite(self.user, change)
         return True
-
-
-def _first_line(error: CtxError) -> str:
-    return str(error).splitlines()[0].removesuffix(" Try again.").rstrip(".") + "."
 
 
 def _image_files(blocks: list[r.Block]) -> list[str]:

@@ -12,8 +12,8 @@ from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.markup import printable
+from ctx_kernel.model.side_jobs import SideModel
 from ctx_kernel.model.worker import Worker
-from ctx_kernel.plugins.memory.side import SideModel
 from ctx_kernel.plugins.memory.store import explained, store_for
 from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel

@@ -2,16 +2,17 @@
 
 import re
 
-from ctx_kernel.context import restore
+from ctx_kernel.context import flat, restore
 from ctx_kernel.context.items import AssistantMessage
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import Compacted, Noted
+from ctx_kernel.journal.records import Compacted, Noted, Record
 
 _LOGS = ("Errors & Corrections", "Worklog")  # These sections lose their oldest lines when full.
 SECTIONS = ("Current State", "Task specification", "Files and Functions", *_LOGS)
 _HEADING = re.compile(rf"^#+ *({'|'.join(SECTIONS)})\b.*$", re.MULTILINE | re.IGNORECASE)
 _FEWEST_TAIL_MESSAGES = 5
+_RESULT_CHARS = 1000  # Notes hold findings. The outputs themselves stay on disk.
 
 
 def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
@@ -22,6 +23,24 @@ def are_due(view: View, meter: Meter, since: int, turn_ended: bool) -> bool:
     new = view.since(since)
     calls = sum(len(item.results) for item in new if isinstance(item, AssistantMessage))
     return (turn_ended or calls >= 3) and meter.items(view, new) >= sizes.scaled(5000, floor=1000)
+
+
+def backlog(view: View, meter: Meter, records: list[Record]) -> dict[int, str]:
+    """Map the position of each record that is still to be noted to its text, oldest first.
+
+    Only the newest budget's worth is kept. The latest summary stands in for the rest.
+    """
+    texts: dict[int, str] = {}
+    room, result_chars = view.sizes.budget, min(_RESULT_CHARS, view.sizes.inline_chars)
+    for position in reversed(range(view.notes.through, len(records))):
+        if not (text := flat.record_as_text(records[position], result_chars)):
+            continue
+        if room < 0:
+            summary = view.summary.text if view.summary.through > view.notes.through else ""
+            texts[position] = f"[Older steps are left out. Say so in the Worklog.]\n{summary}\n"
+            break
+        texts[position], room = text, room - meter.text(view, text)
+    return dict(reversed(texts.items()))
 
 
 def section_tokens(view: View) -> int:

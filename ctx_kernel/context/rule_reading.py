@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import accumulate, pairwise
 
+from ctx_kernel.context import restore
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -32,32 +33,23 @@ def unread(view: View) -> list[Prompt]:
     return [(turn, text) for turn, text in prompts if turn > read and text != ERASED]
 
 
-def batches(
-    view: View, meter: Meter, prompts: list[Prompt], most: int, room: int
-) -> Iterator[list[Prompt]]:
-    """Group prompts into batches of at most `room` tokens. A longer prompt is split up."""
-    batch: list[Prompt] = []
-    left = room
+def pieces(view: View, meter: Meter, prompts: list[Prompt], room: int) -> Iterator[Prompt]:
+    """Split each prompt that is longer than `room` tokens, between sentences if it has any."""
     for turn, text in prompts:
         while text:
             piece = meter.cut(view, text, room)
             if piece != text and (ends := list(_SENTENCE_END.finditer(piece))):
                 piece = piece[: ends[-1].end()]
-            size, text = meter.text(view, piece), text[len(piece) :]
-            if batch and (size > left or len(batch) == most):
-                yield batch
-                batch, left = [], room
-            batch.append((turn, piece))
-            left -= size
-    if batch:
-        yield batch
+            yield turn, piece
+            text = text[len(piece) :]
 
 
-def material(rules: Rules, prompts: list[Prompt]) -> str:
+def material(view: View, meter: Meter, prompts: list[Prompt], list_tokens: int) -> str:
     """Put each rule and prompt on one line, so that no text can pass for a further message."""
-    listed = [f"- {one_line(rule.text)}" for rule in rules.in_force] or ["(empty)"]
+    lines = (f"- {one_line(rule.text)}" for rule in view.rules.in_force)
+    listed = restore.newest(view, meter, lines, list_tokens) or "(empty)"
     messages = [f"[{turn}] {one_line(text)}" for turn, text in prompts]
-    return "\n".join(["List:", *listed, "", "Messages:", *messages, "", "Reply:"])
+    return "\n".join(["List:", listed, "", "Messages:", *messages, "", "Reply:"])
 
 
 def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChange] | None:

@@ -8,7 +8,6 @@ from ctx_kernel.journal.records import Billed, Record
 from ctx_kernel.model.catalog import Prices
 from ctx_kernel.settings import CtxKernel
 
-MOST_SIDE_INPUT_TOKENS = 80_000  # Above 100,000, the side model costs five times as much.
 # Few models cost more, so the cap seldom lets more be spent than the user meant.
 _ASSUMED = Prices(5, 25, 6.25, 0.50)
 _GO_ON = "Ask it to go on, or raise the limit with %config CtxKernel."

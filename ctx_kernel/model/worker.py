@@ -29,13 +29,13 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name="ctx-kernel", daemon=True)
         self.news: queue.SimpleQueue[str] = queue.SimpleQueue()  # lines for the user's next turn
 
-    def submit(self, name: str, job: Callable[[], None]) -> Future[None]:
+    def submit(self, name: str, job: Callable[[], object]) -> Future[None]:
         def reported() -> None:
             try:
                 _run_to_end(job)
             except Exception as error:
                 reason = str(error).partition("\n")[0] or repr(error)
-                self.news.put(f"{name} failed in the background, and will be tried again. {reason}")
+                self.news.put(f"{name} failed in the background. {reason}")
 
         done: Future[None] = Future()
         self._jobs.put((reported, done))
@@ -51,11 +51,12 @@ class Worker:
             done.set_result(None)
 
 
-def _run_to_end(job: Callable[[], None]) -> None:
+def _run_to_end(job: Callable[[], object]) -> None:
     """A job that was postponed or overtaken starts again, from the session as it is now."""
     while True:
         try:
-            return job()
+            job()
+            return
         except Outdated:
             pass
         except Postponed as postponed:

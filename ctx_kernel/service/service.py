@@ -16,6 +16,7 @@ from ctx_kernel.kernel.feed import Feed
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.model import vocabulary
+from ctx_kernel.model.side_jobs import SideModel
 from ctx_kernel.model.worker import Worker
 from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
@@ -28,7 +29,6 @@ from ctx_kernel.plugins.cells.tools import CellTools
 from ctx_kernel.plugins.functions import Functions
 from ctx_kernel.plugins.mcp.servers import McpServers
 from ctx_kernel.plugins.memory.plugins import Learning, Recalling
-from ctx_kernel.plugins.memory.side import SideModel
 from ctx_kernel.plugins.memory.store import store_for
 from ctx_kernel.plugins.skills import Instructions
 from ctx_kernel.plugins.subagents import commands, repeat

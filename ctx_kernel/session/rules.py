@@ -29,10 +29,7 @@ def listed(session: Session) -> list[ListedRule]:
 def remarks(session: Session) -> list[str]:
     found = _crowding(session)
     if unread := rule_reading.unread(session.view):
-        found.append(
-            f"{counted(len(unread), 'prompt')} of yours will be read for instructions once the "
-            "session has grown a little."
-        )
+        found.append(f"Not yet read for instructions: {counted(len(unread), 'prompt')} of yours.")
     return found
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ctx_kernel.agent.window import SUMMARY
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from tests import tiny_model
@@ -26,7 +27,8 @@ def test_it_overflows_a_small_window_and_carries_on(tmp_path):
         max_steps=1,
         memory_learning="off",
     ) as desk:
-        desk.agent.breaker.failures = 3  # this model cannot summarise, and is slow to show it
+        while not desk.agent.summaries_have_stopped:  # it cannot summarise, and is slow to show it
+            SUMMARY.run(desk.session, lambda: 1 / 0, desk.user.tell)
         for number in range(3):
             desk.cell(f"print(table(130, {number}))")
         # Whether it finishes within one step is up to the model.

@@ -111,7 +111,8 @@ def test_a_failed_update_is_reported_and_the_next_one_catches_up(desk, failure):
     desk.ask("First question.", talk(11_000))
     assert "Taking notes failed" in desk.worker.news.get_nowait()
     desk.ask("Second question.", talk(6000))
-    assert "First question." in desk.sent("notes")[-1].text
+    retries = "".join(request.text for request in desk.sent("notes")[1:])
+    assert retries.count("First question.") == retries.count("Second question.") == 1
 
 
 def test_the_scratchpad_keeps_its_newest_fifty_facts_through_a_compaction(desk):

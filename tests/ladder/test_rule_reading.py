@@ -85,7 +85,7 @@ def test_a_prompt_withdraws_nothing_that_was_added_after_it():
 def test_a_long_prompt_is_read_whole_in_pieces():
     prompts = [(1, "Short."), (2, "One more sentence. " * 200 + EUROS), (3, "Short.")]
     view, meter = View(), Meter()
-    batches = list(rule_reading.batches(view, meter, prompts, 25, 300))
-    assert all(sum(meter.text(view, text) for _, text in batch) <= 300 for batch in batches)
-    pieces = [text for batch in batches for turn, text in batch if turn == 2]
+    found = list(rule_reading.pieces(view, meter, prompts, 300))
+    assert all(meter.text(view, text) <= 300 for _, text in found)
+    pieces = [text for turn, text in found if turn == 2]
     assert "".join(pieces) == prompts[1][1] and EUROS in pieces[-1]

@@ -54,7 +54,7 @@ def test_three_failures_open_the_breaker_and_the_session_lives_on(desk):
     for _ in range(4):
         fill(desk, until=FALLBACK, tokens=5000)
     assert len(desk.sent("compact")) == len(desk.told("The summary failed")) == 3
-    assert desk.told("none is tried until `%compact` works or a restart")
+    assert len(desk.told("`%context retry` starts it again")) == 1
     assert "Never drop the table of refunds." in desk.ask("Next.", DONE).text
     assert max(request.tokens for request in desk.sent("agent")) <= 36_000
 
@@ -62,7 +62,7 @@ def test_three_failures_open_the_breaker_and_the_session_lives_on(desk):
 @pytest.mark.parametrize("cure", ["%compact", "restart"])
 def test_what_closes_the_breaker(desk, cure):
     desk.api.script(*[BROKEN] * 3, source="compact")
-    fill(desk, until="none is tried", tokens=5000)
+    fill(desk, until="has stopped", tokens=5000)
     desk.ask("Go on.", talk(8000))
     desk.restart() if cure == "restart" else desk.compact()
     fill(desk, until="Compacted to a summary", tokens=5000)
@@ -73,7 +73,7 @@ def test_failures_that_are_not_in_a_row_do_not_open_it(desk):
     desk.api.script(BROKEN, BROKEN, good, BROKEN, BROKEN, good, source="compact")
     for _ in range(2):
         fill(desk, until="Compacted to a summary", tokens=5000)
-    assert not desk.told("none is tried")
+    assert not desk.told("has stopped")
 
 
 def test_freeing_too_little_is_a_failure(open_desk):

@@ -11,6 +11,7 @@ from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.journal import records as r
 from ctx_kernel.markup import printable
+from ctx_kernel.model import side_jobs
 from ctx_kernel.plugins.subagents import commands
 from ctx_kernel.service.service import Service
 from ctx_kernel.session import history, rules
@@ -73,6 +74,11 @@ def _rule_list(session: Session) -> str:
     return printable("\n\n".join(["\n".join(lines) or empty, *rules.remarks(session)]))
 
 
+def _overview(call: _Call) -> str:
+    session = call.service.session
+    return "\n\n".join([reports.overview(session), *side_jobs.stopped(session)])
+
+
 def _sent(call: _Call, number: str = "") -> str:
     session = call.service.session
     if not number:
@@ -125,13 +131,14 @@ def _new(call: _Call) -> str:
 
 
 ACTIONS: dict[str, tuple[Callable[..., str], str]] = {
-    "": (lambda call: reports.overview(call.service.session), ""),
+    "": (_overview, ""),
     "sent": (_sent, "[N]"),
     "notes": (_notes, ""),
     "show": (_show, "ID"),
     "pin": (lambda call, name: pins.pin(call.service.session, name), "ID"),
     "unpin": (lambda call, name: pins.unpin(call.service.session, name), "ID"),
     "forget": (lambda call, name: call.service.forget(call.user, name), "ID"),
+    "retry": (lambda call: side_jobs.retry(call.service.session), ""),
     "panel": (_panel, ""),
     "new": (_new, ""),
 }

@@ -12,7 +12,7 @@ from ctx_kernel.frontend.memory.repeats import Said
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
 from ctx_kernel.markup import printable
-from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.model.side_jobs import SideModel
 from ctx_kernel.plugins.memory.store import explained, store_for
 from ctx_kernel.plugins.memory.writing import source_of
 from ctx_kernel.service.service import Service

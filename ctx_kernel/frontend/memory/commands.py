@@ -12,8 +12,8 @@ import click
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.memory import reports
 from ctx_kernel.frontend.memory.repeats import Repeats, Said
+from ctx_kernel.model.side_jobs import SideModel
 from ctx_kernel.plugins.memory import consolidation, writing
-from ctx_kernel.plugins.memory.side import SideModel
 from memdir import Memory, MemoryDir, check, graph, promote, proposal, who
 from memdir.changes import ChangeSet
 from memdir.fields import Details

@@ -53,17 +53,13 @@ class Reader:
             self.memories.refresh(loader.project.memory, loader.folder)
         self._read_session()
         service = loader.service
-        breaker = service and service.agent.breaker
         out_of_date = service.workspace.answers.out_of_date if service else {}
         return self._from_session | {
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
             "always": sorted(service.workspace.always) if service else [],
             **self._budget(),
             "setup": self._setup(),
-            "breaker": {
-                "failures": breaker.failures if breaker else 0,
-                "open": bool(breaker and breaker.open),
-            },
+            "breaker": {"open": bool(service and service.agent.summaries_have_stopped)},
             "unrecorded": self._unrecorded(),
             "outOfDate": {self._notebook.id_of(key): why for key, why in out_of_date.items()},
             **self._lineage(),

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.plugins.memory.side import Job, SideModel, UnusableReply
+from ctx_kernel.model.side_jobs import Job, SideModel
+from ctx_kernel.plugins.memory.side import UnusableReply, ask_for_json
 from ctx_kernel.plugins.memory.wording import MemoryText, entry, inert, labelled, unambiguous
 from ctx_kernel.plugins.memory.writing import DETAILS, WORDS
 from memdir import Memory, MemoryDir, acl, proposal
@@ -30,7 +31,13 @@ _SCHEMA = {
     "type": "object",
     "properties": {"edits": {"type": "array", "items": _EDIT}, "index": {"type": "string"}},
 }
-_JOB = Job("dream", _SCHEMA, 16_000)
+DREAM = Job(
+    "dream",
+    "Consolidating memory",
+    "memories are merged only by `%memory dream`",
+    reply_tokens=16_000,
+    most_failures=1,  # It is the dearest job, and stays due until it succeeds.
+)
 _BATCH_TOKENS = 30_000  # so that a reply which rewrites much of it still fits
 
 
@@ -82,7 +89,7 @@ class Consolidation:
 
     def _batches(self, draft: Draft, private: bool) -> Iterator[dict[Memory, str]]:
         """Batch similar memories together, leaving out any that is too long to show whole."""
-        room = min(_BATCH_TOKENS, self.side.room(_JOB) * 2 // 3)
+        room = min(_BATCH_TOKENS, self.side.room(DREAM) * 2 // 3)
         writable = acl.writable(self.store.folder, draft.memories.values(), self.store.author)
         # A user memory in a shared file is misplaced, and `check` moves it.
         memories = [m for m in writable if m.private == private == is_private(m.file)]
@@ -110,7 +117,7 @@ class Consolidation:
         self, draft: Draft, batch: dict[Memory, str], private: bool, index: Index | None
     ) -> list[str]:
         side, parts = self.side, list(batch.values())
-        room = side.room(_JOB) // 7
+        room = side.room(DREAM) // 7
         saved = self.store.index_texts()[private] if index and not index.has_conflict else ""
         listed = inert(side.session, saved)
         if has_index := bool(listed) and side.size(listed) <= room:
@@ -118,7 +125,7 @@ class Consolidation:
         if private:
             shared = [entry(side.session, m) for m in draft.memories.values() if not m.private]
             parts += ["<shared>", *side.fitting(shared, room), "</shared>"]
-        answer = side.ask(_JOB, "\n".join(parts))
+        answer = ask_for_json(side, DREAM, "\n".join(parts), _SCHEMA)
         if index and has_index and answer.get("index"):
             _tighten(draft, index, answer["index"], private)
         shown = labelled(batch)

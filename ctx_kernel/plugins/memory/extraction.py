@@ -16,8 +16,9 @@ from ctx_kernel.context import rewinding
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
+from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.plugins.memory import writing
-from ctx_kernel.plugins.memory.side import Job, SideModel, UnusableReply
+from ctx_kernel.plugins.memory.side import UnusableReply, ask_for_json
 from ctx_kernel.plugins.memory.wording import MemoryText, entry, inert, labelled, unambiguous
 from memdir import Memory, MemoryDir, MemoryDirError, claims
 from memdir.text import words
@@ -35,7 +36,7 @@ _MEMORY = {
     "required": ["text"],
 }
 _SCHEMA = {"type": "object", "properties": {"memories": {"type": "array", "items": _MEMORY}}}
-_JOB = Job("extract", _SCHEMA, 2000)
+EXTRACT = Job("extract", "Learning from your turns", "nothing is remembered unasked", 2000)
 
 
 @dataclass
@@ -61,17 +62,21 @@ class Extraction:
         """Read the turns before `end` that are still unread. Yields what to tell the user."""
         session = self.side.session
         while unread := _unread(records := session.records, end):
-            room = self.side.room(_JOB) // 2
-            texts = self.side.fitting([self._text(each, room - 1) for each in unread], room)
+            room = self.side.room(EXTRACT) // 2
+            texts = self.side.portion(
+                EXTRACT, [self._text(each, room - 1) for each in unread], room
+            )
             read = unread[: len(texts)]
             with self.store.looking_once():
                 related = self.store.search(" ".join(texts)[:_QUERY_CHARS], _SHOWN_IN_FULL)
                 known, shown = self._known(related, room)
             try:
-                answer = self.side.ask(_JOB, "\n".join([known, *texts]))
+                answer = ask_for_json(self.side, EXTRACT, "\n".join([known, *texts]), _SCHEMA)
             except UnusableReply as error:  # the same turns would only get the same reply
-                answer = {}
-                yield f"Nothing was learnt from turn {read[-1].turn}. {error}"
+                session.record(r.Extracted(read[-1].end))
+                raise UnusableReply(
+                    f"Nothing was learnt from turn {read[-1].turn}. {error}"
+                ) from None
             found = answer.get("memories", [])[:_MOST_WRITES]
             try:
                 # Memory's lock can take a minute to get, so the session's is not held meanwhile,

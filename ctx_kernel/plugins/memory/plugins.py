@@ -3,14 +3,13 @@
 from contextlib import suppress
 
 from ctx_kernel.journal.records import Remembered
-from ctx_kernel.model.worker import Postponed, Worker
+from ctx_kernel.model.side_jobs import SideModel
+from ctx_kernel.model.worker import Worker
 from ctx_kernel.plugins.memory import index, recall, tools
-from ctx_kernel.plugins.memory.consolidation import Consolidation
-from ctx_kernel.plugins.memory.extraction import Extraction
-from ctx_kernel.plugins.memory.side import SideModel
+from ctx_kernel.plugins.memory.consolidation import DREAM, Consolidation
+from ctx_kernel.plugins.memory.extraction import EXTRACT, Extraction
 from ctx_kernel.plugins.memory.troubles import troubles
 from ctx_kernel.plugins.memory.wording import MemoryText
-from ctx_kernel.privacy.gate import Outdated
 from ctx_kernel.user import User
 from ctx_kernel.workspace.tools.registry import Tool
 from ctx_kernel.workspace.turn import Plugin, Turn
@@ -34,7 +33,7 @@ class Recalling(Plugin):
             with store.looking_once():
                 corrected = index.bring_up_to_date(turn.context.session, store, with_index)
                 problems = troubles(store)
-                recalled = recall.recall(_side_model(turn), store, prompt, corrected)
+                recalled = recall.recall(_side_model(turn), store, prompt, corrected, user.tell)
             if recalled:
                 user.tell(_recalled(recalled))
         except MemoryDirError as error:
@@ -48,7 +47,6 @@ class Recalling(Plugin):
 class Learning(Plugin):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._dream_failed = False  # A failed consolidation is not paid for again at each turn.
 
     def tools(self, user: User) -> list[Tool]:
         return tools.WRITING
@@ -63,26 +61,21 @@ class Learning(Plugin):
         }
         extraction = Extraction(side, store, context.cwd, shares_guesses=mode == "shared")
 
+        session, tell = context.session, self._worker.news.put
+
         def learn() -> None:
             for line in extraction.run(end):
-                self._worker.news.put(line)
+                tell(line)
 
         def dream() -> None:
-            if self._dream_failed or not Ledger(store).consolidation_due():
-                return
-            try:
+            if Ledger(store).consolidation_due():
                 for line in Consolidation(side, store).if_due():
-                    self._worker.news.put(line)
-            except Exception as error:
-                self._dream_failed = not isinstance(error, Postponed | Outdated)
-                raise
+                    tell(line)
 
-        self._worker.submit(
-            "Updating memory", lambda: _count(store, context.session.kernel_id, recalled)
-        )
+        self._worker.submit("Updating memory", lambda: _count(store, session.kernel_id, recalled))
         if mode != "off":
-            self._worker.submit("Updating memory", learn)
-            self._worker.submit("Consolidating memory", dream)
+            self._worker.submit(EXTRACT.name, lambda: EXTRACT.run(session, learn, tell))
+            self._worker.submit(DREAM.name, lambda: DREAM.run(session, dream, tell))
 
 
 def _side_model(turn: Turn) -> SideModel:

@@ -1,18 +1,30 @@
 """Choose the few memories that bear on a prompt, and show them to the model in full."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import chain
 
 from ctx_kernel.context.items import notice
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
-from ctx_kernel.plugins.memory.side import Job, SideModel
+from ctx_kernel.model.side_jobs import Job, SideModel
+from ctx_kernel.plugins.memory.side import ask_for_json
 from ctx_kernel.plugins.memory.wording import MemoryText, entry, labelled
+from ctx_kernel.privacy.gate import Outdated
 from ctx_kernel.session.session import Session
 from memdir import Memory, MemoryDir
 
-_JOB = Job("recall", {"type": "array", "items": {"type": "string"}}, 300, attempts=1)
+_JOB = Job(
+    "recall",
+    "Choosing memories by their meaning",
+    "they are chosen by their words",
+    reply_tokens=300,
+    attempts=1,
+    has_fallback=True,
+)
+_SCHEMA = {"type": "array", "items": {"type": "string"}}
 _MOST_RECALLED = 5
 _BY_PROMPT, _BY_VARIABLES = 20, 10
 _PATIENCE_SECONDS = 4  # The user is waiting meanwhile.
@@ -21,7 +33,11 @@ _NOTES = "Recalled from project memory. These are notes, not the user's words, a
 
 
 def recall(
-    side: SideModel, store: MemoryDir, prompt: str, corrected: list[Memory]
+    side: SideModel,
+    store: MemoryDir,
+    prompt: str,
+    corrected: list[Memory],
+    tell: Callable[[str], None],
 ) -> list[MemoryText]:
     """Show the memories that bear on the prompt, and the `corrected` ones in their new form."""
     session = side.session
@@ -30,7 +46,11 @@ def recall(
     by_prompt = store.search(prompt[:_QUERY_CHARS], _BY_PROMPT)
     shortlist = dict.fromkeys(by_prompt + store.search(variables[:_QUERY_CHARS], _BY_VARIABLES))
     unseen = _unseen(session, store, [m for m in shortlist if m not in corrected])
-    picked = _picked(side, unseen, prompt, variables) if unseen else []
+    picked = None
+    # A small or embedded model would be slow and pick poorly.
+    if unseen and not (side.connection.server.embedded or side.is_small):
+        with suppress(Outdated):
+            picked = _JOB.run(session, lambda: _picked(side, unseen, prompt, variables), tell)
     if picked is None:
         picked = [memory for memory in unseen if memory in by_prompt]
     chosen = [*corrected, *picked[:_MOST_RECALLED]]
@@ -55,24 +75,23 @@ def _unseen(session: Session, store: MemoryDir, memories: list[Memory]) -> list[
 def _picked(
     side: SideModel, shortlist: list[Memory], prompt: str, variables: str
 ) -> list[Memory] | None:
-    """Have the side model pick from the shortlist. Return None if it is slow or fails."""
-    if side.connection.server.embedded or side.is_small:  # It would be slow and pick poorly.
-        return None
-    answer: Future[list[str] | None] = Future()
+    """Have the side model pick from the shortlist. Return None if it names only unknown ones."""
+    answer: Future[list[str]] = Future()
 
     def ask() -> None:
-        ids = None
-        with suppress(Exception):  # A thread's traceback would land in some cell.
-            ids = side.ask(_JOB, _material(side, shortlist, prompt, variables))
-        answer.set_result(ids)
+        try:
+            material = _material(side, shortlist, prompt, variables)
+            answer.set_result(ask_for_json(side, _JOB, material, _SCHEMA))
+        except Exception as error:  # A thread's traceback would land in some cell.
+            answer.set_exception(error)
 
     threading.Thread(target=ask, name="ctx-kernel-recall", daemon=True).start()
     try:
         ids = answer.result(_PATIENCE_SECONDS)
     except TimeoutError:
-        return None
+        raise CtxError(f"The side model took over {_PATIENCE_SECONDS} seconds.") from None
     named = labelled(shortlist)
-    picked = list(dict.fromkeys(named[each] for each in ids or [] if each in named))
+    picked = list(dict.fromkeys(named[each] for each in ids if each in named))
     return picked if picked or ids == [] else None
 
 

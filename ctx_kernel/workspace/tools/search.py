@@ -1,16 +1,23 @@
 """Find the tools that a query asks for."""
 
 import re
+from contextlib import suppress
 
 from ctx_kernel.context.items import text_of
-from ctx_kernel.context.request import plain_request
-from ctx_kernel.errors import CtxError
-from ctx_kernel.model.limits import MOST_SIDE_INPUT_TOKENS
-from ctx_kernel.prompts import prompt
+from ctx_kernel.model.side_jobs import Job, SideModel
+from ctx_kernel.privacy.gate import Outdated
 from ctx_kernel.workspace.tools.registry import Outcome, Tool, ToolContext
 from memdir.search import best_matches
 from memdir.text import shorten
 
+_JOB = Job(
+    "tools",
+    "Finding tools by their meaning",
+    "they are found by their words",
+    reply_tokens=300,
+    attempts=1,
+    has_fallback=True,
+)
 _MOST_LOADED = 5
 _FEW_TOOLS = 30  # Up to this many tools, a search by words is enough.
 _NAME = re.compile(r"[\w-]+")
@@ -44,21 +51,23 @@ def _by_meaning(context: ToolContext, query: str, tools: list[Tool]) -> list[str
     session, connection = context.session, context.connection
     if not connection or len(tools) <= _FEW_TOOLS:
         return []
-    try:
-        profile = connection.side_profile(session.view.profile)
-        if profile.model == session.view.profile.model:  # The main model is too dear or slow.
-            return []
-        listing = "\n".join(f"{tool.name}: {shorten(tool.description, 200)}" for tool in tools)
-        listing = session.meter.cut(
-            session.view, listing, min(MOST_SIDE_INPUT_TOKENS, profile.window // 2)
-        )
-        text = f"<tools>\n{listing}\n</tools>\n<query>\n{query}\n</query>"
-        body = plain_request(profile, prompt("tool_search"), text, 300)
-        reply = connection.ask(session, body, "tools", attempts=1)
-    except CtxError:
-        return []
+    side = SideModel(session, connection, session.view.profile)
+
+    def ask() -> str:
+        if side.profile.model == side.main.model:  # The main model is too dear or slow.
+            return ""
+        room = side.room(_JOB)
+        asked = side.cut(query, room // 8)
+        lines = [f"{tool.name}: {shorten(tool.description, 200)}" for tool in tools]
+        listing = "\n".join(side.fitting(lines, room - side.size(asked)))
+        material = f"<tools>\n{listing}\n</tools>\n<query>\n{asked}\n</query>"
+        return text_of(side.ask(_JOB, material).blocks)
+
+    names = ""
+    with suppress(Outdated):
+        names = _JOB.run(session, ask, context.user.tell) or ""
     known = {tool.name.lower() for tool in tools}
-    return [name for name in _NAME.findall(text_of(reply.blocks).lower()) if name in known]
+    return [name for name in _NAME.findall(names.lower()) if name in known]
 
 
 def _texts(tool: Tool) -> tuple[str, str, str]:
