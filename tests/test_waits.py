@@ -110,12 +110,12 @@ def test_a_large_table_marks_the_figures_that_are_of_a_sample(make, monkeypatch)
     monkeypatch.setattr(probe, "_SAMPLE_ROWS", 1000)
     rows = np.arange(10_000)
     columns = {"n": rows, "hour": rows % 10, "rare": [None] * 9999 + ["x"]}
-    text = probe.report(table := make(columns), [], [])
+    text = probe.report(table := make(columns), [])
     assert "A figure marked ~ is of 1,000 random rows only" in text
     assert "missing 0, ~distinct 1000, min 0, max 9999, mean 4999.5, ~median" in text
     assert "~distinct 10," in text  # every tenth row would show one
     assert "missing 9,999, distinct 1, commonest 'x' (1)" in text
-    assert text == probe.report(table, [], []) and "~" not in probe.report(table, ["n"], [])
+    assert text == probe.report(table, []) and "~" not in probe.report(table, ["n"])
 
 
 def test_reads_in_a_row_look_at_the_memories_once_but_miss_no_write(tmp_path, monkeypatch):

@@ -241,6 +241,10 @@ class Traced(Record):
     statements: dict[str, str] = field(default_factory=dict)  # the code that wrote each variable
     run: str = ""  # empty for a private cell and for a sub-agent's step
     kernel_id: str = ""
+    # Privacy follows these three. `sources` maps each variable to those that went into its value.
+    sources: dict[str, list[str]] | None = None
+    restored: list[str] = field(default_factory=list)  # variables that got an earlier value back
+    private: bool = False  # whether its cell was private when it ran
 
 
 class CellsDeleted(Record):

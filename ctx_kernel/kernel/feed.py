@@ -19,7 +19,6 @@ class Feed:
         self.problem = ""  # why the file cannot be read
         self.deleted: list[str] = []  # the keys of deleted cells, until they are recorded
         self.runs: dict[str, CellRun] = {}  # the latest run of each cell, by its key
-        self._private_runs: list[CellRun] = []
         self._version: object = None
 
     def locate(self) -> None:
@@ -59,15 +58,9 @@ class Feed:
                 self.deleted += notebook.take_deletions(event.deleted)
                 event.cell = notebook.take_execution(event.cell)
                 self.runs[event.cell.key] = event
-                if event.cell.is_private:
-                    self._private_runs.append(event)
             else:
                 self.deleted += notebook.take_page(event.cells)
             events.popleft()
-
-    def bound_privately(self, notebook: Notebook) -> set[str]:
-        runs = (run for run in self._private_runs if notebook.is_private(run.cell.key))
-        return {name for run in runs for name in run.bound}
 
     @property
     def sees_tags(self) -> bool:

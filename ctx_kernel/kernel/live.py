@@ -1,18 +1,18 @@
 """Run the agent's steps in the notebook's kernel, and watch them so that they can be undone."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ctx_kernel.journal.records import Traced
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.executor import Executor
 from ctx_kernel.kernel.own_cell import OwnCell, next_count
 from ctx_kernel.kernel.protocol import Execution, Kernel
 from ctx_kernel.kernel.recorder import CellRun, Recorder
 from ctx_kernel.kernel.snapshots.delta import Delta
-from ctx_kernel.kernel.snapshots.reach import is_table
 from ctx_kernel.kernel.snapshots.stack import Snapshots
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.kernel.variables import describe, small_value, users_own, visible
@@ -31,17 +31,17 @@ class LiveKernel(Kernel):
         )
         self.tracer = Tracer(shell.user_ns, self.values)
         self.changes: dict[str, str] = {}  # the kind of change by name, until someone resets it
+        # Privacy hears of each change at once, so that the masks are right before it is described.
+        self.on_trace: Callable[[Traced], None] = lambda trace: None
+        self.namespace: dict[str, Any] = shell.user_ns
         shell.events.register("post_run_cell", self._after_cell)
 
     def values(self) -> dict[str, Any]:
         return visible(self._shell)
 
     def variables(self) -> dict[str, str]:
-        private, open_names = self._private_tables(), self._open_names()
-        return {
-            name: "private" if id(value) in private else describe(value, name in open_names)
-            for name, value in self.values().items()
-        }
+        open_names = self._open_names()
+        return {name: describe(x, name in open_names) for name, x in self.values().items()}
 
     def small_values(self) -> dict[str, str]:
         values = self.values()
@@ -65,18 +65,23 @@ class LiveKernel(Kernel):
     def inspect(self, code: str) -> Execution:
         return self._executor.run(code)[0]
 
-    def assign(self, name: str, value: object, cell: str = "") -> list[VariableChange]:
-        """Set a variable that a sub-agent made. `cell` is the cell that launched the sub-agent."""
+    def assign(
+        self, name: str, value: object, made_from: Iterable[str], cell: str = ""
+    ) -> list[VariableChange]:
+        """Set a variable without running code. `cell` launched the sub-agent that made it."""
         with self.snapshots.watching("") as changes:
             self._shell.user_ns[name] = value
         self.snapshots.deltas[-1].cell = cell
-        self.tracer.note_unseen(name)
+        self.tracer.plain.note_replaced([name])
+        self.tracer.plain.names.discard(name)
+        self.on_trace(Traced("", 0, {}, sources={name: sorted(made_from)}))
         self._note_changes(told := self._reportable(changes))
         return told
 
     def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
         inverse, restored, lost = self.snapshots.undo(deltas)
-        self.tracer.note_restored(inverse.names)
+        self.tracer.plain.note_restored(inverse.names)
+        self.on_trace(Traced("", 0, {}, restored=list(inverse.names)))
         return inverse, self._reportable(restored), lost
 
     def would_change(self, code: str) -> list[str]:
@@ -92,12 +97,11 @@ class LiveKernel(Kernel):
         self, changes: list[VariableChange], open_names: Iterable[str] = ()
     ) -> list[VariableChange]:
         """Leave out imports, the details of private variables, and values outside `open_names`."""
-        told, private = [], self._private_tables()
+        told, private = [], self._masks.private_names
         for each in changes:
             if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
                 continue
-            objects = id(self._shell.user_ns.get(each.name)), each.part
-            is_private = each.name in self._masks.private_names or not private.isdisjoint(objects)
+            is_private = each.name in private or (each.part and each.name in self._masks.hidden)
             what = f"{each.kind} (private)" if is_private else each.what
             told.append(
                 replace(each, what=what, values=each.values if each.name in open_names else "")
@@ -115,17 +119,13 @@ class LiveKernel(Kernel):
             self.acted_outside(word)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, code, changes, not is_whole)
+        self.on_trace(trace)
         told = self._reportable(changes, were_open & self._open_names())
         self._note_changes(told)
         return replace(execution, changes=told, trace=trace, warning=self.snapshots.take_warning())
 
     def _open_names(self) -> set[str]:
-        return self.tracer.open_names(self._masks.private_names | self._masks.sealed_names)
-
-    def _private_tables(self) -> set[int]:
-        """Return the ids of private tables, since another name or a container may hold them too."""
-        values = map(self._shell.user_ns.get, self._masks.private_names)
-        return set(map(id, filter(is_table, values)))
+        return self.tracer.plain.names - self._masks.hidden
 
     def _note_changes(self, changes: list[VariableChange]) -> None:
         for each in changes:

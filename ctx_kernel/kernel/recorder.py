@@ -13,6 +13,7 @@ from typing import Any
 
 from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
 from ctx_kernel.kernel.tee import Tee, TerminalTee
+from ctx_kernel.kernel.variables import users_own
 from ctx_kernel.notebook.cells import Cell, tags_of
 from ctx_kernel.notebook.startup_copy import StartupCopy
 
@@ -45,6 +46,7 @@ class Recorder:
         self._shell = shell
         self.first_folder = Path.cwd()
         self.startup_copy = StartupCopy()
+        self.first_names = set(users_own(shell))  # Code that we never saw made these.
         self.page_path = ""  # Jupyter's own word for the path goes stale when it is renamed
         self.page: list[Cell] = []
         self.current = CellRun(Cell(""))

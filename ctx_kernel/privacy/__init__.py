@@ -1,5 +1,8 @@
 """What must not be stored or sent: private cells, what came of them, and credentials.
 
+`origins` is the rule for which variables came from a private cell, and `variables` applies it to
+the live kernel.
+
 `private_cells` follows the notebook. It sets the session's masks, and has `erasing` remove what was
 stored before a cell became private. `gate` runs that before and after every request. To erase, we
 find copies of the cell's text with `quotations`, and what was said of its variables with

@@ -4,9 +4,11 @@ A table that was read from a file is in neither the source nor the output of its
 profile, its columns and the values taken from it can only be found by its lineage.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ctx_kernel.journal import records as r
+from ctx_kernel.privacy.origins import Origins
 
 
 @dataclass
@@ -19,17 +21,22 @@ class Descriptions:
         return [_without(x) if at in self.positions else x for at, x in enumerate(records)]
 
 
-def of_what_came_from(runs: set[str], records: list[r.Record]) -> Descriptions:
-    found, derived = Descriptions(), set[str]()
+def of_hidden_variables(
+    records: list[r.Record], origins_in: Callable[[str], Origins]
+) -> Descriptions:
+    """`origins_in` gives the rule for a kernel, as it stands before that kernel's first trace."""
+    found, derived = Descriptions(), frozenset[str]()
     deriving: set[str] = set()  # the runs that wrote such a variable
+    kernels: dict[str, Origins] = {}
     for position, record in enumerate(records):
+        if isinstance(record, r.Traced | r.Ran):
+            if record.kernel_id not in kernels:
+                kernels[record.kernel_id] = origins_in(record.kernel_id)
+            origins = kernels[record.kernel_id]
+            if isinstance(record, r.Traced) and origins.take(record):
+                deriving.add(record.run)
+            derived = origins.hidden
         match record:
-            case r.Traced():
-                if record.run in runs or derived.intersection(record.reads):
-                    derived |= record.writes.keys() - _imported(record)
-                    deriving.add(record.run)
-                else:
-                    derived -= record.writes.keys()
             case r.Ran() if record.inspects in derived and not record.erased:
                 found.profiles.append(record)
             case r.VariablesNotice() if names := derived & record.changes.keys():
@@ -39,10 +46,6 @@ def of_what_came_from(runs: set[str], records: list[r.Record]) -> Descriptions:
                 found.texts.append(record.changes)
                 found.positions.add(position)
     return found
-
-
-def _imported(trace: r.Traced) -> set[str]:
-    return {x for x, code in trace.statements.items() if code.startswith(("import ", "from "))}
 
 
 def _without(record: r.Record) -> r.Record:

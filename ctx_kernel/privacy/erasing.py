@@ -13,7 +13,8 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.captions import with_image_offsets
 from ctx_kernel.journal.texts import texts_of, with_texts
 from ctx_kernel.journal.turns import TurnSpan
-from ctx_kernel.privacy import descriptions, recordings, scrubbing
+from ctx_kernel.privacy import recordings, scrubbing
+from ctx_kernel.privacy.descriptions import Descriptions
 from ctx_kernel.privacy.quotations import Material, Redaction, words_in
 from ctx_kernel.prompts import prompt
 from ctx_kernel.session.masks import mask_lines
@@ -75,11 +76,13 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
     return Erasure(going, turns, unerased, rules=rules, cells=set(filter(covers, quoted)))
 
 
-def erase(session: Session, what: Erasure, project: Path) -> ErasureReport | None:
-    """Carry out the erasure. Return None if the session held nothing to erase."""
+def erase(
+    session: Session, what: Erasure, project: Path, said: Descriptions
+) -> ErasureReport | None:
+    """Erase `what`, and what was `said` of its variables. Return None if there was nothing."""
     with session.lock:
         try:
-            erased = _Eraser(session, what, project).run()
+            erased = _Eraser(session, what, project, said).run()
         except OSError as error:
             raise CtxError(
                 f"What is private could not be fully erased ({error}), so nothing more is sent. "
@@ -91,11 +94,9 @@ def erase(session: Session, what: Erasure, project: Path) -> ErasureReport | Non
 
 
 class _Eraser:
-    def __init__(self, session: Session, what: Erasure, project: Path) -> None:
+    def __init__(self, session: Session, what: Erasure, project: Path, said: Descriptions) -> None:
         self._session, self._what, self._project = session, what, project
-        self._descriptions = descriptions.of_what_came_from(
-            {x.id for x in what.runs}, session.records
-        )
+        self._descriptions = said
         what.runs += [run for run in self._descriptions.profiles if run not in what.runs]
         what.material.descriptions += self._descriptions.texts
         self._run_ids = {run.id for run in what.runs}
@@ -141,6 +142,7 @@ class _Eraser:
         session, what = self._session, self._what
         yield from (turn.start for turn in what.turns)
         yield from map(session.records.index, what.rules)
+        yield from self._descriptions.positions
         own_tasks = {task.id for task in what.tasks}
         children = (session.of_task(task) for task in tasks)
         own_tasks.update(x.folder.path.name for x in children if any(self._quoting_runs(x)))

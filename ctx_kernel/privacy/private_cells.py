@@ -2,6 +2,7 @@
 
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ctx_kernel.digest import digest
@@ -11,15 +12,13 @@ from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.sessions import sessions_of
 from ctx_kernel.kernel.feed import Feed
 from ctx_kernel.kernel.live import LiveKernel
-from ctx_kernel.kernel.snapshots.reach import changeable_by, names_showing, objects_in
 from ctx_kernel.notebook import files
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.privacy import erasing
+from ctx_kernel.privacy import descriptions, erasing
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
 from ctx_kernel.privacy.quotations import Material
-from ctx_kernel.python.dataflow import flow_of
-from ctx_kernel.session.masks import Masks
+from ctx_kernel.privacy.variables import PrivateVariables
 from ctx_kernel.session.session import Session
 from memdir.secrets import environment_secrets
 
@@ -30,6 +29,7 @@ class PrivateCells:
     ) -> None:
         self._project, self.notebook, self.feed = project, notebook, feed
         self._kernel = kernel
+        self._variables = PrivateVariables(session, notebook, kernel, feed.recorder)
         self.reports: deque[tuple[Session, Erasure, ErasureReport]] = deque()  # to tell the user
         self._earlier = Material()  # versions that only erased runs had, and tracebacks may quote
         self._enforced: object = None
@@ -40,6 +40,7 @@ class PrivateCells:
         """Look after this session from now on."""
         read = (Path(x.path) for x in session.records if isinstance(x, r.NotebookRead))
         self.session = session
+        self._variables.follow(session)
         self._other_notebooks: dict[Path, object] = dict.fromkeys(read)  # to their versions
 
     def enforce(self) -> None:
@@ -50,6 +51,7 @@ class PrivateCells:
                 self.session.masks.secrets.update(environment_secrets(environments.popleft()))
             self.feed.update(self.notebook)
             self._enforce(self.session)
+            self._variables.update_masks()
 
     def _enforce(self, session: Session) -> None:
         self._other_notebooks = {path: files.version_of(path) for path in self._other_notebooks}
@@ -75,8 +77,7 @@ class PrivateCells:
             self.session.record(r.NotebookRead(str(path)))
 
     def forget(self, run: r.Ran) -> None:
-        open_texts = self._open_texts(self._private_names().union(run.binds), but=run.cell)
-        self._erase(self.session, Erasure([run], open_texts=open_texts, is_for_privacy=False))
+        self._erase(self.session, self.notebook, Erasure([run], is_for_privacy=False), but=run.cell)
         self._enforced = None
 
     def _erase_cells(self, session: Session, notebook: Notebook, cells: list[Cell]) -> None:
@@ -90,15 +91,21 @@ class PrivateCells:
         new = {version: cell for cell in cells if (version := _version(cell)) not in scrubbed}
         if not (new or what.runs or what.turns or what.tasks or what.cells or what.rules):
             return
-        what.material, what.open_texts = Material.of(cells), self._open_texts(self._private_names())
-        self._erase(session, what)
+        what.material = Material.of(cells)
+        self._erase(session, notebook, what)
         self._earlier.code += what.material.code
         self._earlier.outputs += what.material.outputs
         if new:
             session.record(r.Scrubbed(list(new)))
 
-    def _erase(self, session: Session, what: Erasure) -> None:
-        if erased := erasing.erase(session, what, self._project.root):
+    def _erase(self, session: Session, notebook: Notebook, what: Erasure, but: str = "") -> None:
+        going = {run.id for run in what.runs}
+        hidden = self._variables.now(going if session is self.session else set()).hidden
+        described = (x for name, x in self._kernel.variables().items() if name not in hidden)
+        what.open_texts = [*self.notebook.open_sources(but=[but]), *described]
+        rule = partial(self._variables.rule, session, notebook, going)
+        said = descriptions.of_hidden_variables(session.records, rule)
+        if erased := erasing.erase(session, what, self._project.root, said):
             self.reports.append((session, what, erased))
 
     def _sweep_other_sessions(self, session: Session, cells: list[Cell]) -> None:
@@ -124,34 +131,6 @@ class PrivateCells:
             material.outputs += self._earlier.outputs
         masks.source_lines = material.source_lines(self.notebook.open_sources() if cells else ())
         masks.output_lines = material.output_lines()
-        runs = session.view.runs.values()
-        erased = (run for run in runs if run.erased and run.kernel_id == session.kernel_id)
-        masks.private_names = self._private_names().union(*(run.binds for run in erased))
-        self._seal(masks)
-
-    def _seal(self, masks: Masks) -> None:
-        values = self._kernel.values()
-        changed = changeable_by("\n".join(self._private_code()), values)
-        sealed = names_showing(changed, values)
-        masks.sealed_names |= sealed
-        # A tool can only leave a part out if that part has a name.
-        named = set(map(id, values.values()))
-        holders = (name for name in sealed if id(values[name]) not in changed)
-        masks.maskable_names = frozenset(
-            x for x in holders if named >= objects_in(values[x]).keys()
-        )
-
-    def _private_code(self) -> set[str]:
-        cells = (cell for versions in self.notebook.private_cells().values() for cell in versions)
-        return {cell.source for cell in cells if cell.kind == "code"}
-
-    def _private_names(self) -> frozenset[str]:
-        seen, code = self.feed.bound_privately(self.notebook), self._private_code()
-        return frozenset(seen).union(*(flow_of(source).writes for source in code))
-
-    def _open_texts(self, hidden: frozenset[str], but: str = "") -> list[str]:
-        described = (x for name, x in self._kernel.variables().items() if name not in hidden)
-        return [*self.notebook.open_sources(but=[but]), *described]
 
 
 def _version(cell: Cell) -> str:

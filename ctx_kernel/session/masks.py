@@ -38,8 +38,8 @@ class Masks:
         self.source_lines: frozenset[str] = frozenset()
         self.output_lines: frozenset[str] = frozenset()
         self.private_names: frozenset[str] = frozenset()  # variables listed by name only
-        self.sealed_names: frozenset[str] = frozenset()  # variables that no tool looks inside
-        self.maskable_names: frozenset[str] = frozenset()  # those sealed only for their values
+        self.hidden: frozenset[str] = frozenset()  # those, and others whose values no tool shows
+        self.once_hidden: frozenset[str] = frozenset()  # variables with such a value, now or before
         self.erasures = 0  # A thread compares this count to tell whether it missed an erasure.
 
     def mask(self, text: str, provenance: Provenance = "output") -> str:

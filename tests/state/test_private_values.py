@@ -97,18 +97,14 @@ def test_what_a_private_cell_writes_through_another_name_is_not_sent(setup, kern
 
 
 @pytest.mark.parametrize(
-    "private, afterwards, is_shown",
+    "private, afterwards",
     [
-        ("db['login'] = 'Marrowby'", "pass", True),
-        ("db['login'] = 'Marrowby'", "del db", False),
-        ("db['login'] = spare['login'] = 'Marrowby'", "del db", False),
-        ("others[0]['login'] = 'Marrowby'", "pass", True),
-        ("del db\nothers[0]['login'] = 'Marrowby'", "pass", False),
+        ("db['login'] = 'Marrowby'", "del db"),
+        ("others[0]['login'] = 'Marrowby'", "pass"),
+        ("del db\nothers[0]['login'] = 'Marrowby'", "config = config[:1]"),
     ],
 )
-def test_a_small_list_is_inspected_only_if_its_private_part_can_be_left_out(
-    private, afterwards, is_shown, kernel, api, leaks
-):
+def test_a_list_that_holds_a_private_part_is_not_inspected(private, afterwards, kernel, api, leaks):
     kernel.run("db, spare = {}, {}")
     kernel.run("config, others = [db, spare, 'Ay' + 'rshire'], [db]")
     kernel.run(f"# ctx: private\n{private}")
@@ -116,7 +112,66 @@ def test_a_small_list_is_inspected_only_if_its_private_part_can_be_left_out(
     kernel.run("%%agent\nHello")
     kernel.run(afterwards)
     kernel.run("%%agent\nLook at it")
-    assert leaks("Marrowby", "Ayrshire") == (["Ayrshire"] if is_shown else [])
+    assert leaks("Marrowby") == []
+
+
+WAYS_TO_DERIVE = [
+    ["made = staff.dropna()"],
+    ["_hidden = staff", "made = _hidden.copy()"],
+    ["def best():\n    return staff.name[0]", "made = best()"],
+    ["made = best_of_later()"],
+    ["made = people.best()"],
+    ["made = globals()['sta' + 'ff'].name[0]"],
+    ["heapq.heappush(heap, staff.name[0])", "made = heap[0]"],
+    ["inner.append(staff.name[0])", "made = outer['inner']"],
+    ["made = staff.name[0]", "for made in []: pass"],
+    ["made = _"],
+]
+
+
+def test_nothing_made_from_a_private_table_is_shown(kernel, api, turn, leaks):
+    kernel.run(
+        "import heapq\nheap, inner = [], []\nouter = {'inner': inner}\n"
+        "best_of_later = lambda: staff.name[0]\n"
+        "class People:\n    def best(self):\n        return staff.name[0]\npeople = People()"
+    )
+    kernel.run(f"# ctx: private\n{LOAD}\nstaff")
+    for number, cells in enumerate(WAYS_TO_DERIVE):
+        for cell in cells:
+            kernel.run(cell.replace("made", f"made{number}"))
+    kernel.run("other = pd.DataFrame({'town': ['Ay' + 'rshire']})")
+    names = [
+        *(f"made{number}" for number in range(len(WAYS_TO_DERIVE))),
+        "outer",
+        "stepped",
+        "other",
+    ]
+    looks = [call("inspect_variable", {"name": name}) for name in names]
+    turn(kernel, "stepped = made0.head()", *looks)
+    assert leaks("Quillon", "hivstatus", "Ayrshire") == ["Ayrshire"]
+
+
+@pytest.mark.parametrize("when", ["before loading", "in an earlier session", "in the asking cell"])
+def test_a_value_is_followed_whenever_it_was_made(when, start, api, leaks):
+    kernel = start(load=when != "before loading")
+    kernel.run(f"# ctx: private\n{LOAD}")
+    making, asking = "made = staff.dropna()", "%agent Look."
+    if when == "in the asking cell":
+        asking = f"{making}\n{asking}"
+    else:
+        kernel.run(making)
+    kernel.save()
+    kernel.run("%load_ext ctx_kernel" if when == "before loading" else "%context new")
+    api.script(call("inspect_variable", {"name": "made"}), say("Seen."))
+    kernel.run(asking)
+    assert "made: private" in api.requests[0].text and leaks("Quillon") == []
+
+
+def test_a_name_is_open_again_once_an_open_cell_has_set_it(kernel, sent):
+    kernel.run("# ctx: private\nCUT = 1")
+    assert "CUT: private" in sent(kernel).text
+    kernel.run("CUT = 1 + 2")
+    assert "CUT: int = 3" in sent(kernel).text
 
 
 def test_a_private_cell_that_calls_a_method_of_the_users(kernel, sent, leaks):

@@ -20,7 +20,7 @@ def inspect(name, **more):
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_tables_of_any_library_get_the_same_profile(make):
-    text = report(make(DATA), [], [])
+    text = report(make(DATA), [])
     assert "4 rows, 2 columns" in text and "'Oslo' | 1.0" in text
     assert "missing 1, distinct 2, commonest 'Oslo' (2) and 'Rome' (1)" in text
     assert "missing 1, distinct 3, min 1, max 6, mean 3, median 2" in text
@@ -46,11 +46,11 @@ def test_tables_of_any_library_get_the_same_profile(make):
     ids=lambda value: type(value).__name__,
 )
 def test_values_as_analysts_have_them(value, says):
-    assert says in report(value, [], [])
+    assert says in report(value, [])
 
 
 def test_columns_can_be_chosen():
-    text = report(pd.DataFrame(DATA), ["sales", "sale"], [])
+    text = report(pd.DataFrame(DATA), ["sales", "sale"])
     assert "No such columns: ['sale']" in text and "'sales'" in text and "city" not in text
 
 
@@ -61,9 +61,9 @@ def test_an_unknown_object_is_not_asked_for_anything():
         __repr__ = __len__ = __iter__ = lambda self: asked.append(1)
         rows = property(lambda self: asked.append(1))
 
-    assert "rows" in report(Query(), [], []) and "Query>" in report([Query()], [], [])
+    assert "rows" in report(Query(), []) and "Query>" in report([Query()], [])
     lazy = pl.LazyFrame(DATA).map_batches(lambda batch: asked.append(1) or batch)
-    assert "'sales' Float64" in report(lazy, [], [])
+    assert "'sales' Float64" in report(lazy, [])
     assert asked == []
 
 
@@ -88,5 +88,5 @@ def test_private_variables_and_expressions_are_refused(kernel, use):
     kernel.run("alias, both, sales = pay, [pay, 'open'], 1")
     results = use(kernel, *map(inspect, ["pay", "alias", "both", "sale", "print(pay)", "In"]))
     assert "private" in results[0] and "private" in results[1]
-    assert "[[private], 'open']" in results[2] and "Did you mean sales?" in results[3]
+    assert "is private" in results[2] and "Did you mean sales?" in results[3]
     assert results[4].is_error and results[5].is_error and "HUSH" not in "".join(results)

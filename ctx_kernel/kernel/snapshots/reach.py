@@ -12,7 +12,7 @@ from typing import Any
 
 from ctx_kernel.kernel.snapshots.saved import CONTAINERS, Saved, SavedAttributes, SavedRandom
 from ctx_kernel.kernel.snapshots.tables import TABLES, bytes_in, writable_memory
-from ctx_kernel.kernel.variables import name_of, small_value
+from ctx_kernel.kernel.variables import name_of
 
 Namespace = dict[str, Any]
 
@@ -83,15 +83,6 @@ def changeable_by(code: str, namespace: Namespace) -> set[int]:
         except TooMany:
             reached[id(namespace[name])] = namespace[name]
     return {key for key, x in reached.items() if not issubclass(type(x), FunctionType | type)}
-
-
-def names_showing(ids: set[int], namespace: Namespace) -> set[str]:
-    """The names of these objects, and of the small values that hold one."""
-    return {
-        name
-        for name, value in (namespace.items() if ids else ())
-        if not ids.isdisjoint(objects_in(value) if small_value(value) else [id(value)])
-    }
 
 
 def views_of(objects: Iterable[Any], namespace: Namespace) -> list[str]:

@@ -162,10 +162,8 @@ class Environment:
             target = name
             if self._host.binding(name) is not self._bound_at_launch[name]:
                 target = f"{name}_{self._task.id.replace('-', '_')}"
-                if name in self._context.session.masks.private_names:
-                    target = f"_{target}"  # The model is never shown a name with a leading _.
             try:
-                self._host.unpack(target, self._collected.pop(name), self._remote, self._task.cell)
+                self._host.unpack(target, self._collected.pop(name), self._remote, self._task)
             except CtxError as error:
                 self.remarks.append(f"{name} did not come back. {error}")
             else:

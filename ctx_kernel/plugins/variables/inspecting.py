@@ -21,14 +21,12 @@ def inspect_variable(context: ToolContext, name: str, columns: list[str] | None 
     masks = context.session.masks
     if name in masks.private_names:
         raise CtxError(f"{name} is private: the user does not want its contents sent.")
-    sealed = masks.sealed_names - masks.maskable_names
-    if name in sealed:
-        raise CtxError(f"{name} is private to this tool, because a private cell has used it.")
-    private = ", ".join(live.keys() & (masks.private_names | sealed))
+    if name in masks.hidden:
+        raise CtxError(f"{name} is private to this tool: it may hold what a private cell put in.")
     probe = files(__package__).joinpath("probe.py").read_text("utf-8")
     # The probe runs in its own namespace, so that it leaves nothing among the user's variables.
     script = f"{probe}\nprint(report(*given))"
-    given = f"({name}, {columns or []!r}, [{private}])"
+    given = f"({name}, {columns or []!r})"
     code = f"__import__('builtins').exec({script!r}, {{'given': {given}}})"
     source = (
         f"inspect_variable {json.dumps({'name': name} | ({'columns': columns} if columns else {}))}"

@@ -34,14 +34,11 @@ _PLAIN_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid")
 _PLAIN_TYPES = (bool, float, complex, range, type(None))
 
 
-def report(value: Any, columns: list[str], private: list[Any]) -> str:
-    hidden = {id(each) for each in private if each is not None and type(each) is not bool}
-    if id(value) in hidden:
-        return "It is the same object as a private variable."
+def report(value: Any, columns: list[str]) -> str:
     lines = [_type_of(value)]
     try:
         describe = _table if _is_tabular(value) else _database if _is_database(value) else _other
-        for line in describe(value, columns, hidden):
+        for line in describe(value, columns):
             lines.append(line)
     except Exception as error:
         lines.append(f"No more can be told ({type(error).__name__}: {error}). Use python.")
@@ -63,7 +60,7 @@ def _is_tabular(value: Any) -> bool:
     return not is_dask_series and any(kind.__name__ in kinds for kind in type(value).__mro__)
 
 
-def _table(native: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
+def _table(native: Any, wanted: list[str]) -> Iterator[str]:
     import narwhals as nw
 
     if _library(native) == "pandas":
@@ -105,7 +102,7 @@ def _is_database(value: Any) -> bool:
     return not kinds.isdisjoint(_CONNECTIONS)
 
 
-def _database(connection: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
+def _database(connection: Any, wanted: list[str]) -> Iterator[str]:
     """List a database's tables and columns from its catalogue, without reading any rows."""
     if _library(connection) == "sqlalchemy":
         import sqlalchemy
@@ -162,11 +159,11 @@ def _statistics(column: Any, sample: Any) -> Iterator[str]:
 
 
 def _cell(value: Any) -> str:
-    return _BriefRepr(set()).repr(value) if _library(value) != "pandas" else str(value)[:200]
+    return _BriefRepr().repr(value) if _library(value) != "pandas" else str(value)[:200]
 
 
-def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
-    brief = _BriefRepr(hidden)
+def _other(value: Any, wanted: list[str]) -> Iterator[str]:
+    brief = _BriefRepr()
     if _library(value) == "dask" and hasattr(type(value), "dtype"):
         shape = f", shape {value.shape}" if _type_of(value) == "dask.Array" else ""
         yield f"Lazy, so nothing was computed. {value.dtype}{shape}, {value.npartitions} partitions"
@@ -194,14 +191,10 @@ def _other(value: Any, wanted: list[str], hidden: set[int]) -> Iterator[str]:
 
 
 class _BriefRepr(reprlib.Repr):
-    def __init__(self, hidden: set[int]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._hidden = hidden
         self.maxlevel = 3
         self.maxlist = self.maxtuple = self.maxdict = self.maxset = self.maxfrozenset = 20
-
-    def repr1(self, x: Any, level: int) -> str:
-        return "[private]" if id(x) in self._hidden else super().repr1(x, level)
 
     def repr_str(self, x: str, level: int) -> str:
         # Cut between words, because half a secret would not be recognised and masked.

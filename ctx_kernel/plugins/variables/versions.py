@@ -61,13 +61,13 @@ class Versions(Plugin):
             raise CtxError(f"{new_name!r} cannot be the name of a variable.")
         if new_name in self._kernel.values() and not context.replaying:
             raise CtxError(f"{new_name} is taken. Choose a new name, and rebind it in python.")
-        if name in context.session.masks.private_names | context.session.masks.sealed_names:
-            raise CtxError(f"{name} is private, and a copy under another name would not be.")
+        if name in context.session.masks.once_hidden:
+            raise CtxError(f"{name} is private, or has been, so its earlier versions stay closed.")
         which = "its latest change" if back == 1 else f"its last {back} changes"
         return Preview(f"{new_name} = a copy of {name} from before {which}")
 
     def _load(self, context: ToolContext, name: str, new_name: str, back: int = 1) -> str:
         value = self._kernel.snapshots.earlier(name, int(back))
-        made = self._kernel.assign(new_name, value)
+        made = self._kernel.assign(new_name, value, made_from=[name])
         context.user.tell(changes.for_user(made))
         return changes.for_model(made)

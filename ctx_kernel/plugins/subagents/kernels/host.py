@@ -10,6 +10,7 @@ from typing import Any
 from IPython.display import display
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.records import Delegated, Traced
 from ctx_kernel.kernel.displays import as_redrawable
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.markup import Bundle
@@ -23,20 +24,17 @@ class NotebookHost:
 
     def __init__(self, shell: Any, kernel: LiveKernel, masks: Masks) -> None:
         self._shell, self._kernel, self._masks = shell, kernel, masks
-        self._private_copies: set[str] = set()  # Copies of these names contain private values.
 
     def new_kernel(self, where: Path | dict[str, str]) -> SubagentKernel:
         """Make a kernel in a local folder, or on the server that the options name."""
         options = {"folder": str(where)} if isinstance(where, Path) else where
-        return SubagentKernel(
-            options, lambda name: name in self._masks.private_names | self._private_copies
-        )
+        return SubagentKernel(options, lambda name: name in self._masks.hidden)
 
     def pack(self, name: str, remote: bool) -> bytes:
         namespace = self._shell.user_ns
         private = {
             id(namespace[each]): each
-            for each in self._masks.private_names & namespace.keys()
+            for each in self._masks.hidden & namespace.keys()
             if each == name or not _is_shared_object(namespace[each])
         }
 
@@ -46,8 +44,8 @@ class NotebookHost:
                 return
             if remote:
                 raise CtxError(f"{private[id(part)]} is private, so it does not go to a server.")
-            self._private_copies.add(name)
-            self._masks.sealed_names |= {name}
+            if name not in self._masks.hidden:
+                self._kernel.on_trace(Traced("", 0, {}, sources={name: [private[id(part)]]}))
 
         try:
             return serialization.pickled(namespace[name], check if private else None)
@@ -57,13 +55,13 @@ class NotebookHost:
                 'the others in `variables`, or none with `--variables ""`.'
             ) from None
 
-    def unpack(self, name: str, payload: bytes, remote: bool, cell: str) -> None:
-        """Assign a value that came back, as a change by the `cell` that launched the task."""
+    def unpack(self, name: str, payload: bytes, remote: bool, task: Delegated) -> None:
+        """Assign a value that came back, as a change by the cell that launched the task."""
         try:
             value = (serialization.from_data if remote else pickle.loads)(payload)
         except Exception as error:
             raise CtxError(f"{type(error).__name__}: {error}") from None
-        self._kernel.assign(name, value, cell)
+        self._kernel.assign(name, value, task.variables, task.cell)
 
     def binding(self, name: str) -> object:
         return self._shell.user_ns.get(name)

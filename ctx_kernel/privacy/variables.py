@@ -1,0 +1,128 @@
+"""Apply the rule of `origins` to the live kernel, and keep the masks' lists of names up to date."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ctx_kernel.journal.records import Traced
+from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.kernel.recorder import Recorder
+from ctx_kernel.kernel.snapshots import reach
+from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.privacy.origins import Origins, guessed_runs
+from ctx_kernel.session.session import Session
+
+
+class PrivateVariables:
+    def __init__(
+        self, session: Session, notebook: Notebook, kernel: LiveKernel, recorder: Recorder
+    ) -> None:
+        self._recorder = recorder
+        self._session, self._notebook, self._kernel = session, notebook, kernel
+        self._earlier: list[Traced] = []  # from this kernel's earlier sessions
+        self._unseen: tuple[object, list[Traced]] = (None, [])  # with the private cells then
+        self._shared: dict[object, set[str]] = {}  # Each run is looked into once, soon after it.
+        self._updated: object = None
+        kernel.on_trace = self._hear
+
+    def follow(self, session: Session) -> None:
+        """Variables outlive a session, so what is known of them is carried into the next."""
+        if session is not self._session:
+            erased = _erased_runs(self._session)
+            self._earlier += [
+                replace(x, run="", private=x.private or x.run in erased) for x in self._traces()
+            ]
+            self._session = session
+
+    def rule(
+        self, session: Session, notebook: Notebook, going: set[str], kernel_id: str
+    ) -> Origins:
+        """Return the rule for one of a session's kernels. The runs in `going` count as private."""
+        closed = going | _erased_runs(session)
+
+        def is_private(trace: Traced) -> bool:
+            return trace.private or trace.run in closed or notebook.is_private(trace.cell)
+
+        if session is not self._session or kernel_id != session.kernel_id:
+            return Origins(is_private)
+        origins = Origins(is_private, self._sharing)
+        for trace in [*self._unseen_runs(), *self._earlier]:
+            origins.take(trace)
+        return origins
+
+    def now(self, going: set[str]) -> Origins:
+        origins = self.rule(self._session, self._notebook, going, self._session.kernel_id)
+        for trace in self._traces():
+            origins.take(trace)
+        # A cell has no trace until the next magic takes it in, nor while it is the one that asks.
+        waiting = self._recorder.waiting
+        if origins.highest or self._notebook.private_keys:
+            for trace in guessed_runs(
+                waiting, self._kernel.namespace, self._kernel.tracer.definitions
+            ):
+                origins.take(trace)
+        return origins
+
+    def update_masks(self, *unrecorded: Traced) -> None:
+        session, masks = self._session, self._session.masks
+        state = (session, self._notebook.revision, len(session.view.traces), masks.erasures)
+        if state == self._updated and not unrecorded:
+            return
+        origins = self.now(set())
+        for trace in unrecorded:
+            origins.take(trace)
+        masks.private_names, masks.hidden = origins.private, origins.hidden
+        masks.once_hidden, self._updated = frozenset(origins.highest), state
+
+    def _hear(self, trace: Traced) -> None:
+        with self._session.lock:
+            if trace.started:  # A step's trace is recorded later, with its run.
+                self.update_masks(trace)
+            else:
+                self._session.record_trace(trace)
+                self.update_masks()
+
+    def _traces(self) -> Iterator[Traced]:
+        return (x for x in self._session.view.traces if x.kernel_id == self._session.kernel_id)
+
+    def _unseen_runs(self) -> list[Traced]:
+        """Guess where the variables came from that the kernel had before we were loaded."""
+        notebook, names = self._notebook, self._recorder.first_names
+        if self._unseen[0] != (keys := notebook.private_keys):
+            private = [x for versions in notebook.private_cells().values() for x in versions]
+            # Private cells come first too, since cells may have run in any order.
+            cells = [*private, *notebook.as_shown()] if private and names else []
+            runs = [
+                replace(
+                    run, sources={x: each for x, each in (run.sources or {}).items() if x in names}
+                )
+                for run in guessed_runs(cells, self._kernel.namespace, {})
+            ]
+            self._unseen = keys, runs
+        return self._unseen[1]
+
+    def _sharing(self, trace: Traced, in_place: set[str]) -> set[str]:
+        """Name the variables that hold an object which the run may have changed."""
+        if not (trace.started or in_place):  # Such a guess may be of a cell that never ran.
+            return set()
+        versions = self._notebook.private_cells().get(self._notebook.current_key(trace.cell), [])
+        code = "\n".join(
+            [*sorted({x.source for x in versions if x.kind == "code"}), *sorted(in_place)]
+        )
+        key = (trace.cell, trace.started, bool(versions), frozenset(in_place))
+        if key not in self._shared:
+            values = self._kernel.values()
+            changed = reach.changeable_by(code, values)
+            self._shared[key] = {x for x, value in values.items() if _holds(value, changed)}
+        return self._shared[key]
+
+
+def _erased_runs(session: Session) -> set[str]:
+    return {run.id for run in session.view.runs.values() if run.erased}
+
+
+def _holds(value: Any, objects: set[int]) -> bool:
+    try:
+        return bool(objects) and not objects.isdisjoint(reach.objects_in(value))
+    except reach.TooMany:
+        return True
