@@ -135,6 +135,7 @@ class Service:
             self.workspace.gate.catch_up()
             self._keep_identity()
             intake.record_cells(self.session, self.notebook, self._recorder, self.kernel.tracer)
+            self._private.enforce()  # Those cells may have made more from private variables.
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()

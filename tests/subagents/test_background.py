@@ -88,7 +88,7 @@ def test_it_is_approved_once_and_what_is_private_stays_private(api, start, sent)
     kernel.run("# ctx: private\npatients = None")
 
     assert "unattended" in cell.text
-    assert "as _patients_task_1" in kernel.run("%context tasks wait").text
+    assert "as patients_task_1" in kernel.run("%context tasks wait").text
     assert "both is private" in last(api, "subagent").text
     assert "patients: private" in last(api, "subagent").text
     assert "[masked] 1" in last(api, "subagent").text
