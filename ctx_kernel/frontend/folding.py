@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections import Counter
 from dataclasses import dataclass, field
 from html import escape
+from itertools import takewhile
 from typing import Any, Literal
 
 from ctx_kernel import markup
@@ -33,6 +34,7 @@ class Shown:
     metadata: Json = field(default_factory=dict)
     display_id: str = ""
     printed: str = ""
+    stream: str = ""  # where it was printed: "stdout" or "stderr"
 
 
 class Transcript:
@@ -46,7 +48,7 @@ class Transcript:
     def hear(self, kind: str, content: Json) -> None:
         display_id = (content.get("transient") or {}).get("display_id") or ""
         if kind == "stream":
-            self._print(content["text"])
+            self._print(content["name"], content["text"])
         elif kind in ("display_data", "execute_result"):
             metadata = content.get("metadata") or {}
             self.shown.append(Shown(self.role, self.run, content["data"], metadata, display_id))
@@ -79,20 +81,22 @@ class Transcript:
         moved = [_as_display(each, digests.get(each.run, "")) for each in exhibits]
         return [answers[-1], *moved, *before, fold, *after]
 
-    def _print(self, text: str) -> None:
-        if not (self.shown and self.shown[-1].printed):
-            self.shown.append(Shown("output", self.run))
-        whole = self.shown[-1].printed + text
+    def _print(self, stream: str, text: str) -> None:
+        """Keep the two streams apart, so that a warning never becomes part of a table."""
+        latest = takewhile(lambda each: each.stream, reversed(self.shown))
+        if not (shown := next((each for each in latest if each.stream == stream), None)):
+            self.shown.append(shown := Shown("output", self.run, stream=stream))
+        whole = shown.printed + text
         if len(whole) > 2 * _STREAM_CHARS:
             gap = f"\n[… `%context show {self.run}` has the rest …]\n"
             whole = whole[:_STREAM_CHARS] + gap + whole[len(gap) - _STREAM_CHARS :]
-        self.shown[-1].printed = whole
+        shown.printed = whole
 
 
 def _is_exhibit(each: Shown) -> bool:
     """Whether the output is a chart or a table."""
     if each.printed:
-        return len(each.printed.splitlines()) in _TABLE_LINES
+        return each.stream == "stdout" and len(each.printed.splitlines()) in _TABLE_LINES
     lines = str(each.data.get("text/plain", "")).splitlines()
     is_rich = bool(each.data.keys() - {"text/plain"})
     return each.role == "output" and (is_rich or len(lines) in _TABLE_LINES)

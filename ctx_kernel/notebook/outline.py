@@ -21,7 +21,6 @@ class Row:
     count: int = 0
     run: str = ""
     state: str = ""  # such as "not run"
-    ran_here: bool = False  # in this kernel
     hidden_as: str = ""  # shown in place of the cell's text, if that may not be quoted
 
     @property

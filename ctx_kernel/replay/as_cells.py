@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.errors import CtxError
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.replay import plain
@@ -28,5 +27,5 @@ def cells_of(store: RecordingStore, cell: str) -> list[PlainCell]:
     if not code:
         raise CtxError("None of this turn's code is needed again, so there is nothing to insert.")
     question = "\n".join(f"> {line}" for line in plain.inert(recording.prompt).splitlines())
-    answer = plain.inert(CITATION.sub("above", recording.answer))
+    answer = plain.inert(plain.with_sources_above(recording.answer))
     return [PlainCell("markdown", question), *code, PlainCell("markdown", answer)]

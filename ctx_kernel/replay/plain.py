@@ -15,6 +15,7 @@ from ctx_kernel.recordings.recording import Recording, Step
 _OUR_PYTHON = re.compile(r"([ \t]*)(import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?\s*")
 _IMPORTS_TOOL = re.compile(r"^from ctx_kernel import tool[ \t]*(?:#.*)?\r?$", re.MULTILINE)
 _MAY_LOAD = re.compile(r"<(?=[A-Za-z/!?])|(?<=!)\[")
+_CITATIONS = re.compile(rf"{CITATION.pattern}(?:(?:[ ,;&/]|and|\) ?\(|\] ?\[)+{CITATION.pattern})*")
 _CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
 
 
@@ -77,7 +78,29 @@ def without_our_lines(code: str) -> str:
 def with_sources_named(recording: Recording) -> str:
     """Return the answer. It still cites its own steps by id, but other runs as earlier cells."""
     own = {step.run for step in recording.steps}
-    return CITATION.sub(lambda x: x[0] if x[0] in own else "an earlier cell", recording.answer)
+
+    def named(found: re.Match[str]) -> str:
+        cited = dict.fromkeys(CITATION.findall(found[0]))
+        if not (others := cited.keys() - own):
+            return found[0]
+        earlier = "earlier cells" if len(others) > 1 else "an earlier cell"
+        return " and ".join(filter(None, [", ".join(x for x in cited if x in own), earlier]))
+
+    return _CITATIONS.sub(named, recording.answer)
+
+
+def with_sources_above(answer: str) -> str:
+    """Replace each list of run ids, which mean nothing among ordinary cells, with one phrase."""
+
+    def phrase(found: re.Match[str]) -> str:
+        before, after = answer[: found.start()], answer[found.end() :]
+        if before.endswith(("(", "[")) and after.startswith((")", "]")):
+            return "above"
+        opens_sentence = not before or before.endswith(("\n", ". "))
+        is_plural = len(set(CITATION.findall(found[0]))) > 1
+        return f"{'The' if opens_sentence else 'the'} output{'s' * is_plural} above"
+
+    return _CITATIONS.sub(phrase, answer)
 
 
 def inert(markdown: str) -> str:

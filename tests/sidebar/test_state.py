@@ -1,11 +1,14 @@
 """What the kernel tells the sidebar, and does for it."""
 
 import json
+import subprocess
+import threading
 
 import nbformat
 import pytest
 
 from memdir import MemoryDir
+from tests.kernels import PATIENCE
 from tests.sidebar.page import Page, cells_of, page_cell
 from tests.standin import Fault, python, say
 
@@ -135,6 +138,102 @@ def test_a_compaction_from_the_button_can_be_stopped(kernel, join, api):
     assert "Interrupted" in page.reply_to(request)["error"]
     page.until(lambda state: not state["activity"])
     assert "Compacted" in page.request("compact", undo=False)
+
+
+def undo_of(page, action, **arguments):
+    """Press a button, and return a function that presses its Undo."""
+    undo = page.reply_to(page.send(action, **arguments))["undo"]
+    return lambda: page.request(undo["action"], **undo["arguments"])
+
+
+def test_dropping_a_rule_and_changing_a_memory_can_be_undone(kernel, join, project):
+    def rules(state):
+        return [rule["text"] for rule in state.get("rules", {}).get("entries", [])]
+
+    store = MemoryDir(project / "agent-memory")
+    file = store.add("Amounts are in cents.", private=True).memory.file
+    page = join(kernel)
+    page.request("addRule", text="Use euros.")
+    page.until(rules)
+    undo = undo_of(page, "dropRule", number=1)
+    page.until(lambda state: not rules(state))
+    undo()
+    page.until(lambda state: rules(state) == ["Use euros."])
+    for action in ("forget", "share"):
+        undo = undo_of(page, action, file=file)
+        assert file not in [memory.file for memory in store.memories()]
+        undo()
+        assert [memory.file for memory in store.memories()] == [file]
+
+
+def test_a_background_agent_shows_its_cost_and_variables_and_can_be_undone(
+    kernel, join, api, project
+):
+    git = ["git", "-c", "user.name=analyst-a", "-c", "user.email=a@example.com", "-C", project]
+    subprocess.check_call([*git, "init", "-q"])
+    subprocess.check_call([*git, "commit", "-qm", "Start", "--allow-empty"])
+    may_end, made = threading.Event(), project / "a.txt"
+    step = python("n = open('a.txt', 'w').write('x')")
+    api.script(step, lambda _: may_end.wait(PATIENCE) and say("**Done**"), source="subagent")
+    page = join(kernel)
+    kernel.run("%%agent --background --isolation worktree --bring-back n\nWrite.", id="launch")
+    page.until(lambda state: "spent" in state)
+    request = page.send("task", verb="wait", id="task-1")
+    page.until(lambda state: "Waiting" in (state["activity"] or {}).get("line", ""))
+    may_end.set()
+    page.reply_to(request)
+    page.until(lambda state: "n" in state["variables"])
+    assert [output["cell"] for output in page.state["outputs"].values()] == ["launch"]
+    assert "<strong>Done</strong>" in page.request("report", id="task-1")["html"]
+
+    undo_of(page, "task", verb="discard", id="task-1")()
+    undo = undo_of(page, "task", verb="apply", id="task-1")
+    made.write_text("edited since")
+    with pytest.raises(AssertionError, match="Nothing was undone"):
+        undo()
+    made.write_text("x")
+    undo()
+    assert not made.exists()
+    page.request("task", verb="apply", id="task-1")
+    assert made.read_text() == "x"
+
+
+def test_a_cell_is_named_by_its_label_when_another_has_its_count(kernel, join, sent):
+    kernel.run("new = 1", id="new-cell")
+    saved = page_cell("old-cell", "old = 1 / 0") | {"count": 1}
+    page = join(kernel)
+    page.show([saved, *cells_of(kernel)])
+    label = page.request("label", cell="old-cell")["name"]
+    assert f"@{label}\n{label}" in sent(kernel, f"Fix @{label}.").text
+    assert "@In[1]\ncell-" not in sent(kernel, "Fix @In[1].").text
+
+
+def test_replayed_steps_are_listed_under_their_own_cells(start, join, api):
+    first = start()
+    for name in "ab":
+        api.script(python(f"{name} = 1"), say("Done."))
+        first.run(f"%%agent\nMake {name}.", id=f"cell-{name}")
+    first.save()
+    first.kill()
+    again = start()
+    again.cells = first.cells
+    for name in "ab":
+        again.run(f"%%agent\nMake {name}.", id=f"cell-{name}")
+    page = join(again)
+    page.until_outputs(run_1="whole", run_3="replayed", run_4="replayed")
+    listed = [(output["cell"], output["title"]) for output in page.state["outputs"].values()]
+    assert listed == [("cell-a", "a = 1"), ("cell-b", "b = 1")] * 2
+
+
+def test_a_notice_names_no_magic_that_has_a_button(kernel, join):
+    kernel.run("'first'")
+    page = join(kernel)
+    for request in (
+        page.send("dropRule", number=7),
+        page.send("addRule", text="?"),
+        page.send("pin", pinned=False, run="run-1"),
+    ):
+        assert not set("%`") & set(page.reply_to(request)["error"])
 
 
 @pytest.mark.parametrize(

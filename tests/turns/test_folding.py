@@ -5,6 +5,8 @@ import pytest
 from nbconvert import HTMLExporter
 
 from ctx_kernel import markup
+from ctx_kernel.frontend.folding import Transcript
+from ctx_kernel.replay.plain import with_sources_above
 from tests.standin import call, python, say
 
 TABLE = "import pandas as pd\npd.DataFrame({{'{}': [1]}})"
@@ -22,6 +24,33 @@ def test_steps_fold_and_an_export_says_what_did_not_run(api, start):
     kernel.save()
     exported = HTMLExporter().from_notebook_node(nbformat.read(kernel.notebook, 4))[0]
     assert "Declined, and not run" in exported and "line-through" in exported
+
+
+@pytest.mark.parametrize("table", ["", "a 1\nb 2\nc 3"])
+def test_a_warning_stays_in_the_fold_and_out_of_a_table(table):
+    transcript = Transcript()
+    transcript.run, transcript.role = "run-1", "step"
+    transcript.hear("display_data", {"data": markup.code("run-1", "df")})
+    transcript.role = "output"
+    for line in (f"{table}\n" if table else "\n").splitlines(keepends=True):
+        transcript.hear("stream", {"name": "stderr", "text": "SettingWithCopyWarning\n" * 3})
+        transcript.hear("stream", {"name": "stdout", "text": line})
+    transcript.role = "answer"
+    transcript.hear("display_data", {"data": markup.prose("Three (run-1).")})
+    _, *lifted, fold = (each.data["text/plain"] for each in transcript.folded(set()))
+    assert lifted == [table] * bool(table) and "SettingWithCopyWarning" in fold
+
+
+@pytest.mark.parametrize(
+    ("answer", "inserted"),
+    [
+        ("It is 7 (run-1, run-2).", "It is 7 (above)."),
+        ("It is 7 (run-1) (run-2), or 8 [run-3; run-4].", "It is 7 (above), or 8 [above]."),
+        ("run-1 and run-2 agree with run-3.", "The outputs above agree with the output above."),
+    ],
+)
+def test_an_inserted_answer_points_above_once_for_each_list_of_sources(answer, inserted):
+    assert with_sources_above(answer) == inserted
 
 
 def test_a_cell_with_other_output_is_left_unfolded(api, kernel):

@@ -7,18 +7,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import memdir
+from ctx_kernel import markup
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import VERSION, Json
 from ctx_kernel.frontend.sidebar.users import ButtonUser
 from ctx_kernel.frontend.sidebar.watcher import Watcher
+from ctx_kernel.frontend.sidebar.wording import with_buttons
 from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.service.loader import Loader
+from memdir.text import one_line, shorten
 
 if TYPE_CHECKING:
     from ctx_kernel.service.service import Service
 
 _PAGE_CHARS = 100_000  # a browser struggles with much more
+_QUOTED_CHARS = 100
 
 
 class Actions:
@@ -28,6 +32,7 @@ class Actions:
         self._loader, self._activity, self._watcher = loader, activity, watcher
         self._user = ButtonUser(loader.shell, activity.report)
         self._has_shown_status = False
+        self._undo: Json | None = None  # the request that would take this one back
 
     def answer(self, request: Json) -> Json:
         reply, was_doing = {"to": request.get("request")}, self._activity.magic
@@ -37,16 +42,19 @@ class Actions:
                     "The sidebar and this kernel come from different releases of ctx-kernel. "
                     "Install the same one in both environments."
                 )
-            return reply | {"result": _ACTIONS[request["action"]](self, **request["arguments"])}
+            result = _ACTIONS[request["action"]](self, **request["arguments"])
+            told = with_buttons(result) if isinstance(result, str) else result
+            return reply | {"result": told, "undo": self._undo}
         except KeyboardInterrupt:
             return reply | {"error": "Interrupted. The conversation is kept."}
         except (CtxError, memdir.MemoryDirError, OSError) as error:
-            return reply | {"error": str(error)}
+            return reply | {"error": with_buttons(str(error))}
         except Exception as error:  # the page would otherwise wait for ever
             return reply | {"error": f"ctx-kernel failed: {error!r}"}
         finally:
             if self._has_shown_status:
                 self._activity.magic = was_doing
+                self._watcher.reader.read_variables()  # a task may have brought some back
             self._watcher.hurry()
 
     def join(self, path: str, cells: list[Json]) -> None:
@@ -101,12 +109,35 @@ class Actions:
     def drop_rule(self, number: int) -> str:
         from ctx_kernel.session import rules
 
-        self._user.tell(rules.drop(self._ready().session, number))
+        session = self._ready().session
+        text = next((rule.text for rule in rules.listed(session) if rule.number == number), "")
+        self._user.tell(rules.drop(session, number))
+        if text:
+            self._user.tell(f"“{shorten(one_line(text), _QUOTED_CHARS)}”")
+            self._undo = {"action": "addRule", "arguments": {"text": text}}
         return self._user.told
 
     def task(self, verb: str, id: str) -> str:
-        self._user.tell(self._ready().act_on_tasks(self._user, verb, id))
+        service = self._ready()
+        self._user.tell(service.act_on_tasks(self._user, verb, id))
+        if verb != "wait" and service.tasks.can_unresolve(id):
+            self._undo = {"action": "unresolve", "arguments": {"id": id}}
         return self._user.told
+
+    def unresolve(self, id: str) -> str:
+        service = self._ready()
+        service.tasks.unresolve(service.session, id)
+        return f"The changes of {id} are waiting again."
+
+    def label(self, cell: str) -> Json:
+        """Name a cell for a prompt. Its count will not do, since two cells may show the same."""
+        from ctx_kernel.notebook.outline import labels_for
+
+        notebook = self._ready().notebook
+        labels = labels_for([each.key for each in notebook.as_shown()])
+        if not (label := labels.get(notebook.key_of(cell))):
+            raise CtxError("That cell is no longer in the notebook.")
+        return {"name": label}
 
     def read(self, run: str, offset: int) -> Json:
         from ctx_kernel.session import history
@@ -128,7 +159,7 @@ class Actions:
         if not (session := self._watcher.reader.session):
             raise CtxError(f"{id} is not in this kernel's session.")
         text = report.answer(task_log.task_named(session, id), session.of_task(id))
-        return {"text": text or "It left no report.", "next": 0, "length": 0, "images": []}
+        return {"html": markup.prose(text or "It left no report.")["text/html"]}
 
     def steps(self, cell: str) -> list[Json]:
         from ctx_kernel.replay.as_cells import cells_of
@@ -157,7 +188,10 @@ class Actions:
             from ctx_kernel.frontend.sidebar.memory_actions import MemoryActions
 
             tab = MemoryActions(self._watcher.reader.memory_store(), self._loader.folder)
-            return getattr(tab, method)(**arguments)
+            result = getattr(tab, method)(**arguments)
+            if tab.changes and method != "restore":
+                self._undo = {"action": "restore", "arguments": {"change": tab.changes[-1].key}}
+            return result
 
         return act
 
@@ -189,6 +223,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "cancel": Actions.cancel,
     "revoke": Actions.revoke,
     "task": Actions.task,
+    "unresolve": Actions.unresolve,
+    "label": Actions.label,
     "search": Actions.on_memory("search"),
     "remember": Actions.on_memory("remember"),
     "revise": Actions.on_memory("revise"),

@@ -8,6 +8,7 @@ from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.frontend import reports
 from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.frontend.sidebar.wording import with_buttons
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.plan import steps_in
 from ctx_kernel.plugins.subagents import task_log
@@ -21,7 +22,10 @@ _EVENTS = {r.Cleared: "cleared", r.Snipped: "snipped", r.Compacted: "compacted",
 def state(session: Session) -> Json:
     view = session.view
     if not view.turn:
-        return {"rules": _rules(session)}
+        # A background agent makes requests, though it takes no turn of this conversation.
+        has_sent = any(isinstance(record, r.Sent) for record in session.records)
+        spent = {"spent": Bill.of(session.records).cost} if has_sent else {}
+        return {"rules": _rules(session), **spent}
     return {
         "rules": _rules(session),
         "meter": _meter(session),
@@ -44,6 +48,7 @@ def tasks(session: Session, agents: Subagents | None) -> Json:
     return {
         task.id: {
             "text": task.text,
+            "kernel": task.kernel_id,
             "state": state(task),
             "steps": task.steps,
             "cost": f"${task.cost_usd:.2f}",
@@ -55,7 +60,8 @@ def tasks(session: Session, agents: Subagents | None) -> Json:
 
 
 def _rules(session: Session) -> Json:
-    return {"entries": list(map(vars, rules.listed(session))), "remarks": rules.remarks(session)}
+    remarks = list(map(with_buttons, rules.remarks(session)))
+    return {"entries": list(map(vars, rules.listed(session))), "remarks": remarks}
 
 
 def _remembered(session: Session, how: str) -> list[str]:

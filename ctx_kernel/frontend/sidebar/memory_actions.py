@@ -1,6 +1,6 @@
 """What the Memory tab may ask for. A string that is returned is a line for the user."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ctx_kernel.errors import CtxError
@@ -17,6 +17,7 @@ _MOST_FOUND = 20
 class MemoryActions:
     store: MemoryDir
     notebook_folder: Path
+    changes: list[ChangeSet] = field(default_factory=list)  # those made, for the Undo button
 
     def search(self, query: str) -> list[str]:
         return [memory.file for memory in self.store.search(query, _MOST_FOUND)]
@@ -24,7 +25,7 @@ class MemoryActions:
     def remember(self, text: str, private: bool) -> str:
         change = self.store.add(text, private=private).change
         done = f"Remembered {'for you alone' if private else 'for the team'}."
-        return _told(done if change.edits else "Already remembered.", change)
+        return self._told(done if change.edits else "Already remembered.", change)
 
     def revise(self, file: str, version: str, text: str, data: list[str] | None = None) -> str:
         """`version` is the one that the page showed. Without `data`, the files stay as they are."""
@@ -32,28 +33,31 @@ class MemoryActions:
         with self.store.writing():
             if version_of(self.store.get(file)) != version:
                 raise CtxError("That memory has just changed. Read it, then save again.")
-            return _told("Saved.", self.store.correct(file, text or None, **details).change)
+            return self._told("Saved.", self.store.correct(file, text or None, **details).change)
 
     def confirm(self, file: str) -> str:
-        return _told(
+        return self._told(
             "Confirmed for the data as it is now.", confirm(self.store, file, rivals=False)
         )
 
     def reconcile(self, file: str, other: str) -> str:
         written = self.store.write("update", lambda draft: draft.reconcile(file, other))
-        return _told("Both are kept.", written.change)
+        return self._told("Both are kept.", written.change)
 
     def share(self, file: str) -> str:
-        return _told("Shared. Commit agent-memory/ to pass it on.", self.store.share(file).change)
+        return self._told(
+            "Shared. Commit agent-memory/ to pass it on.", self.store.share(file).change
+        )
 
     def forget(self, file: str) -> str:
-        self.store.forget(file)
-        return "Forgotten. “Forgotten”, above the list, brings it back."
+        return self._told("Forgotten.", self.store.forget(file).change)
 
     def restore(self, change: str) -> str:
         if not (found := next((x for x in self.store.history() if x.key == change), None)):
             raise CtxError("That memory is no longer in this copy's history. Git may have it.")
-        return _told("Brought back.", self.store.undo(found))
+        return self._told(
+            "Brought back." if found.kind == "forget" else "Undone.", self.store.undo(found)
+        )
 
     def save_index(self) -> None:
         """Write the index to disk, so that an editor opens what the tab shows."""
@@ -70,6 +74,7 @@ class MemoryActions:
         )
         return beside if beside.exists() and not from_root.exists() else from_root
 
-
-def _told(line: str, change: ChangeSet) -> str:
-    return "\n".join([line, *change.warnings])
+    def _told(self, line: str, change: ChangeSet) -> str:
+        if change.edits:
+            self.changes.append(change)
+        return "\n".join([line, *change.warnings])

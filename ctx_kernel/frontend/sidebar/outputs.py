@@ -19,6 +19,7 @@ def state(session: Session) -> Json:
     shown_at, agent_cells = _history(session.records)
     titles = _first_lines(session.records)
     pictures = _pictures_in_view(session)
+    replayed, replayed_again = _replays(session.records)
 
     def lacks(run: r.Ran) -> str:
         if run.id in view.pins and not run.erased:
@@ -39,6 +40,8 @@ def state(session: Session) -> Json:
             return "partial" if seen[run.id] == "whole" and lacks(run) else seen[run.id]
         if run.id in shown_at:
             return "summarised" if shown_at[run.id] < summarised_before else "dropped"
+        if run.id in replayed and run.id not in waiting:
+            return "superseded" if run.id in replayed_again else "replayed"
         return "waiting" if run.id in waiting else "listed"
 
     waiting = set(view.unshown)
@@ -67,7 +70,19 @@ def _first_lines(records: list[r.Record]) -> dict[str, str]:
     replies = (record for record in records if isinstance(record, r.Replied))
     code = {call["id"]: call["input"].get("code") for x in replies for call in calls_in(x.blocks)}
     answers = (x for x in records if isinstance(x, r.Answered) and x.runs and code.get(x.call))
-    return {x.runs[0]: str(code[x.call]).strip().partition("\n")[0][:80] for x in answers}
+    sources = {x.runs[0]: code[x.call] for x in answers}
+    for record in (x for x in records if isinstance(x, r.Recorded)):  # a replay has no replies
+        for step in record.recording.get("steps", []):
+            sources.setdefault(record.runs.get(step["run"], ""), step["input"].get("code"))
+    return {run: str(x).strip().partition("\n")[0][:80] for run, x in sources.items() if x}
+
+
+def _replays(records: list[r.Record]) -> tuple[set[str], set[str]]:
+    """Return the runs that recorded steps have made, and those of them that were made anew."""
+    recorded = [record for record in records if isinstance(record, r.Recorded)]
+    latest = {(record.cell, record.ask): record for record in recorded}
+    runs = {run for record in recorded for run in record.step_runs}
+    return runs, runs.difference(*(record.step_runs for record in latest.values()))
 
 
 def _in_view(session: Session) -> dict[str, str]:
@@ -135,7 +150,12 @@ def _history(records: list[r.Record]) -> tuple[dict[str, int], dict[str, str]]:
         if isinstance(record, r.TurnStarted):
             cell = record.cell
         elif isinstance(record, r.Ran) and not record.cell:
-            agent_cells[record.id] = cell
+            agent_cells.setdefault(record.id, cell)
+        # A replay begins no turn, and a task may end during any turn.
+        elif isinstance(record, r.Traced | r.Delegated) and record.run and record.cell:
+            agent_cells[record.run] = record.cell
+        elif isinstance(record, r.Recorded):
+            agent_cells |= dict.fromkeys(record.step_runs, record.cell)
         elif isinstance(record, r.Notice) and record.topic == "task":
             shown_at |= dict.fromkeys(record.runs, position)
         elif isinstance(record, r.Answered) and len(record.runs) == 1:

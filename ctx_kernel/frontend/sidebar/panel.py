@@ -27,7 +27,7 @@ def _panel(bridge: Bridge) -> Any:
     meter, index, notes = (ipywidgets.HTML() for _ in range(3))
 
     def update(state: Json) -> None:
-        meter.value = _meter(state["meter"]) if "meter" in state else "Nothing has been sent yet."
+        meter.value = _meter(state["meter"]) if "meter" in state else _unstarted(state)
         index.value = _index(state.get("memory", {}).get("index"))
         notes.value = _without_links(state.get("notes", "")) or "There are no notes yet."
 
@@ -36,6 +36,12 @@ def _panel(bridge: Bridge) -> Any:
     for position, title in enumerate(_SECTIONS):  # ipywidgets 7 takes no `titles`
         tabs.set_title(position, title)
     return ipywidgets.VBox([meter, tabs])
+
+
+def _unstarted(state: Json) -> str:
+    if "spent" in state:
+        return f"The conversation has not begun. Background work has cost {state['spent']}."
+    return "Nothing has been sent yet."
 
 
 def _without_links(html: str) -> str:

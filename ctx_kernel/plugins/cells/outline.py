@@ -38,13 +38,16 @@ class Outline(Plugin):
         rows, name = self.rows(session), name.strip().lower()
         if count := _COUNT.fullmatch(name):
             found = [row for row in rows if row.count == int(count[1])]
-            found = [row for row in found if row.ran_here] or found
         else:
             key = session.view.runs[name].cell if name in session.view.runs else None
             found = [row for row in rows if name == row.label or row.cell.key == key]
-        if len(found) != 1:
-            how_many = "More than one cell" if found else "No cell"
-            raise CtxError(f"{how_many} goes by {name!r}. Use a label from the outline.")
+        if not found:
+            raise CtxError(f"No cell goes by {name!r}. Use a label from the outline.")
+        if len(found) > 1:  # In a reopened notebook, the new counts repeat the saved ones.
+            labels = ", ".join(row.label for row in found)
+            raise CtxError(
+                f"More than one cell goes by {name!r}. Use its label. From the top: {labels}."
+            )
         return found[0]
 
     def run_of(self, session: Session, row: Row) -> r.Ran:
@@ -103,13 +106,13 @@ class Outline(Plugin):
         run = view.runs.get(view.latest_run.get(cell.key, ""))
         count = ran.count if ran else cell.count
         if self._notebook.is_private(cell.key):
-            return Row(cell, label, count, ran_here=bool(ran), hidden_as="private")
+            return Row(cell, label, count, hidden_as="private")
         if run and run.erased and run.source_digest == digest(cell.source):
-            return Row(cell, label, count, ran_here=bool(ran), hidden_as="erased")
+            return Row(cell, label, count, hidden_as="erased")
         if cell.calls_agent or (cell.is_only_ours and "%" in cell.source and cell.kind == "code"):
             turn = view.turn_of_cell.get(cell.key)
             what = f"the prompt of turn-{turn}" if turn else "a command to the notebook software"
-            return Row(cell, label, count, ran_here=bool(ran), hidden_as=what)
+            return Row(cell, label, count, hidden_as=what)
         if cell.kind != "code":
             state = ""
         elif not ran or (run and run.id in view.rewound_runs):
@@ -118,7 +121,7 @@ class Outline(Plugin):
             state = "edited since it ran"
         else:
             state = "failed" if run and run.failed else ""
-        return Row(cell, label, count, run.id if run else "", state, bool(ran))
+        return Row(cell, label, count, run.id if run else "", state)
 
 
 def _place_of(key: str, rows: list[Row]) -> int:

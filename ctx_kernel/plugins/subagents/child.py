@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from ctx_kernel.context import handover
@@ -12,6 +11,7 @@ from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.calling import style_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.markup import Bundle
 from ctx_kernel.model import limits
 from ctx_kernel.plugins.subagents import report, task_log
 from ctx_kernel.plugins.subagents.environment import Environment, shares_kernel
@@ -107,9 +107,15 @@ class Child(Plugin):
 
     def show(self) -> None:
         """Display the task in the running cell, and redraw it at every change."""
-        summary = partial(report.summary, child=self.session, place=self.environment)
-        redraw = self._host.show(summary(self.task, self._diff), self.metadata)
-        self.watchers.append(lambda: redraw(summary(self.task, self._diff), self.metadata))
+
+        def shown() -> tuple[Bundle, dict[str, Any]]:
+            task, metadata = self.task, self.metadata
+            if task.state in task_log.UNFINISHED:  # If this kernel dies, the page corrects it.
+                metadata = metadata | {"ctx_kernel_task": {"id": task.id, "kernel": task.kernel_id}}
+            return report.summary(task, self._diff, self.session, self.environment), metadata
+
+        redraw = self._host.show(*shown())
+        self.watchers.append(lambda: redraw(*shown()))
 
     def cancel(self) -> None:
         self.cancelled.set()

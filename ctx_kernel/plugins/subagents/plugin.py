@@ -29,6 +29,7 @@ class Subagents(Plugin):
     def __init__(self, host: NotebookHost, project: Project, drive: Driver) -> None:
         self._host, self._project, self._drive = host, project, drive
         self._children: dict[str, Child] = {}  # Only this session's and kernel's are kept.
+        self._resolved: dict[str, bytes] = {}  # each applied or discarded task's patch, for an undo
 
     def tools(self, user: User) -> list[Tool]:
         return _tools(self)
@@ -46,6 +47,7 @@ class Subagents(Plugin):
 
     def close(self) -> None:
         children, self._children = list(self._children.values()), {}
+        self._resolved = {}
         for child in children:
             child.cancel()
         for child in children:
@@ -127,10 +129,29 @@ class Subagents(Plugin):
     def resolve(self, session: Session, task: r.Delegated, apply: bool) -> None:
         """Apply or discard the changes in a task's worktree."""
         worktree = task_log.worktree_of(session, self._project, task)
+        try:
+            self._resolved[task.id] = worktree.patch()
+        except CtxError:
+            if apply:  # A damaged worktree can still be discarded.
+                raise
         if apply:
-            worktree.apply()
+            worktree.apply(self._resolved[task.id])
         self._update(session, task.id, changes="applied" if apply else "discarded")
         worktree.remove()
+
+    def can_unresolve(self, name: str) -> bool:
+        return name in self._resolved
+
+    def unresolve(self, session: Session, name: str) -> None:
+        """Take back `resolve`, so that the task's changes wait for a decision again."""
+        task = task_log.task_named(session, name)
+        if task.changes == "pending":
+            return
+        if not (self.can_unresolve(task.id) and session.folder.task(task.id).path.is_dir()):
+            raise CtxError(f"The changes of {task.id} are gone, after a restart or an erasure.")
+        worktree = task_log.worktree_of(session, self._project, task)
+        worktree.restore(self._resolved[task.id], was_applied=task.changes == "applied")
+        self._update(session, task.id, changes="pending")
 
     def _update(self, session: Session, name: str, **changes: str) -> None:
         if child := self._children.get(name):  # The child also redraws its display.

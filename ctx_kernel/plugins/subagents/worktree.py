@@ -59,17 +59,29 @@ class Worktree:
         """Return a list of the changed files and then their patch, or "" if nothing changed."""
         return self._changes("--stat=100", "--patch").decode(errors="replace")
 
-    def apply(self) -> None:
+    def patch(self) -> bytes:
+        return self._changes("--binary")
+
+    def apply(self, patch: bytes) -> None:
         """Apply all the changes to the user's files, or none. Nothing is staged or committed."""
-        patch = self._changes("--binary")
         try:
-            if patch:
-                _git(repository_of(self.project), "apply", "--whitespace=nowarn", given=patch)
+            _apply(repository_of(self.project), patch)
         except CtxError as error:
             raise CtxError(
                 f"Nothing was applied, because your files have changed since:\n{error}\nUndo or "
                 f"stash those changes and try again, or copy what you want from {self.path}."
             ) from None
+
+    def restore(self, patch: bytes, was_applied: bool) -> None:
+        """Make the worktree anew with its changes, and take those out of the user's files."""
+        self.create()
+        try:
+            _apply(self.path, patch)
+            if was_applied:
+                _apply(repository_of(self.project), patch, "--reverse")
+        except CtxError as error:
+            self.remove()
+            raise CtxError(f"Nothing was undone, as the files have changed:\n{error}") from None
 
     def remove(self) -> None:
         """Remove the worktree, even if it was deleted by hand or the project has been moved."""
@@ -85,6 +97,11 @@ class Worktree:
             )
         _git(self.path, "add", "--all", "--", *_NO_CACHES)
         return _git(self.path, *_DIFF, *form, "--end-of-options", self.commit, "--")
+
+
+def _apply(folder: Path, patch: bytes, *options: str) -> None:
+    if patch:
+        _git(folder, "apply", "--whitespace=nowarn", *options, given=patch)
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
