@@ -1,8 +1,5 @@
-/** The kernel's question, with its buttons, at the cell that it is about. */
+/** The kernel's question, with its buttons. */
 
-import { ReactWidget } from '@jupyterlab/ui-components';
-import { Signal } from '@lumino/signaling';
-import type { PanelLayout } from '@lumino/widgets';
 import React, { type KeyboardEvent, useEffect, useRef, useState } from 'react';
 import type { Link } from './link';
 import type { Question } from './protocol';
@@ -10,63 +7,6 @@ import type { Question } from './protocol';
 /** With Alt, so that no one approves a step by typing in a cell. */
 const KEYS: Record<string, string> = { run: 'R', yes: 'Y', turn: 'T', edit: 'E', no: 'N' };
 const LINE_KINDS: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'title' };
-
-export class Questions {
-  private shown: { id: string; widget: ReactWidget } | null = null;
-
-  constructor(private readonly link: Link) {
-    link.changed.connect(this.update, this);
-    link.panel.disposed.connect(() => Signal.clearData(this));
-    link.panel.node.addEventListener('keydown', (event) => this.onKey(event), true);
-  }
-
-  private update(): void {
-    const { link } = this;
-    const { question } = link;
-    if (this.shown && (this.shown.id !== question?.id || this.shown.widget.isDisposed)) {
-      if (this.shown.widget.node.contains(document.activeElement)) {
-        // Else the focus leaves the notebook with the button, and the next question gets no keys.
-        link.panel.content.activeCell?.node.focus({ preventScroll: true });
-      }
-      this.shown.widget.dispose();
-      this.shown = null;
-    }
-    const cell = link.questionCell;
-    if (question && cell && !this.shown) {
-      // The running cell shows the step itself, unless it lost that in a reload.
-      const isShown = !question.cell && link.state.activity?.page === link.kernel?.clientId;
-      const widget = ReactWidget.create(
-        <QuestionBox {...{ link, question }} showsStep={!isShown} />,
-      );
-      widget.addClass('ctx-CellQuestion');
-      (cell.layout as PanelLayout).addWidget(widget);
-      this.shown = { id: question.id, widget };
-      void this.reveal(widget, link.panel.content.widgets.indexOf(cell));
-    }
-  }
-
-  /** Never away from where the user is typing. */
-  private async reveal(widget: ReactWidget, index: number): Promise<void> {
-    const { content } = this.link.panel;
-    if (!document.activeElement?.closest('.cm-editor')) {
-      await content.scrollToItem(index).catch(() => null);
-      await widget.renderPromise;
-      widget.node.scrollIntoView({ block: 'nearest' });
-    }
-  }
-
-  private onKey(event: globalThis.KeyboardEvent): void {
-    const isOurs = event.altKey && !event.ctrlKey && !event.metaKey && !event.repeat;
-    const button = this.shown?.widget.node.querySelector<HTMLElement>(
-      `[aria-keyshortcuts="Alt+${event.code.replace(/^Key|\W/g, '')}"]`,
-    );
-    if (isOurs && button) {
-      event.preventDefault();
-      event.stopPropagation();
-      button.click();
-    }
-  }
-}
 
 export function QuestionBox(props: { link: Link; question: Question; showsStep: boolean }) {
   const { link, question } = props;
@@ -148,6 +88,15 @@ function StepEditor(props: { code: string; onRun(code: string): void; onBack(): 
   const area = useRef<HTMLTextAreaElement>(null);
   useEffect(() => area.current?.focus(), []);
   const run = () => code.trim() && props.onRun(code);
+
+  /** The keys that run a cell. */
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key === 'Enter' && (event.shiftKey || event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      run();
+    }
+  }
+
   return (
     <>
       <textarea
@@ -157,6 +106,7 @@ function StepEditor(props: { code: string; onRun(code: string): void; onBack(): 
         rows={Math.min(code.split('\n').length + 1, 20)}
         value={code}
         onChange={(event) => setCode(event.target.value)}
+        onKeyDown={onKeyDown}
       />
       <div className="ctx-Ask-row">
         <Choice label="Run this instead" shortcut="Y" isMain onClick={run} />

@@ -5,7 +5,6 @@ import { NotebookActions } from '@jupyterlab/notebook';
 import {
   AGENT_MAGIC,
   cellsOf,
-  countOf,
   errorOf,
   insertCode,
   isPrivate,
@@ -94,10 +93,13 @@ export function canFix(link: Link, cell: ICellModel): boolean {
 }
 
 /** The error's message stays out of the prompt: it may come from data, and a prompt is obeyed. */
-export function fixCell(link: Link, cell: ICellModel): Promise<void> {
+export async function fixCell(link: Link, cell: ICellModel): Promise<void> {
   const error = errorOf(cell)?.match(/^\w+$/)?.[0] ?? 'error';
-  const prompt = `Fix the ${error} in the cell above, @In[${countOf(cell)}], in place, and run it.`;
-  return runBelow(link, cell, AGENT_MAGIC + prompt);
+  const label = await link.act('Ask the agent', 'label', { cell: cell.id });
+  if (label && cellsOf(link.panel).includes(cell)) {
+    const prompt = `Fix the ${error} in the cell above, @${label.name}, in place, and run it.`;
+    await runBelow(link, cell, AGENT_MAGIC + prompt);
+  }
 }
 
 /** In a cell of its own, which has room for its question and its report, and is saved. */

@@ -7,12 +7,22 @@ import { Editor } from './editor';
 import { CellFeed } from './feed';
 import { Link } from './link';
 import { Sidebar } from './panel/Sidebar';
-import { Questions } from './QuestionBox';
+import { Questions } from './Questions';
 import { OutputRoutes } from './routes';
+import { TaskOutputs } from './tasks';
 import { WarmUp } from './warmup';
 
 const SHOW = 'ctx-kernel:show-sidebar';
 const TOAST_MS = 6000;
+const OUR_BUTTONS = ':is(.ctx-Sidebar, .ctx-CellFooter, .ctx-Ask) button';
+
+/** The first click may put another button under the pointer, such as the next step's Run. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest(OUR_BUTTONS)) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: 'ctx-kernel:plugin',
@@ -37,17 +47,20 @@ const plugin: JupyterFrontEndPlugin<void> = {
         new CellFeed(link);
         new Decorations(link);
         new Editor(link, new OutputRoutes(link));
-        new Questions(link);
+        new Questions(app, link);
+        new TaskOutputs(link);
         new WarmUp(link, sidebar);
         link.noticed.connect((from, { kind, text }) => {
           if (!sidebar.isVisible || sidebar.link !== from) {
-            Notification.emit(text, kind === 'error' ? 'error' : 'info', { autoClose: TOAST_MS });
+            const plain = text.replace(/`/g, '');
+            Notification.emit(plain, kind === 'error' ? 'error' : 'info', { autoClose: TOAST_MS });
           }
         });
       }
       return link;
     }
 
+    document.addEventListener('click', ignoreSecondClick, true);
     notebooks.widgetAdded.connect((_, panel) => linkOf(panel));
     notebooks.currentChanged.connect((_, panel) => sidebar.follow(panel && linkOf(panel)));
     app.shell.add(sidebar, 'right', { rank: 50 });

@@ -3,7 +3,7 @@ import type { Cell } from '@jupyterlab/cells';
 import { PageConfig } from '@jupyterlab/coreutils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { type Kernel, KernelMessage } from '@jupyterlab/services';
-import { PromiseDelegate, UUID } from '@lumino/coreutils';
+import { type JSONObject, PromiseDelegate, UUID } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
 import { pageCellsOf } from './cells';
 import {
@@ -16,6 +16,7 @@ import {
   type Question,
   type Reply,
   type State,
+  type Undo,
   URGENT_REQUEST,
   VERSION,
 } from './protocol';
@@ -26,6 +27,9 @@ export type Phase = 'no kernel' | 'connecting' | 'not loaded' | 'joining' | 'liv
 export interface Notice {
   kind: 'waiting' | 'done' | 'error';
   text: string;
+  undo?: Undo | null;
+  /** The request that it is the reply to, as JSON. */
+  request?: string;
 }
 
 type Given<A extends keyof Actions> = Parameters<Actions[A]>[0];
@@ -33,8 +37,8 @@ type Result<A extends keyof Actions> = ReturnType<Actions[A]>;
 
 const PATIENCE_MS = 300;
 const NOTICE_MS = 10_000;
-const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact', 'stale'];
-const AFTER_THE_TURN: (keyof Actions)[] = ['steps', 'stale', 'rename', 'keepPrivate'];
+const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact', 'stale', 'label'];
+const AFTER_THE_TURN: (keyof Actions)[] = ['steps', 'stale', 'rename', 'keepPrivate', 'label'];
 
 /** One notebook's copy of its kernel's state, kept through reloads, restarts and kernel changes. */
 export class Link {
@@ -51,6 +55,8 @@ export class Link {
   private answered = '';
   /** The list of cells that this kernel was last sent, as JSON. Empty if it may have another. */
   private sentCells = '';
+  /** The user's requests that have had no reply yet, as JSON. */
+  private readonly pending = new Set<string>();
   private readonly replies = new Map<string, PromiseDelegate<Reply>>();
 
   constructor(readonly panel: NotebookPanel) {
@@ -113,6 +119,10 @@ export class Link {
     given: Given<A>,
     isUrgent = false,
   ): Promise<Result<A>> {
+    return (await this.exchange(action, given, isUrgent)).result as Result<A>;
+  }
+
+  private async exchange(action: keyof Actions, given: object, isUrgent: boolean): Promise<Reply> {
     const kernel = this.kernel;
     if (!kernel) {
       throw new Error('This notebook has no kernel. Choose one and try again.');
@@ -130,7 +140,7 @@ export class Link {
         channel: 'shell',
         msgType: 'comm_msg',
         session: kernel.clientId,
-        content: { comm_id: COMM, data },
+        content: { comm_id: COMM, data: data as JSONObject },
       }),
     );
     if ('cells' in given) {
@@ -147,7 +157,7 @@ export class Link {
       this.forgetSentCells();
       throw new Error(reply?.error ?? 'The kernel went away before it answered. Try again.');
     }
-    return reply.result as Result<A>;
+    return reply;
   }
 
   /** Send the notebook's cells, unless this kernel already has them as they are. */
@@ -168,29 +178,34 @@ export class Link {
     this.sentCells = '';
   }
 
-  /** A request of the user's, who is told if it has to wait and how it ended. */
+  /** A request of the user's, who is told if it has to wait and how it ended. It goes once. */
   async act<A extends keyof Actions>(
     label: string,
     action: A,
     given: Given<A>,
   ): Promise<Result<A> | undefined> {
+    const key = JSON.stringify([action, given]);
+    // A row that was removed stays on screen for a moment after the reply.
+    if (this.pending.has(key) || (this.notice?.undo && this.notice.request === key)) {
+      return undefined;
+    }
+    this.pending.add(key);
     const isInTurn = Boolean(this.state.activity?.line);
     const isBusy = isInTurn || this.kernel?.status === 'busy';
     const text = isBusy ? `${label}: waiting for the kernel, which is busy.` : `${label}…`;
     const timer = setTimeout(() => this.tell({ kind: 'waiting', text }), PATIENCE_MS);
     try {
-      const result = await this.request(
-        action,
-        given,
-        isInTurn && !AFTER_THE_TURN.includes(action),
-      );
-      this.tell(typeof result === 'string' && result ? { kind: 'done', text: result } : null);
-      return result;
+      const isUrgent = isInTurn && !AFTER_THE_TURN.includes(action);
+      const { result, undo } = await this.exchange(action, given, isUrgent);
+      const told = typeof result === 'string' && result;
+      this.tell(told ? { kind: 'done', text: told, undo, request: key } : null);
+      return result as Result<A>;
     } catch (error) {
       this.tell({ kind: 'error', text: (error as Error).message });
       return undefined;
     } finally {
       clearTimeout(timer);
+      this.pending.delete(key);
     }
   }
 
@@ -200,7 +215,7 @@ export class Link {
     if (notice) {
       this.noticed.emit(notice);
     }
-    if (notice?.kind === 'done') {
+    if (notice?.kind === 'done' && !notice.undo) {
       setTimeout(() => this.notice === notice && this.tell(null), NOTICE_MS);
     }
   }

@@ -26,6 +26,10 @@ export const OUTPUT_STATES: Record<OutputState, { icon: LabIcon; about: string }
     icon: unseenIcon,
     about: 'There was no room for it. The model has its id, and can read it.',
   },
+  replayed: {
+    icon: unseenIcon,
+    about: 'A replay ran this step again. The model has its id, and can read it.',
+  },
   cleared: { icon: unseenIcon, about: `Cleared from view to save tokens. ${RECALLABLE}` },
   summarised: { icon: unseenIcon, about: `A summary stands in for it. ${RECALLABLE}` },
   dropped: { icon: unseenIcon, about: `Dropped from view with no summary. ${RECALLABLE}` },

@@ -62,6 +62,7 @@ export type OutputState =
   | 'pinned'
   | 'waiting'
   | 'listed'
+  | 'replayed'
   | 'cleared'
   | 'summarised'
   | 'dropped'
@@ -106,6 +107,8 @@ export interface Rule {
 
 export interface Task {
   text: string;
+  /** The id of the kernel that ran it, which changes at each restart. */
+  kernel: string;
   state: string;
   steps: number;
   cost: string;
@@ -122,6 +125,8 @@ export interface State {
   breaker?: { failures: number; open: boolean };
   trouble?: string;
   meter?: Meter;
+  /** The cost of background work, while there is no conversation to have a meter. */
+  spent?: string;
   rounds?: Record<string, Round>;
   /** By run id, oldest first. */
   outputs?: Record<string, Output>;
@@ -164,7 +169,9 @@ export interface Actions extends MemoryActions {
   addRule(given: { text: string }): string;
   dropRule(given: { number: number }): string;
   read(given: { run: string; offset: number }): Page;
-  report(given: { id: string }): Page;
+  report(given: { id: string }): { html: string };
+  label(given: { cell: string }): { name: string };
+  unresolve(given: { id: string }): string;
   cancel(given: { id: string }): null;
   revoke(given: Record<string, never>): string;
   steps(given: { cell: string }): PlainCell[];
@@ -176,7 +183,11 @@ export interface Reply {
   to: string;
   result?: unknown;
   error?: string;
+  undo?: Undo | null;
 }
+
+/** The request that takes another back. */
+export type Undo = { action: keyof Actions; arguments: Parameters<Actions[keyof Actions]>[0] };
 
 export interface Message {
   version: number;

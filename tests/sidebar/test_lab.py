@@ -98,7 +98,7 @@ def test_the_commands_on_cells_and_the_session_tab(lab, api, project):
     )
     lab.cell(3).get_by_role("button", name="Ask the agent to fix this").click()
     expect(lab.cell(4)).to_contain_text("Rewind this turn")
-    assert lab.sources()[4].startswith("%%agent\nFix the NameError in the cell above, @In[4]")
+    assert lab.sources()[4].startswith("%%agent\nFix the NameError in the cell above, @cell-")
     assert "-secret" not in json.dumps([request.body for request in api.requests])
 
     lab.tab("Session")

@@ -30,7 +30,7 @@ def state(session: Session) -> Json:
         "rules": _rules(session),
         "meter": _meter(session),
         "rounds": _rounds(session),
-        "notes": markup.prose(view.notes.text)["text/html"],
+        "notes": view.notes.text and markup.prose(view.notes.text)["text/html"],
         "scratchpad": view.scratchpad,
         "plan": [{"text": text, "progress": status} for status, text in steps_in(view)],
         "remembered": {how: _remembered(session, how) for how in ("recalled", "wrote")},

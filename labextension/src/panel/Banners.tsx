@@ -4,22 +4,30 @@ import { closeIcon } from '@jupyterlab/ui-components';
 import React from 'react';
 import { jumpTo } from '../cells';
 import type { Link } from '../link';
-import { QuestionBox } from '../QuestionBox';
-import { IconButton, MainButton, TextButton } from './parts';
+import { IconButton, MainButton, TextButton, Words } from './parts';
 
 /** They go at the foot, so that no row moves from under the pointer. */
 export function Notices({ link }: { link: Link }) {
   const { notice, state } = link;
+  const undo = notice?.undo;
   return (
     <div role="status">
       {state.trouble && (
         <div className="ctx-Banner" data-kind="error">
-          {state.trouble}
+          <Words text={state.trouble} />
         </div>
       )}
       {notice && (
         <div className="ctx-Banner ctx-Notice" data-kind={notice.kind}>
-          <span>{notice.text}</span>
+          <span>
+            <Words text={notice.text} />
+          </span>
+          {undo && (
+            <TextButton
+              label="Undo that"
+              onClick={() => link.act('Undo', undo.action, undo.arguments)}
+            />
+          )}
           <IconButton icon={closeIcon} label="Dismiss" onClick={() => link.tell(null)} />
         </div>
       )}
@@ -40,17 +48,13 @@ export function Always({ link }: { link: Link }) {
 export function Question({ link }: { link: Link }) {
   const { question, questionCell } = link;
   const { typed, cell = '' } = link.state.activity ?? {};
-  if (question && !questionCell) {
-    return <QuestionBox key={question.id} link={link} question={question} showsStep />;
-  }
   if (!question && !typed) {
     return null;
   }
 
   function goToIt() {
     jumpTo(link.panel, questionCell?.model.id ?? cell);
-    const node = link.panel.content.activeCell?.node;
-    node?.querySelector<HTMLElement>('.ctx-Ask button, .jp-Stdin-input')?.focus();
+    link.panel.node.querySelector<HTMLElement>('.ctx-Ask button, .jp-Stdin-input')?.focus();
   }
 
   return (

@@ -59,6 +59,13 @@ function Controls({ link }: { link: Link }) {
 
 function Unstarted({ link }: { link: Link }) {
   const action = <MainButton label="New agent cell" onClick={() => newAgentCell(link)} />;
+  if (link.state.spent) {
+    return (
+      <Empty title="Only background work so far" action={action}>
+        It has cost {link.state.spent}. The Session tab lists the background agents.
+      </Empty>
+    );
+  }
   return link.state.setup?.hasModel ? (
     <Empty title="Nothing has been sent" action={action}>
       Start a cell with <code>%%agent</code> to ask {link.state.setup.model} about your outputs.

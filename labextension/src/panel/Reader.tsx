@@ -1,33 +1,37 @@
-/** One output in full, as it is stored for the model, in a tab of the main area. */
+/** One output as it is stored for the model, or a task's report, in a tab of the main area. */
 
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { MainAreaWidget } from '@jupyterlab/apputils';
 import { ReactWidget } from '@jupyterlab/ui-components';
-import React, { useState } from 'react';
+import React, { type ReactElement, useState } from 'react';
 import { agentIcon } from '../icons';
 import type { Link } from '../link';
 import type { Page } from '../protocol';
-import { count, TextButton } from './parts';
+import { count, Prose, TextButton } from './parts';
 
 type Read = (offset: number) => Promise<Page | undefined>;
 
-export function openReader(app: JupyterFrontEnd, link: Link, run: string): Promise<void> {
-  return open(app, run, (offset) => link.act(`Read ${run}`, 'read', { run, offset }));
-}
-
-export function openReport(app: JupyterFrontEnd, link: Link, id: string): Promise<void> {
-  return open(app, id, () => link.act(`Read ${id}`, 'report', { id }));
-}
-
-async function open(app: JupyterFrontEnd, label: string, read: Read): Promise<void> {
+export async function openReader(app: JupyterFrontEnd, link: Link, run: string): Promise<void> {
+  const read: Read = (offset) => link.act(`Read ${run}`, 'read', { run, offset });
   const first = await read(0);
   if (first) {
-    const content = ReactWidget.create(<Reader first={first} read={read} />);
-    content.addClass('ctx-Reader');
-    const widget = new MainAreaWidget({ content });
-    Object.assign(widget.title, { label, icon: agentIcon, closable: true });
-    app.shell.add(widget, 'main');
+    open(app, run, <Reader first={first} read={read} />);
   }
+}
+
+export async function openReport(app: JupyterFrontEnd, link: Link, id: string): Promise<void> {
+  const report = await link.act(`Read ${id}`, 'report', { id });
+  if (report) {
+    open(app, id, <Prose html={report.html} className="jp-RenderedHTMLCommon" />);
+  }
+}
+
+function open(app: JupyterFrontEnd, label: string, page: ReactElement): void {
+  const content = ReactWidget.create(page);
+  content.addClass('ctx-Reader');
+  const widget = new MainAreaWidget({ content });
+  Object.assign(widget.title, { label, icon: agentIcon, closable: true });
+  app.shell.add(widget, 'main');
 }
 
 function Reader({ first, read }: { first: Page; read: Read }) {

@@ -2,7 +2,7 @@ import { deleteIcon, shareIcon } from '@jupyterlab/ui-components';
 import React, { type FormEvent, useState } from 'react';
 import type { Link } from '../link';
 import type { Rule } from '../protocol';
-import { Hint, IconButton, Paged, Section } from './parts';
+import { Hint, IconButton, Paged, Section, Words } from './parts';
 
 export function Rules({ link }: { link: Link }) {
   const { entries = [], remarks = [] } = link.state.rules ?? {};
@@ -13,7 +13,9 @@ export function Rules({ link }: { link: Link }) {
       )}
       <Paged items={entries} row={(rule) => <RuleRow key={rule.number} {...{ link, rule }} />} />
       {remarks.map((remark) => (
-        <Hint key={remark}>{remark}</Hint>
+        <Hint key={remark}>
+          <Words text={remark} />
+        </Hint>
       ))}
       <RuleAdder link={link} />
     </Section>

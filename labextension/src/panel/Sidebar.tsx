@@ -2,7 +2,7 @@ import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { PathExt } from '@jupyterlab/coreutils';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import { Signal } from '@lumino/signaling';
-import React, { type KeyboardEvent, useState } from 'react';
+import React, { type KeyboardEvent, useLayoutEffect, useRef, useState } from 'react';
 import { loadAgent } from '../commands';
 import { agentIcon } from '../icons';
 import type { Link } from '../link';
@@ -61,6 +61,17 @@ export class Sidebar extends ReactWidget {
 
 function Body({ app, link }: { app: JupyterFrontEnd; link: Link | null }) {
   const [tab, setTab] = useState<Tab>('Context');
+  const pane = useRef<HTMLDivElement>(null);
+  const scrolled = useRef(new Map<Tab, number>()).current;
+  useLayoutEffect(() => {
+    pane.current?.scrollTo(0, scrolled.get(tab) ?? 0);
+  }, [tab, scrolled]);
+
+  function switchTo(next: Tab) {
+    scrolled.set(tab, pane.current?.scrollTop ?? 0);
+    setTab(next);
+  }
+
   return (
     <>
       <h2 className="jp-SidePanel-header ctx-Header">
@@ -68,10 +79,10 @@ function Body({ app, link }: { app: JupyterFrontEnd; link: Link | null }) {
         <span>{link && PathExt.basename(link.panel.context.path)}</span>
         <span className="ctx-Activity">{link?.state.activity?.line}</span>
       </h2>
-      <TabList tab={tab} onTab={setTab} />
+      <TabList tab={tab} onTab={switchTo} />
       <div role="alert">{link && <Question link={link} />}</div>
       {link && <Always link={link} />}
-      <div className="ctx-Tab" role="tabpanel" aria-label={tab}>
+      <div className="ctx-Tab" role="tabpanel" aria-label={tab} ref={pane}>
         {link ? (
           <Content key={link.panel.id} tab={tab} app={app} link={link} />
         ) : (

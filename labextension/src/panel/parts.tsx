@@ -3,7 +3,15 @@
 import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { Sanitizer } from '@jupyterlab/apputils';
 import { caretDownIcon, FilterBox, type LabIcon } from '@jupyterlab/ui-components';
-import React, { type ReactNode, useEffect, useRef, useState } from 'react';
+import React, {
+  type MouseEvent,
+  type ReactElement,
+  type ReactNode,
+  useEffect,
+  useLayoutEffect,
+  useRef,
+  useState,
+} from 'react';
 import type { Link } from '../link';
 
 export interface TabProps {
@@ -12,6 +20,7 @@ export interface TabProps {
 }
 
 const PAGE = 50;
+const SETTLE_MS = 1000;
 const sanitizer = new Sanitizer();
 
 export const count = new Intl.NumberFormat('en-US').format;
@@ -27,6 +36,12 @@ export function Section(props: { title: string; aside?: ReactNode; children: Rea
       {props.children}
     </details>
   );
+}
+
+/** A line from the kernel, where backticks mark code. */
+export function Words({ text }: { text: string }) {
+  const parts = text.split(/`([^`\n]+)`/);
+  return <>{parts.map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part))}</>;
 }
 
 export function Hint({ children }: { children: ReactNode }) {
@@ -87,12 +102,37 @@ export function Search(props: { placeholder: string; onQuery(query: string): voi
   );
 }
 
+/** When a click has moved the rows, take no click for a moment: it was aimed at another row. */
+function useSettling(order: string) {
+  const [isSettling, setSettling] = useState(false);
+  const click = useRef<{ order: string } | null>(null);
+  useLayoutEffect(() => {
+    if (click.current && !order.startsWith(click.current.order)) {
+      click.current = null;
+      setSettling(true);
+      setTimeout(() => setSettling(false), SETTLE_MS);
+    }
+  }, [order]);
+
+  function onClickCapture(event: MouseEvent) {
+    if (isSettling) {
+      event.stopPropagation();
+    } else {
+      click.current = { order };
+    }
+  }
+
+  return { 'aria-disabled': isSettling || undefined, onClickCapture };
+}
+
 /** Draws a page of items at a time, so that thousands cost no more than fifty. */
-export function Paged<T>({ items, row }: { items: T[]; row(item: T): ReactNode }) {
+export function Paged<T>({ items, row }: { items: T[]; row(item: T): ReactElement }) {
   const [shown, setShown] = useState(PAGE);
+  const rows = items.slice(0, shown).map(row);
+  const settling = useSettling(rows.map(({ key }) => key).join('\n'));
   return (
-    <ul className="ctx-List">
-      {items.slice(0, shown).map(row)}
+    <ul className="ctx-List" {...settling}>
+      {rows}
       {items.length > shown && (
         <li className="ctx-List-more">
           <TextButton
@@ -106,7 +146,8 @@ export function Paged<T>({ items, row }: { items: T[]; row(item: T): ReactNode }
 }
 
 /** Markdown that the kernel rendered with HTML and images off. JupyterLab's would load images. */
-export function Prose({ html, onOpen }: { html: string; onOpen?(file: string): void }) {
+export function Prose(props: { html: string; className?: string; onOpen?(file: string): void }) {
+  const { html, className = 'ctx-Prose', onOpen } = props;
   const ref = useRef<HTMLDivElement>(null);
   useEffect(() => {
     const node = ref.current as HTMLDivElement;
@@ -126,5 +167,5 @@ export function Prose({ html, onOpen }: { html: string; onOpen?(file: string): v
       }
     }
   }, [html, onOpen]);
-  return <div className="ctx-Prose" ref={ref} />;
+  return <div className={className} ref={ref} />;
 }
