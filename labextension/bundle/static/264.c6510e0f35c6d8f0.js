@@ -1,4 +1,4 @@
-"use strict";(self.rspackChunkctx_kernel=self.rspackChunkctx_kernel||[]).push([[266],{33(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* What is added to the notebook's cells. The marks are also used in the list of outputs. */
+"use strict";(self.rspackChunkctx_kernel=self.rspackChunkctx_kernel||[]).push([[264],{845(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* What is added to the notebook's cells. The marks are also used in the list of outputs. */
 
 .ctx-Mark {
   flex: none;
@@ -56,7 +56,42 @@
 }
 
 .ctx-CellQuestion {
+  position: relative;
   margin: 4px 0 4px calc(var(--jp-cell-prompt-width) + var(--jp-cell-collapser-width));
+}
+.ctx-CellQuestion > span {
+  position: absolute;
+  bottom: 12px;
+  width: 100%;
+  height: 1px;
+}
+/* A question whose cell is out of view. */
+.lm-Widget.ctx-Dock {
+  position: absolute;
+  inset: 44px 24px auto;
+  z-index: 10;
+  border: 1px solid var(--jp-warn-color1);
+  background: var(--jp-layout-color1);
+  box-shadow: var(--jp-elevation-z6);
+  color: var(--jp-ui-font-color1);
+  font-size: var(--jp-ui-font-size1);
+}
+.lm-Widget.ctx-Dock.ctx-mod-below {
+  inset: auto 24px 12px;
+}
+.ctx-Dock-title {
+  display: flex;
+  align-items: baseline;
+  justify-content: space-between;
+  padding: 4px 10px;
+  font-weight: 600;
+}
+.ctx-Dock .ctx-Ask {
+  border: none;
+}
+.ctx-Dock :is(pre, textarea) {
+  max-height: 30vh;
+  overflow: auto;
 }
 .ctx-Ask {
   padding: 6px 10px;
@@ -110,7 +145,7 @@
 .ctx-Ask-row input {
   flex: 1 1 240px;
 }
-`,""]),r.d(o,{},{A:i})},391(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The Context tab's controls, meter and chart. */
+`,""]),e.d(o,{},{A:i})},395(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The Context tab's controls, meter and chart. */
 
 .ctx-Controls {
   display: flex;
@@ -278,8 +313,8 @@
 .ctx-Chart-about {
   width: 100%;
 }
-`,""]),r.d(o,{},{A:i})},646(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=r.n(n),c=r(938),p=r(749),l=r(391),d=r(517),s=r(33),x=r(171),u=i()(a());u.i(c.A),u.i(p.A),u.i(l.A),u.i(d.A),u.i(s.A),u.i(x.A),u.push([t.id,`
-`,""]),r.d(o,{},{A:u})},749(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Search {
+`,""]),e.d(o,{},{A:i})},834(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=e.n(n),c=e(350),p=e(841),l=e(395),d=e(801),s=e(845),x=e(575),u=i()(a());u.i(c.A),u.i(p.A),u.i(l.A),u.i(d.A),u.i(s.A),u.i(x.A),u.push([t.id,`
+`,""]),e.d(o,{},{A:u})},841(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`.ctx-Search {
   padding: 0 10px 4px;
 }
 .ctx-Search > * {
@@ -405,7 +440,7 @@
 .ctx-Marks svg {
   vertical-align: middle;
 }
-`,""]),r.d(o,{},{A:i})},517(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The Memory tab. */
+`,""]),e.d(o,{},{A:i})},801(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The Memory tab. */
 
 .ctx-Adder {
   display: flex;
@@ -551,7 +586,7 @@
 .ctx-MemoryEditor-buttons > :last-child {
   margin-left: auto;
 }
-`,""]),r.d(o,{},{A:i})},171(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`.ctx-Rule {
+`,""]),e.d(o,{},{A:i})},575(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`.ctx-Rule {
   display: grid;
   grid-template-columns: 1fr auto auto;
   align-items: center;
@@ -578,7 +613,7 @@
   height: 28px;
   font-size: inherit;
 }
-`,""]),r.d(o,{},{A:i})},938(t,o,r){var e=r(601),a=r.n(e),n=r(314),i=(r.n(n))()(a());i.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
+`,""]),e.d(o,{},{A:i})},350(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
 
 /* In JupyterLab only: Notebook 7 would clip it, not make room. */
 #jp-right-stack > .ctx-Sidebar {
@@ -761,6 +796,17 @@ button.ctx-MainButton.jp-mod-styled:disabled {
   overflow: auto;
   white-space: pre-wrap;
 }
+.ctx-Notice > span {
+  flex: 1;
+}
+.ctx-Notice .ctx-TextButton {
+  padding-block: 0;
+  white-space: nowrap;
+}
+.ctx-List[aria-disabled] button {
+  opacity: 0.5;
+  cursor: default;
+}
 .ctx-Question p {
   margin: 6px 0;
 }
@@ -802,6 +848,9 @@ button.ctx-MainButton.jp-mod-styled:disabled {
   font-family: var(--jp-code-font-family);
   font-size: var(--jp-code-font-size);
 }
+.ctx-Reader .jp-RenderedHTMLCommon table {
+  margin-left: 0;
+}
 .ctx-Reader img {
   display: block;
   max-width: 100%;
@@ -817,4 +866,4 @@ button.ctx-MainButton.jp-mod-styled:disabled {
 .ctx-mod-error {
   color: color-mix(in srgb, var(--jp-error-color1) 75%, var(--jp-ui-font-color0));
 }
-`,""]),r.d(o,{},{A:i})},314(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var r="",e=void 0!==o[5];return o[4]&&(r+="@supports (".concat(o[4],") {")),o[2]&&(r+="@media ".concat(o[2]," {")),e&&(r+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),r+=t(o),e&&(r+="}"),o[2]&&(r+="}"),o[4]&&(r+="}"),r}).join("")},o.i=function(t,r,e,a,n){"string"==typeof t&&(t=[[null,t,void 0]]);var i={};if(e)for(var c=0;c<this.length;c++){var p=this[c][0];null!=p&&(i[p]=!0)}for(var l=0;l<t.length;l++){var d=[].concat(t[l]);e&&i[d[0]]||(void 0!==n&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=n),r&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=r),a&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=a):d[4]="".concat(a)),o.push(d))}},o}},601(t){t.exports=function(t){return t[1]}},665(t,o,r){r.r(o);var e=r(72),a=r.n(e),n=r(825),i=r.n(n),c=r(659),p=r.n(c),l=r(56),d=r.n(l),s=r(540),x=r.n(s),u=r(113),h=r.n(u),g=r(646),f={};f.styleTagTransform=h(),f.setAttributes=d(),f.insert=p().bind(null,"head"),f.domAPI=i(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;r.d(o,{},{default:v})},72(t){var o=[];function r(t){for(var r=-1,e=0;e<o.length;e++)if(o[e].identifier===t){r=e;break}return r}function e(t,e){for(var a={},n=[],i=0;i<t.length;i++){var c=t[i],p=e.base?c[0]+e.base:c[0],l=a[p]||0,d="".concat(p," ").concat(l);a[p]=l+1;var s=r(d),x={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==s)o[s].references++,o[s].updater(x);else{var u=function(t,o){var r=o.domAPI(o);return r.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&r.update(t=o):r.remove()}}(x,e);e.byIndex=i,o.splice(i,0,{identifier:d,updater:u,references:1})}n.push(d)}return n}t.exports=function(t,a){var n=e(t=t||[],a=a||{});return function(t){t=t||[];for(var i=0;i<n.length;i++){var c=r(n[i]);o[c].references--}for(var p=e(t,a),l=0;l<n.length;l++){var d=r(n[l]);0===o[d].references&&(o[d].updater(),o.splice(d,1))}n=p}}},659(t){var o={};t.exports=function(t,r){var e=function(t){if(void 0===o[t]){var r=document.querySelector(t);if(window.HTMLIFrameElement&&r instanceof window.HTMLIFrameElement)try{r=r.contentDocument.head}catch(t){r=null}o[t]=r}return o[t]}(t);if(!e)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");e.appendChild(r)}},540(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},56(t,o,r){t.exports=function(t){var o=r.nc;o&&t.setAttribute("nonce",o)}},825(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(r){var e,a,n;e="",r.supports&&(e+="@supports (".concat(r.supports,") {")),r.media&&(e+="@media ".concat(r.media," {")),(a=void 0!==r.layer)&&(e+="@layer".concat(r.layer.length>0?" ".concat(r.layer):""," {")),e+=r.css,a&&(e+="}"),r.media&&(e+="}"),r.supports&&(e+="}"),(n=r.sourceMap)&&"u">typeof btoa&&(e+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),t.styleTagTransform(e,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},113(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
+`,""]),e.d(o,{},{A:i})},830(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var e="",r=void 0!==o[5];return o[4]&&(e+="@supports (".concat(o[4],") {")),o[2]&&(e+="@media ".concat(o[2]," {")),r&&(e+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),e+=t(o),r&&(e+="}"),o[2]&&(e+="}"),o[4]&&(e+="}"),e}).join("")},o.i=function(t,e,r,a,n){"string"==typeof t&&(t=[[null,t,void 0]]);var i={};if(r)for(var c=0;c<this.length;c++){var p=this[c][0];null!=p&&(i[p]=!0)}for(var l=0;l<t.length;l++){var d=[].concat(t[l]);r&&i[d[0]]||(void 0!==n&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=n),e&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=e),a&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=a):d[4]="".concat(a)),o.push(d))}},o}},213(t){t.exports=function(t){return t[1]}},603(t,o,e){e.r(o);var r=e(284),a=e.n(r),n=e(349),i=e.n(n),c=e(535),p=e.n(c),l=e(92),d=e.n(l),s=e(920),x=e.n(s),u=e(413),h=e.n(u),g=e(834),f={};f.styleTagTransform=h(),f.setAttributes=d(),f.insert=p().bind(null,"head"),f.domAPI=i(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;e.d(o,{},{default:v})},284(t){var o=[];function e(t){for(var e=-1,r=0;r<o.length;r++)if(o[r].identifier===t){e=r;break}return e}function r(t,r){for(var a={},n=[],i=0;i<t.length;i++){var c=t[i],p=r.base?c[0]+r.base:c[0],l=a[p]||0,d="".concat(p," ").concat(l);a[p]=l+1;var s=e(d),x={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==s)o[s].references++,o[s].updater(x);else{var u=function(t,o){var e=o.domAPI(o);return e.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&e.update(t=o):e.remove()}}(x,r);r.byIndex=i,o.splice(i,0,{identifier:d,updater:u,references:1})}n.push(d)}return n}t.exports=function(t,a){var n=r(t=t||[],a=a||{});return function(t){t=t||[];for(var i=0;i<n.length;i++){var c=e(n[i]);o[c].references--}for(var p=r(t,a),l=0;l<n.length;l++){var d=e(n[l]);0===o[d].references&&(o[d].updater(),o.splice(d,1))}n=p}}},535(t){var o={};t.exports=function(t,e){var r=function(t){if(void 0===o[t]){var e=document.querySelector(t);if(window.HTMLIFrameElement&&e instanceof window.HTMLIFrameElement)try{e=e.contentDocument.head}catch(t){e=null}o[t]=e}return o[t]}(t);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(e)}},920(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},92(t,o,e){t.exports=function(t){var o=e.nc;o&&t.setAttribute("nonce",o)}},349(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(e){var r,a,n;r="",e.supports&&(r+="@supports (".concat(e.supports,") {")),e.media&&(r+="@media ".concat(e.media," {")),(a=void 0!==e.layer)&&(r+="@layer".concat(e.layer.length>0?" ".concat(e.layer):""," {")),r+=e.css,a&&(r+="}"),e.media&&(r+="}"),e.supports&&(r+="}"),(n=e.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),t.styleTagTransform(r,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},413(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
