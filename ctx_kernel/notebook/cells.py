@@ -11,10 +11,15 @@ from ctx_kernel.journal.bundles import Output
 from ctx_kernel.python.magics import COMMANDS, Magic, lines_of, magics_in
 
 PRIVATE_TAG = "ctx-private"
-_MARKER = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"
-_PRIVATE_LINE = re.compile(_MARKER, re.IGNORECASE)
-_WHOLE_MARKER = re.compile(
-    rf"^[ \t]*{_MARKER}.*\n?|[ \t]*{_MARKER}.*", re.IGNORECASE | re.MULTILINE
+# labextension/src/cells.ts has the same patterns.
+_GAP = r"[^\S\n]|[\u200b-\u200d\u2060\ufeff]"
+_WORDS = rf"ctx(?:[-_]kernel)?(?:{_GAP}|[-_:=.\uff1a\u2010-\u2015])*private\b"
+_COMMENT = rf"(?:##?|<!--|--|//|/\*|%%?)(?:{_GAP}|[(\[!*])*{_WORDS}.*?(?:-->|\*/|$)"
+_MARKER = re.compile(rf"{_COMMENT}|^[^\w\n\"']*{_WORDS}[^\w\n]*$", re.IGNORECASE | re.MULTILINE)
+# Stored sessions hold fingerprints that leave out just this spelling, so it must not change.
+_FIRST_SPELLING = r"(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b"
+_NOT_FINGERPRINTED = re.compile(
+    rf"^[ \t]*{_FIRST_SPELLING}.*\n?|[ \t]*{_FIRST_SPELLING}.*", re.IGNORECASE | re.MULTILINE
 )
 _SETUP_MAGICS = {*COMMANDS, "config", "load_ext", "reload_ext", "unload_ext", "matplotlib"}
 
@@ -29,16 +34,29 @@ class Cell:
     outputs: list[Output] = field(default_factory=list)
     count: int = 0  # as in `In[7]`, where the page or the file shows one
     key: str = ""  # our own id for the cell, once `Notebook` has identified it
+    inherits: bool = False  # `Notebook` has found the text of a private cell in it
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the source without its privacy marker, so marking it changes nothing."""
-        return digest(_WHOLE_MARKER.sub("", self.source.replace("\r\n", "\n")))
+        return digest(_NOT_FINGERPRINTED.sub("", self.source.replace("\r\n", "\n")))
 
     @cached_property
+    def is_marked(self) -> bool:
+        """Whether it is private by its own tag or line."""
+        return any(_MARKER.search(str(text)) for text in [self.source, *self.tags])
+
+    @property
     def is_private(self) -> bool:
-        tagged = PRIVATE_TAG in (str(tag).strip().lower() for tag in self.tags)
-        return tagged or bool(_PRIVATE_LINE.search(self.source))
+        return self.inherits or self.is_marked
+
+    @cached_property
+    def text(self) -> str:
+        """The source as it was before it was marked."""
+        lines = ((x, _MARKER.sub("", x)) for x in self.source.replace("\r\n", "\n").split("\n"))
+        return "\n".join(
+            x if x == rest else rest.rstrip() for x, rest in lines if x == rest or rest.strip()
+        )
 
     @cached_property
     def magics(self) -> tuple[Magic, ...]:

@@ -7,7 +7,11 @@ import type { PageCell } from './protocol';
 export const PRIVATE_TAG = 'ctx-private';
 export const AGENT_MAGIC = '%%agent\n';
 
-const PRIVATE_LINE = /(?:#|<!--)[ \t]*ctx[ \t]*:[ \t]*private\b/i;
+// ctx_kernel/notebook/cells.py has the same patterns.
+const GAP = String.raw`[^\S\n]|[\u200b-\u200d\u2060\ufeff]`;
+const WORDS = String.raw`ctx(?:[-_]kernel)?(?:${GAP}|[-_:=.\uff1a\u2010-\u2015])*private\b`;
+const COMMENT = String.raw`(?:#|<!--|--|//|/\*|%)(?:${GAP}|[(\[!*])*${WORDS}`;
+const MARKER = new RegExp(String.raw`${COMMENT}|^[^\w\n"']*${WORDS}[^\w\n]*$`, 'im');
 const PROMPT = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:%%agent\b|%agent\b.*\s*$)/;
 const OUR_MAGIC = /^[ \t]*(?:\w+[ \t]*=[ \t]*)?%(?:%?agent|compact|context|memory|rewind)\b/m;
 const LOAD_MAGIC = /^[ \t]*%(?:re)?load_ext[ \t]+ctx_kernel\b/m;
@@ -62,11 +66,11 @@ export function tagsOf(cell: ICellModel): string[] {
 }
 
 export function isPrivateTag(tag: string): boolean {
-  return tag.trim().toLowerCase() === PRIVATE_TAG;
+  return MARKER.test(tag);
 }
 
 export function isPrivate(cell: ICellModel): boolean {
-  return tagsOf(cell).some(isPrivateTag) || PRIVATE_LINE.test(sourceOf(cell));
+  return tagsOf(cell).some(isPrivateTag) || MARKER.test(sourceOf(cell));
 }
 
 /** For a cell that the kernel has not seen run. Markdown goes from the page, saved or not. */

@@ -4,6 +4,7 @@ import type { Cell, ICellModel } from '@jupyterlab/cells';
 import { type Notebook, NotebookActions } from '@jupyterlab/notebook';
 import { Signal } from '@lumino/signaling';
 import { cellsOf, isPrivate, loadsExtension, usesOurMagic } from './cells';
+import { PrivacyFollower } from './following';
 import type { Link } from './link';
 
 type Execution = { notebook: Notebook; cell: Cell };
@@ -14,9 +15,12 @@ export class CellFeed {
   /** The ids of the private cells, as last reported to the loaded extension. */
   private reported = new Set<string>();
   private wasLoaded = false;
+  private isDue = false;
+  private readonly follower: PrivacyFollower;
 
   constructor(private readonly link: Link) {
     const { panel } = link;
+    this.follower = new PrivacyFollower(panel);
     NotebookActions.executionScheduled.connect(this.onScheduled, this);
     NotebookActions.executed.connect(this.onExecuted, this);
     link.changed.connect(this.onLinkChanged, this);
@@ -59,27 +63,29 @@ export class CellFeed {
     for (const cell of cellsOf(this.link.panel)) {
       if (!this.watched.has(cell)) {
         this.watched.add(cell);
-        cell.contentChanged.connect(this.onCellChanged, this);
-        cell.metadataChanged.connect(this.onCellChanged, this);
+        cell.contentChanged.connect(this.reportSoon, this);
+        cell.metadataChanged.connect(this.reportSoon, this);
       }
     }
     this.reportSoon();
   }
 
-  private onCellChanged(cell: ICellModel): void {
-    if (this.link.isLoaded && isPrivate(cell) !== this.reported.has(cell.id)) {
-      this.reportSoon();
-    }
-  }
-
   /** One command may change many cells, and they go in one message. */
   private reportSoon(): void {
-    queueMicrotask(() => this.report());
+    if (!this.isDue) {
+      this.isDue = true;
+      queueMicrotask(() => this.report());
+    }
   }
 
   private report(): void {
     const { link, reported } = this;
-    if (!link.isLoaded || link.panel.isDisposed || !link.panel.context.isReady) {
+    this.isDue = false;
+    if (link.panel.isDisposed || !link.panel.context.isReady) {
+      return;
+    }
+    this.follower.follow();
+    if (!link.isLoaded) {
       return;
     }
     const ids = cellsOf(link.panel)

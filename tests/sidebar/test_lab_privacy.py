@@ -1,0 +1,49 @@
+"""The lock follows a private cell's text, in real JupyterLab."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.standin import say
+
+pytestmark = pytest.mark.slow
+
+
+def test_merged_split_and_pasted_cells_stay_private_across_a_restart(lab, api, project):
+    wage = "#\xa0ctx-private\nprint('wage-' + 'one')"
+    bonus = "# ctx: private\nrate = 2\nprint('bonus-' + 'two')"
+    sources = ["above = 1", "print('tagged-' + 'three')", wage, bonus, "", "print('innocent')"]
+    lab.open(project / "a.ipynb", "%config CtxKernel.approval = 'auto'", *sources, "%agent Go.")
+    lab.run(0, 1, 2, 3, 4, 6)
+    lab.choose(2, "Keep Private from the Agent")
+    lab.expect_mark(2, "private")
+    keys = lab.page.keyboard
+
+    lab.cell(1).locator(".jp-InputPrompt").click()
+    keys.press("Shift+M")
+    expect(lab.cell(1)).to_contain_text("tagged-")
+    lab.cell(2).locator(".cm-line").last.click()
+    for key in "End", "Shift+Home", "ControlOrMeta+C":
+        keys.press(key)
+    lab.cell(4).locator(".cm-content").click()
+    keys.press("ControlOrMeta+V")
+    expect(lab.cell(4)).to_contain_text("wage-")
+    lab.cell(3).locator(".cm-line").last.click()
+    keys.press("Home")
+    keys.press("Control+Shift+Minus")
+    expect(lab.cell(5)).to_contain_text("wage-")
+
+    tagged = [
+        at for at, x in enumerate(lab.cells()) if "ctx-private" in x["metadata"].get("tags", [])
+    ]
+    assert tagged == [1, 4, 5]
+    lab.save()
+    lab.restart()
+    api.script(say("Noted."))
+    lab.run(0, 7)
+    expect(lab.cell(7)).to_contain_text("Noted.")
+    for index in range(1, 6):
+        lab.expect_mark(index, "private")
+    sent = json.dumps([request.body for request in api.requests])
+    assert "innocent" in sent and not any(x in sent for x in ("wage-", "bonus-", "tagged-"))
