@@ -53,7 +53,8 @@ class NoteTaker:
             standing = list(rewinding.in_effect(records))[:end]
         side = SideModel(session, connection, view.profile)
         job = replace(_JOB, reply_tokens=session.sizes.summary + 200)
-        so_far = f"<notes>\n{notes.as_text(view.notes.sections) or 'None yet.'}\n</notes>\n"
+        written = view.rules.struck_from(notes.as_text(view.notes.sections))
+        so_far = f"<notes>\n{written or 'None yet.'}\n</notes>\n"
         if not (backlog := notes.backlog(view, session.meter, standing)):
             return False
         room = min(_MOST_NEWS_TOKENS, side.room(job) - side.size(so_far))
@@ -64,7 +65,8 @@ class NoteTaker:
 
         per_section = side.profile.max_output // len(notes.SECTIONS)
         words = min(400, min(notes.section_tokens(view), per_section) // 2)
-        reply = side.ask(job, f"{so_far}\n<since>\n{''.join(events)}</since>", words=words)
+        since = view.rules.struck_from("".join(events))
+        reply = side.ask(job, f"{so_far}\n<since>\n{since}</since>", words=words)
         changes = notes.sections_of(text_of(reply.blocks))
         if reply.stop is not Stop.FINISHED or not changes:
             raise CtxError("The side model's reply was not a complete set of notes.")

@@ -7,7 +7,7 @@ from ctx_kernel.agent import checks
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.calling import fences
 from ctx_kernel.context.calling.style import CallStyle
-from ctx_kernel.context.items import calls_in, notice, text_blocks, text_of
+from ctx_kernel.context.items import SENT_BACK, calls_in, notice, text_blocks, text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.failures import ImageRejected, Overflow, StaleThinking, ToolsUnsupported
@@ -119,7 +119,7 @@ def _keep(
 def _send_back(context: ToolContext, reply: Reply, flaw: checks.Flaw) -> None:
     context.user.end_stream(keep=False)
     context.session.record(r.Discarded(reply.blocks, flaw.kind))
-    context.session.record(r.Notice("nudge", notice(flaw.for_model)))
+    context.session.record(r.Notice(SENT_BACK, notice(flaw.for_model)))
     context.user.note(f"Sent an answer back, because {flaw.for_user}.")
 
 

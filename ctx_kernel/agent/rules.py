@@ -66,6 +66,10 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
                 raise CtxError("The side model's reply was not a complete list of changes.")
             for change in changes:
                 session.record(change)
-            made += changes
+            made += [
+                x
+                for x in changes
+                if x in session.view.rules.added or isinstance(x, r.RuleWithdrawn)
+            ]
             read_through = backlog[0][0] - 1 if backlog else batch[-1][0]
             session.record(r.PromptsRead(read_through))

@@ -90,9 +90,10 @@ def is_outdated(view: State, result: Result) -> bool:
 
 
 def stub(view: State, result: Result) -> Result:
-    if len(result.runs) == 1 and (run := view.runs.get(result.runs[0])):
+    run = view.runs.get(result.runs[0]) if len(result.runs) == 1 else None
+    if run and result.extent != "passages":
         reason = f" ({view.outdated[run.id]})" if run.id in view.outdated else ""
         text = f"[{run.id} cleared{reason}: {run.gist}]"
-    else:
-        text = f"[cleared: call {result.tool} again to see this]"
+    else:  # It must not invite the model to repeat a call that changes something.
+        text = f"[cleared: this call {'did not succeed' if result.is_error else 'succeeded'}]"
     return replace(result, content=text_blocks(text), memories={}, cleared=True)

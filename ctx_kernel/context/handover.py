@@ -10,7 +10,7 @@ _SINCE = "The user's later messages. Follow any change to those instructions, an
 def standing_instructions(view: View, meter: Meter) -> str:
     """The unread prompts are handed over too, since one of them may have withdrawn a rule."""
     held = [rule for rule in view.rules.in_force if rule.number not in view.rules.left_out]
-    later = [f"- {text}" for _, text in rule_reading.unread(view)]
+    later = [f"- {view.rules.struck_from(text, turn)}" for turn, text in rule_reading.unread(view)]
     if meter.text(view, "\n".join(later)) > view.sizes.rules:
         held, later = [rule for rule in held if rule.by_hand], []
     if not held:

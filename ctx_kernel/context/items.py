@@ -9,6 +9,7 @@ from functools import cached_property
 from ctx_kernel.journal.records import Block, Extent
 from ctx_kernel.journal.texts import without_thinking
 
+SENT_BACK = "sent back"  # the topic of a notice that returns a draft answer to the model
 _SERVER_SKIPS_BYTES = 46  # The server leaves results that are no longer than its placeholder.
 
 

@@ -6,7 +6,7 @@ from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.context.wording import counted
-from ctx_kernel.journal.records import Block, Extent, Profile, Ran
+from ctx_kernel.journal.records import OUTPUT_HEADING, Block, Extent, Profile, Ran
 
 MOST_IMAGES = 6
 _OWN_OUTPUT_CHARS = 4000  # The model chose what to print, and can print the part that it needs.
@@ -31,7 +31,7 @@ def present(
 ) -> list[Block]:
     """Pass an empty `source` if the model has just written the code itself."""
     parts = [title]
-    if len(source) > limit // 2:
+    if _is_cut(len(source), limit):
         shown = _first_lines(source, limit // 2)
         source = f"{shown}\n[the source goes on: read_output at offset {len(shown)}]"
     if source:
@@ -59,7 +59,11 @@ def left_out(run: Ran, extent: Extent, pictures: int) -> str:
     """Tell the user what the model lacks of a run, given how much of it was sent."""
     lacks, total = [], len(run.images) + run.charts
     if extent != "whole":
-        lacks.append(f"only a part of its {run.length - run.output_start:,} characters")
+        size, source = run.length - run.output_start, _source_chars(run)
+        what = f"{size:,} characters"
+        if _is_cut(source, Sizes(0).inline_chars):
+            what = f"{source + size:,} characters{' of code and output' if size else ''}"
+        lacks.append(f"only a part of its {what}")
     if pictures < total:
         described = ", and a description of each chart" if run.charts else ""
         lacks.append(f"{pictures} of {counted(total, 'picture')}{described}")
@@ -68,12 +72,16 @@ def left_out(run: Ran, extent: Extent, pictures: int) -> str:
     return f"The model has {'; '.join(lacks)}." if lacks else ""
 
 
-def extent(run: Ran, profile: Profile) -> Extent:
-    """Say whether this model is shown the run's whole output or a preview."""
-    limit = _output_limit(run, Sizes(profile.budget).inline_chars)
-    if run.failed and run.origin == "agent":
-        limit = style_of(profile).error_chars or limit
-    return "preview" if run.length - run.output_start > limit else "whole"
+def extent(run: Ran, profile: Profile, pinned: bool = False) -> Extent:
+    """Say whether this model is shown the whole run, or a preview of its source or output."""
+    limit = Sizes(profile.budget).inline_chars
+    has_source = run.origin in ("agent", "tool") and not pinned  # It is in the model's own call.
+    is_part = (
+        run.length - run.output_start > _output_limit(run, limit)
+        or (not has_source and _is_cut(_source_chars(run), limit))
+        or (run.failed and run.origin == "agent" and style_of(profile).error_chars)
+    )
+    return "preview" if is_part else "whole"
 
 
 def last_words(title: str, tail: str, limit: int) -> list[Block]:
@@ -91,6 +99,14 @@ def gist(source: str, head: str, error: str, size: int, images: int) -> str:
     if images:
         return f"{first} ({counted(images, 'image')})"
     return f"{first} ({size:,} characters)" if size > _GIST_CHARS else first
+
+
+def _source_chars(run: Ran) -> int:
+    return run.output_start - len(OUTPUT_HEADING)
+
+
+def _is_cut(source_chars: int, limit: int) -> bool:
+    return source_chars > limit // 2
 
 
 def _output_limit(run: Ran, limit: int) -> int:

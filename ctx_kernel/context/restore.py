@@ -20,7 +20,6 @@ _OPENING = (
     "Earlier messages were taken out of view to make room. Nothing is lost: search_history and "
     "read_output reach every run and turn. Carry on from where the work stands."
 )
-_WITHDRAWN = "[an instruction that was withdrawn later]"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def compacted(
     limit: int,
 ) -> Compacted:
     sizes = view.sizes
-    body = shortened(view, meter, _without_withdrawn(view, body), sizes.summary + 100)
+    body = shortened(view, meter, view.rules.struck_from(body), sizes.summary + 100)
     prompts, read = _prompt_lines(view), _read_count(view)
     listing = variables.listing(view, meter, live, afresh=True)
 
@@ -52,7 +51,7 @@ def compacted(
             sections |= _extras(view, meter)
         said = prompts[plan.first_prompt : len(prompts) - _prompts_in(plan.tail)]
         if said and not _prompts_in(plan.tail):
-            said[-1] = meter.cut(view, said[-1], sizes.longest_prompt + 20)
+            said[-1] = shortened(view, meter, said[-1], sizes.longest_prompt + 20)
         unread_dropped = max(0, plan.first_prompt - read)
         sections[_prompts_title(plan.first_prompt, unread_dropped)] = "\n".join(said)
         parts = [_OPENING, body, *(f"{title}:\n{x}" for title, x in sections.items() if x)]
@@ -129,32 +128,18 @@ def _rules_over_share(view: View, meter: Meter) -> int:
 def _extras(view: View, meter: Meter) -> dict[str, str]:
     sizes = view.sizes
     runs = (run for run in view.runs.values() if run.kernel_id == view.kernel_id)
-    defined = dict.fromkeys(line for run in runs for line in run.defines)
+    stand = (run for run in runs if not run.failed and run.id not in view.rewound_runs)
+    lines = [line for run in stand for line in run.defines]
+    defined = reversed(dict.fromkeys(reversed(lines)))  # The latest definition comes last.
+    facts = map(view.rules.struck_from, view.scratchpad)
     return {
         "Imported or defined": newest(view, meter, defined, sizes.share(2)),
-        "Your scratchpad": newest(view, meter, view.scratchpad, sizes.share(3)),
+        "Your scratchpad": newest(view, meter, facts, sizes.share(3)),
     }
 
 
 def _prompt_lines(view: View) -> list[str]:
-    withdrawn = [rule for rule in view.rules.withdrawn if not rule.by_hand]
-
-    def line(turn: int, text: str) -> str:
-        for rule in withdrawn:
-            if rule.turn == turn:
-                text = text.replace(rule.text, _WITHDRAWN)
-        return f"[turn-{turn}] {text}"
-
-    return [line(*prompt) for prompt in view.prompts]
-
-
-def _without_withdrawn(view: View, account: str) -> str:
-    """Replace the withdrawn rules that a summary or the notes quoted while they were in force."""
-    held = "\n".join(rule.text for rule in view.rules.in_force)
-    for rule in view.rules.withdrawn:
-        if rule.text not in held:
-            account = account.replace(rule.text, _WITHDRAWN)
-    return account
+    return [f"[turn-{turn}] {view.rules.struck_from(text, turn)}" for turn, text in view.prompts]
 
 
 def _prompts_title(first: int, unread_dropped: int) -> str:

@@ -1,7 +1,7 @@
 """Apply the records that change what is already in view, such as a clearing or a compaction.
 
 Thinking is signed against all that precedes it, so every rewrite drops it. And since the cache
-is lost anyway, every rewrite also clears outdated results and drops spent notices.
+is lost anyway, every rewrite also clears outdated results, and drops spent notices and drafts.
 """
 
 from dataclasses import replace
@@ -20,6 +20,8 @@ from ctx_kernel.journal import records as r
 
 # These say how things stand rather than what happened: a snip keeps them, a compaction renews them.
 _STATE_TOPICS = {"variables", "summary", "pin"}
+# These may state a rule as if it still held.
+_STATING_RULES = {"prompt", "summary", "snip", "rule added"}
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
@@ -49,10 +51,29 @@ def rewrite(view: State, change: r.Rewrite) -> None:
     if isinstance(change, r.Cleared | r.Snipped | r.Compacted):
         view.undoable = [*view.undoable, view.position]
         items = _with_state_first(view, items)
+    if isinstance(change, r.Snipped | r.Compacted | r.Erased) and view.rules.withdrawn:
+        items = [_without_withdrawn(view, item) for item in items]  # The withdrawal may have gone.
+    served = view.drafts() if view.outcome else view.drafts()[:-1]
+    items = [item for item in items if item not in served]
     view.items = [kept for item in items if (kept := _swept(view, item, to_clear))]
-    view.measured, view.server_cleared = None, 0
+    view.measured, view.measured_before_drafts, view.server_cleared = None, None, 0
     referenced = {block.get("tool_name") for block in view.content()}
     view.unreferenced_tools = view.loaded_tools - referenced
+
+
+def drop_drafts(view: State) -> None:
+    """Drop the answers that the last turn sent back, since they may hold false figures.
+
+    All that came before the first of them stays as it is, in the cache and with its thinking.
+    """
+    if not (drafts := view.drafts()):
+        return
+    first = view.items.index(drafts[0])
+    later = (item for item in view.items[first:] if item not in drafts)
+    view.items = view.items[:first] + [kept for x in later if (kept := _without_thinking(x))]
+    view.measured = view.measured_before_drafts
+    if view.measured is None:
+        rewrite(view, r.ThinkingDropped())
 
 
 def drop_mistakes(view: State) -> None:
@@ -78,6 +99,27 @@ def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:
 
     item = item.without_thinking()
     return replace(item, results=list(map(swept, item.results))) if item.blocks else None
+
+
+def _without_thinking(item: Item) -> Item | None:
+    if isinstance(item, UserMessage):
+        return item
+    return plain if (plain := item.without_thinking()).blocks else None
+
+
+def _without_withdrawn(view: State, item: Item) -> Item:
+    def struck(block: r.Block) -> r.Block:
+        match block:
+            case {"type": "text", "text": text}:
+                return block | {"text": view.rules.struck_from(text, item.turn)}
+            case {"type": "tool_use", "name": "scratchpad", "input": {"fact": str(fact)}}:
+                return block | {"input": {"fact": view.rules.struck_from(fact, item.turn)}}
+        return block
+
+    if isinstance(item, AssistantMessage):
+        return replace(item, blocks=list(map(struck, item.blocks)))
+    is_stated = item.topic in _STATING_RULES
+    return replace(item, content=list(map(struck, item.content))) if is_stated else item
 
 
 def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
@@ -130,7 +172,11 @@ def _drop_images(content: list[r.Block], dropped_files: list[str]) -> list[r.Blo
 
 def _snipped(view: State, snip: r.Snipped) -> list[Item]:
     turns = range(snip.first_turn, snip.last_turn + 1)
-    lasting = _STATE_TOPICS | {"snip", "rule change"} | ({"prompt"} if snip.keep_prompts else set())
+    lasting = (
+        _STATE_TOPICS
+        | {"snip", "rule added", "rule withdrawn"}
+        | ({"prompt"} if snip.keep_prompts else set())
+    )
     if not snip.keep_prompts:
         view.snipped_prompts = view.snipped_prompts + [x for x in view.prompts if x[0] in turns]
         view.prompts = [(turn, text) for turn, text in view.prompts if turn not in turns]

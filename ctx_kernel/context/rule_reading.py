@@ -5,13 +5,13 @@ words: a rule's text is always cut from a prompt.
 """
 
 import re
-import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import accumulate, pairwise
 
 from ctx_kernel.context import restore
+from ctx_kernel.context.phrases import CLAUSE_END, SENTENCE_END, normalised, places
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -20,10 +20,7 @@ from memdir.text import one_line
 
 Prompt = tuple[int, str]  # the turn's number and the prompt's text
 
-_VERDICT = re.compile(r"^\W*(?:(\d+)\W+)?(ADD|DROP|NONE)\b[*:]*(.*)$", re.MULTILINE)
-_CLAUSE_END = re.compile(r"(?<=[.!?;,])\s+|(?<=[。！？；，])|\n")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_INCIDENTAL = re.compile(r"""[\s"'`“”„‘’«»「」*;:!?¡¿。、]|-(?!\d)|(?<!\d)[.,]|[.,](?!\d)""")
+_VERDICT = re.compile(r"^\W*(?:(\d+)\W+)?(ADD|DROP|AGAIN|NONE)\b[*:]*(.*)$", re.MULTILINE)
 _ALIKE = 0.8
 
 
@@ -38,7 +35,7 @@ def pieces(view: View, meter: Meter, prompts: list[Prompt], room: int) -> Iterat
     for turn, text in prompts:
         while text:
             piece = meter.cut(view, text, room)
-            if piece != text and (ends := list(_SENTENCE_END.finditer(piece))):
+            if piece != text and (ends := list(SENTENCE_END.finditer(piece))):
                 piece = piece[: ends[-1].end()]
             yield turn, piece
             text = text[len(piece) :]
@@ -46,7 +43,7 @@ def pieces(view: View, meter: Meter, prompts: list[Prompt], room: int) -> Iterat
 
 def material(view: View, meter: Meter, prompts: list[Prompt], list_tokens: int) -> str:
     """Put each rule and prompt on one line, so that no text can pass for a further message."""
-    lines = (f"- {one_line(rule.text)}" for rule in view.rules.in_force)
+    lines = (f"- {one_line(rule.text)}" for rule in _known_at(view.rules, prompts[0][0]))
     listed = restore.newest(view, meter, lines, list_tokens) or "(empty)"
     messages = [f"[{turn}] {one_line(text)}" for turn, text in prompts]
     return "\n".join(["List:", listed, "", "Messages:", *messages, "", "Reply:"])
@@ -61,8 +58,11 @@ def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChan
     # A turn's withdrawals go first, so that none can hit the new rule that replaces the old.
     for turn, verb, words in sorted(verdicts, key=lambda x: (x[0], x[1] != "DROP")):
         change: RuleChange | None = None
+        likeliest_first = sorted(prompts, key=lambda x: x[0] != turn)
         if verb == "ADD":
-            change = _addition(rules, words, sorted(prompts, key=lambda x: x[0] != turn))
+            change = _addition(rules, words, likeliest_first)
+        elif verb == "AGAIN":
+            change = _repetition(rules, words, likeliest_first)
         elif verb == "DROP" and turn in dict(prompts):
             change = _withdrawal(rules, words, turn)
         if change:
@@ -71,35 +71,59 @@ def changes_in(reply: str, rules: Rules, prompts: list[Prompt]) -> list[RuleChan
 
 
 def same_as(text: str, rules: Iterable[RuleAdded]) -> RuleAdded | None:
-    wanted = _normalised(text)
-    return next((rule for rule in rules if _normalised(rule.text) == wanted), None)
+    wanted = normalised(text)
+    return next((rule for rule in rules if normalised(rule.text) == wanted), None)
 
 
-def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
+def _known_at(rules: Rules, turn: int) -> list[RuleAdded]:
+    """List the rules in force, and those that the user has dropped by hand since this turn."""
+    dropped = {x.number for x in rules.changes if x.by_hand and x.turn >= turn}
+    return [*rules.in_force, *(x for x in rules.withdrawn if x.number in dropped)]
+
+
+def _said(words: str, prompts: list[Prompt]) -> Prompt | None:
+    """Find the prompt that has these words. Return its turn, and the words as it has them."""
     for find in (_quoted, _misquoted):
         for turn, prompt in prompts:
             if text := find(words, prompt):
-                # The user may have dropped the rule by hand since this prompt.
-                dropped = {x.number for x in rules.changes if x.by_hand and x.turn >= turn}
-                settled = [*rules.in_force, *(x for x in rules.added if x.number in dropped)]
-                rule = RuleAdded(rules.next_number, turn, text=text)
-                return None if same_as(text, settled) else rule
+                return turn, text
     return None
+
+
+def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
+    if not (said := _said(words, prompts)):
+        return None
+    turn, text = said
+    known = _known_at(rules, turn)
+    dropped = (rule for rule in known if rule not in rules.in_force)
+    if same_as(text, known) or any(places(x.text, text) or places(text, x.text) for x in dropped):
+        return None
+    return RuleAdded(rules.next_number, turn, text=text)
+
+
+def _repetition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
+    """Record a rule's other wording under its number, so that a withdrawal covers both."""
+    listed, _, repeated = words.partition("=>")
+    if not (said := _said(repeated, prompts)):
+        return None
+    turn, text = said
+    rule = same_as(listed, _known_at(rules, turn))
+    return RuleAdded(rule.number, turn, text=text) if rule and not same_as(text, [rule]) else None
 
 
 def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
     """Withdraw a rule only if the words leave no doubt which rule is meant."""
     older = [x for x in rules.in_force if (x.turn < turn if x.by_hand else x.turn <= turn)]
     exact = same_as(words, older)
-    meant = [exact] if exact else [x for x in older if _normalised(words) in _normalised(x.text)]
-    return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and _normalised(words) else None
+    meant = [exact] if exact else [x for x in older if normalised(words) in normalised(x.text)]
+    return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and normalised(words) else None
 
 
 def _quoted(words: str, prompt: str) -> str:
     """Return the whole clauses that hold the words, so that a leading "never" is not cut off."""
-    cuts = [0, *(end.end() for end in _CLAUSE_END.finditer(prompt)), len(prompt)]
+    cuts = [0, *(end.end() for end in CLAUSE_END.finditer(prompt)), len(prompt)]
     clauses = [prompt[start:end] for start, end in pairwise(cuts)]
-    wanted, bare = _normalised(words), list(map(_normalised, clauses))
+    wanted, bare = normalised(words), list(map(normalised, clauses))
     if not wanted or (found := "".join(bare).find(wanted)) < 0:
         return ""
     ends = list(accumulate(map(len, bare)))
@@ -109,11 +133,6 @@ def _quoted(words: str, prompt: str) -> str:
 
 def _misquoted(words: str, prompt: str) -> str:
     """Find the prompt's sentence that the model copied with a slip, or with a typo corrected."""
-    sentences = {_normalised(each): each.strip() for each in _SENTENCE_END.split(prompt)}
-    alike = get_close_matches(_normalised(words), filter(None, sentences), 1, _ALIKE)
+    sentences = {normalised(each): each.strip() for each in SENTENCE_END.split(prompt)}
+    alike = get_close_matches(normalised(words), filter(None, sentences), 1, _ALIKE)
     return sentences[alike[0]] if alike else ""
-
-
-def _normalised(text: str) -> str:
-    """Remove what a copy may change: case, spacing, quotation marks and punctuation."""
-    return _INCIDENTAL.sub("", unicodedata.normalize("NFKD", text).casefold())

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ctx_kernel.context.items import notice
+from ctx_kernel.context.phrases import places
 from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
 
 HEADING = (
     "The user's standing instructions, in their own words. Follow them. Where two conflict, or "
     "the user has said otherwise in a later turn, the later wins."
 )
+_STRUCK = "[an instruction that was withdrawn later]"
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Rules:
     @cached_property
     def added(self) -> list[RuleAdded]:
         """List every rule that was added, oldest first, whether or not it still holds."""
-        rules = (x for x in self._counted if isinstance(x, RuleAdded) and x.text != ERASED)
-        return sorted(rules, key=lambda rule: (rule.turn, rule.by_hand))
+        first = {rule.number: rule for rule in reversed(self._wordings)}
+        return sorted(first.values(), key=lambda rule: (rule.turn, rule.by_hand, rule.number))
 
     @cached_property
     def in_force(self) -> list[RuleAdded]:
@@ -50,12 +52,46 @@ class Rules:
         return notice("\n".join([HEADING, *lines(shown)])) if shown else ""
 
     def announcement(self, change: RuleChange) -> str:
-        """Tell the model of a change made by hand, since no prompt shows it."""
-        if not (rule := next((x for x in self.added if x.number == change.number), None)):
+        """Tell the model of a change that no prompt in its view shows."""
+        rule = next((x for x in self.added if x.number == change.number), None)
+        if not rule or (isinstance(change, RuleAdded) and change != rule):
             return ""
         if isinstance(change, RuleAdded):
             return notice(f"The user has added a standing instruction. Follow it: {rule.text}")
         return notice(f"The user has withdrawn this instruction. It no longer holds: {rule.text}")
+
+    def struck_from(self, text: str, turn: int = 0) -> str:
+        """Strike the withdrawn rules out of a text, in every wording that is known.
+
+        `turn` is when the text was written. What was said after a withdrawal stands.
+        """
+        spans = [
+            span
+            for wording, last_turn in self._withdrawn_wordings
+            if turn <= last_turn
+            for span in places(wording, text)
+        ]
+        if not spans:
+            return text
+        held = [span for rule in self.in_force for span in places(rule.text, text)]
+        parts, done = [], 0
+        for start, end in sorted(spans):
+            if not any(first <= start and end <= last for first, last in held):
+                parts += [text[done:start], _STRUCK] if start >= done else []
+                done = max(done, end)
+        return "".join([*parts, text[done:]])
+
+    @cached_property
+    def _withdrawn_wordings(self) -> list[tuple[str, int]]:
+        """Pair each wording of a withdrawn rule with the last turn in which it held."""
+        gone = (x for x in self._counted if isinstance(x, RuleWithdrawn))
+        last = {x.number: x.turn if x.by_hand else x.turn - 1 for x in gone}
+        return [(x.text, max(x.turn, last[x.number])) for x in self._wordings if x.number in last]
+
+    @cached_property
+    def _wordings(self) -> list[RuleAdded]:
+        """A rule that was repeated in other words has a record for each, under one number."""
+        return [x for x in self._counted if isinstance(x, RuleAdded) and x.text != ERASED]
 
     @property
     def _counted(self) -> list[RuleChange]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.calling.style import CallStyle
-from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
+from ctx_kernel.context.items import SENT_BACK, AssistantMessage, Item, Result, UserMessage
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.journal import records as r
@@ -32,6 +32,7 @@ class State:
         self.notes = r.Noted("", 0)
         self.summary = r.Noted("", 0)  # the latest summary that a model wrote
         self.rules = Rules()
+        self.untold_changes: list[r.RuleChange] = []  # These came from snipped prompts.
         self.scratchpad: list[str] = []
         self.facts_of_turn: dict[int, set[str]] = {}  # what each turn put on the scratchpad
 
@@ -45,6 +46,8 @@ class State:
         self.rewound_runs: dict[str, int] = {}  # maps each run to `len(traces)` at its rewind
 
         self.measured: tuple[int, int] | None = None  # the position and size of the last report
+        # This is `measured` as it was before the turn's first draft, while that is still valid.
+        self.measured_before_drafts: tuple[int, int] | None = None
         self.ratio = 1.5  # Claude's tokens for each of ours, until the server reports a size
         self.server_cleared = 0
         self.last_sent_at = 0.0
@@ -83,6 +86,9 @@ class State:
 
     def replies(self) -> list[AssistantMessage]:
         return [item for item in self.items if isinstance(item, AssistantMessage)]
+
+    def drafts(self) -> list[UserMessage]:
+        return [x for x in self.items if isinstance(x, UserMessage) and x.topic == SENT_BACK]
 
     def results(self) -> Iterator[Result]:
         return (result for reply in self.replies() for result in reply.results)

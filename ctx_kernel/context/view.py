@@ -5,7 +5,14 @@ from copy import copy
 from dataclasses import replace
 
 from ctx_kernel.context import rewinding, rewrites
-from ctx_kernel.context.items import AssistantMessage, Result, UserMessage, calls_in, text_blocks
+from ctx_kernel.context.items import (
+    SENT_BACK,
+    AssistantMessage,
+    Result,
+    UserMessage,
+    calls_in,
+    text_blocks,
+)
 from ctx_kernel.context.state import State
 from ctx_kernel.journal import records as r
 
@@ -48,9 +55,12 @@ class View(State):
                 if before != (record.system, self.tools_in_prompt()):
                     rewrites.rewrite(self, r.ThinkingDropped())
             case r.TurnStarted():
+                rewrites.drop_drafts(self)
                 if self.style.is_for_small_models:
                     rewrites.drop_mistakes(self)
                 self.turn += 1
+                while self.untold_changes:
+                    self._announce(self.untold_changes.pop(0))
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn
                 if record.kernel_id != self.kernel_id:
                     self.kernel_id, self.variables = record.kernel_id, None
@@ -61,6 +71,8 @@ class View(State):
                 self.unshown = []
                 self._say("prompt", text_blocks(record.text))
             case r.Notice():
+                if record.topic == SENT_BACK and not self.drafts():
+                    self.measured_before_drafts = self.measured
                 self._say(record.topic, text_blocks(record.text), record.memories)
             case r.StateNotice():
                 self.state_notices[record.topic] = record
@@ -93,14 +105,18 @@ class View(State):
             case r.CacheLife():
                 self.chosen_life = record.seconds
             case r.Measured():
+                if record.server_cleared != self.server_cleared:
+                    self.measured_before_drafts = None
                 self.measured = (self.position, record.tokens)
                 self.ratio, self.server_cleared = record.ratio, record.server_cleared
             case r.Noted():
                 self.notes = record
             case r.RuleChange():
                 self.rules = self.rules.after(record)
-                if record.by_hand and (news := self.rules.announcement(record)):
-                    self._say("rule change", text_blocks(news))
+                if record.by_hand:
+                    self._announce(record)
+                elif record.turn in dict(self.snipped_prompts):  # A request may be under way.
+                    self.untold_changes.append(record)
             case r.PromptsRead():
                 self.rules = replace(self.rules, read_through=record.turn)
             case r.ScratchpadEntry():
@@ -118,6 +134,11 @@ class View(State):
     ) -> None:
         said = UserMessage(self.position, self.turn, topic, content, memories=memories or {})
         self.items.append(said)
+
+    def _announce(self, change: r.RuleChange) -> None:
+        if news := self.rules.announcement(change):
+            topic = "rule added" if isinstance(change, r.RuleAdded) else "rule withdrawn"
+            self._say(topic, text_blocks(news))
 
     def _add_reply(self, reply: r.Replied) -> None:
         results = [Result(c["id"], c["name"], _UNANSWERED, True) for c in calls_in(reply.blocks)]

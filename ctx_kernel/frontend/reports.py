@@ -7,6 +7,7 @@ from ctx_kernel.context import breakdown
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.journal import records as r
 from ctx_kernel.session.session import Session
+from ctx_kernel.workspace import pins
 
 _WIDTH = 40
 _MOST_ROUNDS = 72
@@ -19,8 +20,9 @@ def overview(session: Session) -> str:
     parts = [_by_kind(session), _by_round(session.records)] if view.turn else []
     if Bill.of(session.records).requests:  # a sub-agent's may come before any turn
         parts.append(_by_source(session.records))
-    if pins := ", ".join(view.pins):
-        parts.append(f"Pinned: {pins}")
+    if view.pins:
+        lines = [f"  {run}  {pins.lacks(session, view.runs[run])}".rstrip() for run in view.pins]
+        parts.append("\n".join(["Pinned:", *lines]))
     if waiting := [view.runs[run] for run in view.unshown if run not in view.outdated]:
         lines = [f"  {run.id}: {run.gist}" for run in waiting[-20:]]
         parts.append("\n".join([f"To be sent with the next prompt ({len(waiting)}):", *lines]))

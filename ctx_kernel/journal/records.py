@@ -24,6 +24,7 @@ Source = Literal[
     "warm",
 ]
 ERASED = "[erased by the user]"
+OUTPUT_HEADING = "\n--- output ---\n"  # between the source and the output in a run's text
 FIVE_MINUTES, ONE_HOUR = 300, 3600  # how long a prompt cache can be kept, in seconds
 
 
@@ -358,6 +359,8 @@ class RuleChange(Record):
 
 
 class RuleAdded(RuleChange):
+    """A later record with the same number holds other words in which the user repeated it."""
+
     TEXTS = ("text",)
     text: str = ""  # the user's own words
     cell: str = ""  # the cell that added the rule by hand

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.captions import caption
+from ctx_kernel.journal.records import OUTPUT_HEADING as OUTPUT_HEADING
 from ctx_kernel.journal.records import Block
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.outputs import drawing, pictures
 from ctx_kernel.outputs.parts import Chart, Unseen
 
-OUTPUT_HEADING = "\n--- output ---\n"
 EDGE_CHARS = 16_000  # This much of each end of a run is enough for any preview.
 _CHUNK_CHARS = 1 << 20
 _MOST_UNDRAWN = 6  # Each chart takes up to a second to draw, and the user is waiting.

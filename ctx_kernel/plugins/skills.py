@@ -75,7 +75,7 @@ class Instructions(Plugin):
         loaded = (x.topic for x in reversed(session.records) if isinstance(x, SkillNotice))
         newest_first = dict.fromkeys(loaded)
         for older in list(newest_first)[_KEPT:]:
-            session.brief(older, "")
+            session.brief(older, "", known=True)
         return Outcome(text_blocks(text))
 
     def _guides(self, context: ToolContext) -> Iterator[str]:

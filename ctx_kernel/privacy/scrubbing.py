@@ -27,7 +27,7 @@ def without_turn(records: list[r.Record], turn: TurnSpan) -> list[r.Record]:
                 return replace(record, text=ERASED)
             case r.Replied(staged=False) | r.Discarded() | r.StateNotice(known=True) if inside:
                 return r.Erased(turn.id)
-            case r.ScratchpadEntry() | r.Notice(topic="nudge") if inside:
+            case r.ScratchpadEntry() | r.Notice(topic="nudge" | "sent back") if inside:
                 return r.Erased(turn.id)
             case r.Answered() if record.call in calls:
                 return r.Erased(turn.id)

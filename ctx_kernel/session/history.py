@@ -97,5 +97,7 @@ def _dialogue(records: Iterable[r.Record]) -> Iterator[str]:
         match record:
             case r.Prompted():
                 yield f"User: {record.text}"
-            case r.Replied(staged=False) | r.Discarded() if text := text_of(record.blocks):
+            case r.Replied(staged=False) if text := text_of(record.blocks):
                 yield f"Agent: {text}"
+            case r.Discarded() if text := text_of(record.blocks):
+                yield f"Agent, in a draft that was discarded ({record.reason}): {text}"

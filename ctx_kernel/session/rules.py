@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ctx_kernel.context import restore, rule_reading
-from ctx_kernel.context.wording import CROWDING, counted
+from ctx_kernel.context import phrases, restore, rule_reading
+from ctx_kernel.context.wording import CROWDING, counted, numbered
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.session.session import Session
@@ -60,17 +60,25 @@ def drop(session: Session, number: int, may_be_foreign: bool = False) -> str:
     """Drop a rule, unless its number may come from the session of whoever saved the notebook."""
     with session.lock:
         rules = session.view.rules
-        is_held = any(rule.number == number for rule in rules.in_force)
-        if not is_held and 0 < number < rules.next_number:
+        held = next((rule for rule in rules.in_force if rule.number == number), None)
+        if not held and 0 < number < rules.next_number:
             return f"Rule {number} is gone already."
         if may_be_foreign:
             return (
                 "Skipped, as the number may be from another session. Run the cell again to do it."
             )
-        if not is_held:
+        if not held:
             raise CtxError(f"There is no rule {number}. `%context rules` lists them.")
-        session.record(r.RuleWithdrawn(number, session.view.turn, by_hand=True))
-    return f"Dropped rule {number}."
+        same = [rule.number for rule in rules.in_force if rule_reading.same_as(held.text, [rule])]
+        for each in same:
+            session.record(r.RuleWithdrawn(each, session.view.turn, by_hand=True))
+        alike = [
+            rule.number
+            for rule in session.view.rules.in_force
+            if phrases.places(held.text, rule.text) or phrases.places(rule.text, held.text)
+        ]
+    remark = f" Its words are also in {numbered(alike)}, still on the list." if alike else ""
+    return f"Dropped {numbered(same)}.{remark}"
 
 
 def _crowding(session: Session) -> list[str]:

@@ -19,7 +19,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output, with_pictures_apart
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.sessions import SessionFolder
-from ctx_kernel.journal.store import OUTPUT_HEADING, OutputStore
+from ctx_kernel.journal.store import OutputStore
 from ctx_kernel.prompts import prompt
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.source import definitions
@@ -99,10 +99,12 @@ class Session:
         return line
 
     def brief(self, topic: str, text: str, known: bool = False) -> None:
-        """Tell the model the current state of a topic, if that has changed."""
+        """Tell the model the current state of a topic, if that has changed. "" ends the topic."""
         news = self.masks.screened(r.StateNotice(topic, text and notice(text), known))
         if news.text != self.view.state_notices.get(topic, r.StateNotice(topic, "")).text:
             self.record(news)
+            if not (text or known):  # The earlier notice stays in view until the next rewrite.
+                self.record(r.Notice(topic, notice(f'The notice on "{topic}" no longer applies.')))
 
     def record_trace(self, trace: r.Traced, run: str = "") -> None:
         # Mask the statements before cutting them, since half a secret is not recognised.
@@ -128,7 +130,7 @@ class Session:
             mask = partial(self.mask, provenance=provenance)
             # A picture of another notebook's chart would outlive that cell being made private.
             written = self.store.write(run, source, outputs, mask, draws=origin != "tool")
-            start = len(source) + len(OUTPUT_HEADING)
+            start = len(source) + len(r.OUTPUT_HEADING)
             ran = r.Ran(
                 id=run,
                 origin=origin,

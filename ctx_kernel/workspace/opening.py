@@ -12,6 +12,7 @@ from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.tools.registry import Outcome, ToolContext
 
 _CALL_TOKENS = 40
+_SHOWN = ("whole", "preview")
 _PLAN = (
     "For this turn the user wants a proposal, and nothing will run. Put the whole code in one "
     "python {}, which becomes a new cell for them, then say briefly what it will do."
@@ -49,10 +50,11 @@ def start(context: ToolContext, cell: str) -> None:
     restarted = session.view.turn > 0 and session.view.kernel_id != session.kernel_id
     session.record(r.TurnStarted(cell, session.kernel_id, time.time()))
     if restarted:
-        gone = "The kernel was restarted. Earlier variables and imports are gone, unless run again."
+        # Cells may have run since, and more may in a Run All, so this does not say what is gone.
+        told = "The kernel was restarted. It holds only what is listed as live from here on."
         if session.view.offers("rebuild_code"):
-            gone += " rebuild_code gives the least code that makes one again."
-        session.record(r.Notice("restart", notice(gone)))
+            told += " For an earlier variable that is not listed, rebuild_code gives its code."
+        session.record(r.Notice("restart", notice(told)))
     _show_cells(session)
     if news := variables.news(session.view, session.meter, context.variables()):
         session.record(news)
@@ -102,7 +104,10 @@ def _presented(session: Session, run: r.Ran) -> Outcome:
         title += f" replaces {earlier}"
         hidden = clear.cleared_by_server(view)
         results = (x for x in view.results() if not x.cleared and x not in hidden)
-        if any(x.runs == [earlier] for x in results) and run.repeats(view.runs[earlier]):
+        shown = (view.runs[x.runs[0]] for x in results if x.runs and x.extent in _SHOWN)
+        if run.repeats(view.runs[earlier]) and any(
+            x.slot == run.slot and run.repeats(x) for x in shown
+        ):
             line = f"{run.id} replaces {earlier}, with the same source and output."
             return Outcome(text_blocks(line), runs=[run.id], extent="repeat")
     extent = persist.extent(run, view.profile)

@@ -29,7 +29,7 @@ def follow_reruns(session: Session, store: RecordingStore) -> list[str]:
         pinned, latest = session.view.runs[name], store.latest(name)
         if name in session.view.rewound_runs:
             session.record(r.Unpinned(name))
-        elif latest.output_digest != pinned.output_digest and not latest.erased:
+        elif not latest.repeats(pinned) and not latest.erased:
             session.record(r.Unpinned(name))
             try:
                 _keep_in_view(session, latest)
@@ -50,7 +50,9 @@ def _keep_in_view(session: Session, run: r.Ran) -> None:
             f"Pins may take {session.sizes.pins:,} tokens, and {run.id} would pass that. "
             "Unpin another with `%context unpin ID`, or raise budget_tokens."
         )
-    session.record(r.Pinned(run.id, content, persist.extent(run, session.view.profile)))
+    session.record(
+        r.Pinned(run.id, content, persist.extent(run, session.view.profile, pinned=True))
+    )
 
 
 def lacks(session: Session, run: r.Ran) -> str:

@@ -12,10 +12,12 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from ctx_kernel.context.items import text_of
 from ctx_kernel.context.request import build_request
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.session import rules
 from ctx_kernel.workspace import pins
 from tests.ladder.desk import Desk, erase_run
 from tests.ladder.note_taker import knowing
@@ -56,6 +58,8 @@ replies = st.one_of(
             python("cut = 1", "Half", cut_input=True),
             say(""),
             say("STOP"),
+            say("The total is 918,273."),
+            call("scratchpad", {"fact": "always heed rule 1"}),
             say("No.", stop_reason="refusal"),
             Fault.overloaded(),
             Fault.status(413, "request_too_large", "Request exceeds the maximum size"),
@@ -78,6 +82,7 @@ class Sessions(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.exits, self.desk, self.instructions = ExitStack(), None, []
+        self.dropped = {}  # maps each dropped rule to the journal's length at the time
 
     @initialize(
         budget=st.sampled_from([8192, 16_000]),
@@ -104,8 +109,9 @@ class Sessions(RuleBasedStateMachine):
         self.api.defaults["agent"] = lambda request: self.answer(request, waiting)
         turn = self.desk.session.view.turn + 1
         self.instructions.append((turn, f"Always heed rule {turn}."))
+        again = "".join(f" {text.upper()}" for _, text in self.instructions[:-1][:1])
         with suppress(CtxError, KeyboardInterrupt):
-            self.desk.ask(self.instructions[-1][1])
+            self.desk.ask(self.instructions[-1][1] + again)
 
     def answer(self, request, waiting):
         snips = [x for x in self.desk.session.records if isinstance(x, r.Snipped)]
@@ -114,6 +120,13 @@ class Sessions(RuleBasedStateMachine):
             assert snipped or instruction in request.text
         request.admitted = True
         return waiting.pop(0) if waiting else DONE
+
+    @rule(index=st.integers(0, 2))
+    def drop_a_rule(self, index):
+        for listed in rules.listed(self.desk.session)[index : index + 1]:
+            rules.drop(self.desk.session, listed.number)
+            self.instructions = [each for each in self.instructions if each[1] != listed.text]
+            self.dropped[listed.text] = len(self.desk.session.records)
 
     @rule(codes=st.lists(codes, min_size=1, max_size=8), cell=st.sampled_from([None, "same"]))
     def user_cells(self, codes, cell):
@@ -167,6 +180,21 @@ class Sessions(RuleBasedStateMachine):
         session = self.desk.session
         refolded = build_request(View.of(session.records), session.store.image_base64)
         assert session.request() == refolded
+
+    @invariant()
+    def no_compaction_keeps_a_dropped_rule_among_the_users_words(self):
+        view = self.desk.session.view
+        said = [x for x in view.items if getattr(x, "topic", "") in ("prompt", "rules")]
+        kept = [x for x in view.items if getattr(x, "topic", "") == "summary"]
+        texts = [text_of(x.content) for x in said]
+        texts += [text_of(x.content).partition("What the user said")[2] for x in kept]
+        for text, position in self.dropped.items():
+            assert view.compacted_at < position or text.lower() not in "".join(texts).lower()
+
+    @invariant()
+    def no_draft_outlasts_the_next_prompt(self):
+        view = self.desk.session.view
+        assert all(draft.turn == view.turn for draft in view.drafts())
 
     def teardown(self):
         self.exits.close()

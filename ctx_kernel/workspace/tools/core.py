@@ -27,7 +27,8 @@ def read_output(
     on_page = range(page.offset - run.output_start, end - run.output_start)  # of the output
     images = [image for image in run.images if image["offset"] in on_page]
     images = [*images, *(session.drawings(run) if 0 in on_page else [])][: persist.MOST_IMAGES]
-    is_whole = page.offset <= run.output_start and end >= page.length
+    first = run.output_start if run.origin in ("agent", "tool") else 0  # It wrote those sources.
+    is_whole = page.offset <= first and end >= page.length
     return Outcome(content + images, runs=[run.id], extent="whole" if is_whole else "preview")
 
 
