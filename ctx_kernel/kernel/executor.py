@@ -29,7 +29,7 @@ _DRAIN_SECONDS = 0.02  # what C code and subprocesses write reaches the kernel b
 class Executor:
     def __init__(self, shell: Any, recorder: Recorder) -> None:
         self._shell, self._recorder = shell, recorder
-        self._interrupted = False
+        self._interrupted = self._is_running = False
         self._cell: OwnCell | None = None
 
     def run(self, code: str, cell: OwnCell | None = None) -> tuple[Execution, bool]:
@@ -42,13 +42,17 @@ class Executor:
         ):
             try:
                 try:
-                    with _ending_forks():
-                        self._execute(code)
+                    self._is_running = True
+                    if not self._interrupted:
+                        with _ending_forks():
+                            self._execute(code)
                 finally:
                     self._show_leftovers()
+                self._is_running = False
             except KeyboardInterrupt:
-                self._interrupted = True
+                self._interrupted, self._is_running = True, False
             except BaseException as raised:  # sys.exit() too
+                self._is_running = False
                 error = self._described(raised)
         if error:
             capture.add("error", error)
@@ -136,7 +140,8 @@ class Executor:
 
         def interrupt(*_: object) -> None:
             self._interrupted = True
-            raise KeyboardInterrupt
+            if self._is_running:  # After that, raising would only lose the step's result.
+                raise KeyboardInterrupt
 
         self._interrupted = False
         on_main_thread = threading.current_thread() is threading.main_thread()

@@ -11,7 +11,7 @@ from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import TurnSpan, launched_in, runs_of, turns_in
-from ctx_kernel.kernel import changes
+from ctx_kernel.kernel import changes, interrupts
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.protocol import Kernel
 from ctx_kernel.kernel.snapshots.delta import Delta
@@ -61,7 +61,10 @@ class Rewinder:
         earlier = [x for x in history.deltas if x.turn >= first_play > 0]
         reloaded = set(history.rebound_since(earlier))
 
+        history.turn = turn  # An interrupt may keep `finish` from running.
+
         def finish() -> None:
+            history.turn = 0
             for delta in set(history.deltas) - known:
                 is_ours = delta.cell in ("", cell)
                 delta.turn = turn if is_ours else session.view.turn_of_cell.get(delta.cell, 0)
@@ -78,6 +81,7 @@ class Rewinder:
         self._done = []
 
     def run(self, user: Display, wanted: Rewind) -> None:
+        self._history.turn = 0
         if wanted.undo:
             self._undo(user, wanted.yes)
         else:
@@ -87,13 +91,18 @@ class Rewinder:
             user.tell(warning)
 
     def _rewind(self, user: Display, turns: list[int], yes: bool) -> None:
+        deltas = [delta for delta in self._history.deltas if delta.turn in turns]
+        edits = self._editor.of_turns(turns)
+        if _may_overwrite(user, self._history.changed_since(deltas) + self._typed(edits), yes):
+            with interrupts.deferred():  # Half a rewind would be worse than none.
+                self._take_back(user, turns, deltas, edits)
+
+    def _take_back(
+        self, user: Display, turns: list[int], deltas: list[Delta], edits: list[CellEdit]
+    ) -> None:
         session, history = self._session, self._history
-        deltas = [delta for delta in history.deltas if delta.turn in turns]
         spans = [turn for turn in turns_in(session.records) if turn.number in turns]
         runs = runs_of(session.records, spans)
-        edits = self._editor.of_turns(turns)
-        if not _may_overwrite(user, self._written_since(deltas, runs) + self._typed(edits), yes):
-            return
         inverse, restored, lost = self._kernel.restore(deltas)
         inverse_edits = self._undo_edits(edits, lost)
         history.deltas = [delta for delta in history.deltas if delta not in deltas]
@@ -118,8 +127,12 @@ class Rewinder:
                 "restart. To have a turn again, run its cell with --fresh."
             )
         changed = history.changed_since([done.inverse]) + self._typed(done.inverse_edits)
-        if not _may_overwrite(user, changed, yes):
-            return
+        if _may_overwrite(user, changed, yes):
+            with interrupts.deferred():
+                self._bring_back(user, done)
+
+    def _bring_back(self, user: Display, done: _Undo) -> None:
+        session, history = self._session, self._history
         inverse, restored, lost = self._kernel.restore([done.inverse])
         edits = self._undo_edits(done.inverse_edits, lost)
         self._editor.edits += done.edits
@@ -144,20 +157,6 @@ class Rewinder:
                 f"back. To take back the turn before it, write `%rewind turn-{standing[-1]}`."
             )
         return standing[standing.index(first) if first else -1 :]
-
-    def _written_since(self, deltas: list[Delta], runs: list[str]) -> list[str]:
-        """List the variables that have changed since these deltas.
-
-        A large table is compared only in a sample, so the source of later cells counts too.
-        """
-        writers = self._answers.lineage.writers
-        by_source = (
-            name
-            for name in dict.fromkeys(name for delta in deltas for name in delta.names)
-            if any(x.trace.run in runs for x in writers.get(name, []))
-            and writers[name][-1].trace.run not in ["", *runs]
-        )
-        return list(dict.fromkeys([*self._history.changed_since(deltas), *by_source]))
 
     def _typed(self, edits: list[CellEdit]) -> list[str]:
         return ["a cell that the agent edited"] if self._editor.typed_in_since(edits) else []
@@ -216,6 +215,8 @@ class Rewinder:
         lines = [heading, changes.for_user(restored)]
         if files := [edit.path.name for edit in inverse.files]:
             lines.append(f"Files put back: {', '.join(files)}.")
+        if settings := [each.name for each in inverse.settings]:
+            lines.append(f"Settings put back: {', '.join(settings)}.")
         if edits:
             lines.append(f"{counted(len({edit.id for edit in edits}), 'cell')} put back.")
         lines += [f"Not restored: {name}, because {why}." for name, why in lost.items()]

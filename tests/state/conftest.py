@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from ctx_kernel.kernel.snapshots.stack import Snapshots
@@ -11,7 +13,7 @@ class Steps:
     """A namespace whose steps are watched, with no kernel around it."""
 
     def __init__(self, cap_mb=1024):
-        self.names = {"__name__": "__main__"}
+        self.names, self.error = {"__name__": "__main__"}, None
         self.history = Snapshots(self.names, self._visible, lambda: cap_mb)
         self.cell(
             "import collections, dataclasses, random, numpy as np, pandas as pd, polars as pl"
@@ -23,10 +25,14 @@ class Steps:
     def step(self, code):
         """What it changed, by name."""
         with self.history.watching(code) as changes:
+            deferring = signal.getsignal(signal.SIGINT)
             try:
+                signal.signal(signal.SIGINT, signal.default_int_handler)  # as the executor does
                 self.cell(code)
             except Exception as error:
-                self.error = error
+                self.error = error.with_traceback(None)
+            finally:
+                signal.signal(signal.SIGINT, deferring)
         return {each.name: each.what for each in changes}
 
     def undo(self, count=1):
@@ -34,6 +40,10 @@ class Steps:
         deltas, self.history.deltas = self.history.deltas[-count:], self.history.deltas[:-count]
         inverse, _, lost = self.history.undo(deltas)
         return inverse, lost
+
+    def asks(self):
+        """The names that a rewind of every step would ask about."""
+        return self.history.changed_since(self.history.deltas)
 
     def _visible(self):
         return {name: x for name, x in self.names.items() if not name.startswith("__")}

@@ -176,7 +176,7 @@ def test_what_the_user_did_to_other_columns_stays(steps):
     steps.step("df['a'] *= 100; df['new'] = 1")
     assert steps.history.changed_since(steps.history.deltas) == []
     steps.cell("df['mine'] = 2; df.dropna(inplace=True)")
-    assert steps.history.changed_since(steps.history.deltas) == ["df"]
+    assert steps.asks() == ["df", "alias", "book", "job"]
     steps.undo()
     assert steps.names["df"].a.tolist() == [1, 2, 3] and list(steps.names["df"])[-2:] == [
         "e",
@@ -196,7 +196,9 @@ def test_the_oldest_snapshot_goes_first_and_the_user_is_told():
 
 
 def test_what_cannot_be_restored_is_named(steps):
-    steps.cell("import sqlite3, pathlib; con = sqlite3.connect(':memory:'); numbers = iter([1])")
+    steps.cell(
+        "import sqlite3, pathlib; con = sqlite3.connect(':memory:'); numbers = (n for n in [1])"
+    )
     steps.cell("path, index = pathlib.Path('a'), pd.Index([1])")
     steps.step("con.execute('create table t (a)'); next(numbers), path, index")
     assert steps.undo()[1].keys() == {"con", "numbers"}

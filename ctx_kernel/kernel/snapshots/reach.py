@@ -1,165 +1,110 @@
-"""Find the objects that some code can get at, and how each kind is saved."""
+"""List what a value holds, quickly and without running any code of its own."""
 
-import inspect
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from enum import Enum
-from functools import partial
-from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import FunctionType
 from typing import Any
 
-from ctx_kernel.kernel.snapshots.saved import CONTAINERS, Saved, SavedAttributes, SavedRandom
-from ctx_kernel.kernel.snapshots.tables import TABLES, bytes_in, writable_memory
+from ctx_kernel.kernel.snapshots import tables, words
+from ctx_kernel.kernel.snapshots.kinds import held_by, is_the_users, kind_of
+from ctx_kernel.kernel.snapshots.saved import ABSENT, ATOMS, Saved
 from ctx_kernel.kernel.variables import name_of
 
 Namespace = dict[str, Any]
 
-_MOST_OBJECTS = 100_000  # behind one name; it takes about half a second to save that many
-_ATOMS = {str, int, float, bool, complex, bytes, type(None), ModuleType}
-_RANDOM = ("random.Random", "numpy.Generator", "numpy.RandomState")
-_FIXED_LIBRARIES = ("builtins", "pyarrow", "dask", "pandas", "polars", "numpy", "re", "typing")
-_REACHES_EVERYTHING = {"globals", "locals", "vars", "eval", "exec", "user_ns", "%run", "%reset"}
-_WORD = re.compile(r"%(?:run|reset)\b|[^\W\d]\w*")
+MOST_OBJECTS = 100_000  # behind one name; it takes about a second to save that many
+_DEEPEST_IN_LIBRARIES = 4  # A widget or a figure leads on to most of the process.
 
 
 class TooMany(Exception):
     pass
 
 
+class Search:
+    """Find an object by its id within some variables, or within values that they once had."""
+
+    def __init__(self, namespace: Namespace, earlier: Iterable[tuple[str, Any]] = ()) -> None:
+        self._values = {name: [value] for name, value in namespace.items()}
+        for name, value in earlier:
+            self._values.setdefault(name, []).append(value)
+        self._inside: dict[str, dict[int, Any]] = {}
+        self.known: dict[int, Any] = {}
+
+    def __call__(self, key: int, names: list[str]) -> Any:
+        for name in names:
+            if name not in self._inside:
+                values = self._values.get(name) or [sys.modules.get(name)]
+                self._inside[name] = some_objects_in(values)
+            if key in self._inside[name]:
+                return self._inside[name][key]
+        return self.known.get(key, ABSENT)
+
+
 def saver_of(value: Any) -> type[Saved] | None:
-    try:
-        return _saver_of(value)
-    except Exception:  # its class refuses to be looked at
-        return None
-
-
-def _saver_of(value: Any) -> type[Saved] | None:
-    kind = type(value)
-    if kind in CONTAINERS:
-        return CONTAINERS[kind]
-    if issubclass(kind, type):
-        return SavedAttributes if _is_the_users(value) and not issubclass(value, Enum) else None
-    for base in kind.__mro__:
-        if saver := CONTAINERS.get(base) or TABLES.get(name_of(base)):
-            return saver
-        if name_of(base) in _RANDOM and kind.__name__ != "SystemRandom":
-            return SavedRandom
-    # Any other library's object may stand for something outside, such as a socket or a window.
-    is_plain = (
-        kind is SimpleNamespace or _is_the_users(kind) or hasattr(kind, "__dataclass_fields__")
-    )
-    is_model = any(hasattr(kind, method) for method in ("fit", "predict"))
-    return SavedAttributes if is_plain or is_model else None
-
-
-def is_opaque(value: Any) -> bool:
-    """It can change in ways that we neither see nor undo, like a connection or an open file."""
-    kind = type(value)
-    if saver_of(value) or (callable(value) and not hasattr(kind, "close")):
-        return False
-    is_a_value = kind.__hash__ is not None and any("__eq__" in vars(x) for x in kind.__mro__[:-1])
-    is_fixed = is_a_value or name_of(kind).partition(".")[0] in _FIXED_LIBRARIES
-    return hasattr(kind, "__next__") or not is_fixed
+    """Return how it is saved, if it is data that can change in place."""
+    kind = kind_of(value)
+    is_data = not kind.is_code or (isinstance(value, type) and is_the_users(value))
+    return next(iter(kind.savers), None) if is_data else None
 
 
 def is_table(value: Any) -> bool:
-    return saver_of(value) in TABLES.values()
-
-
-def names_in(code: str, namespace: Namespace) -> list[str]:
-    """Every word counts, since a query or a magic can name a variable inside a string."""
-    words = set(_WORD.findall(code))
-    return list(namespace) if words & _REACHES_EVERYTHING else [x for x in namespace if x in words]
+    return kind_of(value).is_table
 
 
 def changeable_by(code: str, namespace: Namespace) -> set[int]:
     """The ids of the objects that it may have changed in place."""
     reached: dict[int, Any] = {}
-    for name in namespace.keys() & _WORD.findall(code):
-        try:
-            reached |= objects_in(namespace[name], namespace)
-        except TooMany:
-            reached[id(namespace[name])] = namespace[name]
-    return {key for key, x in reached.items() if not issubclass(type(x), FunctionType | type)}
-
-
-def views_of(objects: Iterable[Any], namespace: Namespace) -> list[str]:
-    """The names of arrays and tables that share their memory with one of these."""
-    memory = set[int]().union(*map(writable_memory, filter(is_table, objects)))
-    tables = (name for name, value in namespace.items() if memory and is_table(value))
-    return [name for name in tables if memory & writable_memory(namespace[name])]
+    for name in namespace.keys() & words.in_source(code).names:
+        reached |= some_objects_in(namespace[name], namespace)
+    return {key for key, each in reached.items() if not kind_of(each).is_code}
 
 
 def objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:
     """It and all that it holds. With the `namespace`, also what the user's functions can reach."""
-    found, waiting = dict[int, Any](), [value]
-    while waiting:
-        if type(each := waiting.pop()) in _ATOMS or id(each) in found:
-            continue
-        found[id(each)] = each
-        with suppress(Exception):  # a half-built object
-            members = list(_members(each, namespace))
-            if not set(map(type, members)) <= _ATOMS:
-                waiting += members
-        if len(found) > _MOST_OBJECTS:
-            raise TooMany
+    if len(found := some_objects_in(value, namespace)) > MOST_OBJECTS:
+        raise TooMany
     return found
 
 
-def bytes_behind(value: Any) -> int:
-    """An estimate, from the first members of a long container."""
-    seen, size, waiting = set[int](), 0.0, [(value, 1.0)]
-    while waiting and len(seen) < _MOST_OBJECTS:
+def some_objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:
+    """Stop at the limit, where `objects_in` raises. The nearest objects come first."""
+    found, waiting = dict[int, Any](), [] if type(value) in ATOMS else [(value, 0)]
+    for each, depth in waiting:
+        if id(each) in found:
+            continue
+        found[id(each)], kind = each, kind_of(each)
+        if len(found) > MOST_OBJECTS:
+            break
+        if (depth := depth + kind.is_library) <= _DEEPEST_IN_LIBRARIES:
+            with suppress(Exception):  # a half-built object
+                waiting += [(x, depth) for x in held_by(each, kind)[: MOST_OBJECTS + 1]]
+        if namespace and type(each) is FunctionType and each.__module__ == "__main__":
+            read = (namespace[x] for x in words.in_code(each.__code__).names & namespace.keys())
+            waiting += [(x, depth) for x in read if type(x) not in ATOMS]
+    return found
+
+
+def bytes_behind(values: Iterable[Any]) -> int:
+    """An estimate, from a sample of the members of each long container."""
+    seen, size, waiting = set[int](), 0.0, list(_sampled(list(values), 1.0))
+    while waiting and len(seen) < MOST_OBJECTS:
         each, weight = waiting.pop()
-        if id(each) in seen or issubclass(type(each), type | ModuleType | FunctionType):
+        if id(each) in seen or (kind := kind_of(each)).is_code:
             continue
         seen.add(id(each))
         with suppress(Exception):
-            if is_table(each):
-                size += weight * bytes_in(each)
+            if kind.is_table:
+                size += weight * tables.bytes_in(each)
             elif name_of(type(each)).startswith("pyarrow."):
                 size += weight * each.nbytes
-            elif members := list(_members(each, None)):
-                size += weight * sys.getsizeof(each)
-                sample = members[:: len(members) // 100 + 1]
-                waiting += [(x, weight * len(members) / len(sample)) for x in sample]
-            elif type(each) in _ATOMS:
-                size += weight * sys.getsizeof(each)
+            else:
+                size += weight * (object.__sizeof__ if kind.is_library else sys.getsizeof)(each)
+                members = [x for saver in kind.savers for x in saver.members(each)]
+                waiting += _sampled(members or held_by(each, kind), weight)
     return int(size)
 
 
-def _members(value: Any, namespace: Namespace | None) -> Iterator[Any]:
-    kind = type(value)
-    if saver := saver_of(value):
-        yield from saver.members(value)
-    if issubclass(kind, tuple | frozenset):
-        yield from value
-    elif namespace is None:
-        return
-    elif kind is FunctionType and value.__globals__.get("__name__") == "__main__":
-        yield from (namespace[name] for name in names_in(_words(value.__code__), namespace))
-        yield from [value.__defaults__, value.__kwdefaults__]
-        yield from (cell.cell_contents for cell in value.__closure__ or ())
-    elif kind is MethodType:
-        yield from [value.__self__, value.__func__]
-    elif kind is partial:
-        yield from [value.func, value.args, value.keywords]
-    elif issubclass(kind, type):  # its special methods are not among its saved attributes
-        yield from [*vars(value).values(), *value.__bases__] if _is_the_users(value) else ()
-    elif kind is property:
-        yield from [value.fget, value.fset]
-    elif callable(value) or kind is classmethod:
-        yield inspect.getattr_static(value, "__wrapped__", None)
-        yield getattr(value, "__func__", None) if kind in (classmethod, staticmethod) else None
-        yield value.__self__ if kind is BuiltinMethodType else None
-
-
-def _words(code: CodeType) -> str:
-    inner = (_words(each) for each in code.co_consts if isinstance(each, CodeType))
-    return " ".join([*code.co_names, *inner])
-
-
-def _is_the_users(kind: type) -> bool:
-    return vars(kind).get("__module__") == "__main__"
+def _sampled(members: list[Any], weight: float) -> Iterator[tuple[Any, float]]:
+    sample = members[:: len(members) // 100 * 2 + 1]  # An odd stride meets both keys and values.
+    return ((each, weight * len(members) / len(sample)) for each in sample)

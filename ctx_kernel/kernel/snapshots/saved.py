@@ -1,24 +1,26 @@
-"""The contents of one object, one level deep. What it holds is saved separately."""
+"""Save one side of an object, such as its items or its attributes, one level deep."""
 
 import operator
-import pickle
 import sys
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections import OrderedDict, deque
+from collections.abc import Iterable
 from contextlib import suppress
-from types import MemberDescriptorType
+from functools import cached_property, lru_cache
+from itertools import chain
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-
-class Unrestorable(Exception):
-    """The object has changed too much since it was saved."""
+ABSENT: Any = object()
+ATOMS = {str, int, float, bool, complex, bytes, type(None)}
+_FUNCTION_FIELDS = ("__code__", "__defaults__", "__kwdefaults__")
 
 
 class Saved(ABC):
     """It does not hold the object itself, so that the object can still be freed."""
 
-    size = 0  # bytes that only it keeps alive
+    size = 0  # the bytes that it has copied
+    items: list[Any] = []  # noqa: RUF012 The objects that it refers to. It is replaced, not edited.
 
     @abstractmethod
     def __init__(self, value: Any) -> None: ...
@@ -26,15 +28,12 @@ class Saved(ABC):
     @classmethod
     def cost(cls, value: Any) -> int:
         """The bytes that saving it would copy."""
-        return sys.getsizeof(value)
+        return 0
 
     @classmethod
     def members(cls, value: Any) -> Iterable[Any]:
+        """The objects in it, which are saved separately."""
         return ()
-
-    @classmethod
-    def witness(cls, value: Any) -> "Saved":
-        return Witness(value, lambda each: hash(tuple(map(id, cls.members(each)))))
 
     @abstractmethod
     def matches(self, value: Any) -> bool: ...
@@ -42,9 +41,9 @@ class Saved(ABC):
     @abstractmethod
     def put_back(self, value: Any) -> None: ...
 
-    def held(self) -> Iterable[Any]:
-        """The members that it had."""
-        return ()
+    def is_back(self, value: Any) -> bool:
+        """Check the result of `put_back`, once all the other objects have been put back too."""
+        return self.matches(value)
 
     def difference(self, value: Any) -> str:
         return "changed in place"
@@ -53,142 +52,178 @@ class Saved(ABC):
         """Then all that was read from the object still holds."""
         return False
 
+    def written_arrays(self, value: Any) -> list[Any]:
+        """The arrays that were written into. Other variables may share their memory."""
+        return []
+
     def trim(self, value: Any) -> None:  # noqa: B027
         """Let go of what the object still has."""
 
+    def bytes_apart_from(self, value: Any) -> int:
+        """The bytes that only this keeps alive, given the object as it is now."""
+        return self.size
 
-class Witness(Saved):
-    """Enough to notice a change, and too little to undo it."""
 
-    def __init__(self, value: Any, digest: Callable[[Any], int]) -> None:
-        self._digest_of, self._digest = digest, digest(value)
+class SavedList(Saved):
+    """It calls the methods of the built-in type, since those of a subclass may do more."""
+
+    def __init__(self, value: Any) -> None:
+        self.items = self.members(value)
+        self.size = sys.getsizeof(self.items)
+
+    @classmethod
+    def cost(cls, value: Any) -> int:
+        return 8 * int(_base_of(value).__len__(value))
+
+    @classmethod
+    def members(cls, value: Any) -> list[Any]:
+        return list(_base_of(value).__iter__(value))
 
     def matches(self, value: Any) -> bool:
-        return self._digest_of(value) == self._digest
+        return are_identical(self.items, self.members(value))
 
     def put_back(self, value: Any) -> None:
-        raise Unrestorable("it was not saved")
+        _base_of(value).clear(value)
+        _base_of(value).extend(value, self.items)
+
+    def difference(self, value: Any) -> str:
+        then, now = self._length(), _base_of(value).__len__(value)
+        return "items changed" if then == now else f"{then:,} → {now:,} items"
+
+    def _length(self) -> int:
+        return len(self.items)
 
 
-class SavedSequence(Saved):
+class SavedSet(SavedList):
+    def matches(self, value: Any) -> bool:
+        return set(map(id, self.items)) == set(map(id, self.members(value)))
+
+    def put_back(self, value: Any) -> None:
+        set.clear(value)
+        set.update(value, self.items)
+
+
+class SavedDict(SavedList):
+    @classmethod
+    def cost(cls, value: Any) -> int:
+        return 16 * dict.__len__(value)
+
+    @classmethod
+    def members(cls, value: Any) -> list[Any]:
+        return list(chain.from_iterable(_base_of(value).items(value)))
+
+    def put_back(self, value: Any) -> None:
+        base = _base_of(value)
+        base.clear(value)
+        for key, item in _paired(self.items).items():
+            base.__setitem__(value, key, item)
+
+    def _length(self) -> int:
+        return len(self.items) // 2
+
+
+class SavedBytes(Saved):
     def __init__(self, value: Any) -> None:
-        self._items = self._items_of(value)
-        self._length, self.size = len(value), sys.getsizeof(self._items)
+        self._copy, self.size = value[:], self.cost(value)
+
+    @classmethod
+    def cost(cls, value: Any) -> int:
+        return sys.getsizeof(value)
+
+    def matches(self, value: Any) -> bool:
+        return memoryview(value).cast("B") == memoryview(self._copy).cast("B")
+
+    def put_back(self, value: Any) -> None:
+        value[:] = self._copy
+
+
+class SavedCell(Saved):
+    """A variable that a closure holds."""
+
+    def __init__(self, value: Any) -> None:
+        self.items = self.members(value)
+
+    @classmethod
+    def members(cls, value: Any) -> list[Any]:
+        try:
+            return [value.cell_contents]
+        except ValueError:  # It has no value yet.
+            return []
+
+    def matches(self, value: Any) -> bool:
+        return are_identical(self.items, self.members(value))
+
+    def put_back(self, value: Any) -> None:
+        if self.items:
+            value.cell_contents = self.items[0]
+        else:
+            del value.cell_contents
+
+
+class SavedAttributes(Saved):
+    def __init__(self, value: Any) -> None:
+        self.items = list(chain.from_iterable(self.of(value).items()))
+        self.size = sys.getsizeof(self.items)
+
+    @classmethod
+    def of(cls, value: Any) -> dict[str, Any]:
+        kind: Any = type(value)
+        if issubclass(kind, type | ModuleType):  # Python adds special names to these by itself.
+            every = dict(vars(value)).items()
+            return {x: item for x, item in every if x[:2] != "__" or type(item) is FunctionType}
+        found = dict(_dict_of(value))
+        for name, slot in _slots_of(kind).items():
+            with suppress(AttributeError):
+                found[name] = slot.__get__(value)
+        return found | {"__class__": kind}
 
     @classmethod
     def members(cls, value: Any) -> Iterable[Any]:
-        return cls._items_of(value)
-
-    @staticmethod
-    def _items_of(value: Any) -> list[Any]:
-        return list(value)
+        return cls.of(value).values()
 
     def matches(self, value: Any) -> bool:
-        now = self._items_of(value)
-        return len(now) == len(self._items) and all(map(operator.is_, now, self._items))
+        return not self._changed(value)
 
     def put_back(self, value: Any) -> None:
-        value.clear()
-        value.extend(self._items)
-
-    def held(self) -> Iterable[Any]:
-        return self._items
+        """Go past any `__setattr__` of its own, which may refuse or do more."""
+        kind: Any = type(value)
+        base: Any = type if issubclass(kind, type) else object
+        then, slots = _paired(self.items), _slots_of(kind)
+        for name in self._changed(value):
+            if base is object and name != "__class__" and name not in slots:
+                _dict_of(value)[name] = then.get(name)
+                if name not in then:
+                    del _dict_of(value)[name]
+            elif name in then:
+                base.__setattr__(value, name, then[name])
+            else:
+                base.__delattr__(value, name)
 
     def difference(self, value: Any) -> str:
-        if len(value) == self._length:
-            return "items changed"
-        return f"{self._length:,} → {len(value):,} items"
-
-
-class SavedSet(SavedSequence):
-    @classmethod
-    def witness(cls, value: Any) -> Saved:
-        return Witness(value, lambda each: hash(frozenset(each)))
-
-    def matches(self, value: Any) -> bool:
-        return bool(value == set(self._items))
-
-    def put_back(self, value: Any) -> None:
-        value.clear()
-        value.update(self._items)
-
-
-class SavedDict(SavedSequence):
-    @staticmethod
-    def _items_of(value: Any) -> list[Any]:
-        return [*value.keys(), *value.values()]
-
-    def put_back(self, value: Any) -> None:
-        value.clear()
-        # Not `update`, which counts the pairs if this is a Counter.
-        for key, item in zip(self._items, self._items[self._length :], strict=False):
-            value[key] = item
-
-
-class SavedAttributes(SavedDict):
-    """For the user's own classes and their instances, and for models."""
-
-    def __init__(self, value: Any) -> None:
-        super().__init__(_attributes(value))
-
-    @classmethod
-    def members(cls, value: Any) -> Iterable[Any]:
-        return [*_attributes(value).values(), type(value)]
-
-    def matches(self, value: Any) -> bool:
-        return super().matches(_attributes(value))
-
-    def put_back(self, value: Any) -> None:
-        # Past any `__setattr__` of its own, which may refuse or do more.
-        base: Any = type if isinstance(value, type) else object
-        then, now = dict[str, Any](), _attributes(value)
-        super().put_back(then)
-        for name in now.keys() - then.keys():
-            base.__delattr__(value, name)
-        for name, item in then.items():
-            if name not in now or now[name] is not item:
-                base.__setattr__(value, name, item)
-
-    def difference(self, value: Any) -> str:
-        then, now = dict[str, Any](), _attributes(value)
-        super().put_back(then)
-        names = [x for x in then | now if then.get(x, then) is not now.get(x, then)]
+        names = self._changed(value)
         if hasattr(type(value), "fit") and any(name.endswith("_") for name in names):
             return "fitted"
-        return f"changed {listed(names)}"
+        return f"changed {listed(name.strip('_') for name in names)}"
+
+    def only_filled_caches(self, value: Any, is_pickled_alike: bool) -> bool:
+        """Say whether it changed as a library's object does when it is merely read."""
+        then, kind = _paired(self.items), type(value)
+        return all(
+            is_cache(kind, name) or (name[0] == "_" and (is_pickled_alike or name not in then))
+            for name in self._changed(value)
+        )
+
+    def _changed(self, value: Any) -> list[str]:
+        then, now = _paired(self.items), self.of(value)
+        return [x for x in then | now if then.get(x, ABSENT) is not now.get(x, ABSENT)]
 
 
-class SavedRandom(Saved):
-    """Without it, a draw after a rewind would differ from the one that Run All makes."""
-
-    def __init__(self, value: Any) -> None:
-        self._state = self._state_of(value)
-
-    @classmethod
-    def witness(cls, value: Any) -> Saved:
-        return cls(value)
-
-    @staticmethod
-    def _state_of(value: Any) -> Any:
-        return getattr(value, "bit_generator", value).__getstate__()
-
-    def matches(self, value: Any) -> bool:
-        return pickle.dumps(self._state_of(value)) == pickle.dumps(self._state)
-
-    def put_back(self, value: Any) -> None:
-        getattr(value, "bit_generator", value).__setstate__(self._state)
-
-    def difference(self, value: Any) -> str:
-        return "drawn from"
+def are_identical(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
-CONTAINERS: dict[type, type[Saved]] = {
-    list: SavedSequence,
-    deque: SavedSequence,
-    bytearray: SavedSequence,
-    set: SavedSet,
-    dict: SavedDict,
-}
+def is_cache(kind: type, name: str) -> bool:
+    return name == "_cache" or isinstance(getattr(kind, name, None), cached_property)
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:
@@ -197,13 +232,32 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(shown[:most]) + more
 
 
-def _attributes(value: Any) -> dict[str, Any]:
-    if isinstance(value, type):
-        return {name: x for name, x in vars(value).items() if not name.startswith("__")}
-    found = dict(object.__getattribute__(value, "__dict__")) if type(value).__dictoffset__ else {}
-    for kind in type(value).__mro__:
-        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
-            if isinstance(slot, MemberDescriptorType):
-                with suppress(AttributeError):
-                    found[name] = slot.__get__(value)
+def _base_of(value: Any) -> Any:
+    if (kind := type(value)) is dict or kind is list:
+        return kind
+    return next(x for x in (OrderedDict, dict, list, set, deque) if issubclass(kind, x))
+
+
+def _paired(items: list[Any]) -> dict[Any, Any]:
+    return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def _dict_of(value: Any) -> dict[str, Any]:
+    try:
+        found: dict[str, Any] = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
     return found
+
+
+@lru_cache(maxsize=1000)
+def _slots_of(kind: Any) -> dict[str, Any]:
+    if kind is FunctionType:
+        return {name: vars(kind)[name] for name in _FUNCTION_FIELDS}
+    return {
+        name: slot
+        for base in reversed(kind.__mro__)  # A subclass may declare the same slot again.
+        if "__slots__" in vars(base)
+        for name, slot in vars(base).items()
+        if isinstance(slot, MemberDescriptorType)
+    }

@@ -1,19 +1,36 @@
 """The deltas of the agent's steps, oldest first, and putting them back."""
 
 import copy
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
-from ctx_kernel.kernel.snapshots.delta import ABSENT, Delta, FileEdit, Snapshot
+from ctx_kernel.kernel.snapshots import reach, undoing
+from ctx_kernel.kernel.snapshots.delta import REPLACED, Delta, FileEdit
+from ctx_kernel.kernel.snapshots.pickled import quietly, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
-from ctx_kernel.kernel.snapshots.saved import Unrestorable, listed
+from ctx_kernel.kernel.snapshots.saved import ABSENT, listed
+from ctx_kernel.kernel.snapshots.snapshot import Snapshot, TakeRoom
+from ctx_kernel.kernel.snapshots.witness import Witness
+from ctx_kernel.python import dataflow
 
-_DELETED = "it has been deleted or replaced since"
 _DROPPED = "its snapshot was dropped to stay under snapshot_mb"
+
+
+class _Left:
+    """A variable as the agent left it."""
+
+    def __init__(self, value: Any) -> None:
+        self.key, self.witness = id(value), Witness(value, shares_tables=True)
+        self.parts = frozenset(reach.some_objects_in(value))
+
+    def matches(self, value: Any) -> bool:
+        return id(value) == self.key and self.witness.matches(value)
 
 
 class Snapshots:
@@ -23,32 +40,38 @@ class Snapshots:
         """`visible` gives the namespace without IPython's own names."""
         self._namespace, self._visible, self._cap_mb = namespace, visible, cap_mb
         self.deltas: list[Delta] = []
+        self.turn = 0  # the one that is under way, which new deltas belong to
         self.dropped: list[str] = []  # the names that lost a snapshot, until the user is told
         self._mutated: set[str] = set()  # the names that lead to objects in the deltas
+        self._left: dict[str, _Left] = {}
+        self._large: set[str] = set()  # those of them whose witness shares a large table
 
     @contextmanager
     def watching(self, code: str) -> Iterator[list[VariableChange]]:
-        """The list is filled as the block ends."""
-        snapshot, changes = Snapshot(self._visible(), self._cap), list[VariableChange]()
-        snapshot.save_reach_of(code)
-        try:
-            yield changes
-        finally:
-            delta, changes[:] = snapshot.compare(self._visible())
-            self.add(delta)
+        """The list is filled as the block ends. Interrupts wait, unless the block takes them."""
+        changes = list[VariableChange]()
+        with interrupts.deferred() as interrupt:
+            snapshot = self._saved_for(code)
+            if interrupt.take():
+                raise KeyboardInterrupt
+            try:
+                yield changes
+            finally:
+                delta, changes[:] = self._compared(snapshot)
+                del snapshot
+                self.add(delta)
 
     def add(self, delta: Delta) -> None:
+        delta.turn = delta.turn or self.turn
         self.deltas.append(delta)
         self._mutated.update(name for each in delta.mutations for name in each.names)
         # One that can never fit must not push the others out first.
-        candidates = [delta] if delta.size > self._cap else self.deltas
-        for each in (x for x in candidates if x.size):
-            if self.size <= self._cap:
-                break
-            self.dropped += each.drop_copies(_DROPPED)
+        if delta.size > self._cap:
+            self.dropped += delta.drop_copies(_DROPPED)
+        self._shrink_to(self._cap)
 
     def note_file(self, path: Path, old: bytes | None) -> None:
-        self.add(Delta(files=[FileEdit(path, old, _content(path))]))
+        self.add(Delta(files=[FileEdit(path, old, undoing.content_of(path))]))
 
     @property
     def size(self) -> int:
@@ -58,31 +81,38 @@ class Snapshots:
         """The names that no longer stand for the objects that these deltas left them."""
         left: dict[str, int] = {}
         for delta in deltas:
-            left |= {name: id(x.target()) for x in delta.mutations for name in x.own_names}
+            left |= {name: x.key for x in delta.mutations for name in x.own_names}
             left |= {x.name: x.new_id for x in delta.rebindings}
         return [name for name, key in left.items() if id(self._namespace.get(name, ABSENT)) != key]
 
     def changed_since(self, deltas: list[Delta]) -> list[str]:
-        """What is no longer as these deltas left it."""
-        objects = {id(x.target()): x for delta in deltas for x in delta.mutations}
-        files = {x.path: x for delta in deltas for x in delta.files}
-        names = self.rebound_since(deltas)
-        for each in objects.values():
-            if each.target() is not ABSENT and not each.after.matches(each.target()):
-                names += each.names[:1]
-        names += [path.name for path, edit in files.items() if _content(path) != edit.new]
+        """List what undoing these deltas would overwrite, though they did not do it."""
+        with quietly():
+            self._note_edits({name for delta in deltas for name in delta.names})
+        names = [name for delta in deltas for name in delta.names if name in delta.edited]
+        settings = {x.name: x for delta in deltas for x in delta.settings}
+        names += [name for name, change in settings.items() if not change.is_as_left()]
+        files: dict[Path, bytes | None] = {}
+        for edit in (x for delta in deltas for x in delta.files):
+            names += [edit.path.name] if files.get(edit.path, edit.old) != edit.old else []
+            files[edit.path] = edit.new
+        names += [path.name for path, new in files.items() if undoing.content_of(path) != new]
         return list(dict.fromkeys(names))
 
-    def undo(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
+    def undo(
+        self, deltas: list[Delta], held: Iterable[dict[int, Any]] = ()
+    ) -> tuple[Delta, list[VariableChange], dict[str, str]]:
         """Returns a delta that undoes this again, what changed, and what was not restored."""
-        snapshot = Snapshot(self._visible(), room=1 << 62)
-        snapshot.save(each.target() for delta in deltas for each in delta.mutations)
-        files = {edit.path: _content(edit.path) for delta in deltas for edit in delta.files}
-        lost: dict[str, str] = {}
-        for delta in reversed(deltas):
-            lost |= delta.lost | self._put_back(delta)
-        inverse, changes = snapshot.compare(self._visible())
-        inverse.files = [FileEdit(path, old, _content(path)) for path, old in files.items()]
+        with interrupts.deferred(), quietly():
+            names = list(dict.fromkeys(name for delta in deltas for name in delta.names))
+            self._note_edits(names, deltas)
+            undo = undoing.Undo(deltas, self._namespace, held)
+            snapshot = Snapshot(self._visible(), lambda *_: True)
+            snapshot.save_before_undoing(undo.targets(), names, undo.writes_into_tables)
+            lost, files = undo.run()
+            del undo  # It holds the objects that it found.
+            inverse, changes = self._compared(snapshot)
+            inverse.files = files
         made = {x.name for delta in deltas for x in delta.rebindings if x.old is ABSENT}
         gone = made - self._namespace.keys()
         return inverse, changes, {name: why for name, why in lost.items() if name not in gone}
@@ -95,31 +125,40 @@ class Snapshots:
                 f"Steps in this kernel have changed {name} {len(changing)} times, and what the "
                 "user's own cells change is not kept. rebuild_code gives the code that made it."
             )
-        deltas = [Delta(x.rebindings, x.mutations) for x in self.deltas[changing[-back] :]]
-        if why := next(
-            (x.lost[name] for x in self.deltas[changing[-back] :] if name in x.lost), ""
-        ):
+        since = self.deltas[changing[-back] :]
+        if why := next((x.lost[name] for x in since if name in x.lost), ""):
             raise CtxError(f"That version of {name} is gone: {why}.")
-        inverse, _, lost = self.undo(deltas)
-        try:
-            if name in lost or name not in self._namespace:
-                raise CtxError(f"{name} cannot be had: {lost.get(name, 'it did not exist yet')}.")
-            return copy.deepcopy(self._namespace[name])
-        finally:
-            self._put_back(inverse)
+        deltas = [Delta(x.rebindings, x.mutations, edited=x.edited) for x in since]
+        # The present goes out of sight for a moment, which must not close its connections.
+        held = [reach.some_objects_in(self._value_of(x)) for each in deltas for x in each.names]
+        with interrupts.deferred():
+            inverse, _, lost = self.undo(deltas)
+            try:
+                if name in lost or name not in self._namespace:
+                    why = lost.get(name, "it did not exist yet")
+                    raise CtxError(f"{name} cannot be had: {why}.")
+                return copy.deepcopy(self._namespace[name])
+            finally:
+                self.undo([inverse], held)
 
     def release_deleted(self) -> None:
-        """A list or a dict cannot be held weakly, so we let go of one that the user has deleted."""
+        """Let go of what the user's cell has deleted or replaced. That must cost a cell little."""
+        large = ((name, self._left.get(name)) for name in self._large)
+        if moved := [x for x, left in large if not left or self._has_moved(x, left)]:
+            self._note_edits(moved)
+            self._large.difference_update(moved)
+            self._shrink_to(self._cap)
         if self._mutated <= self._namespace.keys():
-            return  # as after nearly every cell, which must not pay for a long history
+            return
         names = self._namespace.keys() | {
             x.name for delta in self.deltas for x in delta.rebindings if x.old is not ABSENT
         }
         for delta in self.deltas:
-            for each in [x for x in delta.mutations if x.names and names.isdisjoint(x.names)]:
-                delta.lost |= dict.fromkeys(each.names, _DELETED)
-                delta.mutations = [x for x in delta.mutations if x is not each]
-        self._mutated = {name for x in self.deltas for each in x.mutations for name in each.names}
+            for each in delta.mutations:
+                if not any(name in names or name in sys.modules for name in each.names):
+                    delta.lost |= dict.fromkeys(each.names, REPLACED)
+                    each.forget()
+        self._mutated &= self._namespace.keys()
 
     def take_warning(self) -> str:
         names, self.dropped = list(dict.fromkeys(self.dropped)), []
@@ -134,35 +173,68 @@ class Snapshots:
     def _cap(self) -> int:
         return self._cap_mb() << 20
 
-    def _put_back(self, delta: Delta) -> dict[str, str]:
-        lost: dict[str, str] = {}
-        for mutation in delta.mutations:
+    def _saved_for(self, code: str) -> Snapshot:
+        with quietly():
+            snapshot = Snapshot(self._visible(), self._room())
+            snapshot.save_reach_of(code, dataflow.flow_of(code).writes)
+            self._note_edits(
+                name
+                for name, left in self._left.items()
+                if name in snapshot.graph.roots or not left.parts.isdisjoint(snapshot.watched)
+            )
+        return snapshot
+
+    def _room(self) -> TakeRoom:
+        """Count a step's copies against the cap before they are made."""
+        held, taken = self.size, 0
+
+        def take(cost: int, is_expected: bool) -> bool:
+            nonlocal held, taken
+            if held + taken + cost > self._cap:
+                # Merely reading a large array must not cost the earlier steps their snapshots.
+                is_worth_it = is_expected or cost <= self._cap // 16
+                if taken + cost > self._cap or not is_worth_it:
+                    return False
+                held = self._shrink_to(self._cap - taken - cost)
+            taken += cost
+            return True
+
+        return take
+
+    def _shrink_to(self, most: int) -> int:
+        sizes = [delta.size for delta in self.deltas]
+        total = sum(sizes)
+        for delta, size in zip(self.deltas, sizes, strict=True):
+            if size and total > most:
+                self.dropped += delta.drop_copies(_DROPPED)
+                total -= size
+        return total
+
+    def _compared(self, snapshot: Snapshot) -> tuple[Delta, list[VariableChange]]:
+        with quietly():
             try:
-                if mutation.target() is ABSENT:
-                    raise Unrestorable(_DELETED)
-                mutation.before.put_back(mutation.target())
-                self._namespace.update(dict.fromkeys(mutation.own_names, mutation.target()))
-            except Exception as error:  # the rest can still be restored
-                lost |= dict.fromkeys(mutation.names, str(error))
-        for each in delta.rebindings:
-            if each.old is ABSENT:
-                self._namespace.pop(each.name, None)
-            else:
-                self._namespace[each.name] = each.old
-        for edit in delta.files:
-            try:
-                _write(edit.path, edit.old)
-            except OSError as error:
-                lost[edit.path.name] = str(error)
-        return lost
+                delta, changes = snapshot.compare(self._visible())
+            except BaseException:  # Memory ran out, say, or the user insisted on an interrupt.
+                delta = snapshot.give_up(self._visible())
+                changes = [VariableChange(x, "changed", "could not be checked") for x in delta.lost]
+            for name in delta.names:
+                self._left[name] = left = _Left(self._value_of(name))
+                self._large.update([name] if left.witness.has_tables else [])
+        return delta, changes
 
+    def _note_edits(self, names: Iterable[str], also: Iterable[Delta] = ()) -> None:
+        """Mark the deltas whose variables someone else has changed since the agent last did."""
+        known = [name for name in names if name in self._left]
+        edited = {name for name in known if not self._left[name].matches(self._value_of(name))}
+        for name in edited:
+            del self._left[name]
+        for delta in [*self.deltas, *also] if edited else ():
+            delta.edited |= edited.intersection(delta.names)
 
-def _content(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+    def _has_moved(self, name: str, left: _Left) -> bool:
+        with surviving():
+            return id(self._value_of(name)) != left.key or left.witness.is_left_behind
+        return True
 
-
-def _write(path: Path, content: bytes | None) -> None:
-    if content is None:
-        path.unlink(missing_ok=True)
-    else:
-        path.write_bytes(content)
+    def _value_of(self, name: str) -> Any:
+        return self._namespace.get(name, sys.modules.get(name, ABSENT))

@@ -1,182 +1,187 @@
-"""Save arrays and tables. pandas 3 and Polars copy on write, so saving theirs copies nothing.
+"""Save tables. pandas 3 and Polars copy on write, so saving a large one copies nothing.
 
 These libraries are the user's, so none is imported here until one of its objects has been met.
 """
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from ctx_kernel.kernel.snapshots.saved import Saved, Unrestorable, Witness, listed
+from ctx_kernel.kernel.snapshots import arrays, columns
+from ctx_kernel.kernel.snapshots.columns import columns_of
+from ctx_kernel.kernel.snapshots.saved import Saved, SavedAttributes
 
+SMALL_BYTES = 8 << 20  # Copying or digesting this much takes a few milliseconds.
 _SAMPLED_VALUES = 100_000
+_PANDAS_OWN = ("_mgr", "_flags", "_item_cache", "_is_copy", "_cacher")
 
 
-class SavedArray(Saved):
-    def __init__(self, value: Any) -> None:
-        self._copy, self.size = value.copy(), value.nbytes
+class SavedTableAttributes(SavedAttributes):
+    """Such as `attrs`, a series' name, or which column is the geometry."""
 
     @classmethod
-    def cost(cls, value: Any) -> int:
-        return int(value.nbytes)
+    def of(cls, value: Any) -> dict[str, Any]:
+        # pandas 2 keeps an accessor, such as `.str`, under the name that the class has for it.
+        return {
+            name: item
+            for name, item in super().of(value).items()
+            if name not in _PANDAS_OWN and (name[0] == "_" or name not in dir(type(value)))
+        }
+
+
+class SavedPandas(Saved):
+    """A frame or a series that shares its columns with the original, until either is written."""
+
+    def __init__(self, value: Any) -> None:
+        self._shared = self._old = _shallow_copy(value)
+        self._allows_duplicates = value.flags.allows_duplicate_labels
+        self.overwritten: list[int] = []  # the places of columns whose own memory was written
+        self._merging: _Merging | None = None
+        self._was_merged = False
 
     @classmethod
     def members(cls, value: Any) -> Iterable[Any]:
-        return value.flat if value.dtype == object else ()
-
-    @classmethod
-    def witness(cls, value: Any) -> Saved:
-        return Witness(value, sample_digest)
+        blocks = (block.values for block in value._mgr.blocks)
+        return (item for x in blocks if arrays.is_array(x) for item in arrays.SavedArray.members(x))
 
     def matches(self, value: Any) -> bool:
-        masks = (getattr(each, "mask", None) for each in (self._copy, value))
-        return _same_array(self._copy, value) and bool(sys.modules["numpy"].array_equal(*masks))
-
-    def put_back(self, value: Any) -> None:
-        try:
-            if value.shape != self._copy.shape:
-                value.resize(self._copy.shape, refcheck=value.size != self._copy.size)
-            value[...] = self._copy
-        except ValueError as error:
-            raise Unrestorable("it was resized or made read-only") from error
+        is_flagged_alike = self._allows_duplicates == value.flags.allows_duplicate_labels
+        return is_flagged_alike and columns.are_same_table(self._old, value)
 
     def difference(self, value: Any) -> str:
-        then, now = self._copy.shape, value.shape
-        return "values changed" if then == now else f"shape {then} → {now}"
+        return columns.difference(self._old, value) or "columns reordered or relabelled"
 
+    def only_adds(self, value: Any) -> bool:
+        then = self._old
+        return bool(
+            then.ndim == 2
+            and columns.are_same_labels(then.index, value.index)
+            and then.columns.isin(value.columns).all()
+            and not columns.changed(then, value)
+        )
 
-class SavedSeries(Saved):
-    def __init__(self, value: Any) -> None:
-        self._copy, self.size = value.copy(deep=not copies_on_write()), bytes_in(value)
+    def written_arrays(self, value: Any) -> list[Any]:
+        shared = columns_of(self._shared)
+        parts = (x for at in self.overwritten for x in columns.parts_of(shared[at]).values())
+        return list(filter(arrays.is_array, parts))
 
-    @classmethod
-    def cost(cls, value: Any) -> int:
-        return 0 if copies_on_write() else bytes_in(value)
+    def trim(self, value: Any) -> None:
+        pairs = enumerate(zip(columns_of(self._old), columns_of(self._shared), strict=True))
+        self.overwritten = [at for at, pair in pairs if not columns.are_same(*pair)]
+        if copies_on_write() and not self.overwritten:
+            self._old = self._shared
+        if _Merging.applies(self._old, value):
+            self._merging = _Merging(self._old, value)
 
-    @classmethod
-    def witness(cls, value: Any) -> Saved:
-        return Witness(value, sample_digest)
-
-    def matches(self, value: Any) -> bool:
-        then = self._copy
-        is_alike = then.name == value.name and then.index.identical(value.index)
-        return bool(is_alike and _same_column(then, value))
+    def bytes_apart_from(self, value: Any) -> int:
+        copied = 0 if self._old is self._shared else bytes_in(self._old)
+        return copied + unshared_bytes(self._shared, value)
 
     def put_back(self, value: Any) -> None:
-        _become(value, self._copy)
-        value.name = self._copy.name
+        merged = self._merging.undone_in(value) if self._merging else None
+        old, shared = columns_of(self._old), columns_of(self._shared)
+        for at in self.overwritten:  # Views and other tables share that memory.
+            columns.overwrite(shared[at], old[at])
+        if merged is not None:
+            restored = merged
+        elif columns.are_same_table(self._old, self._shared):
+            restored = _shallow_copy(self._shared)
+        else:
+            restored = _deep_copy(self._old)
+        value._update_inplace(restored)  # as pandas' own `inplace=True` does it
+        value.flags.allows_duplicate_labels = self._allows_duplicates
+        self._was_merged = merged is not None
 
-    def difference(self, value: Any) -> str:
-        return _rows(self._copy, value) or "values changed"
+    def is_back(self, value: Any) -> bool:
+        return self._was_merged or self.matches(value)
 
 
-class SavedFrame(SavedSeries):
-    """Trimmed, it holds only the columns that changed, and leaves the others as it finds them."""
+class CopiedPandas(SavedPandas):
+    """For tables that can be written in place: in pandas 2, or through `.array`."""
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
-        self._order: Any = None  # of all the columns that it had, once it is trimmed
-        self._added: list[Any] = []
-        self._changed: list[Any] | None = None
+        self._old, self.size = _deep_copy(value), self.cost(value)
 
-    def matches(self, value: Any) -> bool:
-        then = self._copy
-        is_alike = then.columns.identical(value.columns) and then.index.identical(value.index)
-        return bool(is_alike and not self._changed_columns(value))
+    @classmethod
+    def cost(cls, value: Any) -> int:
+        return bytes_in(value)
 
-    def difference(self, value: Any) -> str:
-        then = self._copy
-        is_indexed_alike = then.index.identical(value.index)
-        changed = self._changed_columns(value) if is_indexed_alike else []
-        parts = [_rows(then, value), *_columns(then.columns, value.columns, changed)]
-        if not (is_indexed_alike or parts[0]):
-            parts[0] = "rows reordered or relabelled"
-        return "; ".join(filter(None, parts)) or "columns reordered or relabelled"
 
-    def only_adds(self, value: Any) -> bool:
-        then = self._copy
-        has_all = then.index.identical(value.index) and then.columns.isin(value.columns).all()
-        return bool(has_all and not self._changed_columns(value))
+class _Merging:
+    """Undo a step's changes to some columns, and keep what the user has done to the others."""
 
-    def trim(self, value: Any) -> None:
-        then = self._copy
-        if not (then.index.identical(value.index) and _has_plain_labels(then, value)):
-            return
-        changed = {*self._changed_columns(value), *then.columns.difference(value.columns, False)}
-        self._order, self._added = then.columns, list(value.columns.difference(then.columns, False))
-        # Copied, since a column is a view that would keep its neighbours alive.
-        columns = {name: then[name].copy() for name in then.columns if name in changed}
-        self._copy = sys.modules["pandas"].DataFrame(columns, then.index, copy=False)
-        self.size = bytes_in(self._copy)
+    def __init__(self, old: Any, new: Any) -> None:
+        self._old = old
+        self._added = [name for name in new.columns if name not in old.columns]
+        changed = columns.changed(old, new)
+        self._undone = changed + [name for name in old.columns if name not in new.columns]
+        left = _by_name(new)
+        self._left = {name: columns.checksum(left[name]) for name in changed + self._added}
 
-    def put_back(self, value: Any) -> None:
-        if self._order is None:
-            return _become(value, self._copy)
-        old = self._copy
-        if len(old.columns) and not old.index.identical(value.index):
-            if not (old.index.is_unique and value.index.isin(old.index).all()):
-                raise Unrestorable("its rows have changed since")
-            old = old.reindex(value.index)
-        restored = value.drop(columns=self._added, errors="ignore")
-        for name in old.columns:
-            restored[name] = old[name]
-        order = self._order[self._order.isin(restored.columns)]
-        if len(later := restored.columns.difference(order, False)):
-            order = order.append(later)
-        return _become(value, restored.reindex(columns=order))
+    @staticmethod
+    def applies(old: Any, new: Any) -> bool:
+        return (
+            old.ndim == 2
+            and _has_plain_labels(old, new)
+            and columns.are_same_labels(old.index, new.index)
+        )
 
-    def _changed_columns(self, value: Any) -> list[Any]:
-        """Of those that both have. It is worked out once, right after the step."""
-        if self._changed is None:
-            then = self._copy
-            if then.columns.equals(value.columns):
-                pairs = list(enumerate(range(len(then.columns))))
-            else:
-                places = {name: place for place, name in enumerate(value.columns)}
-                pairs = [(at, places[x]) for at, x in enumerate(then.columns) if x in places]
-            self._changed = [
-                then.columns[old]
-                for old, new in pairs
-                if _buffers(then._mgr.iget_values(old)) != _buffers(value._mgr.iget_values(new))
-                and not _same_column(then.iloc[:, old], value.iloc[:, new])
+    def undone_in(self, value: Any) -> Any:
+        """Return nothing if the user did nothing, or if rows could get each other's values."""
+        old, now = self._old, _shallow_copy(value)
+        if not _has_plain_labels(now):
+            return None
+        has_same_rows = columns.are_same_labels(old.index, now.index)
+        if not has_same_rows:
+            if not (old.index.is_unique and now.index.isin(old.index).all()):
+                return None
+            old = old.reindex(now.index)
+        was, has = _by_name(old), _by_name(now)
+        others = [name for name in was if name not in self._undone]
+        kept = [x for x in others if x in has and columns.are_same(was[x], has[x])]
+        if any(columns.is_shuffled(was[x], has[x]) for x in others if x in has and x not in kept):
+            return None
+        if has_same_rows:
+            kept += [
+                x for x in self._left if x in has and columns.checksum(has[x]) == self._left[x]
             ]
-        return self._changed
+            if len(kept) == len(has) == len(others) + len(self._left):
+                return None
+        # The rows are known by the columns that nobody has touched since. Rows that are alike in
+        # those may have been swapped, so they must also have been alike in what is put back.
+        keys = [has[name] for name in kept]
+        if not columns.determine(keys, [was[name] for name in self._undone], len(now)):
+            return None
+        restored = now.drop(columns=self._added, errors="ignore")
+        for name in self._undone:
+            restored[name] = old[name].copy()
+        order = old.columns[old.columns.isin(restored.columns)]
+        if len(later := restored.columns.difference(order, sort=False)):
+            order = order.append(later)
+        return restored.reindex(columns=order)
 
 
 class SavedPolars(Saved):
     def __init__(self, value: Any) -> None:
-        self._copy, self.size = value.clone(), value.estimated_size()
+        self._old = value.clone()
 
     @classmethod
-    def cost(cls, value: Any) -> int:
-        return 0
-
-    @classmethod
-    def witness(cls, value: Any) -> Saved:
-        return Witness(value, sample_digest)
+    def members(cls, value: Any) -> Iterable[Any]:
+        return (item for x in columns_of(value) if columns.holds_objects(x) for item in x.to_list())
 
     def matches(self, value: Any) -> bool:
-        return _same_polars(self._copy, value)
+        return columns.are_same_table(self._old, value)
 
     def put_back(self, value: Any) -> None:
-        vars(value).update(vars(self._copy.clone()))
+        vars(value).update(vars(self._old.clone()))
 
     def difference(self, value: Any) -> str:
-        then, now = (x.to_frame() if len(x.shape) == 1 else x for x in (self._copy, value))
-        shared = [name for name in then.columns if name in now and len(then) == len(now)]
-        changed = [name for name in shared if not _same_polars(then[name], now[name])]
-        parts = [_rows(then, now), *_columns(then.columns, now.columns, changed)]
-        return "; ".join(filter(None, parts)) or "columns reordered"
+        return columns.difference(self._old, value) or "columns reordered or relabelled"
 
-
-TABLES: dict[str, type[Saved]] = {
-    "numpy.ndarray": SavedArray,
-    "pandas.Series": SavedSeries,
-    "pandas.DataFrame": SavedFrame,
-    "polars.Series": SavedPolars,
-    "polars.DataFrame": SavedPolars,
-}
+    def trim(self, value: Any) -> None:
+        self.size = bytes_in(self._old)
 
 
 def copies_on_write() -> bool:
@@ -185,22 +190,36 @@ def copies_on_write() -> bool:
 
 
 def bytes_in(table: Any) -> int:
-    if hasattr(table, "estimated_size"):
-        return int(table.estimated_size())
-    return int(sum(array.nbytes for array in _arrays_in(table)))
+    if arrays.is_array(table):
+        return arrays.bytes_in(table)
+    if hasattr(table, "_mgr"):
+        return int(sum(block.values.nbytes for block in table._mgr.blocks))
+    sizes = (
+        8 * len(x) if columns.holds_objects(x) else x.estimated_size() for x in columns_of(table)
+    )
+    return int(sum(sizes))
 
 
 def unshared_bytes(table: Any, other: Any) -> int:
-    """Of two pandas objects: what the first holds and the second does not."""
-    shared = {id(_owner(array)) for array in _arrays_in(other)}
-    return int(sum(x.nbytes for x in _arrays_in(table) if id(_owner(x)) not in shared))
+    """Of two pandas objects: the columns that the first holds and the second does not."""
+    shared = set(map(columns.address_of, columns_of(other))) if hasattr(other, "_mgr") else set()
+    return int(sum(x.nbytes for x in columns_of(table) if columns.address_of(x) not in shared))
 
 
-def writable_memory(table: Any) -> set[int]:
-    """Two objects that have some of this in common can change each other."""
-    if hasattr(table, "estimated_size") or (hasattr(table, "_mgr") and copies_on_write()):
-        return set()
-    return {id(_owner(array)) for array in _arrays_in(table)}
+def is_mapped(table: Any) -> bool:
+    return any(map(arrays.is_mapped, arrays_in(table)))
+
+
+def _is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return bool(pandas and issubclass(type(value), pandas.DataFrame | pandas.Series))
+
+
+def arrays_in(value: Any) -> list[Any]:
+    if not _is_pandas(value):
+        return [value] if arrays.is_array(value) else []
+    parts = (x for block in value._mgr.blocks for x in columns.parts_of(block.values).values())
+    return list(filter(arrays.is_array, parts))
 
 
 def is_sampled(table: Any) -> bool:
@@ -211,11 +230,13 @@ def sample_digest(table: Any) -> int:
     """Of its shape, its labels, and its values; of evenly spaced rows if it is large."""
     step = _stride(table)
     if hasattr(table, "gather_every"):
+        if any(columns.holds_objects(x) or x.dtype.is_nested() for x in columns_of(table)):
+            raise TypeError("Some versions of Polars panic when they hash such a column.")
         sample = table.gather_every(step)
         frame = sample.to_frame() if len(sample.shape) == 1 else sample
         return hash((table.shape, str(frame.schema), *(frame.hash_rows() if frame.width else ())))
     if not hasattr(table, "_mgr"):
-        return hash((table.shape, str(table.dtype), table.flat[::step].tobytes()))
+        return hash((table.shape, str(table.dtype), arrays.checksum(table.flat[::step])))
     sample, hashed = table.iloc[::step], sys.modules["pandas"].util.hash_pandas_object
     try:
         values = hashed(sample)
@@ -225,29 +246,12 @@ def sample_digest(table: Any) -> int:
     return hash((table.shape, str(labels), str(table.dtypes), values.to_numpy().tobytes()))
 
 
-def reshaped(then: Any, now: Any) -> str:
-    """How one table's rows and columns differ from another's."""
-    labels = [getattr(x, "column_names", None) or getattr(x, "columns", []) for x in (then, now)]
-    return "; ".join(filter(None, [_rows(then, now), *_columns(labels[0], labels[1], [])]))
-
-
 def _stride(table: Any) -> int:
     return math.prod(table.shape) // _SAMPLED_VALUES + 1
 
 
-def _rows(then: Any, now: Any) -> str:
-    return "" if len(then) == len(now) else f"{len(then):,} → {len(now):,} rows"
-
-
-def _columns(then: Iterable[Any], now: Iterable[Any], changed: list[Any]) -> list[str]:
-    old, new = dict.fromkeys(then), dict.fromkeys(now)
-    added, dropped = [x for x in new if x not in old], [x for x in old if x not in new]
-    kinds = {"added": added, "dropped": dropped, "changed": changed}
-    return [
-        f"{how} column{'s' if len(names) > 1 else ''} {listed(names)}"
-        for how, names in kinds.items()
-        if names
-    ]
+def _by_name(frame: Any) -> dict[Any, Any]:
+    return dict(zip(frame.columns, columns_of(frame), strict=True))
 
 
 def _has_plain_labels(*frames: Any) -> bool:
@@ -256,52 +260,20 @@ def _has_plain_labels(*frames: Any) -> bool:
     )
 
 
-def _become(value: Any, other: Any) -> None:
-    """As pandas' own `inplace=True` does it."""
-    value._update_inplace(other.copy(deep=not copies_on_write()))
+def _shallow_copy(table: Any) -> Any:
+    return _copy(table, lambda manager: manager.copy(deep=False))
 
 
-def _arrays_in(table: Any) -> list[Any]:
-    return [block.values for block in table._mgr.blocks] if hasattr(table, "_mgr") else [table]
+def _deep_copy(table: Any) -> Any:
+    """pandas' own deep copy also joins the blocks, for which it copies them a second time."""
+    return _copy(table, lambda manager: manager.apply("copy", deep=True))
 
 
-def _owner(array: Any) -> Any:
-    for name in ("_pa_array", "_ndarray", "_data"):  # where pandas' own arrays keep their values
-        array = getattr(array, name, array)
-    while getattr(array, "base", None) is not None:
-        array = array.base
-    return array
-
-
-def _buffers(array: Any) -> list[object]:
-    """Where its values are. If that is the same for two arrays, so are the values."""
-    if interface := getattr(array, "__array_interface__", None):
-        return [interface]
-    parts = (
-        [vars(array).get(name) for name in ("_data", "_mask")] if hasattr(array, "_mask") else []
-    )
-    if hasattr(array, "_ndarray"):
-        parts = [array._ndarray]
-    found = [part.__array_interface__ for part in parts] or [id(getattr(array, "_pa_array", array))]
-    return [id(array.dtype), *found]
-
-
-def _same_array(then: Any, now: Any) -> bool:
-    if (then.shape, then.dtype) != (now.shape, now.dtype):
-        return False
-    if then.dtype.kind in "biufmM" and then.itemsize <= 8:
-        bits = f"u{then.itemsize}"  # so that a NaN equals itself
-        return bool(sys.modules["numpy"].array_equal(then.view(bits), now.view(bits)))
-    return bool(then.tobytes() == now.tobytes())
-
-
-def _same_column(then: Any, now: Any) -> bool:
-    old, new = then._values, now._values
-    if type(old) is type(new) is sys.modules["numpy"].ndarray and old.dtype != object:
-        return _same_array(old, new)
-    return _buffers(old) == _buffers(new) or bool(then.equals(now))
-
-
-def _same_polars(then: Any, now: Any) -> bool:
-    kinds = [x.schema if len(x.shape) == 2 else (x.name, x.dtype) for x in (then, now)]
-    return bool(kinds[0] == kinds[1] and then.equals(now))
+def _copy(table: Any, copy_of: Callable[[Any], Any]) -> Any:
+    """Copy it as a plain frame or series, so that no code of a subclass runs."""
+    manager, pandas = copy_of(table._mgr), sys.modules["pandas"]
+    manager.axes = [axis.view() for axis in table._mgr.axes]  # Their names can be set in place.
+    copy = (pandas.DataFrame if table.ndim == 2 else pandas.Series)._from_mgr(manager, manager.axes)
+    if table.ndim == 1:
+        copy._name = None
+    return copy

@@ -1,0 +1,143 @@
+"""Save, compare and digest NumPy's arrays, a piece at a time so that no second copy is made."""
+
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved
+
+_PIECE_VALUES = 1 << 15
+
+
+class SavedHeader(Saved):
+    """An array's shape, type and flag. That is all that can change while it is read-only."""
+
+    def __init__(self, value: Any) -> None:
+        self._header = header_of(value)
+
+    @classmethod
+    def members(cls, value: Any) -> Iterable[Any]:
+        if not value.dtype.hasobject:
+            return ()
+        fields = (x for x in _fields(value) if x.dtype == object)
+        return (item for x in fields if not set(map(type, x.flat)) <= ATOMS for item in x.flat)
+
+    def matches(self, value: Any) -> bool:
+        return self._header == header_of(value)
+
+    def put_back(self, value: Any) -> None:
+        shape, dtype, is_writable = self._header
+        if value.dtype != dtype:
+            value.dtype = dtype
+        if value.shape != shape:
+            value.shape = shape
+        value.flags.writeable = is_writable
+
+    def difference(self, value: Any) -> str:
+        then, now = self._header[0], value.shape
+        return "values changed" if then == now else f"shape {then} → {now}"
+
+
+class SavedArray(SavedHeader):
+    def __init__(self, value: Any) -> None:
+        super().__init__(value)
+        self._copy, self.size = _plain(value).copy("K"), self.cost(value)
+
+    @classmethod
+    def cost(cls, value: Any) -> int:
+        return bytes_in(value)
+
+    def matches(self, value: Any) -> bool:
+        return super().matches(value) and are_equal(self._copy, value)
+
+    def put_back(self, value: Any) -> None:
+        super().put_back(value)
+        _plain(value)[...] = self._copy
+
+    def written_arrays(self, value: Any) -> list[Any]:
+        return [value]
+
+    def stand_in(self) -> Any:
+        """Return the copy, to take the place of an array that was resized or freed."""
+        return self._copy
+
+
+def is_array(value: Any) -> bool:
+    return "numpy" in sys.modules and issubclass(type(value), sys.modules["numpy"].ndarray)
+
+
+def can_resize(value: Any) -> bool:
+    """NumPy refuses to resize such an array if anything else refers to it, even weakly."""
+    return is_array(value) and value.flags.owndata
+
+
+def is_mapped(array: Any) -> bool:
+    return type(_owner_of(array)) is getattr(sys.modules.get("mmap"), "mmap", None)
+
+
+def overlap(one: Any, other: Any) -> bool:
+    try:
+        return bool(sys.modules["numpy"].shares_memory(one, other, max_work=1000))
+    except RuntimeError:  # It is too hard to tell.
+        return True
+
+
+def _owner_of(array: Any) -> Any:
+    while (base := getattr(array, "base", getattr(array, "obj", None))) is not None:
+        array = base
+    return array
+
+
+def header_of(array: Any) -> tuple[Any, Any, bool]:
+    return array.shape, array.dtype, array.flags.writeable
+
+
+def bytes_in(array: Any) -> int:
+    """Strings of any length lie outside the array, so a sample of them is measured."""
+    if array.dtype.kind != "T" or not array.size:
+        return int(array.nbytes)
+    sample = list(map(array.item, range(0, array.size, array.size // 1000 + 1)))
+    length = sum(len(str(text).encode(errors="replace")) for text in sample) / len(sample)
+    return int(array.nbytes + 1.25 * length * array.size)  # NumPy grows its store by a quarter.
+
+
+def are_equal(then: Any, now: Any) -> bool:
+    """Compare bit for bit, so that a NaN equals itself and an object only itself."""
+    if (then.shape, then.dtype) != (now.shape, now.dtype):
+        return False
+    if then.dtype.kind != "T" and then.__array_interface__ == now.__array_interface__:
+        return True
+    return all(old == new for old, new in zip(_pieces(then), _pieces(now), strict=True))
+
+
+def checksum(array: Any) -> int:
+    total = 0
+    for piece in _pieces(array):
+        total = zlib.crc32(piece, total)
+    return total
+
+
+def _plain(array: Any) -> Any:
+    ndarray = sys.modules["numpy"].ndarray
+    return ndarray.view(array, ndarray)
+
+
+def _fields(array: Any) -> Iterator[Any]:
+    if array.dtype.names is None:
+        yield _plain(array)
+    for name in array.dtype.names or ():  # The padding between fields holds anything.
+        yield from _fields(_plain(array)[name])
+
+
+def _pieces(array: Any) -> Iterator[bytes]:
+    waiting = list(_fields(array))
+    while waiting:
+        each = waiting.pop()
+        is_text = each.dtype.kind == "T"
+        if each.size > (256 if is_text else max(1, 8 * _PIECE_VALUES // max(8, each.itemsize))):
+            axis = next(at for at, length in enumerate(each.shape) if length > 1)
+            before, half = (slice(None),) * axis, each.shape[axis] // 2
+            waiting += [each[*before, half:], each[*before, :half]]
+        else:
+            yield repr(each.tolist()).encode() if is_text else each.tobytes()
