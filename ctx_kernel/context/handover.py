@@ -17,3 +17,9 @@ def standing_instructions(view: View, meter: Meter) -> str:
         return ""
     listed = [f"- {rule.text}" for rule in held]  # Turn numbers would clash with the sub-agent's.
     return "\n".join([rules.HEADING, *listed, *([_SINCE, *later] if later else [])])
+
+
+def after_withdrawal(view: View, meter: Meter) -> str:
+    """Word the list for a sub-agent that is at work already."""
+    listing = standing_instructions(view, meter) or "None are left."
+    return f"The user has withdrawn a standing instruction. This replaces the list.\n{listing}"

@@ -20,6 +20,11 @@ _OPENING = (
     "Earlier messages were taken out of view to make room. Nothing is lost: search_history and "
     "read_output reach every run and turn. Carry on from where the work stands."
 )
+# A model may have put a withdrawn rule in words of its own, which cannot be struck out.
+_AFTER_WITHDRAWALS = (
+    " The user has withdrawn some instructions. Follow one from notes, a summary or your "
+    "scratchpad only if the user's own words still give it."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ def compacted(
     sizes = view.sizes
     body = shortened(view, meter, view.rules.struck_from(body), sizes.summary + 100)
     prompts, read = _prompt_lines(view), _read_count(view)
+    opening = _OPENING + (_AFTER_WITHDRAWALS if view.rules.withdrawn else "")
     listing = variables.listing(view, meter, live, afresh=True)
 
     def made(plan: _Plan) -> Compacted:
@@ -54,7 +60,7 @@ def compacted(
             said[-1] = shortened(view, meter, said[-1], sizes.longest_prompt + 20)
         unread_dropped = max(0, plan.first_prompt - read)
         sections[_prompts_title(plan.first_prompt, unread_dropped)] = "\n".join(said)
-        parts = [_OPENING, body, *(f"{title}:\n{x}" for title, x in sections.items() if x)]
+        parts = [opening, body, *(f"{title}:\n{x}" for title, x in sections.items() if x)]
         return Compacted(
             method,
             notice("\n\n".join(parts)),

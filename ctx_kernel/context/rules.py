@@ -60,10 +60,11 @@ class Rules:
             return notice(f"The user has added a standing instruction. Follow it: {rule.text}")
         return notice(f"The user has withdrawn this instruction. It no longer holds: {rule.text}")
 
-    def struck_from(self, text: str, turn: int = 0) -> str:
+    def struck_from(self, text: str, turn: int = 0, mark: str = _STRUCK) -> str:
         """Strike the withdrawn rules out of a text, in every wording that is known.
 
-        `turn` is when the text was written. What was said after a withdrawal stands.
+        `turn` is when the text was written. What was said after a withdrawal stands. `mark` takes
+        the rule's place, and may quote it as {}.
         """
         spans = [
             span
@@ -77,7 +78,7 @@ class Rules:
         parts, done = [], 0
         for start, end in sorted(spans):
             if not any(first <= start and end <= last for first, last in held):
-                parts += [text[done:start], _STRUCK] if start >= done else []
+                parts += [text[done:start], mark.format(text[start:end])] if start >= done else []
                 done = max(done, end)
         return "".join([*parts, text[done:]])
 

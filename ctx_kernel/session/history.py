@@ -28,7 +28,7 @@ class Passage:
 
 def read(session: Session, name: str, offset: int, limit: int) -> Passage:
     if name.lower().startswith("turn"):
-        turns = _turn_texts(session.records)
+        turns = _turn_texts(session)
         if (name := name.lower()) not in turns:
             raise CtxError(f"There is no {name!r}. Turns go from turn-1 to turn-{len(turns)}.")
         page = Passage(name, offset, turns[name][offset : offset + limit], len(turns[name]))
@@ -48,7 +48,7 @@ def search(session: Session, query: str, limit: int) -> list[Passage]:
     words = re.findall(r"\w(?:[\w.,-]*\w)?", phrase)[:10]
     terms = list(dict.fromkeys(filter(None, [phrase, *words])))
     texts: list[tuple[str, Iterable[str]]] = [
-        *((turn, [text]) for turn, text in reversed(_turn_texts(session.records).items())),
+        *((turn, [text]) for turn, text in reversed(_turn_texts(session).items())),
         *(
             (run, session.store.chunks(run))
             for run in reversed(session.view.runs)
@@ -88,8 +88,15 @@ def _lowercased(text: str) -> str:
     return text.replace("İ", "i").lower()  # Only this letter's lower case would shift offsets.
 
 
-def _turn_texts(records: list[r.Record]) -> dict[str, str]:
-    return {turn.id: "\n\n".join(_dialogue(turn.of(records))) for turn in turns_in(records)}
+def _turn_texts(session: Session) -> dict[str, str]:
+    """A withdrawn rule is marked, so that a model that finds it does not take it up again."""
+    records, rules = session.records, session.view.rules
+    return {
+        turn.id: rules.struck_from(
+            "\n\n".join(_dialogue(turn.of(records))), turn.number, "{} [withdrawn later]"
+        )
+        for turn in turns_in(records)
+    }
 
 
 def _dialogue(records: Iterable[r.Record]) -> Iterator[str]:

@@ -21,6 +21,7 @@ from ctx_kernel.journal.sessions import new_session
 from ctx_kernel.kernel.protocol import Execution, Kernel
 from ctx_kernel.model.worker import Worker
 from ctx_kernel.plugins.memory.plugins import Learning, Recalling
+from ctx_kernel.privacy.descriptions import Descriptions
 from ctx_kernel.privacy.erasing import Erasure, erase
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.session.session import Session
@@ -36,7 +37,7 @@ def table(rows, seed=0):
 
 
 def erase_run(session, run):
-    erase(session, Erasure([run]), session.folder.path)
+    erase(session, Erasure([run]), session.folder.path, Descriptions())
 
 
 class PlainKernel(Kernel):

@@ -7,7 +7,7 @@ from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal import records as r
 from ctx_kernel.session import rules
 from tests.ladder.note_taker import knowing
-from tests.ladder.work import DONE, talk
+from tests.ladder.work import DONE, results, talk
 from tests.standin import call, say
 
 EUROS, DOLLARS = "Always report revenue in euros.", "Scrap that rule, use dollars."
@@ -88,6 +88,13 @@ def test_a_sub_agent_is_not_handed_a_dropped_rule_in_an_unread_prompt(desk):
     rules.drop(desk.session, 1)
     briefing = handover.standing_instructions(desk.session.view, desk.session.meter)
     assert "Monday" in briefing and "Load it." in briefing and EUROS not in briefing
+
+
+def test_a_search_of_the_history_finds_the_rule_marked_as_withdrawn(desk):
+    desk.ask(EUROS, talk(3000))
+    rules.drop(desk.session, 1)
+    [found] = results(desk.ask("Look.", call("search_history", {"query": "revenue"}), DONE))
+    assert f"{EUROS} [withdrawn later]" in found
 
 
 def test_dropping_a_rule_names_another_that_has_its_words(desk):

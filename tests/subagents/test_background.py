@@ -56,6 +56,19 @@ def test_three_agents_finish_while_the_users_cells_keep_running(api, kernel, pro
     assert "as gamma_task_3" in kernel.run("%context tasks wait").text
 
 
+def test_a_child_at_work_hears_that_a_rule_was_dropped(api, kernel, project):
+    by_task(api, {"alpha": [python(MEET.format("alpha", 1)), say("alpha is ready.")]})
+    kernel.run("base = 1\n%context rules add Leave out Zanzibar.")
+    kernel.run("%context rules add Count in dozens.")
+    cell = kernel.run("%%agent --background\nalpha from base")
+    wait_until((project / "alpha.here").exists)
+    kernel.run("%context rules drop 1")
+    (project / "go").touch()
+    wait_until(lambda: kernel.run("pass") and "is ready." in cell.text)
+    since = last(api, "subagent").text.partition("has withdrawn")[2]
+    assert "dozens" in since and "Zanzibar" not in since
+
+
 def test_the_main_agent_launches_one_and_gets_its_report_at_a_later_step(api, kernel):
     kernel.run(
         "import pandas\nsales = pandas.DataFrame({'n': range(1000)})\ntwice = lambda x: 2 * x"

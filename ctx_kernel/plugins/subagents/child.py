@@ -67,6 +67,7 @@ class Child(Plugin):
         self.environment = Environment(context, host, task, self._worktree)
         self.session = task_log.ChildSession(context.session, task.id)
         self._rules = handover.standing_instructions(context.session.view, context.session.meter)
+        self._withdrawn = context.session.view.rules.withdrawn
         self.watchers: list[Callable[[], None]] = []  # called at each change, from any thread
         self._user = (
             Unattended(self.cancelled)
@@ -135,10 +136,18 @@ class Child(Plugin):
         self.session.brief("role", f"{prompt('subagent')}\n\n{self.environment.briefing()}")
         self.session.brief("rules", self._rules)
 
+    def _pass_on_withdrawals(self) -> None:
+        parent = self.parent.context.session
+        with parent.lock:
+            if (withdrawn := parent.view.rules.withdrawn) != self._withdrawn:
+                self._withdrawn = withdrawn
+                self.session.brief("rules", handover.after_withdrawal(parent.view, parent.meter))
+
     def before_step(self, turn: Turn) -> None:
         if self.cancelled.is_set() or self.session.erased:
             self.cancelled.set()
             raise KeyboardInterrupt
+        self._pass_on_withdrawals()
         limits.check_cost(self.parent.shared_records, turn.context.settings, shared=True)
         if not shares_kernel(self.task):  # A shared kernel's outputs are in the cell already.
             turn.context.kernel.variables()  # This raises if the kernel is lost.
