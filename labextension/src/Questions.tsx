@@ -139,7 +139,10 @@ class Shown extends ReactWidget {
   private async reveal(cell: Cell): Promise<void> {
     const { content } = this.link.panel;
     if (!document.activeElement?.closest('.cm-editor')) {
-      await content.scrollToItem(content.widgets.indexOf(cell)).catch(() => null);
+      // The notebook holds on to its own target, which may leave out the foot of a tall cell.
+      if (!this.slot.node.offsetParent) {
+        await content.scrollToItem(content.widgets.indexOf(cell), 'end').catch(() => null);
+      }
       await new Promise(requestAnimationFrame);
       await this.renderPromise;
       this.slot.node.scrollIntoView({ block: 'nearest' });
