@@ -1,7 +1,7 @@
 """The recorded answers of the open notebook: which there are, their status and their displays."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ctx_kernel.answers import rendering
@@ -16,16 +16,21 @@ from ctx_kernel.session.session import Session
 from ctx_kernel.user import Display, Redraw
 
 _MOST_TOLD = 20
+_OUT_OF_DATE = "These answers are out of date. Check them before you build on them."
+_NOT_KNOWN = "It is not known whether these answers still hold."
 
 
 class Answers:
     def __init__(self, session: Session, notebook: Notebook) -> None:
         self.session, self.notebook = session, notebook
         self._store = RecordingStore(session)
-        # `review` replaces these two whole, since the sidebar's thread reads them.
+        # `review` replaces these three whole, since the sidebar's thread reads them.
         self.lineage = Lineage(session.view, session.kernel_id)
         self.out_of_date: dict[str, str] = {}  # why, by cell
+        self.not_known: dict[str, str] = {}  # why, by cell
+        self.new: set[str] = set()  # the recordings made in this kernel, and not replayed since
         self._displays: dict[str, tuple[Redraw, Bundle, dict[str, Any]]] = {}  # by recording
+        self._statuses: dict[str, Status] = {}  # by recording, as of the last review
 
     @property
     def store(self) -> RecordingStore:
@@ -36,18 +41,23 @@ class Answers:
             return self._store
 
     def status(self, entry: CellRecording) -> Status:
-        return status_of(entry, self.store, self.lineage)
+        return status_of(entry, self.store, self.lineage, entry.recording.id in self.new)
 
     def review(self) -> None:
-        """Find what rests on something that has changed, and tell the model of such answers."""
+        """Find what rests on something that has changed, and tell its cell and the model."""
         session = self.session
         self.lineage = Lineage(session.view, session.kernel_id, self.notebook.order())
-        reasons = [(entry, self.status(entry).why_out_of_date) for entry in self.store.standing]
-        shown = {entry.cell: why for entry, why in reasons}  # An edited cell shows its latest.
-        self.out_of_date = {cell: why for cell, why in shown.items() if why}
-        lines = [f"turn-{entry.turn}: {why}" for entry, why in reasons if why and entry.turn]
-        heading = "These answers are out of date. Check them before you build on them."
-        session.brief("out of date", "\n".join([heading, *lines[-_MOST_TOLD:]]) if lines else "")
+        judged = [(entry, self.status(entry)) for entry in self.store.standing]
+        shown = {entry.cell: status for entry, status in judged}  # An edited cell shows its latest.
+        self.out_of_date = {cell: why for cell, x in shown.items() if (why := x.why_out_of_date)}
+        self.not_known = {cell: why for cell, x in shown.items() if (why := x.why_not_known)}
+        earlier, self._statuses = self._statuses, {x.recording.id: status for x, status in judged}
+        for recording, (_, answer, metadata) in list(self._displays.items()):
+            if recording in self._statuses and self._statuses[recording] != earlier.get(recording):
+                self.redraw(recording, answer, metadata)
+        lines = _told(_OUT_OF_DATE, ((x.turn, status.why_out_of_date) for x, status in judged))
+        lines += _told(_NOT_KNOWN, ((x.turn, status.why_not_known) for x, status in judged))
+        session.brief("out of date", "\n".join(lines))
 
     def rendered(self, answer: str, untraced: list[str]) -> Bundle:
         def cell_id_of(run: Ran) -> str:
@@ -56,13 +66,13 @@ class Answers:
         return rendering.shown(self.session, answer, untraced, cell_id_of)
 
     def show(self, user: Display, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
-        redraw = user.show_answer(*marks.marked(answer, metadata, self.store.marks.get(recording)))
+        redraw = user.show_answer(*self._marked(recording, answer, metadata))
         self._displays[recording] = redraw, answer, metadata
 
     def redraw(self, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
         redraw = self._displays[recording][0]
         self._displays[recording] = redraw, answer, metadata
-        redraw(*marks.marked(answer, metadata, self.store.marks.get(recording)))
+        redraw(*self._marked(recording, answer, metadata))
 
     def set_marks(self, recordings: list[str], undone: bool) -> list[TakenBack]:
         """Mark recordings as taken back, or as brought back again, and show that in their cells."""
@@ -82,3 +92,15 @@ class Answers:
                 answer["text/html"], had_any = html, True
                 self.redraw(recording, answer, metadata)
         return had_any
+
+    def _marked(
+        self, recording: str, answer: Bundle, metadata: dict[str, Any]
+    ) -> tuple[Bundle, dict[str, Any]]:
+        if status := self._statuses.get(recording):
+            answer = rendering.with_status(answer, status)
+        return marks.marked(answer, metadata, self.store.marks.get(recording))
+
+
+def _told(heading: str, reasons: Iterable[tuple[int, str]]) -> list[str]:
+    lines = [f"turn-{turn}: {why}" for turn, why in reasons if turn and why]
+    return [heading, *lines[-_MOST_TOLD:]] if lines else []

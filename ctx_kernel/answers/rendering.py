@@ -5,22 +5,33 @@ the notebook. It is read from the output store, which holds nothing of private c
 brought in is never quoted, nor is a memory, since the notebook does not show those.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from html import escape
-from re import Match
 from urllib.parse import quote
 
 from ctx_kernel import markup
 from ctx_kernel.answers import claims, evidence
 from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.answers.evidence import Finding
+from ctx_kernel.answers.figures import figures_in
+from ctx_kernel.answers.status import Status
 from ctx_kernel.journal import records as r
 from ctx_kernel.session.session import Session
 
 _UNSHOWN, _MISCITED = "Found in no output", "Not in the run cited"
 _TRACED = "cursor: help"
 _MARK = "text-decoration: underline wavy var(--jp-warn-color1, #f57c00); cursor: help"
+_OLD = "text-decoration: line-through var(--jp-warn-color1, #f57c00); opacity: 0.7"
+_UNCHECKED = "<span data-figure>"
+_FIGURE = re.compile(f'<span style="(?:{_TRACED}|{re.escape(_MARK)})"|<span(?= data-figure>)')
+# Our JupyterLab extension shows the button in place of the hint. Elsewhere it would do nothing.
+_HINT = "Add --fresh to ask the model anew."
+_ASK_ANEW = (
+    f'<span class="ctx-AskAnewHint">{_HINT}</span>'
+    '<button class="ctx-AskAnew" style="display: none">Ask anew</button>'
+)
 
 
 def renumbered(text: str, runs: dict[str, str]) -> str:
@@ -39,26 +50,45 @@ def shown(
     for finding in found:
         by_stretch[finding.claim.stretch].append(finding)
 
-    def link(cited: Match[str]) -> str:
+    def link(cited: re.Match[str]) -> str:
         run = session.view.runs.get(cited[0])
         if run is None or run.erased:
             return f'<span style="{_MARK}" title="No execution has this id">{cited[0]}</span>'
         target, about = quote(cell_of(run)), escape("" if run.origin == "tool" else run.gist)
         return f'<a href="#cell-id={target}" title="{about}" data-run="{run.id}">{run.id}</a>'
 
+    def unchecked(words: str) -> str:
+        """Tag the figures that no check covers, so that they too can be marked as old."""
+        parts, end = [], 0
+        for figure in figures_in(words):
+            parts += [CITATION.sub(link, escape(words[end : figure.start])), _UNCHECKED]
+            parts.append(f"{escape(figure.text)}</span>")
+            end = figure.start + len(figure.text)
+        return "".join(parts) + CITATION.sub(link, escape(words[end:]))
+
     def as_html(words: str) -> str:
         parts, end = [], 0
         for finding in by_stretch[words, seen[words]]:
             figure = finding.claim.figure
-            parts.append(CITATION.sub(link, escape(words[end : figure.start])))
+            parts.append(unchecked(words[end : figure.start]))
             end = figure.start + len(figure.text)
             parts.append(_pointable(session, words[figure.start : end], finding))
         seen[words] += 1
-        return "".join(parts) + CITATION.sub(link, escape(words[end:]))
+        return "".join(parts) + unchecked(words[end:])
 
     bundle = markup.prose(claims.as_read(answer), as_html)
     note = markup.untraced(_summary([x for x in found if x.fails]), untraced)
     return markup.joined(bundle, note) if untraced else bundle
+
+
+def with_status(answer: markup.Bundle, status: Status) -> markup.Bundle:
+    """Put what is wrong with an answer above it. If it is out of date, strike its figures."""
+    if not (why := status.why_out_of_date):
+        return markup.joined(*map(markup.warning, status.warnings), answer)
+    banner = markup.warning(f"This answer is out of date. {why} {_HINT}", "out of date")
+    banner["text/html"] = _ASK_ANEW.join(banner["text/html"].rsplit(_HINT, 1))
+    html = _FIGURE.sub(f'<span style="{_OLD}"', answer["text/html"])
+    return markup.joined(banner, answer | {"text/html": html})
 
 
 def _pointable(session: Session, text: str, finding: Finding) -> str:

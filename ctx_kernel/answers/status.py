@@ -1,11 +1,18 @@
 """Whether an answer still holds. The cell, the sidebar, the model and an export all go by this."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.recordings.recording import Dependency, RecordedResult, Step
 from ctx_kernel.recordings.store import CellRecording, RecordingStore
+
+# Each of these says why it is not known whether an answer holds.
+GONE = "It rests on a calculation that is no longer in the notebook."
+UNREPEATABLE = "It rests on a web page or another result that cannot be checked again."
+_NOT_REPEATED = "A step, a file or a variable that it rests on could not be checked again."
+_OTHER_ROWS = "A long table that it rests on has no fixed order, and now shows other rows."
+_REDRAWN = "A chart that it rests on has been drawn again since, and is not identical."
 
 
 @dataclass(frozen=True)
@@ -14,12 +21,12 @@ class Comparison:
 
     run: str
     then: RecordedResult
-    now: RecordedResult | None  # None if its cell or its step is gone
+    now: RecordedResult
 
     @property
     def has_changed(self) -> bool:
         then, now = self.then, self.now
-        if not (now and then.exact and now.exact) or then.exact == now.exact:
+        if not (then.exact and now.exact) or then.exact == now.exact:
             return False
         return then.text != now.text or (now.drawn_with == then.drawn_with and self.plots_differ)
 
@@ -27,31 +34,27 @@ class Comparison:
     def plots_differ(self) -> bool:
         """Other software draws the same data with other pixels, so this alone proves nothing."""
         then, now = self.then, self.now
-        return bool(now and now.exact not in ("", then.exact) and then.plots != now.plots)
+        return now.exact not in ("", then.exact) and then.plots != now.plots
 
 
 @dataclass(frozen=True)
 class Status:
     changed: list[Comparison]
-    changed_input: str  # a variable that has changed since the answer's code read it
+    changed_input: str  # a variable or a file that has changed since the answer read it
     doubts: list[str]  # why it is not known whether the answer holds
 
     @classmethod
-    def of(cls, comparisons: Iterable[Comparison], changed_input: str) -> "Status":
+    def of(cls, checks: Iterable[Comparison | str], changed_input: str) -> "Status":
+        """Each check is a comparison, or the reason why none could be made."""
         changed, doubts = [], []
-        for each in comparisons:
-            if each.has_changed:
+        for each in checks:
+            if isinstance(each, str):
+                doubts.append(each)
+            elif each.has_changed:
                 changed.append(each)
-            elif not each.now:
-                doubts.append(
-                    "This answer rests on a calculation that is no longer in the notebook."
-                )
             elif each.plots_differ:
-                doubts.append(
-                    "A chart that this answer rests on has been drawn again since, and is not "
-                    "identical."
-                )
-        return cls(changed, changed_input, doubts)
+                doubts.append(_REDRAWN)
+        return cls(changed, changed_input, list(dict.fromkeys(doubts)))
 
     @property
     def why_out_of_date(self) -> str:
@@ -60,24 +63,60 @@ class Status:
             return f"{runs} gave another result than the one that it rests on."
         return self.changed_input and f"It rests on {self.changed_input}, which has changed."
 
+    @property
+    def why_not_known(self) -> str:
+        """The reasons for doubt. An answer that is known to be out of date needs none."""
+        return "" if self.why_out_of_date else " ".join(self.doubts)
 
-def status_of(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> Status:
-    """Judge a recorded answer against the session's latest runs."""
-    return Status.of(_comparisons(entry, store), changed_input(entry, store, lineage))
+    @property
+    def warnings(self) -> list[str]:
+        """What stands above an answer that is in doubt."""
+        return [f"It is not known whether this answer still holds. {x}" for x in self.doubts]
+
+
+def status_of(
+    entry: CellRecording, store: RecordingStore, lineage: Lineage, is_new: bool = False
+) -> Status:
+    """Judge an answer against the session's latest runs. `is_new` means that it is no replay."""
+    checks = (x for x in _checks(entry, store) if not (is_new and x == UNREPEATABLE))
+    return Status.of(checks, changed_input(entry, store, lineage))
 
 
 def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> str:
-    latest = (store.latest(run).id for run in entry.runs.values())
-    return next(filter(None, map(lineage.stale_runs.get, latest)), "")
+    grounds = entry.recording.grounds
+    names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
+    names += (lineage.stale_runs.get(store.latest(run).id) for run in entry.runs.values())
+    if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
+        names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
+    return next(filter(None, names), "")
 
 
-def _comparisons(entry: CellRecording, store: RecordingStore) -> Iterator[Comparison]:
-    parts: list[Step | Dependency] = [*entry.recording.steps, *entry.recording.grounds]
-    for part in (x for x in parts if x.result.exact and x.run in entry.runs):
-        run = store.latest(entry.runs[part.run])
+def _checks(entry: CellRecording, store: RecordingStore) -> Iterator[Comparison | str]:
+    recording = entry.recording
+    if "" in (*entry.mismatches.values(), *(store.mismatch(x.cell) for x in recording.grounds)):
+        yield _NOT_REPEATED
+    parts: list[Step | Dependency] = [*recording.steps]
+    parts += (x for x in recording.grounds if not x.is_variable)
+    for part in (x for x in parts if x.result.exact):
+        run = store.latest(entry.runs[part.run]) if part.run in entry.runs else None
+        if isinstance(part, Dependency):
+            if not (part.cell or (run and store.place_of(run).cell and run.origin != "tool")):
+                yield UNREPEATABLE
+                continue
+            if store.is_gone(run) if run else entry.turn:
+                yield GONE
+                continue
         # A saved output is what the recording was made from, or else older.
-        if run.origin == "saved" or run.output_digest == part.result.exact:
+        if not run or run.origin == "saved" or run.output_digest == part.result.exact:
             continue
         # The first release did not read such outputs, so its recordings say nothing of them.
-        if entry.recording.made_at or not (run.charts or run.unseen):
-            yield Comparison(run.id, part.result, store.result_of(run))
+        if not recording.made_at and (run.charts or run.unseen):
+            continue
+        now, likeness = store.result_of(run), store.likeness(run, part.result)
+        if not now.exact:  # It was erased, or cleaned away.
+            yield _NOT_REPEATED
+        elif likeness == "other rows":
+            yield _OTHER_ROWS
+        else:
+            text = part.result.text if likeness == "same" else now.text
+            yield Comparison(run.id, part.result, replace(now, text=text))

@@ -21,6 +21,11 @@ VERSION = 1
 _LARGEST_MB = 10
 _KEY = "ctx_kernel_recording"
 _TIMED_ID = re.compile(r"([0-9a-f]{12})7[0-9a-f]{19}")
+# These tools only look, at a variable or at files. A replay looks again, to compare.
+FILE_LOOKS = ("read_file", "read_notebook", "grep", "glob")
+_LOOKS = ("inspect_variable", *FILE_LOOKS)
+# A dependency has one of these for its run if it is a line in the list of variables.
+BEFORE, AFTER = "variable before", "variable after"
 _Place = tuple[str | int, ...]  # the keys that lead to a part of a recording
 
 
@@ -33,7 +38,7 @@ class RecordedResult:
     """Enough of a run's output to tell whether another gave the same."""
 
     exact: str = ""  # empty: it is not compared
-    text: str = ""  # a digest, without addresses and timings
+    text: str = ""  # a digest, without addresses and timings, and without an order that is free
     plots: str = ""  # a digest
     drawn_with: str = ""  # other versions draw the same data with other pixels
     excerpt: str = ""
@@ -53,15 +58,23 @@ class Step:
     def code(self) -> str:
         return str(self.input.get("code", "")) if self.tool == "python" else ""
 
+    @property
+    def only_looks(self) -> bool:
+        return self.tool in _LOOKS
+
 
 @dataclass(frozen=True)
 class Dependency:
-    """A run that the answer rests on, other than its own steps."""
+    """A run that the answer rests on, other than its own steps, or a variable's description."""
 
     run: str
-    cell: str  # or the key of another recording's step
+    cell: str  # or the key of another recording's step; empty if nothing makes it again
     source: str  # a digest
     result: RecordedResult  # with no excerpt: the cell may be made private later
+
+    @property
+    def is_variable(self) -> bool:
+        return self.run in (BEFORE, AFTER)
 
 
 @dataclass(frozen=True)

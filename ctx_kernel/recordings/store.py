@@ -29,6 +29,7 @@ class CellRecording:
     recording: Recording
     turn: int = 0  # 0: it is not part of this conversation yet
     runs: dict[str, str] = field(default_factory=dict)  # the recording's ids to this session's
+    mismatches: dict[str, str] = field(default_factory=dict)  # as in `Recorded`
 
 
 class _Place(NamedTuple):
@@ -46,6 +47,7 @@ class RecordingStore:
         self._steps: dict[str, _Place] = {}  # by the id of the run that a step made
         self._latest_of_step: dict[str, str] = {}  # by the step's key
         self._results: dict[str, RecordedResult] = {}  # by run
+        self._likenesses: dict[tuple[str, str], results.Likeness] = {}  # by run and recorded digest
         for record in session.records:
             if isinstance(record, r.Recorded):
                 self._take_in(record)
@@ -67,9 +69,8 @@ class RecordingStore:
 
     def put(self, entry: CellRecording) -> None:
         kept = entry.recording
-        self._record(
-            r.Recorded(entry.cell, kept.ask, kept.id, asdict(kept), entry.turn, entry.runs)
-        )
+        found = entry.turn, entry.runs, entry.mismatches
+        self._record(r.Recorded(entry.cell, kept.ask, kept.id, asdict(kept), *found))
 
     def void(self, cell: str, ask: str) -> None:
         if (cell, ask) in self.entries:
@@ -127,7 +128,8 @@ class RecordingStore:
         self._seen[record.id] = record
         if not record.recording:
             return
-        entry = CellRecording(record.cell, trusted(record.recording), record.turn, record.runs)
+        found = record.turn, record.runs, record.mismatches
+        entry = CellRecording(record.cell, trusted(record.recording), *found)
         self.entries = self.entries | {(record.cell, record.ask): entry}
         for step in entry.recording.steps:
             if run := entry.runs.get(step.run):
@@ -148,7 +150,7 @@ class RecordingStore:
 
         def likeness(run: r.Ran) -> tuple[bool, ...]:
             is_live = run.kernel_id == self.session.kernel_id and run.origin != "saved"
-            return is_live, is_same_cell(run), self.result_of(run).text == dependency.result.text
+            return is_live, is_same_cell(run), self.likeness(run, dependency.result) == "same"
 
         candidates = (
             run
@@ -162,6 +164,23 @@ class RecordingStore:
         if run.id not in self._results:
             self._results[run.id] = results.result_of(self.session, run)
         return self._results[run.id]
+
+    def likeness(self, run: r.Ran, then: RecordedResult) -> results.Likeness:
+        if not (now := self.result_of(run)).exact or now.text == then.text:
+            return "same" if now.exact else "different"
+        if (key := (run.id, then.exact + then.text)) not in self._likenesses:
+            self._likenesses[key] = results.likeness(self.session, run, then)
+        return self._likenesses[key]
+
+    def is_gone(self, run: r.Ran) -> bool:
+        """Whether a run's cell was deleted, or its turn was taken back or asked anew."""
+        if step := self._steps.get(run.id):
+            return all(x.recording.id != step.key.partition(" ")[0] for x in self.standing)
+        return run.id in self.session.view.outdated
+
+    def mismatch(self, key: str) -> str | None:
+        """Return what was last found of a step, as in `Recorded.mismatches`. None if it matched."""
+        return next((x.mismatches[key] for x in self.entries.values() if key in x.mismatches), None)
 
 
 def _unsigned(recording: Recording) -> Recording:

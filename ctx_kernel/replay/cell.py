@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from ctx_kernel import markup
@@ -11,10 +12,18 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.subagents import report
 from ctx_kernel.plugins.subagents.child import Child
 from ctx_kernel.plugins.subagents.plugin import Subagents
-from ctx_kernel.recordings.recording import Damaged, Recording, Step, ask_of, new_id
+from ctx_kernel.recordings.recording import (
+    FILE_LOOKS,
+    Damaged,
+    Dependency,
+    Recording,
+    Step,
+    ask_of,
+    new_id,
+)
 from ctx_kernel.recordings.signing import signed
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay import steps
+from ctx_kernel.replay import listed, looks, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.state import Replays
@@ -25,6 +34,15 @@ from memdir.text import one_line, shorten
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
 _HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it from the environment."
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """What a turn was shown, besides the results of its own code."""
+
+    looks: list[Step] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)  # attached cells, web pages and the like
+    variables: list[Dependency] = field(default_factory=list)
 
 
 class AgentCell:
@@ -74,11 +92,14 @@ class AgentCell:
         """Record the turn. `written` fills with the sources of the cells that it edits or runs."""
         session = self._session
         self._replays.ran.add((self.key, self._ask))
+        before = self._replays.workspace.variables()
         try:
             yield
         finally:
             if session.view.outcome == "answered":
-                self._record_turn(turn, written, tasks.parent.children)
+                self._record_turn(
+                    turn, written, tasks.parent.children, self._seen(turn, before, written)
+                )
             else:
                 prompt = session.mask(self._prompt, "typed")
                 blank = Recording(self._id, self._ask, prompt, "", date=time.strftime("%Y-%m-%d"))
@@ -90,12 +111,28 @@ class AgentCell:
 
         def keep() -> None:
             done = steps.steps_of_task(self._session, child.parent.context.tools, child.task)
-            child.metadata = self._keep(report.answer(child.task, child.session), done)[1]
+            child.metadata = self._keep(report.answer(child.task, child.session), done, _Seen())[1]
 
         self._replays.ran.add((self.key, self._ask))
         self._when_done(child, keep)
 
-    def _record_turn(self, turn: Turn, written: list[str], children: list[Child]) -> None:
+    def _seen(self, turn: Turn, before: dict[str, str], written: list[str]) -> _Seen:
+        session, workspace = self._session, self._replays.workspace
+        made = list(looks.steps_of(session, turn.records))
+        # What the turn went on to change is not there to be seen again.
+        made = [x for x in made if self._replays.files.is_as_seen(x, self._user) is not False]
+        if written:
+            made, before = [x for x in made if x.tool in FILE_LOOKS], {}
+        after = {} if written else workspace.variables()
+        answer = steps.answer_of(turn.records)
+        variables = listed.dependencies(turn, self._id, self._prompt, answer, before, after)
+        if not written:
+            looks.trace(turn, self._replays.started(), listed.names(self._id, variables, before))
+        return _Seen(made, looks.other_runs(turn), variables)
+
+    def _record_turn(
+        self, turn: Turn, written: list[str], children: list[Child], seen: _Seen
+    ) -> None:
         session = self._session
         start, end, number = turn.start, len(session.records), session.view.turn
 
@@ -105,7 +142,7 @@ class AgentCell:
             if written:
                 done = steps.not_done_by_cells(done, records, written)
             proposal = "\n\n".join(turn.approval.proposed)
-            return self._keep(steps.answer_of(records), done, number, proposal)
+            return self._keep(steps.answer_of(records), done, seen, number, proposal)
 
         def amend() -> None:
             held = self._answers.store.entries.get((self.key, self._ask))
@@ -128,16 +165,21 @@ class AgentCell:
 
         child.watchers.insert(0, watch)  # The display needs the recording, so this goes first.
 
-    def _keep(self, answer: str, done: list[Step], turn: int = 0, proposal: str = "") -> Shown:
+    def _keep(
+        self, answer: str, done: list[Step], seen: _Seen, turn: int = 0, proposal: str = ""
+    ) -> Shown:
         session, store = self._session, self._answers.store
-        own = {step.run for step in done if step.run}
         rests_on, untraced = evidence.trace(session, answer)
+        done = looks.among(done, seen.looks, rests_on)
+        own = {step.run for step in done if step.run}
         rests_on = rests_on or evidence.likely_sources(session, answer, has_steps=bool(own))
+        rests_on = list(dict.fromkeys([*rests_on, *seen.runs]))
         # The failed run of a cell that this turn has mended says nothing about later runs.
         view = session.view
         rests_on = [
             x for x in rests_on if view.runs[x].origin != "draft" and x not in view.outdated
         ]
+        compared = {step.run for step in done if step.result.exact}
         recording = Recording(
             id=self._id,
             ask=self._ask,
@@ -146,7 +188,7 @@ class AgentCell:
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=done,
-            grounds=[store.dependency(run) for run in rests_on if run not in own],
+            grounds=[store.dependency(x) for x in rests_on if x not in compared] + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )
         if any(steps.holds_secret(step) for step in done):
@@ -155,6 +197,7 @@ class AgentCell:
             shown = self._answers.rendered(answer, untraced)
             return markup.joined(shown, markup.remark(_HOLDS_SECRET)), {}
         recording = signed(recording, self._replays.workspace.project.root)
+        self._answers.new.add(self._id)
         store.put(CellRecording(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
         self._answers.review()
         return self._answers.rendered(answer, untraced), recording.as_metadata()

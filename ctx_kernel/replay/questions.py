@@ -32,10 +32,10 @@ _FOREIGN = "This cell's recording was made elsewhere. It runs this code, and no 
 
 def what_to_do(replays: Replays, user: User, asked: tuple[str, str]) -> str:
     """Ask if the cell has run already. A choice for all cells holds for one more run of each."""
+    if asked in replays.chosen and user.can_answer:
+        return replays.chosen.pop(asked)
     if asked not in replays.ran or not user.can_answer:
         return "replay"
-    if asked in replays.chosen:
-        return replays.chosen.pop(asked)
     choice, _, scope = choose(user, _AGAIN).option.partition(" ")
     replays.chosen = dict.fromkeys(replays.ran - {asked}, choice) if scope else {}
     return choice
@@ -70,7 +70,8 @@ def approve(replays: Replays, user: Display, entry: CellRecording, project: Path
 
 
 def needs_approval(recording: Recording, project: Path) -> bool:
-    return bool(recording.steps) and not is_signed(recording, project)
+    """A look needs none, since it gets the same checks as one that a model asks for."""
+    return not (all(x.only_looks for x in recording.steps) or is_signed(recording, project))
 
 
 def show_steps(show: Callable[[str, str, str], None], recording: Recording, title: str) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from ctx_kernel.answers import evidence, rendering
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay import conversation, questions
+from ctx_kernel.replay import conversation, listed, looks, questions
 from ctx_kernel.replay.differences import show_differences
 from ctx_kernel.replay.player import play
 from ctx_kernel.replay.state import Replays
@@ -50,6 +50,7 @@ class Replayer:
                 replays.ran.add(asked)
         except BaseException:
             # Running the cell has wiped its outputs, and the recording must not go with them.
+            entry = self._answers.store.entries.get(asked, entry)
             self._show(entry, "The replay did not finish. This is the recorded answer")
             raise
         self._show(entry, how)
@@ -78,14 +79,28 @@ class Replayer:
             self._replays.just_approved.remove(recording.id)
             turn.approval.mode = "auto"
         runs = entry.runs | self._answers.store.counterparts(recording)
-        with turn.ending():
-            for step in recording.steps:
-                play(turn, self._user, step, runs)
-            if recording.proposal:
-                self._user.show_code("proposed", recording.proposal)
-            turn.answer(conversation.reply_of(recording, runs))
-        self._answers.store.put(entry := replace(entry, runs=runs, turn=turn.number))
-        self._answers.review()
+        workspace, has_variables = self._workspace, any(x.is_variable for x in recording.grounds)
+        before = workspace.variables() if has_variables else {}
+        # A step counts as unchecked until it has been made, in case the replay stops before it.
+        mismatches = {recording.key_of(step): "" for step in recording.steps if step.result.exact}
+        try:
+            with turn.ending():
+                for step in recording.steps:
+                    if play(turn, self._user, step, runs):
+                        mismatches.pop(recording.key_of(step), None)
+                if recording.proposal:
+                    self._user.show_code("proposed", recording.proposal)
+                turn.answer(conversation.reply_of(recording, runs))
+            entry = replace(entry, turn=turn.number)
+        finally:
+            after = workspace.variables() if has_variables else {}
+            mismatches |= listed.mismatches(recording, before, after)
+            looks.trace(
+                turn, self._replays.started(), listed.names(recording.id, recording.grounds, before)
+            )
+            self._answers.new.discard(recording.id)
+            self._answers.store.put(entry := replace(entry, runs=runs, mismatches=mismatches))
+            self._answers.review()
         show_differences(self._answers, self._user, entry)
         return entry
 

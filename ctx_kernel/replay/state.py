@@ -1,7 +1,10 @@
 """What one kernel remembers of the prompts that it has run."""
 
+from collections.abc import Callable
+
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_in
+from ctx_kernel.replay.looks import FileWatch
 from ctx_kernel.replay.run_all import RunAll
 from ctx_kernel.workspace.tools.registry import Tool
 from ctx_kernel.workspace.workspace import Workspace
@@ -10,8 +13,9 @@ Asked = tuple[str, str]  # a cell's key, and a digest of what it asks
 
 
 class Replays:
-    def __init__(self, workspace: Workspace, task_tool: Tool) -> None:
-        """`task_tool` repeats the recorded steps of a sub-agent."""
+    def __init__(self, workspace: Workspace, task_tool: Tool, started: Callable[[], float]) -> None:
+        """`task_tool` repeats a sub-agent's steps. `started` tells when the running cell began."""
+        self.started, self.files = started, FileWatch(workspace)
         self.workspace, self.task_tool, self.run_all = workspace, task_tool, RunAll()
         self.ran: set[Asked] = set()
         self.just_approved: set[str] = set()  # recordings that have not run since
@@ -41,3 +45,8 @@ class Replays:
         cells = self.workspace.answers.lineage.cells_to_rerun()
         self.chosen = {asked: "replay" for asked in self.ran if asked[0] in cells}
         return cells
+
+    def ask_anew(self, cell: str) -> None:
+        """Have the next run of this cell ask the model, as the button on an old answer does."""
+        entries = self.workspace.answers.store.entries
+        self.chosen = {asked: "anew" for asked in entries if asked[0] == cell}

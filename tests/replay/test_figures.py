@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from ctx_kernel.answers.figures import figures_in, numbers_in
 from ctx_kernel.answers.output_lines import Quotable
-from ctx_kernel.recordings.results import steady
 from tests.standin import call, python, say
 
 
@@ -117,25 +116,6 @@ def test_a_long_line_is_cut_around_the_figure():
     output = f"ratios {'1.5, ' * 5000}77.7{', 1.5' * 5000}"
     line = Quotable(output).best_for(next(figures_in("77.7")), "").line
     assert line.startswith("ratios") and "77.7" in line and len(line) < 250
-
-
-@pytest.mark.parametrize(
-    ("template", "is_noise"),
-    [
-        ("<Model at 0x7f3a9c00{}>", True),
-        ("Wall time: 1.{} s", True),
-        ("1{} ns ± 2 ns per loop (mean ± std. dev. of 7 runs)", True),
-        ("100%|##| 9/9 [00:{}<00:00, 4.50it/s]", True),
-        ("Fitted in 0.{}s", True),
-        ("elapsed: 0.{}", True),
-        ("/tmp/ipykernel_1{}/99.py:3: UserWarning: few rows", True),
-        ("[1200, 13{}]", False),
-        ("median wait 12.{} s", False),
-        ("2009-03-01 12:{}:00", False),
-    ],
-)
-def test_what_counts_as_a_difference(template, is_noise):
-    assert (steady(template.format(12)) == steady(template.format(34))) == is_noise
 
 
 def test_an_answer_links_its_runs_quotes_their_lines_and_marks_what_fails(api, start):

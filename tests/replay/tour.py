@@ -65,8 +65,9 @@ RECOVERY = """\
 peak, trough = jobs.nonfarm[:"2009"].idxmax(), jobs.nonfarm.idxmin()
 lost = (jobs.nonfarm[peak] - jobs.nonfarm[trough]) * 1000
 after = jobs.nonfarm[trough:]
-recovered = after[after >= jobs.nonfarm[peak]].index[0]
-print(f"peak {peak:%B %Y}, trough {trough:%B %Y}, recovered {recovered:%B %Y}")
+back = after[after >= jobs.nonfarm[peak]].index
+recovered = f"{back[0]:%B %Y}" if len(back) else "not yet"
+print(f"peak {peak:%B %Y}, trough {trough:%B %Y}, recovered {recovered}")
 print(f"lost {lost:,} jobs, a share of {lost / 1000 / jobs.nonfarm[peak]:.4f}")"""
 
 BEHIND = """\
@@ -74,7 +75,7 @@ since_peak = (jobs[sectors].iloc[-1] / jobs[sectors].loc[peak] - 1).sort_values(
 labels = since_peak.index.str.replace("_", " ")
 fig, ax = plt.subplots(figsize=(8, 3.2), layout="constrained")
 ax.barh(labels, since_peak)
-ax.set(title="Jobs in December 2015 against January 2008", xlabel="%")
+ax.set(title=f"Jobs in {jobs.index[-1]:%B %Y} against {peak:%B %Y}", xlabel="%")
 print(since_peak[since_peak < 0].round(1).to_string())"""
 
 ABOUT_EDITING = """\

@@ -20,7 +20,10 @@ _MOST_LINES, _MOST_LINES_PER_FILE = 500, 50
 _LARGEST_MB = 100
 _LINE_SECONDS = 1
 _REACH = 150  # characters on each side of a match
-_LEFT_OUT = "Hidden folders, linked folders and environments are searched only if given as `path`."
+_LEFT_OUT = (
+    "This notebook, hidden folders, linked folders and environments are searched only if given "
+    "as `path`."
+)
 
 
 def glob(context: ToolContext, pattern: str, path: str = ".") -> str:
@@ -83,8 +86,9 @@ def _matching(context: ToolContext, path: str, pattern: str) -> Iterator[Path]:
         raise CtxError("Give the folder as `path`, and a pattern that starts from there.")
     flags = glob.GLOBSTAR | glob.BRACE | glob.MATCHBASE | glob.DOTGLOB | glob.IGNORECASE
     matcher = glob.compile(_composed(pattern.removeprefix("./")), flags=flags)
+    own = paths.own_notebook(context)  # A search would find its own question, and its answer.
     for file in paths.walk(context, top):
-        if matcher.match(_composed(file.relative_to(top).as_posix())):
+        if file != own and matcher.match(_composed(file.relative_to(top).as_posix())):
             yield file
 
 
@@ -131,9 +135,10 @@ def _first(lines: Iterator[str], most: int) -> str:
     return "\n".join(shown + more)
 
 
-def _preview(context: ToolContext, pattern: str, path: str = ".", **_: object) -> Preview:
+def _preview(context: ToolContext, pattern: str, path: str = ".", **more: object) -> Preview:
     top = paths.located(context, path)
-    return Preview(f"{pattern} in {paths.titled(context, top)}", effect=paths.reading(context, top))
+    where = paths.titled(context, top, **more)
+    return Preview(f"{pattern} in {where}", effect=paths.reading(context, top))
 
 
 def tools(notebooks: NotebookReader) -> list[Tool]:

@@ -33,6 +33,11 @@ def is_inside(context: ToolContext, path: Path) -> bool:
     return path.is_relative_to(context.project.root)
 
 
+def own_notebook(context: ToolContext) -> Path:
+    """The file of the session's notebook, which changes with every answer that is saved in it."""
+    return context.project.root / context.session.folder.identity.notebook
+
+
 def is_closed(context: ToolContext, path: Path) -> bool:
     # Only the part below the root counts, since a sub-agent's worktree may lie under .ctx/.
     below = path.relative_to(context.project.root) if is_inside(context, path) else path
@@ -50,9 +55,10 @@ def label(context: ToolContext, path: Path) -> str:
     return path.relative_to(context.cwd).as_posix() if near else str(path)
 
 
-def titled(context: ToolContext, path: Path) -> str:
+def titled(context: ToolContext, path: Path, **options: object) -> str:
     """Return the path's label for the user, with a warning if it is outside the project."""
-    return label(context, path) + ("" if is_inside(context, path) else " (outside the project)")
+    where = label(context, path) + ("" if is_inside(context, path) else " (outside the project)")
+    return ", ".join([where, *(f"{name}={value}" for name, value in options.items())])
 
 
 def walk(context: ToolContext, top: Path) -> Iterator[Path]:

@@ -40,7 +40,8 @@ def read_file(
     page = "\n".join(_page(context.session, islice(numbered, int(first_line) - 1, None), lines))
     if not page and first_line > 1:
         raise CtxError(f"{path} has fewer than {first_line} lines.")
-    note_read(context.session, file)
+    if not context.replaying:  # Only what the model itself has read lets it change a file.
+        note_read(context.session, file)
     return page or "(the file is empty)"
 
 
@@ -106,10 +107,10 @@ def _cells(cells: list[Cell | None], numbers: range) -> Iterator[Output]:
             yield from outputs
 
 
-def _preview(context: ToolContext, path: str, **_: int) -> Preview:
+def _preview(context: ToolContext, path: str, **more: int) -> Preview:
     file = paths.located(context, path)
     contents.require_file(file)
-    return Preview(paths.titled(context, file), effect=paths.reading(context, file))
+    return Preview(paths.titled(context, file, **more), effect=paths.reading(context, file))
 
 
 def tools(notebooks: NotebookReader) -> list[Tool]:
