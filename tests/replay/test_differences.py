@@ -105,7 +105,7 @@ def test_another_order_is_a_change_if_it_was_asked_for(api, kernel, prepare, ste
 
 
 def test_a_long_group_by_that_shows_other_rows_is_not_called_out_of_date(api, kernel):
-    load = "import polars as pl\ndf = pl.DataFrame({{'g': range({})}})"
+    load = "import polars as pl\ndf = pl.DataFrame({{'g': list(map(str, range({})))}})"
     kernel.run(load.format(500), id="load")
     api.script(python("print(df.group_by('g').len())\ndf.group_by('g').len()"), say("All alike."))
     kernel.run(ASK, id="ask")

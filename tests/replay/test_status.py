@@ -105,7 +105,7 @@ def test_a_web_page_is_not_known_once_it_is_replayed(api, kernel, serve):  # noq
 def test_a_step_that_is_declined_in_a_replay_is_not_known(api, start):
     kernel = start(approval="ask")
     api.script(call("shell", {"command": "echo 125"}), say("It is 125."))
-    kernel.run("%agent How high?", id="ask", answers=["y"])
+    kernel.run("%agent How high?", id="ask", answers=["y", "y"])
     assert UNKNOWN in kernel.run("%agent How high?", id="ask", answers=["r", "n"]).text
     assert is_current(kernel.run("%agent How high?", id="ask", answers=["r", "y"]))
 
