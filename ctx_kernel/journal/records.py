@@ -176,6 +176,8 @@ class Recorded(Record):
     recording: dict[str, Any] = field(default_factory=dict)  # empty if there is nothing to replay
     turn: int = 0  # 0 if it came from the saved notebook, so that the model has not heard of it
     runs: dict[str, str] = field(default_factory=dict)  # maps recorded run ids to this session's
+    # Maps a step or a variable to the name of what has changed, or to "" if it went unchecked.
+    mismatches: dict[str, str] = field(default_factory=dict)
 
     @property
     def step_runs(self) -> list[str]:

@@ -127,7 +127,7 @@ class AgentCell:
         answer = steps.answer_of(turn.records)
         variables = listed.dependencies(turn, self._id, self._prompt, answer, before, after)
         if not written:
-            looks.trace(turn, self._replays.started(), listed.names(self._id, variables, before))
+            looks.trace(turn, listed.names(self._id, variables, before))
         return _Seen(made, looks.other_runs(turn), variables)
 
     def _record_turn(

@@ -5,6 +5,7 @@ not show what it found, so the recording holds only a digest of that.
 """
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -54,10 +55,12 @@ def among(done: list[Step], looks: list[Step], cited: list[str]) -> list[Step]:
     return [x for x in steps if x.tool != "glob" or x.run in cited or x is steps[-1]]
 
 
-def trace(turn: Turn, started: float, listed: list[str]) -> None:
+def trace(turn: Turn, listed: list[str]) -> None:
     """Let lineage know which variables the turn inspected, or read about in their list."""
     session, records = turn.context.session, turn.records
-    written = {name for x in records if isinstance(x, r.Traced) for name in x.writes}
+    own = [x for x in records if isinstance(x, r.Traced) and x.cell == turn.cell]
+    written = {name for x in own for name in x.writes}
+    started = own[0].started if own else time.time()
     read = {x.id: [x.inspects] for x in records if isinstance(x, r.Ran) and x.inspects}
     for run, names in (read | {"": listed}).items():
         # A variable that a step wrote is no longer the one that was seen, and has the step's trace.

@@ -21,6 +21,8 @@ _CODE_OR_DOLLAR = re.compile(r"(`+).*?\1|\$", re.DOTALL)
 
 def as_python(step: Step) -> str | None:
     """Write a step as plain Python, or return None if only ctx-kernel can carry it out."""
+    if step.only_looks:
+        return ""
     match step.tool, step.input:
         case "python", _:
             return working_code(step)

@@ -95,9 +95,7 @@ class Replayer:
         finally:
             after = workspace.variables() if has_variables else {}
             mismatches |= listed.mismatches(recording, before, after)
-            looks.trace(
-                turn, self._replays.started(), listed.names(recording.id, recording.grounds, before)
-            )
+            looks.trace(turn, listed.names(recording.id, recording.grounds, before))
             self._answers.new.discard(recording.id)
             self._answers.store.put(entry := replace(entry, runs=runs, mismatches=mismatches))
             self._answers.review()

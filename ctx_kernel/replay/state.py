@@ -1,7 +1,5 @@
 """What one kernel remembers of the prompts that it has run."""
 
-from collections.abc import Callable
-
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_in
 from ctx_kernel.replay.looks import FileWatch
@@ -13,9 +11,9 @@ Asked = tuple[str, str]  # a cell's key, and a digest of what it asks
 
 
 class Replays:
-    def __init__(self, workspace: Workspace, task_tool: Tool, started: Callable[[], float]) -> None:
-        """`task_tool` repeats a sub-agent's steps. `started` tells when the running cell began."""
-        self.started, self.files = started, FileWatch(workspace)
+    def __init__(self, workspace: Workspace, task_tool: Tool) -> None:
+        """`task_tool` repeats the recorded steps of a sub-agent."""
+        self.files = FileWatch(workspace)
         self.workspace, self.task_tool, self.run_all = workspace, task_tool, RunAll()
         self.ran: set[Asked] = set()
         self.just_approved: set[str] = set()  # recordings that have not run since
