@@ -177,7 +177,7 @@ def test_a_step_outside_the_kernel_is_approved_again(api, start, project, collea
 
     kernel = start(approval="ask")
     assert "needs approval" in kernel.run(ASK, id="ask", fails=True).error
-    assert "Left out" in kernel.run(ASK, id="ask", answers=["n"]).text
+    assert "not known" in kernel.run(ASK, id="ask", answers=["n"]).text
     assert (project / "log.txt").read_text() == "x\n" and kernel.value("done") == "True"
     kernel.run(ASK, id="ask", answers=["r", "y"])
     assert (project / "log.txt").read_text() == "x\nx\n"
