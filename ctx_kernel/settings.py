@@ -76,7 +76,7 @@ class CtxKernel(Configurable):
         help="MCP servers by name: each a command (with args, env, cwd) or a url (with headers)."
     )
     web_search = Bool(False, help="Offer the API's web search, which is billed per search.")
-    notebook = Unicode("", help="The notebook's path, where the front end does not tell it.")
+    notebook = Unicode("", help="The notebook's path, if the front end does not tell it, or none.")
 
     def __init__(self, **kwargs: Any) -> None:
         self._read_from_outside: dict[str, object] = {}

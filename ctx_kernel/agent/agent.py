@@ -44,6 +44,7 @@ class Agent:
 
     def connect(self, user: User, request: TurnRequest) -> tuple[Connection, Profile]:
         session, settings = self.workspace.session, self.workspace.settings
+        self.workspace.gate.confirm_tags(user)
         model = request.model or settings.model
         connection, profile = self._connector.connect(model, user, session.view.profile)
         if settings.approval != "auto":

@@ -14,3 +14,5 @@ class StoredCell:
     sketch: list[int] = field(default_factory=list)
     present: bool = True
     role: Literal["work", "prompt", "setup", "private"] = "work"
+    private_lines: list[str] = field(default_factory=list)  # digests, from `PrivateText`
+    marked_as: str = ""

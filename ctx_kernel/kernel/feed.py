@@ -11,6 +11,8 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.settings import CtxKernel
 
+_NO_FILE = "none"
+
 
 class Feed:
     def __init__(self, shell: Any, settings: CtxKernel, recorder: Recorder) -> None:
@@ -22,6 +24,9 @@ class Feed:
         self._version: object = None
 
     def locate(self) -> None:
+        if self._settings.notebook == _NO_FILE:
+            self.path = None
+            return
         recorder, cell = self.recorder, self.recorder.current.cell
         told = (
             self._shell.user_ns.get("__vsc_ipynb_file__")
@@ -66,8 +71,9 @@ class Feed:
     def sees_tags(self) -> bool:
         """Whether a cell that is private only by its tag would be known as such."""
         has_file = self.path and self.path.is_file() and not self.problem
-        has_no_tags = not hasattr(self._shell, "kernel")  # a terminal
-        return bool(has_file or self.recorder.current.tells_tags or has_no_tags)
+        is_terminal = not hasattr(self._shell, "kernel")
+        is_told = self.recorder.current.tells_tags or self.recorder.page
+        return bool(has_file or is_told or is_terminal or self._settings.notebook == _NO_FILE)
 
     def _read(self) -> list[Cell]:
         self.problem = ""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from ctx_kernel.journal import records as r
 from ctx_kernel.privacy.origins import Origins
+from ctx_kernel.python.derivation import ANYTHING
 
 
 @dataclass
@@ -39,6 +40,9 @@ def of_hidden_variables(
         match record:
             case r.Ran() if record.inspects in derived and not record.erased:
                 found.profiles.append(record)
+            case r.Ran() if record.inspects == ANYTHING and not record.erased:
+                if derived or record.origin == "saved":
+                    found.profiles.append(record)
             case r.VariablesNotice() if names := derived & record.changes.keys():
                 found.texts += [record.changes[name] or "" for name in names]
                 found.positions.add(position)

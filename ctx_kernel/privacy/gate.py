@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from ctx_kernel.errors import CtxError
 from ctx_kernel.privacy.private_cells import PrivateCells
 from ctx_kernel.session.masks import Masks
+from ctx_kernel.user import User
 
 
 class Outdated(CtxError):
@@ -29,6 +30,11 @@ class Gate:
                 raise CtxError("This cell was made private, so its turn was stopped and erased.")
         seen, thread["erasures"] = thread.get("erasures"), self._masks.erasures
         return seen not in (None, thread["erasures"])
+
+    def confirm_tags(self, user: User) -> None:
+        """Call this before connecting to a model. It asks, or refuses, if tags cannot be seen."""
+        if self._cells:
+            self._cells.confirm_tags(user)
 
     def confirm(self) -> None:
         """Call this before a request leaves, and again before its reply is used."""

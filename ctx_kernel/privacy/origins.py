@@ -6,12 +6,13 @@ The model gets only the name of a private variable, and no value of a sealed one
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.python import dataflow
-from ctx_kernel.python.derivation import ANYTHING, Derivations
+from ctx_kernel.python.derivation import ANYTHING, Derivations, may_show_any_variable
 
 _OPEN, _SEALED, _PRIVATE = range(3)
 
@@ -61,6 +62,18 @@ class Origins:
     def _level(self, sources: list[str]) -> int:
         names = self._levels if ANYTHING in sources else sources
         return max((self._levels.get(name, _OPEN) for name in names), default=_OPEN)
+
+
+def showing_private(cells: list[Cell], private: list[Cell]) -> Iterator[Cell]:
+    """Yield the cells of a saved notebook whose outputs may show what its `private` cells made."""
+    in_order = [replace(x, key="private") for x in private] + [replace(x, key="") for x in cells]
+    origins = Origins(lambda trace: bool(trace.cell))
+    for trace in guessed_runs(in_order, {}, {}):
+        origins.take(trace)
+    for cell in (cell for cell in cells if cell.kind == "code" and cell.outputs):
+        reads = dataflow.flow_of(cell.source).reads
+        if not origins.hidden.isdisjoint(reads) or may_show_any_variable(cell.source):
+            yield cell
 
 
 def guessed_runs(

@@ -1,8 +1,10 @@
 """Keep a session's masks up to date, and erase what was stored before it became private."""
 
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from ctx_kernel.digest import digest
@@ -15,11 +17,12 @@ from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook import files
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.privacy import descriptions, erasing
+from ctx_kernel.privacy import descriptions, erasing, wording
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
 from ctx_kernel.privacy.quotations import Material
 from ctx_kernel.privacy.variables import PrivateVariables
 from ctx_kernel.session.session import Session
+from ctx_kernel.user import User, agrees
 from memdir.secrets import environment_secrets
 
 
@@ -33,6 +36,7 @@ class PrivateCells:
         self.reports: deque[tuple[Session, Erasure, ErasureReport]] = deque()  # to tell the user
         self._earlier = Material()  # versions that only erased runs had, and tracebacks may quote
         self._enforced: object = None
+        self._has_no_tags = False  # The user said so.
         self._swept: set[str] = set()  # cells that the notebook's other sessions no longer hold
         self.follow(session)
 
@@ -70,6 +74,21 @@ class PrivateCells:
         self._update_masks(session, cells)
         self._enforced = state
 
+    def confirm_tags(self, user: User) -> None:
+        """Make sure that no cell is private by a tag which the kernel cannot see."""
+        if self.feed.sees_tags or self._has_no_tags:
+            return
+        if not user.can_answer:
+            raise CtxError(wording.tags_unseen(self.feed.problem, is_asking=False))
+        if not agrees(user, wording.tags_unseen(self.feed.problem, is_asking=True)):
+            raise CtxError(f"Nothing was sent. {wording.SHOW_THE_TAGS}")
+        self._has_no_tags = True
+
+    def remarks(self) -> Iterator[str]:
+        """Yield what the user would not expect: a lock with no mark, or an output that is sent."""
+        with self.session.lock:
+            yield from starmap(wording.printed, self._variables.printed())
+
     def watch(self, path: Path) -> None:
         """Mask another notebook's private cells, since a tool is about to read it or its pair."""
         if path not in self._other_notebooks and path != self.feed.path:
@@ -82,7 +101,8 @@ class PrivateCells:
 
     def _erase_cells(self, session: Session, notebook: Notebook, cells: list[Cell]) -> None:
         # A run whose cell can no longer be found is told by its source.
-        runs, sources = session.view.runs.values(), {cell.fingerprint for cell in cells}
+        runs = session.view.runs.values()
+        sources = {x for cell in cells for x in (cell.fingerprint, digest(cell.text))}
         placed = {x.source_digest for x in runs if x.cell and notebook.is_open(x.cell)}
         what = erasing.of_cells(session, notebook.is_private, sources - placed)
         scrubbed = {

@@ -17,7 +17,7 @@ _SHORTEST_LINE = 8
 _PIECE_CHARS = 60  # of a long line, which a tool may show only in part
 _MOST_OUTPUT_LINES = 2000
 _GIVES_NOTHING_AWAY = re.compile(
-    r"(?:import|from) .*|(?:#|<!--) *ctx *: *private\W*|[\W_]*|\[image \d+\]|%%?\w+", re.IGNORECASE
+    r"(?:import|from) .*|\W*ctx\W*private\W*|[\W_]*|\[image \d+\]|%%?\w+", re.IGNORECASE
 )
 _WORD = re.compile(
     r"\\[nrt]|(?:run|turn|task)-\d+|(?P<word>\d{1,3}(?:,\d{3})+(?![\d,])(?:\.\d+)?|\w+(?:\.\d+)?)"

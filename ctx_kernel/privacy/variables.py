@@ -74,6 +74,18 @@ class PrivateVariables:
         masks.private_names, masks.hidden = origins.private, origins.hidden
         masks.once_hidden, self._updated = frozenset(origins.highest), state
 
+    def printed(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each cell's run that is yet to be sent and shows something of private variables."""
+        view = self._session.view
+        unsent = {x for x in view.unshown if view.runs[x].length > view.runs[x].output_start}
+        if not (unsent and self._session.masks.once_hidden):
+            return
+        origins = self.rule(self._session, self._notebook, set(), self._session.kernel_id)
+        for trace in self._traces():
+            if trace.run in unsent and (names := origins.private.intersection(trace.reads)):
+                yield trace.run, sorted(names)
+            origins.take(trace)
+
     def _hear(self, trace: Traced) -> None:
         with self._session.lock:
             if trace.started:  # A step's trace is recorded later, with its run.

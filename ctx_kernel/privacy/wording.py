@@ -1,5 +1,6 @@
-"""What the user is told of an erasure."""
+"""What the user is told about privacy."""
 
+from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
 
 AFTER_FORGETTING = (
@@ -10,6 +11,38 @@ QUOTED_IN_ANSWERS = (
     "Some answers showed its lines when you pointed at a figure. If they are from before a reload "
     "or a restart, run those cells again to remove the lines. Then save the notebook."
 )
+SHOW_THE_TAGS = (
+    "Set CTX_KERNEL_NOTEBOOK to the notebook's path, or use `ctx-kernel run`. If no cell is "
+    "private by its tag alone, set CTX_KERNEL_NOTEBOOK=none."
+)
+_BEYOND_ERASURE = (
+    "What was already sent cannot be called back. Not cleaned: copies of the notebook, files that "
+    "steps wrote, and replies that put it in other words."
+)
+
+
+def tags_unseen(problem: str, is_asking: bool) -> str:
+    cause = problem or "The notebook's file was not found."
+    doubt = f"{cause} So the agent cannot tell which cells have the tag {PRIVATE_TAG}."
+    if is_asking:
+        return f"{doubt} Send every cell that lacks the line `# ctx: private`?"
+    return f"Nothing was sent. {doubt} {SHOW_THE_TAGS}"
+
+
+def inherits(cell: Cell) -> str:
+    # The cell is not quoted, since this line is saved among the outputs of an open cell.
+    which = f"The cell that ran as [{cell.count}]" if cell.count else "A cell"
+    return (
+        f"{which} has text from a private cell, so it is private too. To let the agent see it, "
+        "mark it private and run it, then take only the mark off and run it again."
+    )
+
+
+def printed(run: str, names: list[str]) -> str:
+    return (
+        f"{run} used the private {', '.join(names)}, and its cell is not private, so its output "
+        "is sent. To keep it out from now on, make that cell private."
+    )
 
 
 def erased(what: Erasure, result: ErasureReport) -> str:
@@ -19,10 +52,11 @@ def erased(what: Erasure, result: ErasureReport) -> str:
         subject = "it" if sentences else "a private cell"
         sentences.append(
             f"Where replies and outputs quoted {subject}, the words are masked in the session. "
-            "They stay as they are in the notebook."
+            "They stay in the notebook, where the agent can read them, until you make those cells "
+            "private too."
         )
     if result.notes_changed:
         sentences.append("The lines about it were removed from the notes and the scratchpad.")
     if result.compaction_undone:
         sentences.append("The compactions made since were undone, as they may have described it.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *[_BEYOND_ERASURE] * what.is_for_privacy])

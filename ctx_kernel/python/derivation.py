@@ -7,10 +7,12 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from ctx_kernel.python.dataflow import Definitions, Flow, flow_of
+from ctx_kernel.python.magics import magics_in
 from ctx_kernel.python.source import parsed
 
 ANYTHING = "*"  # the source of a value that was taken from the namespace without naming it
 _LOOKUPS = {"globals", "locals", "eval", "exec", "Out", "_oh", "_", "__", "___"}
+_LISTING_MAGICS = {"whos", "history", "hist", "notebook", "debug", "pdb"}
 _NUMBERED_OUTPUT = re.compile(r"_\d+")
 
 
@@ -48,7 +50,7 @@ class Derivations:
     def _reads(self, flow: Flow, made: dict[str, set[str]]) -> set[str]:
         reads = flow.reads.union(*(self._looks_up.get(name, ()) for name in flow.reads))
         reads |= set[str]().union(*(self._globals_of(name) for name in reads - flow.reads))
-        return reads | {ANYTHING} if looks_up_unnamed(reads - made.keys()) else reads
+        return reads | {ANYTHING} if _looks_up_unnamed(reads - made.keys()) else reads
 
     def _globals_of(self, name: str) -> set[str]:
         return flow_of(name, self._definitions).reads if name in self._definitions else set()
@@ -77,10 +79,17 @@ class Derivations:
 
     def _is_a_library(self, name: str) -> bool:
         kinds = ModuleType | FunctionType | BuiltinFunctionType | type
-        return issubclass(type(self._namespace.get(name)), kinds)
+        return name not in self._namespace or issubclass(type(self._namespace[name]), kinds)
 
 
-def looks_up_unnamed(reads: set[str]) -> bool:
+def may_show_any_variable(source: str) -> bool:
+    """Whether the output of this code may hold variables that the code does not name."""
+    is_listing = any(magic.name in _LISTING_MAGICS for magic in magics_in(source))
+    is_indirect = "vars()" in source or "user_ns" in source
+    return is_listing or is_indirect or _looks_up_unnamed(flow_of(source).reads)
+
+
+def _looks_up_unnamed(reads: set[str]) -> bool:
     """Whether code that reads these names can get at a variable, or an output, by another way."""
     return any(name in _LOOKUPS or _NUMBERED_OUTPUT.fullmatch(name) for name in reads)
 

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
 
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.texts import with_texts
 from memdir.secrets import MASK, environment_secrets, mask_secrets
 
@@ -26,6 +27,18 @@ Provenance = Literal["typed", "output", "file"]
 _AnyRecord = TypeVar("_AnyRecord", bound=r.Record)
 
 _ODD_SPACING = re.compile(r"\s\s|[^\S ]")
+_WITHHELD = "[This output is withheld, because it may show private variables.]\n"
+
+
+def withheld(outputs: Iterable[Output]) -> list[Output]:
+    """Keep of some outputs only that there were any, and the names of their errors."""
+    kinds = {x["ename"] if x["output_type"] == "error" else "" for x in outputs}
+    errors: list[Output] = [
+        {"output_type": "error", "ename": x, "evalue": "", "traceback": []} for x in kinds if x
+    ]
+    return (
+        [{"output_type": "stream", "name": "stdout", "text": _WITHHELD}, *errors] if kinds else []
+    )
 
 
 class Masks:

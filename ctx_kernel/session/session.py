@@ -22,8 +22,9 @@ from ctx_kernel.journal.sessions import SessionFolder
 from ctx_kernel.journal.store import OutputStore
 from ctx_kernel.prompts import prompt
 from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.python.derivation import ANYTHING, may_show_any_variable
 from ctx_kernel.python.source import definitions
-from ctx_kernel.session.masks import Masks, Provenance
+from ctx_kernel.session.masks import Masks, Provenance, withheld
 from ctx_kernel.user import User
 from memdir.text import one_line, shorten
 
@@ -121,6 +122,11 @@ class Session:
         part: str = "",
         inspects: str = "",
     ) -> r.Ran:
+        if origin in ("user", "agent", "saved") and may_show_any_variable(source):
+            if self.masks.hidden or self.masks.source_lines:
+                outputs = withheld(outputs)
+            else:
+                inspects = ANYTHING  # It is erased if any variable becomes private.
         provenance: Provenance = "file" if origin == "tool" else "output"
         with self.lock:  # The lock keeps other threads from taking the same id.
             run, source_digest = self.next_run, digest(source)

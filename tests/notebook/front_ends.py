@@ -88,6 +88,9 @@ class Colab(FrontEnd):
 
     has_file = False
 
+    def start(self, environment):
+        return super().start(environment | {"CTX_KERNEL_NOTEBOOK": "none"})
+
     def metadata(self, cell, deleted):
         return {"colab": {"cell_id": cell.id}}
 
@@ -148,6 +151,22 @@ class Notebook:
         self._log("delete", cell)
         self.cells.remove(cell)
         self._deleted.append(cell)
+
+    def merge(self, upper, lower):
+        """As Shift+M does: a new cell, with the upper one's tags and no outputs."""
+        merged = self.insert(f"{upper.source}\n\n{lower.source}", self.cells.index(upper))
+        merged.tags = list(upper.tags)
+        self.delete(upper)
+        self.delete(lower)
+        return merged
+
+    def split(self, cell, line):
+        """The lower half keeps the id and the outputs. Return the upper half."""
+        lines = cell.source.split("\n")
+        cell.source = "\n".join(lines[line:])
+        upper = self.insert("\n".join(lines[:line]), self.cells.index(cell))
+        upper.tags = list(cell.tags)
+        return upper
 
     def run(self, cell, **options):
         self._log("run", cell)

@@ -150,13 +150,20 @@ def test_a_headless_run_from_the_folder_above_finds_the_tags(new_notebook, proje
     assert leaks() == []
 
 
-def test_with_no_file_the_cell_warns_of_tags_before_sending(start, environment, api):
+@pytest.mark.parametrize("trouble", ["no file", "a damaged file"])
+def test_nothing_is_sent_unasked_if_tags_cannot_be_seen(trouble, start, environment, project, api):
     environment["JPY_SESSION_NAME"] = ""
-    kernel = start()
+    if trouble == "a damaged file":
+        (project / "pay.ipynb").write_text("{")
+        environment["CTX_KERNEL_NOTEBOOK"] = str(project / "pay.ipynb")
+    kernel, prompt = start(), "%%agent --yes\nWhat do you see?"
     kernel.run(WAGE, id="")
-    api.script(say("Noted."))
-    before, _ = kernel.run("%%agent\nWhat do you see?", id="").text.split("Noted.")
-    assert "ctx-private" in before
+    assert "CTX_KERNEL_NOTEBOOK" in kernel.run(prompt, id="", fails=True).error
+    assert "ctx-private" in kernel.run(prompt, id="", answers=["n"], fails=True).questions[0]
+    assert api.requests == []
+    api.script(say("Noted."), say("Noted again."))
+    assert "Noted." in kernel.run(prompt, id="", answers=["y"]).text
+    assert "Noted again." in kernel.run("%agent And now?", id="").text
 
 
 def test_a_jupytext_twin_gives_nothing_away(notebook, project, api, ask, leaks):

@@ -167,6 +167,41 @@ def test_a_value_is_followed_whenever_it_was_made(when, start, api, leaks):
     assert "made: private" in api.requests[0].text and leaks("Quillon") == []
 
 
+def test_a_listing_of_all_variables_is_withheld_or_erased(new_notebook, api, ask, leaks):
+    notebook = new_notebook(LOAD, "best = staff.name[0]", "%whos").open(JupyterLab)
+    notebook.run_all()
+    assert "Quillon" in ask(notebook)
+    notebook.hide_by_tag(notebook.cells[0])
+    api.requests.clear()
+    notebook.enter("%whos")
+    notebook.enter("{name: x for name, x in globals().items() if type(x) is str and len(x) < 9}")
+    ask(notebook, python("%whos"), call("read_notebook", {"path": "analysis.ipynb"}))
+    assert leaks("Quillon") == []
+
+
+def test_another_notebooks_outputs_of_private_values_are_not_read(new_notebook, api, ask, leaks):
+    cells = [
+        f"# ctx: private\n{LOAD}",
+        "clean = staff.dropna()",
+        "clean",
+        "pd.Series(['Ay' + 'r'])",
+    ]
+    other = new_notebook(*cells, name="other.ipynb").open(JupyterLab)
+    other.run_all()
+    other.close()
+    ask(new_notebook().open(JupyterLab), call("read_notebook", {"path": "other.ipynb"}))
+    assert leaks("Quillon", "Ayr") == ["Ayr"]
+
+
+def test_tools_do_not_open_the_files_of_private_data(kernel, turn, leaks, project):
+    (project / "shops.csv").write_text("Ayrshire,1\n")
+    kernel.run(f"# ctx: private\n{LOAD}")
+    kernel.run("staff.dropna().to_csv('./clean.csv')")
+    reads = [call("read_file", {"path": name}) for name in ("staff.csv", "clean.csv")]
+    turn(kernel, *reads, call("grep", {"pattern": ",[0-9]"}))
+    assert leaks("Quillon", "Ayrshire") == ["Ayrshire"]
+
+
 def test_a_name_is_open_again_once_an_open_cell_has_set_it(kernel, sent):
     kernel.run("# ctx: private\nCUT = 1")
     assert "CUT: private" in sent(kernel).text

@@ -34,6 +34,7 @@ def require_file(path: Path) -> None:
 
 def lines(path: Path, notebooks: NotebookReader) -> Iterator[str]:
     """Yield a text file's lines one at a time, since it may be larger than memory."""
+    notebooks.require_open(path)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         if "\0" in file.read(8192):
             raise CtxError(f"{path.name} is not UTF-8 text. Load it with the python tool.")

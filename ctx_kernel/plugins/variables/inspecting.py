@@ -19,7 +19,7 @@ def inspect_variable(context: ToolContext, name: str, columns: list[str] | None 
         hint = f"Did you mean {near[0]}?" if near else "For an expression use the python tool."
         raise CtxError(f"There is no variable named {name!r}. {hint}")
     masks = context.session.masks
-    if name in masks.private_names:
+    if name in masks.private_names or live[name] == "private":
         raise CtxError(f"{name} is private: the user does not want its contents sent.")
     if name in masks.hidden:
         raise CtxError(f"{name} is private to this tool: it may hold what a private cell put in.")

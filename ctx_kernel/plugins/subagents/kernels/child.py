@@ -44,6 +44,8 @@ class SubagentKernel(Kernel):
     def __init__(self, options: dict[str, str], is_private: Callable[[str], bool]) -> None:
         """`options` are the arguments of `supervisor.local` or `supervisor.remote`."""
         self._options, self._is_private = options, is_private
+        self._copied: list[str] = []
+        self._has_private = False
         self._capture = Capture(Spool())
         self._replies: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._transfer_file = ""  # A local kernel has this file, which is quicker than messages.
@@ -97,12 +99,15 @@ class SubagentKernel(Kernel):
         return Execution(capture.outputs())
 
     def variables(self) -> dict[str, str]:
+        # Its steps are not traced, so anything in it may have been made from a private copy.
+        self._has_private |= any(map(self._is_private, self._copied))
         return {
-            name: "private" if self._is_private(name) else str(about)
+            name: "private" if self._has_private else str(about)
             for name, about in self._call("variables").items()
         }
 
     def put(self, name: str, payload: bytes) -> None:
+        self._copied.append(name)
         if self._transfer_file:
             Path(self._transfer_file).write_bytes(payload)
             self._call("load", name, self._transfer_file)
