@@ -13,6 +13,7 @@ from typing import Any
 
 from memdir import MemoryDir
 from tests.ladder.desk import Desk, table
+from tests.memory.judge import judge
 from tests.standin import Reply, Request, python, say
 
 STEPS_PER_TURN = 10
@@ -84,6 +85,7 @@ def side_replies() -> dict[str, Any]:
         "rules": say("NONE"),
         "recall": _recall,
         "extract": say("{}"),
+        "judge": judge(),
     }
 
 

@@ -1,12 +1,13 @@
 """The user, as the rest of the product reaches them: what is shown, and how they are asked."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ctx_kernel.journal.bundles import Output
-from ctx_kernel.markup import Bundle
+from ctx_kernel.markup import Bundle, visible
 
 Redraw = Callable[[Bundle, dict[str, Any]], None]  # takes a display's new content and metadata
 _YES = r"(?:y|yes|yep|yeah|ok|okay|sure|go ahead|do it|run it)"
@@ -34,6 +35,7 @@ class Question:
     shown: str = ""  # the step or the diff that it is about
     language: str = "text"
     cell: str = ""  # the front end's id of the cell to ask at, if not the running one
+    unsaved: str = ""  # private words that it is about, which the notebook must not keep
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,12 @@ class User(Protocol):
         """Show code that is about to run. It is folded away when the turn ends."""
         self.show_code(title, code, language)
 
+    @contextmanager
+    def showing_unsaved(self, text: str) -> Iterator[None]:
+        """Show private words while the block lasts, and leave them in no notebook."""
+        self.tell(text)
+        yield
+
     def strike_step(self, why: str) -> None:
         """Mark the step that was shown last as not run."""
         self.tell(why)
@@ -98,8 +106,15 @@ class Display(User, Protocol):
 
 def choose(user: User, question: Question) -> Choice:
     """Ask with buttons where the page has them, and otherwise for a typed reply."""
-    if pressed := user.press(question):
+    quoted = f"“{visible(question.unsaved)}” " if question.unsaved else ""
+    if pressed := user.press(replace(question, text=quoted + question.text)):
         return pressed
+    # A notebook saves the prompt of a typed reply, so the private words are shown apart from it.
+    with user.showing_unsaved(question.unsaved) if question.unsaved else nullcontext():
+        return _typed_choice(user, question)
+
+
+def _typed_choice(user: User, question: Question) -> Choice:
     for _ in range(_TRIES):
         if (typed := user.ask(f"{question.text} {question.how_to_type}").strip()) == _ESCAPE:
             break

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from memdir import fields
+from memdir import fields, merging
 from memdir.changes import ChangeSet
 from memdir.draft import Draft
 from memdir.folder import is_private
 from memdir.index import Lapse
 from memdir.store import MemoryDir
-from memdir.text import join_lines, sides, split_lines, styled_like, without_conflict_markers
+from memdir.text import join_lines, split_lines, without_conflict_markers
+from memdir.verdicts import LONGEST_CHARS
 
-Kind = Lapse | Literal["conflict", "unsettled", "unreadable", "stale", "too long"]
+Kind = Lapse | Literal["conflict", "unsettled", "not judged", "unreadable", "stale", "too long"]
+_NOT_JUDGED = "Whether it disagrees with another memory was not judged."
+_TOO_LONG = f"It is over {LONGEST_CHARS:,} characters, and so is compared with no other memory."
 _LAPSES: dict[Lapse, str] = {
     "dead link": "It links to {}, which does not exist.",
     "misplaced": "It is shared, but lists a private memory.",
@@ -31,7 +34,7 @@ class Problem:
 
     @property
     def mendable(self) -> bool:
-        return self.kind not in ("unsettled", "unreadable", "stale", "too long")
+        return self.kind not in ("unsettled", "not judged", "unreadable", "stale", "too long")
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,13 @@ def check(store: MemoryDir) -> Report:
             for lapse, file in index.follow(draft.memories.values(), draft.unread)
         ]
     for dispute in store.disputes():
+        if dispute.kind == "details" and not merging.clashes(dispute.memories[0].source):
+            continue  # The repair has joined its sides.
         private = any(memory.private for memory in dispute.memories)
         problems.append(Problem("unsettled", dispute.memories[0].file, str(dispute), private))
+    for memory in store.verdicts().not_judged():
+        message = _TOO_LONG if len(memory.body) > LONGEST_CHARS else _NOT_JUDGED
+        problems.append(Problem("not judged", memory.file, message, memory.private))
     for memory in draft.memories.values():
         problems += [Problem("stale", memory.file, x, memory.private) for x in store.stale(memory)]
     if warning := store.index().warning:
@@ -69,12 +77,11 @@ def check(store: MemoryDir) -> Report:
 
 
 def _mend_topics(draft: Draft) -> Iterator[Problem]:
-    """A conflict over the text is left as it is, since only a person can say which side holds."""
+    """A merge conflict is mended only if both sides can be kept. Else a person must choose."""
     for file, memory in list(draft.memories.items()):
-        ours, *theirs = sides(memory.source)
-        if theirs and not memory.versions:
-            memory = draft.put(file, styled_like(memory.source, ours))
-            message = "Its details have a merge conflict. Mending keeps this branch's."
+        if memory.version_details and not (memory.versions or merging.clashes(memory.source)):
+            memory = draft.keep(file, 0)
+            message = "Its details had a merge conflict. Mending keeps both sides."
             yield Problem("conflict", file, message, memory.private)
         if keys := fields.outdated_titles(memory):
             memory = draft.update(file)

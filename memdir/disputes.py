@@ -1,26 +1,23 @@
 """What is unsettled: merge conflicts, and memories that disagree. People settle them, never we."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Literal
 
-from memdir import claims
 from memdir.folder import PRIVATE
 from memdir.memory import Memory
 from memdir.text import digest
 
-_MOST_RIVALS = 4  # more answers to one question are a list, and no quarrel
-
 Kind = Literal[
     "conflict",  # a merge left two versions in one file
+    "details",  # the two versions differ only in their front matter
     "half forgotten",  # one side of an unfinished merge forgot it, and the other changed it
     "disagreement",
     "copy",  # an editor saved the private file again after it was shared
 ]
 _WORDING: dict[Kind, str] = {
     "conflict": "A merge left two versions of {}.",
+    "details": "A merge left two versions of the details of {}.",
     "half forgotten": "One side of a merge forgot {}, and the other changed it.",
     "disagreement": "{} and {} seem to disagree.",
     "copy": "There are two copies of one memory: {} and {}.",
@@ -45,12 +42,16 @@ class Dispute:
         return [each for each in self.memories if each.file != memory.file]
 
 
-def among(memories: Collection[Memory]) -> list[Dispute]:
+def among(
+    memories: Collection[Memory], disagreeing: Iterable[tuple[Memory, Memory]]
+) -> list[Dispute]:
+    """`disagreeing` are the pairs that were judged to disagree. Those dismissed are left out."""
     by_file = {memory.file: memory for memory in memories}
     copies = [(m, by_file[PRIVATE + m.file]) for m in memories if PRIVATE + m.file in by_file]
-    pairs = dict.fromkeys(_disagreeing(m for m in memories if not m.versions))
+    pairs = [(a, b) for a, b in disagreeing if agreement(a, b) not in a.agrees + b.agrees]
+    merged = (memory for memory in memories if memory.version_details)
     return [
-        *(Dispute("conflict", (memory,)) for memory in memories if memory.versions),
+        *(Dispute("conflict" if each.versions else "details", (each,)) for each in merged),
         *(Dispute("copy", pair) for pair in copies),
         *(Dispute("disagreement", pair) for pair in pairs if {*pair} not in map(set, copies)),
     ]
@@ -59,16 +60,3 @@ def among(memories: Collection[Memory]) -> list[Dispute]:
 def agreement(first: Memory, second: Memory) -> str:
     """What either memory stores once somebody says that both hold. It lapses with their texts."""
     return digest("\n".join(sorted([first.body, second.body])))[:8]
-
-
-def _disagreeing(memories: Iterable[Memory]) -> Iterator[tuple[Memory, Memory]]:
-    asked: defaultdict[str, list[tuple[Memory, str]]] = defaultdict(list)
-    for memory in memories:
-        for question, answer in claims.answers(memory.body).items():
-            asked[question].append((memory, answer))
-    for given in asked.values():
-        if len(given) > _MOST_RIVALS:
-            continue
-        for (first, one), (second, other) in combinations(given, 2):
-            if one != other and agreement(first, second) not in first.agrees + second.agrees:
-                yield first, second

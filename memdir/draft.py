@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Collection, Mapping
 from typing import Unpack
 
-from memdir import disputes, fields, fingerprints, frontmatter, titles
+from memdir import disputes, fields, fingerprints, frontmatter, merging, titles
 from memdir.changes import ChangeSet, Edit, Kind
 from memdir.errors import MemoryDirError
 from memdir.fields import Details
@@ -13,7 +13,7 @@ from memdir.index import Index, index_file
 from memdir.memory import LARGEST_BYTES, Memory, parse
 from memdir.names import Names
 from memdir.secrets import MASK
-from memdir.text import fold, join_lines, sides, slug, split_lines, styled_like
+from memdir.text import fold, join_lines, slug, split_lines, styled_like
 
 # Git takes a deleted file and a new one for a rename if half their lines are the same, and merges a
 # colleague's edit of the one into the other. Short memories would be mostly the same front matter.
@@ -60,7 +60,7 @@ class Draft:
             if memory.body == body and memory.private == private:
                 details.pop("notebook", None)  # else running a notebook again would edit the file
                 details.pop("execution", None)
-                return self.update(memory.file, **details)
+                return self.update(memory.file, **fields.tying_more(memory, details))
         # The suffix keeps apart two branches' memories of the same name.
         stem = slug(str(front.get("name") or titles.derive_name(body)))[:32].rstrip("-") or "memory"
         key = uuid.uuid4().hex[:6]
@@ -70,13 +70,14 @@ class Draft:
     def update(self, reference: str, text: str | None = None, **details: Unpack[Details]) -> Memory:
         """Change what is given and keep the rest, keys unknown to this library included."""
         old = self.get(reference)
-        if old.versions and text is None:
-            raise MemoryDirError(
-                f"{old.mention} has a merge conflict. First give it the text that holds."
-            )
+        if text in old.versions:
+            old = self.keep(old.file, old.versions.index(text))
+        # A new text supersedes where the old ones were learnt, and the data that they were for.
+        moot = ("notebook", "execution", "data") if text is not None and old.versions else ()
+        self._require_settled(old, text is not None, [*details.keys() - {"data"}, *moot])
         body = fields.clean(old.body) if text is None else self._body(text)
         front = fields.for_update(old, body, details, self._author, self._project)
-        if not front:
+        if not (front or old.version_details):
             return old
         new = self._amend(old, front, body)
         return self.move(new, private=new.private)
@@ -84,13 +85,25 @@ class Draft:
     def correct(self, reference: str, text: str | None, **details: Unpack[Details]) -> Memory:
         """Update a memory. New text is taken to fit today's data, so fingerprints are renewed."""
         old, new = self.get(reference), self.update(reference, text, **details)
-        if new.body == old.body or not new.data or "data" in details:
+        if new.body in (old.body, *old.versions) or not new.data:
             return new
         return self._amend(new, {"data": fingerprints.retaken(self._project, new.data)})
+
+    def confirm(self, reference: str) -> Memory:
+        """Note that the text holds for its data files as they are now."""
+        self._require_settled(memory := self.get(reference), False, ["data"])
+        data = fingerprints.take(self._project, memory.data, {})
+        return memory if data == memory.data else self._amend(memory, {"data": data})
+
+    def keep(self, reference: str, side: int) -> Memory:
+        """Settle a merge conflict. Side 0 or 1 wins where both cannot be kept."""
+        memory = self.get(reference)
+        return self.put(memory.file, merging.joined(memory.source, side))
 
     def reconcile(self, reference: str, other: str) -> Memory:
         """Note that two memories do not conflict. If one is private, the note goes in that one."""
         first, second = sorted([self.get(reference), self.get(other)], key=lambda m: not m.private)
+        self._require_settled(first)
         return self._amend(first, {"agrees": [*first.agrees, disputes.agreement(first, second)]})
 
     def share(self, reference: str) -> Memory:
@@ -100,7 +113,16 @@ class Draft:
                 "That is a user memory, and those stay private. "
                 "Change its type if it holds for the whole team."
             )
-        return self.move(self.update(memory.file), private=False)  # the update masks it
+        if memory.private and memory.agrees:  # Its notes are made from other memories' texts.
+            others = [x for x in self.memories.values() if x is not memory]
+            agreed = [x for x in others if disputes.agreement(memory, x) in memory.agrees]
+            self._amend(memory, {"agrees": None})
+        else:
+            agreed = []
+        shared = self.move(self.update(memory.file), private=False)  # the update masks it
+        for other in agreed:
+            self.reconcile(shared.file, other.file)
+        return self.memories[shared.file]
 
     def forget(self, reference: str) -> Memory:
         memory = self.memories.pop(self.get(reference).file)
@@ -111,11 +133,14 @@ class Draft:
     def absorb(self, reference: str, other: str) -> Memory:
         """Forget `other`, whose text has been merged in, but keep its authors, tags and data."""
         kept, gone = self.get(reference), self.forget(other)
+        writer = (kept.author, *kept.editors)[-1]
         people = dict.fromkeys([*kept.editors, gone.author, *gone.editors])
+        others = [person for person in people if person not in ("", kept.author, writer)]
+        stale = {f: x for f, x in gone.data.items() if fingerprints.changes(self._project, {f: x})}
         merged = {
-            "editors": [person for person in people if person not in ("", kept.author)],
+            "editors": [*others, writer] if others else [],
             "tags": list(dict.fromkeys(kept.tags + gone.tags)),
-            "data": {**gone.data, **kept.data},
+            "data": {**gone.data, **kept.data, **stale},
         }
         return self._amend(kept, {key: value for key, value in merged.items() if value})
 
@@ -171,10 +196,22 @@ class Draft:
         return ChangeSet(summary, tuple(edits), tuple(dict.fromkeys(self.warnings)), kind=kind)
 
     def _amend(self, old: Memory, front: Mapping[str, object], body: str | None = None) -> Memory:
-        """Set front matter fields. If they have a merge conflict, this branch's side is kept."""
-        block, kept = frontmatter.split(sides(old.source)[0])
+        """Set front matter fields. A merge conflict must have passed `_require_settled`."""
+        block, kept = frontmatter.split(merging.joined(old.source, 0))
         source = frontmatter.write(block, front, kept if body is None else body)
         return self.put(old.file, styled_like(old.source, source))
+
+    @staticmethod
+    def _require_settled(
+        memory: Memory, has_text: bool = False, given: Collection[str] = ()
+    ) -> None:
+        """Refuse a write that would choose a side of a merge conflict for the user."""
+        keys = ["text"] if memory.versions and not has_text else []
+        if keys := keys + [key for key in merging.clashes(memory.source) if key not in given]:
+            raise MemoryDirError(
+                f"{memory.mention} has a merge conflict in its {' and '.join(keys)}. "
+                "First choose the version to keep."
+            )
 
     @staticmethod
     def _body(text: str) -> str:

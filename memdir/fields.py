@@ -2,15 +2,16 @@
 
 import datetime
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from memdir import fingerprints, frontmatter, titles
 from memdir.errors import MemoryDirError
 from memdir.folder import FORMAT
+from memdir.frontmatter import as_list
 from memdir.masking import mask
-from memdir.memory import TYPES, Memory, as_list
+from memdir.memory import TYPES, Memory
 from memdir.text import one_line, plain, sides, trim
 
 _DERIVED = {"name": titles.derive_name, "description": titles.derive_description}
@@ -34,7 +35,7 @@ def clean(text: str) -> str:
 
 
 def for_new(body: str, details: Details, author: str, project: Path) -> dict[str, object]:
-    given = {key: value for key, value in _given(details, project).items() if value}
+    given = {key: value for key, value in _given(details, project, {}).items() if value}
     named = {key: str(given[key]) for key in _DERIVED if key in given}
     fields = {**named, "type": "project", **given, "author": author, "date": datetime.date.today()}
     return fields | {"seals": _seals(named, body), "format": FORMAT}
@@ -44,11 +45,11 @@ def for_update(
     old: Memory, body: str, details: Details, author: str, project: Path
 ) -> dict[str, object]:
     """Return the front matter fields that change. A value of None removes the field."""
-    fields = _given(details, project)
+    fields = _given(details, project, old.data)
     if body != old.body:
         fields["date"] = datetime.date.today()
-        if author not in (old.author, *old.editors):
-            fields["editors"] = [*old.editors, author]
+        if author != (old.author, *old.editors)[-1]:
+            fields["editors"] = [*(each for each in old.editors if each != author), author]
     if (tags := [clean(tag) for tag in old.tags]) != list(old.tags):  # hand-written tags need masks
         fields.setdefault("tags", tags)
 
@@ -63,6 +64,14 @@ def for_update(
     return fields
 
 
+def tying_more(memory: Memory, details: Details) -> Details:
+    """Make the data files in `details` add to the memory's own, rather than replace them."""
+    if "data" not in details:
+        return details
+    files = [given] if isinstance(given := details["data"], str) else given
+    return details | Details(data=[*memory.data, *files])
+
+
 def stored_titles(memory: Memory) -> dict[str, str]:
     front = frontmatter.read(frontmatter.split(sides(memory.source)[0])[0])
     return {key: one_line(str(front[key])) for key in _DERIVED if front.get(key)}
@@ -70,7 +79,7 @@ def stored_titles(memory: Memory) -> dict[str, str]:
 
 def outdated_titles(memory: Memory) -> list[str]:
     """List the title keys that are stored but ignored, because the text has changed since."""
-    stored = {} if memory.foreign or memory.versions else stored_titles(memory)
+    stored = {} if memory.foreign or memory.version_details else stored_titles(memory)
     return [key for key, title in stored.items() if title != getattr(memory, key)]
 
 
@@ -95,7 +104,7 @@ def _seals(named: dict[str, str], body: str) -> list[str] | None:
     return [titles.seal(title, body) for title in named.values() if title] or None
 
 
-def _given(details: Details, project: Path) -> dict[str, object]:
+def _given(details: Details, project: Path, tied: Mapping[str, str]) -> dict[str, object]:
     if unknown := details.keys() - Details.__optional_keys__:
         known = ", ".join(Details.__annotations__)
         raise MemoryDirError(f"A memory has no {', '.join(sorted(unknown))}. Choose from {known}.")
@@ -111,6 +120,6 @@ def _given(details: Details, project: Path) -> dict[str, object]:
     if "tags" in details:
         fields["tags"] = [clean(tag) for tag in as_list(details["tags"])]
     if "data" in details:
-        files = details["data"]
-        fields["data"] = fingerprints.take(project, [files] if isinstance(files, str) else files)
+        files = [given] if isinstance(given := details["data"], str) else given
+        fields["data"] = fingerprints.take(project, files, tied)
     return fields

@@ -16,14 +16,21 @@ _BLOCKS = 256  # so at most 16 MiB of a file is read
 _MOST_PARTS = 10_000
 
 
-def take(project: Path, files: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
-    """Fingerprint each file. Those in the project are named relative to it, to suit any clone."""
+def name_of(project: Path, file: str | os.PathLike[str]) -> str:
+    """Name a file in the project relative to it, to suit any clone."""
+    path = Path(os.path.normpath(project / file))
+    return (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
+
+
+def take(
+    project: Path, files: Iterable[str | os.PathLike[str]], tied: Mapping[str, str]
+) -> dict[str, str]:
+    """Fingerprint each file. One that is `tied` already keeps its fingerprint, and any warning."""
     taken = {}
     for file in files:
-        path = Path(os.path.normpath(project / file))
-        name = (path.relative_to(project) if path.is_relative_to(project) else path).as_posix()
+        path = project / (name := name_of(project, file))
         try:
-            taken[name] = fingerprint(path)
+            taken[name] = tied.get(name) or fingerprint(path)
         except OSError as error:
             raise MemoryDirError(
                 f"Cannot read the data file {path}: {error.strerror}. "

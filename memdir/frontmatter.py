@@ -4,6 +4,7 @@ People write front matter that is not quite YAML. When each key is handled alone
 field spoils no other, and an edit leaves the other keys, their order and the comments as they were.
 """
 
+import datetime
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -39,6 +40,11 @@ def read(block: str) -> dict[str, Any]:
     return fields
 
 
+def entries(block: str) -> dict[str, str]:
+    """Return each field's lines as they are written, by lower-case key."""
+    return {entry[1].lower(): entry[0] for entry in _ENTRY.finditer(block)}
+
+
 def write(block: str, fields: Mapping[str, object], body: str) -> str:
     """Build a file from `block`, with `fields` set in it, and `body`. None removes a field."""
     import yaml
@@ -51,10 +57,37 @@ def write(block: str, fields: Mapping[str, object], body: str) -> str:
             {key: value}, allow_unicode=True, default_flow_style=inline, width=float("inf")
         )
 
-    present = {key.lower() for key, _ in _ENTRY.findall(block)}
+    present = entries(block)
     block = _ENTRY.sub(lambda m: entry(m[1].lower()) if m[1].lower() in fields else m[0], block)
     block += "".join(entry(key) for key in fields if key not in present)
     return f"---\n{block}---\n\n{body}\n"
+
+
+def as_list(value: object) -> tuple[str, ...]:
+    """Return the distinct items of a list, or of comma-separated text."""
+    if not value:
+        return ()
+    items = value.strip("[]").split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return ()
+    cleaned = (one_line(item) for item in items if isinstance(item, str))
+    return tuple(dict.fromkeys(filter(None, cleaned)))
+
+
+def as_table(value: object) -> dict[str, str]:
+    """Return a mapping with text for its values. The items of a list get empty ones."""
+    if isinstance(value, dict):
+        return {key: str(item) for key, item in value.items()}
+    return dict.fromkeys(as_list(value), "")
+
+
+def as_date(text: str) -> datetime.date | None:
+    """Only year-first dates count: 01/02/2026 could be either of two days."""
+    match = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
+    try:
+        return datetime.date(*map(int, match.groups())) if match else None
+    except ValueError:
+        return None
 
 
 def _value(key: str, source: str) -> Any:

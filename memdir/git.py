@@ -1,20 +1,33 @@
 """Read from git, and set up how it merges the folder. Nothing here stages or commits."""
 
+import datetime
 import getpass
 import io
 import re
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from memdir.folder import Folder
+from memdir.folder import Folder, is_index
+from memdir.frontmatter import as_date
 from memdir.text import join_lines, split_lines, styled_like
 
 _IGNORE_TOPICS = "*.md"
-_WRITTEN = re.compile(r" (\w+) [AM]\0([^\0]+\.md)\0", re.I)  # a blob and its file, in a raw log
+# A raw log has a commit's date and author, and then each file with its blobs before and after.
+_LOGGED = re.compile(r"\x01([^\0]*)\0| (\w+) (\w+) [AM]\0([^\0]+\.md)\0", re.I)
+
+
+class Revision(NamedTuple):
+    """One commit's change to one file. `before` is empty if the commit added it."""
+
+    author: str
+    date: datetime.date | None
+    before: str
+    after: str
 
 
 def user_name(directory: Path) -> str:
@@ -27,17 +40,39 @@ def user_name(directory: Path) -> str:
         return "unknown"
 
 
-def committed_versions(root: Path) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of each Markdown file, in every version on this branch."""
-    options = ("--format=", "--raw", "-z", "-m", "--no-abbrev", "--no-renames", "--relative")
-    log = _run(root, "log", *options, "--full-history", "--root", "--", ".")
-    files = dict(_WRITTEN.findall(log.decode(errors="replace")))
-    if not files:
-        return
-    blobs = io.BytesIO(_run(root, "cat-file", "--batch", given=join_lines(list(files)).encode()))
-    for file in files.values():
-        if len(header := blobs.readline().split()) == 3:  # a partial clone may lack the blob
-            yield file, blobs.read(int(header[2]) + 1)[:-1].decode(errors="replace")
+def revisions(root: Path) -> Mapping[str, list[Revision]]:
+    """Map each topic file that this branch has ever had to its revisions, oldest first."""
+    return _revisions(root, stamp) if (stamp := _stamp(root, "logs/HEAD")) else {}
+
+
+@lru_cache(maxsize=4)
+def _revisions(root: Path, stamp: object) -> Mapping[str, list[Revision]]:
+    options = ("--raw", "-z", "-m", "--no-abbrev", "--no-renames", "--relative", "--full-history")
+    order = ("--root", "--topo-order", "--reverse", "--format=%x01%as %aN")
+    log = _run(root, "log", *options, *order, "--", ".").decode(errors="replace")
+    rows = [row for row in _LOGGED.findall(log) if not is_index(row[3])]
+    blobs = list({blob for row in rows if row[3] for blob in row[1:3]})
+    given = join_lines(blobs).encode()
+    stream = io.BytesIO(_run(root, "cat-file", "--batch", given=given) if blobs else b"")
+    texts: defaultdict[str, str] = defaultdict(str)
+    for blob in blobs:
+        if len(header := stream.readline().split()) == 3:  # a partial clone may lack the blob
+            texts[blob] = stream.read(int(header[2]) + 1)[:-1].decode(errors="replace")
+    found: dict[str, list[Revision]] = {}
+    date = author = ""
+    for commit, before, after, file in rows:
+        if commit:
+            date, _, author = commit.partition(" ")
+        elif texts[after]:
+            revision = Revision(author, as_date(date), texts[before], texts[after])
+            found.setdefault(file, []).append(revision)
+    return found
+
+
+def has_committed(directory: Path, texts: list[str], files: str) -> bool:
+    """Tell whether the last commit holds any of these texts, in files that match a pattern."""
+    given = join_lines(texts).encode(errors="replace")
+    return bool(_run(directory, "grep", "-lF", "-f", "-", "HEAD", "--", f":/{files}", given=given))
 
 
 def half_deleted(root: Path) -> frozenset[str]:
@@ -45,11 +80,22 @@ def half_deleted(root: Path) -> frozenset[str]:
 
     Git puts no conflict markers in such a file, so only git's own index shows it.
     """
+    return _half_deleted(root, stamp) if (stamp := _stamp(root, "index")) else frozenset()
+
+
+def _stamp(root: Path, file: str) -> object:
+    """Return a value that changes with one of git's own files, or None outside a repository."""
     repository = next((path / ".git" for path in root.parents if (path / ".git").exists()), None)
-    if repository is None:
-        return frozenset()
-    index = repository / "index"  # a linked worktree has none here, so its answer is never cached
-    return _half_deleted(root, index.stat().st_ctime_ns if index.is_file() else time.monotonic())
+    if repository is None or not root.is_dir():
+        return None
+    try:
+        if repository.is_file():  # In a linked worktree it names the real folder.
+            named = repository.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+            repository = repository.parent / named
+        stat = (repository / file).stat()
+    except (OSError, ValueError):
+        return int(time.monotonic()) + 1  # The answer is then kept for a second at most.
+    return stat.st_ctime_ns, stat.st_size
 
 
 @lru_cache(maxsize=8)

@@ -13,14 +13,16 @@ from itertools import accumulate
 from typing import Literal
 from urllib.parse import quote, unquote
 
-from memdir import claims, titles
+from memdir import titles
 from memdir.folder import INDEX, PRIVATE, Folder, is_private
 from memdir.memory import Memory
 from memdir.names import Names
+from memdir.quoting import is_inexact_copy
 from memdir.text import fold, join_lines, shorten, sides, split_lines, without_conflict_markers
 
 MAX_LINES = 200
 MAX_BYTES = 25_000
+PRIVATE_HEADING = f"## Private (in {PRIVATE})"
 _LINE_WIDTH = 149
 
 _LINK = re.compile(
@@ -50,7 +52,7 @@ class LoadedIndex:
 def load(shared: str, private: str, max_lines: int, max_bytes: int) -> LoadedIndex:
     lines = split_lines(shared.rstrip())
     if private.strip():
-        lines += [f"## Private (in {PRIVATE})", *split_lines(private.rstrip())]
+        lines += [PRIVATE_HEADING, *split_lines(private.rstrip())]
     sizes = accumulate(len(line.encode()) + 1 for line in lines[: max(max_lines, 0)])
     fitting = sum(size <= max_bytes for size in sizes)
     warning = (
@@ -187,7 +189,7 @@ def _worded_by_hand(entry: str, memory: Memory) -> bool:
     if not memory.foreign or memory.versions:
         return False
     text = f"{memory.body}\n{memory.description}\n{memory.name}"
-    return not any(claims.misquotes(part, text) for part in _wording(entry))
+    return not any(is_inexact_copy(part, text) for part in _wording(entry))
 
 
 @lru_cache(maxsize=10_000)  # every write looks at every line of the index

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from memdir import frontmatter, titles
+from memdir import frontmatter, merging, titles
 from memdir.errors import MemoryDirError
 from memdir.folder import FORMAT, is_private
+from memdir.frontmatter import as_date, as_list, as_table
 from memdir.text import digest, one_line, shorten, sides
 
 LARGEST_BYTES = 1_000_000
@@ -28,13 +29,14 @@ class Memory:
     type: str
     tags: tuple[str, ...]
     author: str
-    editors: tuple[str, ...]  # others who have since changed the body
+    editors: tuple[str, ...]  # who has since changed the body, ending with the latest
     date: datetime.date | None  # when the body was last written
     notebook: str
     execution: str
     data: Mapping[str, str] = field(hash=False)  # data file -> its fingerprint at the time
     source: str = field(repr=False)  # the whole file, exactly
     versions: tuple[str, ...] = ()  # both sides of a merge conflict; `body` joins them
+    version_details: tuple[str, ...] = ()  # after any conflict, each side's own front matter
     aliases: tuple[str, ...] = ()  # other names that find it, but are not shown
     agrees: tuple[str, ...] = ()  # digests of the disagreements that somebody has dismissed
     foreign: bool = True  # this library did not make the file
@@ -66,17 +68,25 @@ class Memory:
 
 def parse(root: Path, file: str, source: str) -> Memory:
     ours, *others = (_parse_side(root, file, side) for side in sides(source))
-    if not others or others[0].body == ours.body:
+    if not others:
         return replace(ours, source=source)
     theirs = others[0]
+    ours = replace(
+        ours,
+        source=source,
+        tags=as_list(ours.tags + theirs.tags),
+        data={**theirs.data, **ours.data},
+        version_details=merging.differences(source),
+        aliases=(ours.name, theirs.name, *ours.aliases, *theirs.aliases),
+    )
+    if theirs.body == ours.body:
+        return ours
     return replace(
         ours,
         name=ours.name if ours.name == theirs.name else "Two versions",
         description=" / ".join(shorten(side.body, 58) for side in (ours, theirs)),
         body=f"{ours.body}\n{theirs.body}",
-        source=source,
         versions=(ours.body, theirs.body),
-        aliases=(ours.name, theirs.name, *ours.aliases, *theirs.aliases),
     )
 
 
@@ -90,9 +100,6 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
 
     if text("format").isdecimal() and int(text("format")) > FORMAT:
         raise MemoryDirError(f"{file} is in format {text('format')}. Upgrade memdir to read it.")
-    data = fields.get("data")
-    if not isinstance(data, dict):
-        data = dict.fromkeys(as_list(data), "")
     foreign, seals = not text("format"), as_list(fields.get("seals"))
     name, description = text("name") or text("title"), text("description")
     are_copies = not (foreign or seals) and titles.are_copies(name, description)
@@ -111,10 +118,10 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
         tags=as_list(fields.get("tags")),
         author=text("author"),
         editors=as_list(fields.get("editors")),
-        date=_date(text("date")),
+        date=as_date(text("date")),
         notebook=text("notebook"),
         execution=text("execution"),
-        data={name: str(fingerprint) for name, fingerprint in data.items()},
+        data=as_table(fields.get("data")),
         source=source,
         aliases=(name,) if name else (),
         agrees=as_list(fields.get("agrees")),
@@ -122,25 +129,5 @@ def _parse_side(root: Path, file: str, source: str) -> Memory:
     )
 
 
-def as_list(value: object) -> tuple[str, ...]:
-    """Return the distinct items of a list, or of comma-separated text."""
-    if not value:
-        return ()
-    items = value.strip("[]").split(",") if isinstance(value, str) else value
-    if not isinstance(items, list | tuple):
-        return ()
-    cleaned = (one_line(item) for item in items if isinstance(item, str))
-    return tuple(dict.fromkeys(filter(None, cleaned)))
-
-
 def _stem(file: str) -> str:
     return file.rpartition("/")[2][: -len(".md")]
-
-
-def _date(text: str) -> datetime.date | None:
-    """Only year-first dates count: 01/02/2026 could be either of two days."""
-    match = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
-    try:
-        return datetime.date(*map(int, match.groups())) if match else None
-    except ValueError:
-        return None

@@ -7,20 +7,29 @@ git's log add what the list lacks: private memories, edits by hand, and writes o
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import starmap
 from pathlib import Path
 
 from memdir import git
 from memdir.changes import ChangeSet
-from memdir.claims import tokens
 from memdir.errors import MemoryDirError
-from memdir.folder import Folder, is_index
+from memdir.folder import STATE, Folder
 from memdir.memory import Memory, parse
 from memdir.names import loose_names, loosely
-from memdir.text import digest, join_lines, split_lines
+from memdir.quoting import tokens
+from memdir.text import digest, fold, join_lines, split_lines
 
 _FILE = ".past/digests"
+_PRIVATE_FILE = f"{STATE}spent"
 _FORGOTTEN, _HELD = "forgotten", "held"
+# The stored digests are of texts with these replacements made, so they must stay as they are.
+_RESPELT = {
+    "n't": " not",
+    "n’t": " not",
+    "cannot": "can not",
+    "exclud": "not includ",
+    "%": " percent",
+    "per cent": "percent",
+}
 
 
 @dataclass(frozen=True)
@@ -83,27 +92,31 @@ class Past:
             if len(row) > 2 and row[0] in (_HELD, _FORGOTTEN)
         ]
         local = [trace for change in self._history for trace in traces_of(self._folder, change)]
-        committed = starmap(_trace_of_file, git.committed_versions(self._folder.root))
+        revisions = git.revisions(self._folder.root)
+        committed = (_trace_of_file(file, x.after) for file in revisions for x in revisions[file])
         return [*listed, *local, *filter(None, committed)]
 
 
 def record(folder: Folder, change: ChangeSet) -> None:
     """Add the change's shared memories to the list. The caller holds the lock."""
-    _append(folder, [trace.line() for trace in traces_of(folder, change.shared_part())])
+    _append(folder, _FILE, [trace.line() for trace in traces_of(folder, change.shared_part())])
 
 
-def spend(folder: Folder, permission: str) -> bool:
+def spend(folder: Folder, permission: str, private: bool = False) -> bool:
     """Use up a one-time permission. Return False if this or another clone has used it already."""
     with folder.locked():
-        return _append(folder, [f"spent {_short(permission)}"])
+        line = f"spent {_short(permission)}"
+        was_free = line not in (folder.read(_PRIVATE_FILE) or "")  # as before a memory was shared
+        return _append(folder, _PRIVATE_FILE if private else _FILE, [line]) and was_free
 
 
-def _append(folder: Folder, lines: list[str]) -> bool:
-    text = folder.read(_FILE) or ""
+def _append(folder: Folder, file: str, lines: list[str]) -> bool:
+    text = folder.read(file) or ""
     if missing := [line for line in dict.fromkeys(lines) if line not in text]:
-        git.merge_by_union(folder, _FILE)
+        if file == _FILE:
+            git.merge_by_union(folder, file)
         ending = [""] if text and not text.endswith("\n") else []
-        with folder.path(_FILE).open("ab") as stream:
+        with folder.path(file).open("ab") as stream:
             stream.write(join_lines(ending + missing).encode())
     return bool(missing)
 
@@ -116,12 +129,15 @@ def traces_of(folder: Folder, change: ChangeSet) -> Iterator[Trace]:
 @lru_cache(maxsize=20_000)
 def _trace_of_file(file: str, source: str) -> Trace | None:
     try:
-        return None if is_index(file) else Trace.of(parse(Path(), file, source))
+        return Trace.of(parse(Path(), file, source))
     except MemoryDirError:  # the file is in a newer format
         return None
 
 
 def _of_text(text: str) -> str:
+    text = fold(text)
+    for spelling, usual in _RESPELT.items():
+        text = text.replace(spelling, usual)
     return _short(" ".join(tokens(text)))
 
 

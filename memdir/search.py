@@ -21,6 +21,7 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE passages USING fts5(text, content = '', {_TOKENIZER});
     CREATE VIRTUAL TABLE passage_stems USING fts5vocab(passages, instance);
 """
+_KEY = re.compile(r"\W*[0-9a-f]{6}\W*", re.I)
 _SHORTLIST = 10
 _PASSAGE_PARAGRAPHS = 3
 _DUPLICATE_OVERLAP = 0.6
@@ -71,10 +72,18 @@ class SearchIndex:
         self._indexed, self._rows = memories, kept | new
 
     def rank(self, query: str, limit: int) -> list[tuple[Memory, float]]:
-        """Return the memories that share a word with the query, best first, with their scores."""
+        """Return the memories that share a word with the query, best first, with their scores.
+
+        A query that is a memory's key finds only that memory.
+        """
         terms = _terms(query)
         if not terms or limit <= 0:
             return []
+        keyed = (
+            [m for m in self._rows.values() if m.key == terms[0]] if _KEY.fullmatch(query) else []
+        )
+        if keyed:
+            return [(memory, 1.0) for memory in keyed[:limit]]
         rows = self._db.execute(
             "SELECT rowid, -bm25(files, 2, 3, 1) AS score FROM files WHERE files MATCH ? "
             "ORDER BY score DESC LIMIT ?",

@@ -2,16 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from memdir import acl, disputes, fingerprints, git, index, past
+from memdir import acl, disputes, fingerprints, git, index, past, verdicts
 from memdir.catalog import Catalog
 from memdir.changes import ChangeSet, Edit, Kind
+from memdir.credit import Credit, credit
 from memdir.disputes import Dispute
 from memdir.draft import Draft
 from memdir.errors import MemoryDirError
@@ -23,6 +24,7 @@ from memdir.memory import Memory
 from memdir.names import Names
 from memdir.search import SearchIndex
 from memdir.text import join_lines
+from memdir.verdicts import Verdicts
 
 _Derived = TypeVar("_Derived")
 
@@ -90,10 +92,7 @@ class MemoryDir:
 
     def scores(self, query: str, limit: int = 5) -> list[tuple[Memory, float]]:
         """Search, and return each memory with its score. Scores compare only within one search."""
-        memories = self._snapshot()
-        with self._caches:
-            self._search.update(memories)
-            return self._search.rank(query, limit)
+        return self._rank(self._snapshot(), query, limit)
 
     def similar(self, text: str) -> list[Memory]:
         """Return the near-duplicates of `text`, closest first."""
@@ -113,11 +112,34 @@ class MemoryDir:
         return self._index_text(memories, private=False), self._index_text(memories, private=True)
 
     def disputes(self) -> list[Dispute]:
-        """List merge conflicts, and memories that disagree."""
+        """List merge conflicts, and the memories that have been judged to disagree."""
         memories = self._snapshot()
-        found = self._cached("disputes", memories, lambda: disputes.among(memories.values()))
+
+        def derive() -> list[Dispute]:
+            return disputes.among(memories.values(), self.verdicts().disagreeing())
+
+        found = self._cached("disputes", (memories, verdicts.stamp(self.folder)), derive)
         halves = sorted(git.half_deleted(self.path) & memories.keys())
         return [*(Dispute("half forgotten", (memories[file],)) for file in halves), *found]
+
+    def verdicts(self) -> Verdicts:
+        """Return what is known of which memories disagree, and the pairs that await a verdict."""
+        memories = self._snapshot()
+
+        def search(query: str, limit: int) -> list[Memory]:
+            return [memory for memory, _ in self._rank(memories, query, limit)]
+
+        return Verdicts(self.folder, memories.values(), search)
+
+    def credit(self, memory: Memory) -> Credit:
+        """Return who wrote the memory's present text, and when."""
+        return self.credits([memory])[0]
+
+    def credits(self, memories: Iterable[Memory]) -> list[Credit]:
+        """Do the same for many memories, looking at git only once."""
+        revisions = git.revisions(self.path)
+        user = self.author if revisions else ""
+        return [credit(memory, revisions.get(memory.file, []), user) for memory in memories]
 
     def conflicted_indexes(self) -> list[str]:
         """List the indexes in which a merge left two versions of a heading or of prose."""
@@ -147,6 +169,12 @@ class MemoryDir:
         self, reference: str, text: str | None = None, **details: Unpack[Details]
     ) -> WriteResult:
         return self.write("update", lambda draft: draft.correct(reference, text, **details))
+
+    def confirm(self, reference: str) -> WriteResult:
+        return self.write("update", lambda draft: draft.confirm(reference))
+
+    def keep(self, reference: str, side: int) -> WriteResult:
+        return self.write("update", lambda draft: draft.keep(reference, side))
 
     def share(self, reference: str) -> WriteResult:
         return self.write("share", lambda draft: draft.share(reference))
@@ -220,6 +248,13 @@ class MemoryDir:
         with self._caches:
             self._catalog.refresh()
             return self._catalog.memories
+
+    def _rank(
+        self, memories: dict[str, Memory], query: str, limit: int
+    ) -> list[tuple[Memory, float]]:
+        with self._caches:
+            self._search.update(memories)
+            return self._search.rank(query, limit)
 
     def _still_fits(self, edit: Edit) -> bool:
         """An undo skips an index edit that no longer applies, since entries are rebuilt anyway."""

@@ -1,14 +1,16 @@
 """Keep a memory's titles (its name and description) true to its text.
 
 Titles derived from the text are not stored. A title that somebody gave is stored with a seal, which
-records the words that it shared with the text, and is ignored once the text loses one of them. A
-title with no seal, as people and Claude Code write them, is ignored if it misquotes the text.
+records the words and pairs of words that it shared with the text. Once the text loses one, nobody
+knows if the title is still true, so the text's own opening is used instead. The same goes for a
+title with no seal, as people and Claude Code write them, if it is an inexact copy of the text.
 """
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
-from memdir import claims
+from memdir.quoting import is_inexact_copy, tokens
 from memdir.text import digest, sentences, shorten
 
 _NAME_CHARS, _DESCRIPTION_CHARS = 40, 120
@@ -32,14 +34,19 @@ def are_copies(name: str, description: str) -> bool:
 
 
 def seal(title: str, body: str) -> str:
-    return f"{digest(title)[:4]}-{_support(title, body):x}"
+    return f"{digest(title)[:4]}-s{_support(title, body):x}"
 
 
 def holds(title: str, body: str, seals: Iterable[str]) -> bool:
     for each in seals:
-        if sealed := re.fullmatch(rf"{digest(title)[:4]}-([0-9a-f]+)", each):
-            return not int(sealed[1], 16) & ~_support(title, body)
-    return not claims.misquotes(title, body)
+        if sealed := re.fullmatch(rf"{digest(title)[:4]}-(s?)([0-9a-f]+)", each):
+            bits = int(sealed[2], 16)
+            if sealed[1]:
+                return not bits & ~_support(title, body)
+            # An earlier release set bits for only some of the words, so they can only be counted.
+            present = set(tokens(body))
+            return sum(word in present for word in tokens(title)) >= (bits >> 1).bit_count()
+    return not is_inexact_copy(title, body)
 
 
 def survives(title: str, old_body: str, new_body: str) -> bool:
@@ -47,7 +54,8 @@ def survives(title: str, old_body: str, new_body: str) -> bool:
 
 
 def _support(title: str, body: str) -> int:
-    """Set a bit if the title does not misquote the body, and one for each keyword they share."""
-    present = set(claims.tokens(body))
-    bits = [not claims.misquotes(title, body), *(w in present for w in claims.keywords(title))]
+    """Set a bit if the title is no inexact copy, and one for each word and pair that they share."""
+    own, text = tokens(title), tokens(body)
+    present = {*text, *pairwise(text)}
+    bits = [not is_inexact_copy(title, body), *(x in present for x in [*own, *pairwise(own)])]
     return sum(bit << place for place, bit in enumerate(bits))

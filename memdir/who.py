@@ -21,7 +21,9 @@ def who(store: MemoryDir, topic: str) -> list[Expert]:
     evidence: defaultdict[str, list[Memory]] = defaultdict(list)
     for memory, score in store.scores(topic, _MEMORIES_CONSIDERED):
         if not memory.private:
-            for person in filter(None, (memory.author, *memory.editors)):
+            for person in filter(
+                None, {memory.author, *memory.editors, store.credit(memory).writer}
+            ):
                 scores[person] += score
                 evidence[person].append(memory)
     ranked = sorted(scores, key=lambda person: (-scores[person], person))

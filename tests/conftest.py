@@ -7,6 +7,7 @@ import pytest
 from tests.forks import run_module
 from tests.kernels import Kernel
 from tests.ladder.desk import Desk
+from tests.memory.judge import judge
 from tests.standin import StandIn, say
 
 REPOSITORY = Path(__file__).parent.parent
@@ -19,6 +20,7 @@ def quiet_side_jobs(api):
     api.defaults["compact"] = say("<summary>The work so far.</summary>")
     api.defaults["recall"] = say("[]")
     api.defaults["extract"] = api.defaults["dream"] = say("{}")
+    api.defaults["judge"] = judge()
 
 
 def environment_for(api, home):

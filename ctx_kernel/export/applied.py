@@ -77,8 +77,9 @@ def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) 
     # An edit by hand leaves the date as it was.
     was_shortened = text in given and not re.search(rf"\n\s*{re.escape(text)}\s*</memory>", given)
     is_changed = was_shortened or text[:_SURELY_GIVEN_CHARS] not in given
+    writer, date = store.credit(memory)
     if is_changed or str(memory.date or "") > answered_on:
         warnings.append("It has been changed since, and this is its new wording.")
-    by = f", by {memory.author}" if memory.author else ""
-    on = f", {memory.date}" if memory.date else ""
+    by = f", by {writer}" if writer else ""
+    on = f", {date}" if date else ""
     return Definition(text, f"Team memory{by}{on}", tuple(warnings))

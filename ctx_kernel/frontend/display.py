@@ -95,6 +95,17 @@ class CellUser:
         handle = self._show_redrawable(markup.code(title, code, language), "step")
         self._step = handle, code, language
 
+    @contextmanager
+    def showing_unsaved(self, text: str) -> Iterator[None]:
+        bundle = markup.code("Shown only until you answer", text, "text")
+        handle = self._show_redrawable(bundle, "spent")
+        try:
+            yield
+        finally:
+            if handle:  # A terminal has no display to take back.
+                with self._as("spent"):
+                    handle.update({"text/plain": "", "text/html": ""}, raw=True)
+
     def strike_step(self, why: str) -> None:
         if self._step:
             handle, code, language = self._step

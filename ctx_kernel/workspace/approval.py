@@ -37,6 +37,7 @@ class Proposal:
     cell: str = ""  # the front end's id of the cell that it edits or follows
     offers_run: bool = False  # The user may have that cell run at once.
     in_kernel: bool = False  # It is code for the user's kernel.
+    unsaved: str = ""  # private words that it is about, shown only with the question
 
     @property
     def code(self) -> str:
@@ -113,7 +114,7 @@ def _question(step: Proposal) -> Question:
             Option("no", "Decline"),
         ]
     how = f"[y]es, [n]o, all {step.kind} this [t]urn or [a]lways, or say what to change: "
-    return Question(text, options, how, True, step.text, step.language, step.cell)
+    return Question(text, options, how, True, step.text, step.language, step.cell, step.unsaved)
 
 
 def require_consent(project: Path, destination: str, user: User, assumed: bool) -> None:

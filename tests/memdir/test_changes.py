@@ -101,7 +101,7 @@ def test_a_merged_memory_keeps_the_others_author_tags_and_data(store, save):
     draft.absorb("cents", "totals")
     store.apply(draft.change("Merge"))
     [memory] = store.memories()
-    assert (memory.editors, memory.tags) == (("Bo",), ("units", "money"))
+    assert (memory.editors, memory.tags) == (("Bo", "Ana"), ("units", "money"))
     assert memory.data == {"a.csv": "v1:00"}
 
 

@@ -24,7 +24,7 @@ def test_two_branches_that_add_memories_merge_cleanly(store, git, earlier):
         commit(git)
     git("merge", "-q", "--no-edit", "other")
     assert len(store.memories()) == len(store.index().text.splitlines()) == 2 + earlier
-    assert check(store).problems == ()
+    assert {problem.kind for problem in check(store).problems} == {"not judged"}
 
 
 def test_private_memories_and_bookkeeping_leave_the_tree_clean(store, git):

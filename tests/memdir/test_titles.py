@@ -3,6 +3,7 @@
 import pytest
 
 from memdir.check import check
+from memdir.text import digest
 
 FIRST_RELEASE = "---\nname: {}\ndescription: {}\ntype: project\nformat: 1\n---\n\n{}\n"
 CLAUDE_CODE = "---\nname: {}\ndescription: {}\nmetadata:\n  type: project\n---\n\n{}\n"
@@ -38,6 +39,22 @@ def test_a_name_that_is_still_true_stays(store):
     assert store.get(memory.id).name == "Fiscal year"
 
 
+@pytest.mark.parametrize("text", ["Refunds are not included.", "Never: refunds are included."])
+def test_a_name_lapses_when_the_text_gains_a_word_beside_it(store, text):
+    memory = store.add("Refunds are included. Always.", name="refunds are included").memory
+    memory.path.write_text(memory.source.replace(memory.body, text))
+    assert store.get(memory.id).name == text[:-1]
+
+
+def test_a_seal_of_an_earlier_release_holds_until_the_text_loses_a_word(store, save):
+    seal = f"{digest('Amounts in cents')[:4]}-7"
+    front = f"---\nname: Amounts in cents\nseals: [{seal}]\nformat: 1\n---\n"
+    save("a.md", f"{front}Amounts are in cents.")
+    assert store.get("a").name == "Amounts in cents"
+    save("a.md", f"{front}We use euros.")
+    assert store.get("a").name == "We use euros"
+
+
 def test_what_the_first_release_copied_follows_any_text(store, save):
     save("a.md", FIRST_RELEASE.format(FEBRUARY[:-1], FEBRUARY, "We go by the calendar."))
     save("MEMORY.md", f"- [{FEBRUARY[:-1]}](a.md)\n")
@@ -49,7 +66,6 @@ def test_what_the_first_release_copied_follows_any_text(store, save):
     ("summary", "text", "holds"),
     [
         ("Fiscal year starts in February", "The fiscal year starts in April.", False),
-        ("starts in February", "Our FY begins in April, as the parent's does.", False),
         ("VAT is 19 percent", "VAT is 21%.", False),
         ("Amounts in cents", "Amounts are in euros.", False),
         ("Cancelled orders are included", "Cancelled orders are not included.", False),

@@ -22,10 +22,27 @@ def test_a_memory_is_stale_when_its_data_changes_and_not_when_it_is_cloned(store
     orders.write_bytes(b"total\n1.0\n")
     reworded = store.update(memory.id, "Totals are in cents").memory
     assert store.stale(reworded) == ["orders.csv has changed since this was written."]
-    confirmed = store.update(memory.id, data=list(memory.data)).memory
+    confirmed = store.confirm(memory.id).memory
     assert store.stale(confirmed) == []
     orders.unlink()
     assert "missing" in store.stale(confirmed)[0]
+
+
+@pytest.mark.parametrize("how", ["update", "correct", "add", "absorb"])
+def test_tying_another_file_clears_no_warning(store, tmp_path, how):
+    for name in "ab":
+        (tmp_path / name).write_text("1")
+    memory = store.add("Totals are cents", data=["a"]).memory
+    (tmp_path / "a").write_text("2")
+    if how == "add":
+        store.add(memory.body, data=["b"])
+    elif how == "absorb":
+        fresh = store.add("Sums are cents", data=["a", "b"]).memory
+        store.write("update", lambda draft: draft.absorb(fresh.id, memory.id))
+    else:
+        getattr(store, how)(memory.id, memory.body, data=[tmp_path / "a", "b"])
+    [memory] = store.memories()
+    assert set(memory.data) == {"a", "b"} and len(store.stale(memory)) == 1
 
 
 def test_the_ends_and_size_of_a_large_file_in_a_data_set_count(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from ctx_kernel.frontend.memory.line import arguments_of
 from tests.kernels import PATIENCE
+from tests.memory.colleagues import team
 
 
 def test_add_is_shared_at_once_with_no_model(start, environment, git, store, api):
@@ -192,12 +193,22 @@ def test_the_terminal_has_the_same_commands(cli, kernel, git, store, project):
         assert expected in shown
         assert cli("memory", *line.split()).strip() == shown.replace("%memory", "ctx-kernel memory")
 
-    cli("memory", "edit", "amount-is-in-cents", "--data", "orders.csv")
+    cli("memory", "edit", "amount-is-in-cents", "--confirm")
     assert "[stale]" not in cli("memory")
     cli("memory", "promote", "amount-is-in-cents")
     assert "`amount` is in cents." in (project / "docs" / "knowledge.md").read_text()
     assert "No memory is called" in cli("memory", "show", "nothing", fails=True)
     assert "promote" in cli("memory", "--help")
+
+
+def test_lists_fit_beside_a_sidebar_with_every_word_whole(tmp_path):
+    [me] = team(tmp_path, 1)
+    text = "Reconciliation differences between warehouses are attributable to unrecorded transfers."
+    memory = me.store.add(text).memory
+    me.store.add("Inventories are counted quarterly.", private=True)
+    for line in ("", "search warehouses", "check", "who warehouses"):
+        assert memory.id in (shown := me.run(line)) and max(map(len, shown.splitlines())) <= 70
+    assert text in " ".join(me.run("").split())
 
 
 def test_the_terminal_opens_an_editor(cli, environment, store, tmp_path):
@@ -227,7 +238,8 @@ def test_two_branches_merge_without_conflict(cli, git, store):
         git("add", "-A")
         git("commit", "-qm", text)
     git("merge", "-q", "a", "-m", "Merge")
-    assert len(store.memories()) == 3 and "in order" in cli("memory", "check")
+    assert "not judged" in cli("memory", "check")
+    assert len(store.memories()) == 3 and "in order" in cli("memory", "check", "--judge")
 
 
 def test_a_project_may_version_only_the_index(cli, git, save):

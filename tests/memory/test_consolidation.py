@@ -42,7 +42,11 @@ def test_asked_it_is_one_change_with_a_diff_and_an_undo(kernel, reply, sent, sto
     said = kernel.run("%memory dream").text
 
     [memory] = store.memories()
-    assert (memory.body, memory.tags, memory.editors) == (MERGE["text"], ("money",), ("analyst-b",))
+    assert (memory.body, memory.tags, memory.editors) == (
+        MERGE["text"],
+        ("money",),
+        ("analyst-b", "analyst-a"),
+    )
     assert "cents: They say the same." in said and "-Totals are in cents." in said
     assert "# Units" in store.index().text and "totals.md" not in store.index().text
     assert "review" not in sent("dream")[0].text

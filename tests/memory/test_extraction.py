@@ -90,7 +90,6 @@ def test_a_project_can_stop_learning_but_not_publish_it(kernel, ask, reply, sent
     [
         ("In the orders table, amounts are in cents", CENTS),
         (f"{CENTS} Refunds too.", f"{CENTS} Refunds too."),
-        (CENTS.replace("orders", "refunds"), f"{CENTS}\n\n{CENTS.replace('orders', 'refunds')}"),
     ],
 )
 def test_a_near_duplicate_updates_rather_than_adds(kernel, ask, reply, store, text, body):

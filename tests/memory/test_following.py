@@ -6,6 +6,7 @@ import pytest
 
 from memdir import MemoryDir
 from tests.ladder.desk import Desk
+from tests.memory.judge import judge
 from tests.standin import call, say
 
 
@@ -30,6 +31,27 @@ def test_a_correction_replaces_every_copy_in_view(desk, store):
     assert "April" not in text and "corrected or forgotten" in text
 
 
+@pytest.mark.parametrize("change", ["data", "tags", "dispute"])
+def test_no_correction_is_claimed_while_the_texts_stand(api, desk, store, project, change):
+    (data := project / "orders.csv").write_text("1")
+    memory = store.add("Amounts are in cents.", data=[data]).memory
+    other = store.add("Amounts are rounded.").memory
+    api.defaults["judge"] = judge(*[(memory.body, other.body)] * (change == "dispute"))
+    for _ in range(2):
+        desk.ask("Sum the amounts", call("memory_search", {"query": "cents"}), say("So."))
+    if change == "data":
+        data.write_text("2")
+    elif change == "tags":
+        store.update(memory.id, tags=["money"])
+    else:
+        store.write("update", lambda draft: draft.reconcile(memory.id, other.id))
+    text = desk.ask("Go on", say("So.")).text
+    assert "corrected or forgotten" not in text and "Unsettled" not in text
+    assert ("orders.csv has changed" in text) == (change == "data")
+    store.update(memory.id, "Amounts are in cents.\n\nNot in 2020.")
+    assert "corrected or forgotten" in desk.ask("Go on", say("So.")).text
+
+
 def test_an_addition_leaves_the_request_as_it_was(desk, store):
     store.add("Weeks start on Monday.")
     before = desk.ask("One", say("So.")).text
@@ -38,8 +60,10 @@ def test_an_addition_leaves_the_request_as_it_was(desk, store):
     assert after.startswith(before) and "New: - [Amounts are in cents]" in after
 
 
-def test_both_sides_of_a_disagreement_come_marked_until_it_is_settled(desk, store, reply):
+def test_both_sides_of_a_disagreement_come_marked_until_it_is_settled(api, desk, store, reply):
     first, second = (store.add(f"VAT is {rate} percent.").memory for rate in (19, 21))
+    api.defaults["judge"] = judge((first.body, second.body))
+    desk.ask("Hello", say("So."))
     reply("recall", [first.id])
     text = desk.ask("What is the VAT?", say("So.")).text
     assert text.count("<memory id") == 2 and text.count("Unsettled") == 3

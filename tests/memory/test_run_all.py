@@ -122,3 +122,53 @@ def test_a_correction_or_a_confirmation_ends_staleness(pair):
         author.run(f"edit Amounts are in cents {line}")
         assert "[stale]" not in author.run("")
     assert "euros" in author.run("search eur")
+
+
+def test_an_old_cell_clears_no_new_warning(pair):
+    author, colleague = pair
+    (data := author.root / "orders.csv").write_text("1")
+    (other := author.root / "refunds.csv").write_text("1")
+    author.store.add("Amounts are in cents.", name="Units", data=[data])
+    cells = {}
+    for line in ("--confirm", "--confirm", "--confirm --again"):
+        data.write_text(f"1{len(cells)}")
+        cells[str(len(cells))] = f"edit Units {line}"
+        author.run(f"edit Units {line}", list(cells)[-1])
+        assert "[stale]" not in author.run("")
+    data.write_text("2")
+    cells |= {"same": "edit Units --data orders.csv", "second": f"edit Units --data {other}"}
+
+    def run_all(analyst):
+        for cell, line in cells.items():
+            analyst.run(line.replace(str(author.root), str(analyst.root)), cell)
+            assert "[stale]" in analyst.run("")
+
+    run_all(author)
+    author.restart()
+    run_all(author)
+    author.push()
+    colleague.pull()
+    run_all(colleague)
+    assert set(colleague.store.get("Units").data) == {"orders.csv", "refunds.csv"}
+    colleague.run("edit Units --confirm")
+    author.run("edit Units --untie orders.csv")
+    assert "[stale]" not in colleague.run("") + author.run("")
+
+
+def test_a_conflict_over_details_is_shown_and_an_old_choice_settles_no_new_one(pair):
+    author, colleague = pair
+    key = author.store.add("Amounts are in cents.").memory.key
+    for names, cell in [(("Units", "Money"), "first"), (("Scale", "Coins"), "second")]:
+        colleague.pull()
+        author.push()
+        colleague.pull()
+        for analyst, name in zip(pair, names, strict=True):
+            analyst.store.update(key, name=name)
+        author.push()
+        assert colleague.pull() and "[unsettled]" in colleague.run("")
+        if cell == "second":
+            colleague.run(f"edit {key} --keep 2", "first")
+        assert all(f"name: {name}" in colleague.run(f"show {key}") for name in names)
+        colleague.run(f"edit {key} --keep 2", cell)
+        assert colleague.store.get(key).name == names[0] and not colleague.store.disputes()
+        colleague.push()

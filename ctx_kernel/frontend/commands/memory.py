@@ -8,11 +8,12 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.memory.commands import CommandContext, memory
 from ctx_kernel.frontend.memory.line import arguments_of, completions
-from ctx_kernel.frontend.memory.repeats import Said
+from ctx_kernel.frontend.memory.repeats import Said, is_committed
 from ctx_kernel.journal.project import Project
 from ctx_kernel.journal.records import Remembered
 from ctx_kernel.markup import printable
 from ctx_kernel.model.side_jobs import SideModel
+from ctx_kernel.notebook.hints import is_unique
 from ctx_kernel.plugins.memory.store import explained, store_for
 from ctx_kernel.plugins.memory.writing import source_of
 from ctx_kernel.service.service import Service
@@ -36,7 +37,7 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
 
     def side_model() -> SideModel:
         side = service.side_model(user)
-        user.show_status("Consolidating…")
+        user.show_status("Asking the side model…")
         return side
 
     def open_editor(chosen: Memory) -> str:
@@ -46,6 +47,14 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
         propose(printable(f"%memory edit {chosen.id} {chosen.body}"))
         return f"{where}, or change the new cell below and run it."
 
+    def is_inherited() -> bool:
+        ran = (cell for cell in service.notebook.saved if cell.succeeded)
+        lines = (each.rstrip() for cell in ran for each in cell.source.splitlines())
+        ending = f" {line.strip()}"
+        return any(each.endswith(ending) for each in lines) or is_committed(
+            service.memories, ending
+        )
+
     context = CommandContext(
         service.memories,
         side_model,
@@ -54,6 +63,8 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
         _recalled(session),
         service.cell.key or service.cell.source,
         _SAID,
+        is_unique(service.cell.id),
+        is_inherited,
     )
     try:
         text = memory.main(arguments, "%memory", obj=context, standalone_mode=False)

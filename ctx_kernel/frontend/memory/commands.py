@@ -13,18 +13,24 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.memory import reports
 from ctx_kernel.frontend.memory.repeats import Repeats, Said
 from ctx_kernel.model.side_jobs import SideModel
-from ctx_kernel.plugins.memory import consolidation, writing
+from ctx_kernel.plugins.memory import consolidation, judging, writing
 from memdir import Memory, MemoryDir, check, graph, promote, proposal, who
 from memdir.changes import ChangeSet
-from memdir.fields import Details
+from memdir.fields import Details, tying_more
+from memdir.fingerprints import name_of
 from memdir.folder import is_index, is_private
-from memdir.memory import TYPES, as_list
+from memdir.frontmatter import as_list
+from memdir.memory import TYPES
 from memdir.store import WriteResult
 from memdir.text import slug, words
 
 _MOST_FOUND = 10
 _KEY = re.compile(r"(?:^|-)[0-9a-f]{6}$")  # the key of a change or a memory, from any clone
 _LONGEST_NAME = 30  # words
+_CELL_TRAVELS = (
+    "This cell still holds the words, and goes wherever the notebook does. Delete the cell before "
+    "you commit or share: the memory stays. The Memory tab and a terminal need no cell."
+)
 _Command = Callable[..., str]
 
 
@@ -39,10 +45,16 @@ class CommandContext:
     recalled: frozenset[str] = frozenset()  # the ids of the memories recalled in the latest turn
     cell: str = ""
     said: dict[str, Said] | None = None
+    is_cell_known: bool = True  # `cell` is the same after a restart, and in colleagues' copies
+    is_inherited: Callable[[], bool] = bool  # whether the line came with the notebook
 
     @cached_property
     def repeats(self) -> Repeats:
         return Repeats(self.store, self.cell, self.said)
+
+    def warned(self, outcome: str, private: bool) -> str:
+        """Add a warning to the outcome of a command, if a cell holds a private memory's words."""
+        return f"{outcome}\n{_CELL_TRAVELS}" if private and self.cell else outcome
 
 
 class _Gone(Exception):
@@ -101,12 +113,15 @@ def memory(invocation: click.Context, private: bool) -> str:
 def add(context: CommandContext, /, text: str, private: bool, again: bool, **given: Any) -> str:
     """Remember TEXT, for the team. No model is needed."""
     store = context.store
-    if known := context.repeats.of_add(text, private or given["type"] == "user", again):
-        return known
+    private = private or given["type"] == "user"
+    if known := context.repeats.of_add(text, private, again, context.is_inherited):
+        is_held = any(each.private and each.body == text for each in store.memories())
+        return context.warned(known, private and is_held)
     details = writing.details_of(given, store, Path.cwd())
-    similar = store.similar(text)
+    similar = ", ".join(each.mention for each in store.similar(text))
     written = store.add(text, private=private, **details | context.source)
-    return "\n".join([writing.announcement(written), *reports.neighbours(store, written, similar)])
+    resembles = f"\nIt resembles {similar}." if similar else ""
+    return context.warned(writing.announcement(written) + resembles, private)
 
 
 @memory.command()
@@ -138,30 +153,51 @@ def search(context: CommandContext, query: str, private: bool) -> str:
 
 @memory.command()
 @click.option("--confirm", is_flag=True, help="It still holds, though stale or contradicted.")
+@click.option("--keep", type=click.IntRange(1, 2), help="The version to keep after a merge.")
+@click.option("--untie", multiple=True, metavar="FILE", help="A file that it is not about.")
 @_again
 @_details
 @click.argument("topic", metavar="NAME")
 @_words("text", required=False)
 @click.pass_obj
 def edit(
-    context: CommandContext, /, topic: str, text: str, confirm: bool, again: bool, **given: Any
+    context: CommandContext,
+    /,
+    topic: str,
+    text: str,
+    confirm: bool,
+    keep: int | None,
+    untie: tuple[str, ...],
+    again: bool,
+    **given: Any,
 ) -> str:
     """Replace a memory's text or details. With neither, open it to edit."""
-    store = context.store
+    store, repeats = context.store, context.repeats
     name, text = _name_and_text(context, topic, text)
     chosen = _named(context, name)
-    if text and (overtaken := context.repeats.of_edit(chosen, text, again)):
+    if text and (overtaken := repeats.of_edit(chosen, text, again)):
         return overtaken
     details = writing.details_of(given, store, Path.cwd())
-    if not (text or details or confirm):
+    if not (text or details or confirm or keep or untie):
         return context.open_editor(chosen)
-    changes = []
-    if text or details:
-        written = store.correct(chosen.file, text or None, **details)
+    changes, skipped = [], ""
+    if keep and not (skipped := repeats.of_once("keep", chosen, again, context.is_cell_known)):
+        written = store.keep(chosen.file, keep - 1)
         chosen, changes = written.memory, [written.change]
-    if confirm:
+    if text or details or untie:
+        details = _untying(store, chosen, tying_more(chosen, details), untie)
+        written = store.correct(chosen.file, text or None, **details)
+        chosen, changes = written.memory, [*changes, written.change]
+    if confirm and not (
+        skipped := repeats.of_once("confirm", chosen, again, context.is_cell_known)
+    ):
         changes.append(writing.confirm(store, chosen.file, rivals=True))
-    return "\n".join(reports.changed(x) for x in changes if x.edits) or "It says that already."
+    lines = [reports.changed(x) for x in changes if x.edits]
+    if skipped and (store.stale(chosen) or any(chosen in x.memories for x in store.disputes())):
+        lines.append(skipped)
+    return context.warned(
+        "\n".join(lines) or "It says that already.", chosen.private and bool(text)
+    )
 
 
 @memory.command()
@@ -192,10 +228,16 @@ def forget(context: CommandContext, name: str, change: str | None, again: bool) 
 
 
 @memory.command("check")
+@click.option("--judge", is_flag=True, help="First have the side model compare the memories.")
 @_shows_private
 @click.pass_obj
-def check_and_mend(context: CommandContext, private: bool) -> str:
+def check_and_mend(context: CommandContext, judge: bool, private: bool) -> str:
     """Bring the files up to date, and report what only you can settle."""
+    if judge and context.store.verdicts().not_judged():
+        side = context.side_model()
+        while judging.judge_some(side, context.store):
+            pass
+        judging.JUDGE.reset(side.session)
     report = check.check(context.store)
     return reports.checked(report.problems, context.store.apply(report.repair), private)
 
@@ -276,6 +318,16 @@ def _name_and_text(context: CommandContext, first: str, rest: str) -> tuple[str,
     repeats = context.repeats
     named = (x for x in splits if repeats.named(x[0]) or repeats.was_named(x[0]))
     return next(named, (first, rest))
+
+
+def _untying(store: MemoryDir, memory: Memory, details: Details, files: tuple[str, ...]) -> Details:
+    """Take files out of the memory's data. They may be named from here or from the project."""
+    if not files:
+        return details
+    project = store.path.parent
+    gone = {name_of(project, folder / file) for file in files for folder in (project, Path.cwd())}
+    tied = details.get("data", list(memory.data))
+    return details | Details(data=[file for file in tied if name_of(project, file) not in gone])
 
 
 def _done(written: WriteResult, verb: str, otherwise: str = "") -> str:

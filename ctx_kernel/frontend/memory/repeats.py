@@ -4,10 +4,11 @@ A repeat must not fail, double a memory, or take back what somebody has done sin
 work was done once and changed later only prints a message, unless the user adds `--again`.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from memdir import Memory, MemoryDir
+from memdir import Memory, MemoryDir, git
 from memdir.changes import ChangeSet, Kind
 from memdir.fields import clean
 from memdir.names import Names, loosely
@@ -30,8 +31,10 @@ class Repeats:
         self._store, self._cell, self._said = store, cell, said
         self._past, self._names = store.past(), Names(store.memories())
 
-    def of_add(self, text: str, private: bool, again: bool) -> str:
-        """A repeat must not even update details: new fingerprints would hide changed data."""
+    def of_add(
+        self, text: str, private: bool, again: bool, is_inherited: Callable[[], bool]
+    ) -> str:
+        """`is_inherited` tells whether the line came with the notebook, and was not typed now."""
         body = clean(text)
         is_meant = self._is_meant(body, "forget", lambda trace: trace.has_text(body))
         insists = again and self._insists(f"add {body}", private)
@@ -42,7 +45,14 @@ class Repeats:
             hint = "" if private else f" `%memory share {same[0].mention}` shares it."
             where = "for the team" if private else "privately"
             return f"Already remembered {where}, as {same[0].mention}.{hint}"
-        if insists or not (traces := self._past.with_text(body)):
+        traces = self._past.with_text(body)
+        if private and not traces and is_inherited():
+            return (
+                "This line came with the notebook, and may be a colleague's private memory, so "
+                "nothing was done. To make it yours, use the Memory tab, "
+                f"or {'remove' if again else 'add'} `--again`."
+            )
+        if insists or not traces:
             return ""
         if now := next(filter(None, map(self._past.now, traces)), None):
             if Trace.of(now).has_text(body):  # it differs only in case or punctuation
@@ -61,6 +71,29 @@ class Repeats:
         if is_meant or not had_it or Trace.of(memory).has_text(body):
             return ""
         return _skipped(f"{memory.mention} said that once, and has been revised since", again)
+
+    def of_once(self, option: str, memory: Memory, again: bool, is_cell_known: bool) -> str:
+        """`--confirm` and `--keep` are for the warning that the user saw, so a cell counts once.
+
+        Cells' ids may change between copies of a notebook. So after the first time for a memory,
+        a cell is taken to be new only if this kernel has also run the line from another cell.
+        """
+        if self._said is None:
+            return ""
+        words, folder = f"{option} {memory.id}", self._store.folder
+        cells = self._said.setdefault(words, Said(0)).cells
+        follows_another = bool(cells - {self._cell})
+        cells.add(self._cell)
+        is_first = spend(folder, words, memory.private)
+        is_new = is_cell_known and spend(folder, f"{words} {self._cell}", memory.private)
+        insists = again and spend(folder, f"{words} again", memory.private)
+        if is_first or (is_new and follows_another) or insists:
+            return ""
+        anew = "run this line in a new cell" if is_cell_known else "use a terminal"
+        return (
+            f"`--{option}` may be left from an earlier warning on {memory.mention}, so it was not "
+            f"applied. If you mean it for this one, {anew}, or use the Memory tab."
+        )
 
     def of_forget(self, name: str, again: bool) -> str:
         """Spare a memory that took the name, or was brought back, after an earlier forget."""
@@ -105,6 +138,13 @@ class Repeats:
         kinds = (takes_back, "undo")
         since = (x for x in store.history() if (x.id or 0) > after and x.kind in kinds)
         return any(concerns(trace) for each in since for trace in traces_of(store.folder, each))
+
+
+def is_committed(store: MemoryDir, line: str) -> bool:
+    """Tell whether a notebook in git's last commit has a line that ends like this."""
+    encoded = (json.dumps(line, ensure_ascii=escape)[1:-1] for escape in (False, True))
+    endings = [text + end for text in encoded for end in ('"', "\\n")]
+    return git.has_committed(store.path.parent, endings, "*.ipynb")
 
 
 def _skipped(why: str, again: bool) -> str:

@@ -3,6 +3,8 @@
 What a cell shows gets committed, so private memories are only counted unless `private` is given.
 """
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from unicodedata import east_asian_width
 
@@ -13,18 +15,19 @@ from memdir import Memory, MemoryDir, proposal
 from memdir.changes import ChangeSet
 from memdir.check import Problem
 from memdir.index import load
-from memdir.store import WriteResult
 from memdir.text import shorten
+from memdir.verdicts import CLOSEST
 from memdir.who import Expert
 
-_MOST_ROWS = 200
+_MOST_ROWS, _MOST_NAMED = 200, 10
+_COLUMNS = 68  # JupyterLab breaks longer lines within words, once a sidebar is open.
+_UNBROKEN = re.compile(r" *(?:`[^`]{1,60}`|\S)+")
 
 
 def overview(store: MemoryDir, recalled: Collection[str], private: bool) -> str:
     memories, loaded = store.memories(), store.index()
-    parts = [listing(store, memories, private, recalled), ""] if memories else []
-    if not memories:
-        parts.append("There are no memories yet. `%memory add TEXT` makes one.")
+    listed = [listing(store, memories, private, recalled), ""] if memories else []
+    parts = [] if memories else ["There are no memories yet. `%memory add TEXT` makes one."]
     if loaded.text:
         lines, size = loaded.text.count("\n"), len(loaded.text.encode())
         parts.append(
@@ -36,7 +39,7 @@ def overview(store: MemoryDir, recalled: Collection[str], private: bool) -> str:
     parts += troubles(store)
     if waiting := proposal.load(store):
         parts.append(consolidation.proposed(waiting))
-    return "\n".join(parts)
+    return "\n".join([*listed, *map(_wrapped, parts)])
 
 
 def index(store: MemoryDir, private: bool) -> str:
@@ -51,7 +54,7 @@ def listing(
 ) -> str:
     unsettled = {memory.file for dispute in store.disputes() for memory in dispute.memories}
 
-    def row(memory: Memory) -> list[str]:
+    def row(memory: Memory) -> str:
         marks = {
             "private": memory.private,
             "stale": store.stale(memory),
@@ -59,25 +62,24 @@ def listing(
             "recalled": memory.id in recalled,
         }
         about = "".join(f"[{mark}] " for mark, holds in marks.items() if holds)
-        about += shorten(memory.description or memory.name, 70)
-        return [memory.id, shorten(memory.type, 12), shorten(memory.author, 20), age(memory), about]
+        about += shorten(memory.description or memory.name, 120)
+        writer, date = store.credit(memory)
+        facts = "  ".join(filter(None, [memory.id, memory.type, writer, age(date)]))
+        return f"{_wrapped(about)}\n{_wrapped(facts, '    ')}"
 
     shown = [memory for memory in memories if private or not memory.private]
-    rows = list(map(row, shown[:_MOST_ROWS]))
-    parts = [_table(["name", "type", "author", "written", "about"], rows)] if rows else []
+    notes = []
     if len(shown) > _MOST_ROWS:
-        parts.append(f"And {len(shown) - _MOST_ROWS:,} more: `%memory search WORDS` finds them.")
-    if hidden := len(memories) - len(shown):
-        counted = "1 private memory is" if hidden == 1 else f"{hidden:,} private memories are"
-        parts.append(f"{counted} not shown, since outputs get saved. `--private` shows them all.")
-    return "\n".join(parts)
-
-
-def neighbours(store: MemoryDir, written: WriteResult, similar: list[Memory]) -> list[str]:
-    """Name the memories that a new one disagrees with, or else those that it resembles."""
-    if disputes := [each for each in store.disputes() if written.memory in each.memories]:
-        return [f"Unsettled: {dispute} Correct or forget one." for dispute in disputes]
-    return [f"It resembles {', '.join(each.mention for each in similar)}."] if similar else []
+        notes.append(f"And {len(shown) - _MOST_ROWS:,} more: `%memory search WORDS` finds them.")
+    if hidden := [memory.key for memory in memories if memory.private and not private]:
+        counted = (
+            "1 private memory is" if len(hidden) == 1 else f"{len(hidden):,} private memories are"
+        )
+        notes.append(
+            f"{counted} not shown, since outputs get saved: {_some(hidden)}. "
+            "`%memory show KEY` shows one, and `--private` shows them all."
+        )
+    return "\n".join([*map(row, shown[:_MOST_ROWS]), *map(_wrapped, notes)])
 
 
 def detail(store: MemoryDir, memory: Memory) -> str:
@@ -87,13 +89,24 @@ def detail(store: MemoryDir, memory: Memory) -> str:
         "data": ", ".join(memory.data),
         "from": " ".join([memory.notebook, memory.execution]).strip(),
     }
-    lines = [f"{memory.name} ({byline(memory)})", *(f"{k}: {v}" for k, v in facts.items() if v)]
+    lines = [
+        f"{memory.name} ({byline(store, memory)})",
+        *(f"{k}: {v}" for k, v in facts.items() if v),
+    ]
     if warnings := store.stale(memory):
         lines += [f"May be out of date: {warning}" for warning in warnings]
         lines.append(f"If it still holds, `%memory edit {memory.id} --confirm` says so.")
     lines += [f"Unsettled: {each}" for each in store.disputes() if memory in each.memories]
-    versions = (f"Version {n}:\n{text}" for n, text in enumerate(memory.versions, 1))
-    return "\n".join([*lines, "", "\n\n".join(versions) or memory.body])
+    if not memory.version_details:
+        return "\n".join([*lines, "", memory.body])
+    for side, details in enumerate(memory.version_details):
+        lines += [
+            "",
+            f"Version {side + 1}:",
+            *filter(None, [details, *memory.versions[side : side + 1]]),
+        ]
+    choose = f"`%memory edit {memory.mention} --keep 1` or `--keep 2` chooses where they clash."
+    return "\n".join([*lines, "", *([] if memory.versions else [memory.body, ""]), choose])
 
 
 def summary(change: ChangeSet) -> str:
@@ -121,27 +134,27 @@ def consolidations(waiting: ChangeSet | None, last: ChangeSet | None, private: b
 
 def checked(problems: Sequence[Problem], repair: ChangeSet, private: bool) -> str:
     if not problems:
-        return "All is in order."
-    unshown = ["private/", "`--private` shows which."]
-    rows = [
-        [
-            p.kind,
-            "yes" if p.mendable else "no",
-            *([p.file, p.message] if private or not p.private else unshown),
-        ]
-        for p in problems
-    ]
-    table = _table(["problem", "mended", "file", ""], rows)
-    return f"{table}\n\n{changed(repair, private)}" if repair.edits else table
+        return f"All is in order, though each memory is compared only with its {CLOSEST} closest."
+    grouped = defaultdict(list)
+    for problem in problems:
+        grouped[problem.kind, _told(problem, private)].append(problem)
+    lines = []
+    for (kind, message), alike in grouped.items():
+        files = [p.file if private or not p.private else "private/" for p in alike]
+        heading = f"{kind}{' (mended)' * alike[0].mendable}: {_some(files)}"
+        lines += [_wrapped(heading), _wrapped(message, "    ")]
+    if any(problem.kind == "not judged" for problem in problems):
+        lines.append("`%memory check --judge` has the side model compare memories now.")
+    return "\n".join([*lines, *(["", changed(repair, private)] if repair.edits else [])])
 
 
 def experts(ranked: list[Expert]) -> str:
-    rows = [
-        [expert.name, str(len(expert.memories)), ", ".join(m.id for m in expert.memories[:3])]
-        for expert in ranked
-    ]
-    nobody = "No shared memory with an author matches. Try other words."
-    return _table(["who", "memories", "such as"], rows) if rows else nobody
+    lines = []
+    for expert in ranked:
+        count = len(expert.memories)
+        lines.append(f"{expert.name} ({count} {'memory' if count == 1 else 'memories'})")
+        lines.append(_wrapped(", ".join(memory.id for memory in expert.memories[:3]), "    "))
+    return "\n".join(lines) or "No shared memory with an author matches. Try other words."
 
 
 def _explained(change: ChangeSet, private: bool) -> str:
@@ -151,14 +164,24 @@ def _explained(change: ChangeSet, private: bool) -> str:
     return f"{reasons}\n{shown.diff()}{hidden}".lstrip()
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
+def _told(problem: Problem, private: bool) -> str:
+    return problem.message if private or not problem.private else "`--private` shows which."
 
-    def line(row: list[str]) -> str:
-        padded = (cell + " " * (n - _width(cell)) for cell, n in zip(row, widths, strict=True))
-        return "  ".join(padded).rstrip()
 
-    return "\n".join(map(line, [[title.upper() for title in header], *rows]))
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    """Break lines between words. A command in backticks stays whole, so that it can be copied."""
+    lines: list[str] = []
+    for word in _UNBROKEN.findall(text):
+        if lines and _width(lines[-1] + word) <= _COLUMNS:
+            lines[-1] += word
+        else:
+            lines.append(indent + word.lstrip())
+    return "\n".join(lines)
 
 
 def _width(text: str) -> int:

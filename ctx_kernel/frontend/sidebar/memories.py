@@ -43,8 +43,10 @@ def version_of(memory: "memdir.Memory") -> str:
 
 
 def _contents(memories: "memdir.MemoryDir") -> Json:
-    disputes = memories.disputes()
-    topics = {memory.file: _topic(memories, memory) for memory in memories.memories()}
+    every, disputes = memories.memories(), memories.disputes()
+    topics = {memory.file: _topic(memories, memory) for memory in every}
+    for memory, (writer, date) in zip(every, memories.credits(every), strict=True):
+        topics[memory.file] |= {"author": writer, "date": date.isoformat() if date else ""}
     for dispute in disputes:
         for memory in dispute.memories:
             if topic := topics.get(memory.file):
@@ -92,6 +94,7 @@ def _described(memory: "memdir.Memory") -> Json:
     is_named = not slug(memory.body[:200]).startswith(slug(memory.name))
     return {
         "id": memory.id,
+        "key": memory.key,
         "version": version_of(memory),
         "name": memory.name,
         "title": memory.name if is_named and not memory.versions else "",
@@ -100,8 +103,7 @@ def _described(memory: "memdir.Memory") -> Json:
         "type": memory.type,
         "tags": list(memory.tags),
         "data": list(memory.data),
-        "author": memory.author,
-        "date": memory.date.isoformat() if memory.date else "",
+        "versionDetails": [details[:_MOST_CHARS] for details in memory.version_details],
         "private": memory.private,
     }
 

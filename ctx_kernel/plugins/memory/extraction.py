@@ -20,7 +20,8 @@ from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.plugins.memory import writing
 from ctx_kernel.plugins.memory.side import UnusableReply, ask_for_json
 from ctx_kernel.plugins.memory.wording import MemoryText, entry, inert, labelled, unambiguous
-from memdir import Memory, MemoryDir, MemoryDirError, claims
+from memdir import Memory, MemoryDir, MemoryDirError
+from memdir.quoting import includes, tokens
 from memdir.text import words
 
 _MOST_WRITES = 5
@@ -101,7 +102,7 @@ class Extraction:
     def _known(self, related: list[Memory], room: int) -> tuple[str, dict[str, Memory]]:
         """Return the text that lists known memories, and by id those shown whole for rewriting."""
         side, session = self.side, self.side.session
-        settled = (memory for memory in unambiguous(related) if not memory.versions)
+        settled = (memory for memory in unambiguous(related) if not memory.version_details)
         texts = {x.memory: x.text() for x in MemoryText.each(session, self.store, settled)}
         short = [memory for memory, text in texts.items() if side.size(text) < room // 4]
         whole = side.fitting([texts[memory] for memory in short], room // 2)
@@ -139,7 +140,7 @@ class Extraction:
                 raise MemoryDirError(
                     f"The memory {old.mention} was edited meanwhile, and that stands."
                 )
-            is_same = claims.tokens(text) == claims.tokens(old.body)
+            is_same = tokens(text) == tokens(old.body)
             return None if is_same else replace(request, replaces=old)
         return _without_duplicate(request, self.store)
 
@@ -147,24 +148,19 @@ class Extraction:
 def _without_duplicate(
     request: writing.WriteRequest, store: MemoryDir
 ) -> writing.WriteRequest | None:
-    """Drop a request that is already known, or merge it into a similar memory, losing no words."""
-    similar = [old for old in store.similar(request.text) if not old.versions]
-    for old in similar:
-        if claims.includes(old.body, request.text) and not (old.private and request.asked):
-            return None
-    for old in similar:
-        if claims.includes(request.text, old.body):
-            return replace(request, replaces=old)
-        if claims.disagree(request.text, old.body):  # Keep both, so that the user sees the dispute.
-            break
-        if old.private != request.shared:
-            return replace(request, text=f"{old.body}\n\n{request.text}", details={}, replaces=old)
-    return request
+    """Drop a request that is already known, or have it replace a memory that it repeats whole.
+
+    One that only resembles a memory is kept apart, since it may contradict that memory.
+    """
+    similar = [old for old in store.similar(request.text) if not old.version_details]
+    if any(includes(x.body, request.text) and not (x.private and request.asked) for x in similar):
+        return None
+    repeated = (old for old in similar if includes(request.text, old.body))
+    return replace(request, replaces=next(repeated, None))
 
 
 def _alike(first: str, second: str) -> bool:
-    overlap = SequenceMatcher(None, words(first), words(second)).ratio()
-    return overlap >= 0.6 and not claims.disagree(first, second)
+    return SequenceMatcher(None, words(first), words(second)).ratio() >= 0.6
 
 
 def _unread(records: list[r.Record], end: int) -> list[_Exchange]:

@@ -4,9 +4,17 @@ import re
 
 from ctx_kernel.context.items import notice
 from ctx_kernel.journal import records as r
-from ctx_kernel.plugins.memory.wording import MemoryText, inert, label, unsettled
+from ctx_kernel.plugins.memory.wording import (
+    UNSETTLED,
+    MemoryText,
+    disputes_over_texts,
+    inert,
+    label,
+    unsettled,
+)
 from ctx_kernel.session.session import Session
 from memdir import Memory, MemoryDir
+from memdir.index import PRIVATE_HEADING
 from memdir.text import split_lines
 
 LISTED = "listed "  # This prefix on a version means that only the memory's entry is in view.
@@ -18,6 +26,7 @@ _CHANGED = (
     "Some memories have been corrected or forgotten. Only what project memory says now holds, "
     "whatever earlier answers or a summary took from it."
 )
+_REMARKED = "The warnings or details of some memories have changed. Their texts have not."
 
 
 def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> list[Memory]:
@@ -32,15 +41,16 @@ def bring_up_to_date(session: Session, store: MemoryDir, with_index: bool) -> li
         text = _index_notice(_INDEX, shown) if shown else ""
         session.record(r.IndexNotice("index", text, known=bool(before), lines=shown))
 
-    outdated, corrected = _outdated(session, store)
+    outdated, read, reworded = _outdated(session, store)
     gone = set(filter(str.strip, before)) - set(valid)
+    reworded |= any(not line.startswith((UNSETTLED, PRIVATE_HEADING)) for line in gone)
     news = [f"New: {line}" for line in shown if before and line.strip() and line not in before]
     if changed := outdated or gone:
         session.record(r.MemoriesChanged(outdated))
     if changed or news:
-        heading = _CHANGED if changed else "MEMORY.md has grown."
+        heading = _CHANGED if reworded else _REMARKED if changed else "MEMORY.md has grown."
         session.record(r.Notice("index", _index_notice(heading, news)))
-    return corrected
+    return read
 
 
 def _index_notice(heading: str, lines: list[str]) -> str:
@@ -49,7 +59,7 @@ def _index_notice(heading: str, lines: list[str]) -> str:
 
 def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
     """Return the index lines to show, and all valid lines, including those that do not fit."""
-    loaded, disputes = store.index(), store.disputes()
+    loaded, disputes = store.index(), disputes_over_texts(store)
     by_name = {memory.file.rpartition("/")[2]: memory for memory in store.memories()}
 
     def relabelled(link: re.Match[str]) -> str:
@@ -64,12 +74,23 @@ def _lines(session: Session, store: MemoryDir) -> tuple[list[str], list[str]]:
     return shown, [*shown, _OVER_LIMIT, *worded(list(loaded.omitted[: store.max_lines]))]
 
 
-def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memory]]:
-    """Return the ids of outdated memories in view, and the new form of those read in full."""
+def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memory], bool]:
+    """Find the outdated memories in view.
+
+    Returns their ids, the new form of those read in full, and whether any text changed or went.
+    """
     seen = session.view.memories()
     ids = {name for name, _ in seen}
-    memories = [memory for memory in store.memories() if memory.id in ids]
-    current = {(x.memory.id, x.version) for x in MemoryText.each(session, store, memories)}
-    stale = {(name, v) for name, v in seen if (name, v.removeprefix(LISTED)) not in current}
+    texts = MemoryText.each(session, store, (m for m in store.memories() if m.id in ids))
+    stale, reworded = set(), False
+    for name, version in seen:
+        now = [text for text in texts if text.memory.id == name]
+        if not any(text.is_current(version) for text in now):
+            stale.add((name, version))
+            reworded |= not any(text.has_same_words(version) for text in now)
     read = {name for name, version in stale if not version.startswith(LISTED)}
-    return sorted({name for name, _ in stale}), [m for m in memories if m.id in read]
+    return (
+        sorted({name for name, _ in stale}),
+        [x.memory for x in texts if x.memory.id in read],
+        reworded,
+    )

@@ -8,6 +8,7 @@ from ctx_kernel.model.worker import Worker
 from ctx_kernel.plugins.memory import index, recall, tools
 from ctx_kernel.plugins.memory.consolidation import DREAM, Consolidation
 from ctx_kernel.plugins.memory.extraction import EXTRACT, Extraction
+from ctx_kernel.plugins.memory.judging import JUDGE, judge_some
 from ctx_kernel.plugins.memory.troubles import troubles
 from ctx_kernel.plugins.memory.wording import MemoryText
 from ctx_kernel.user import User
@@ -67,6 +68,11 @@ class Learning(Plugin):
             for line in extraction.run(end):
                 tell(line)
 
+        def judge() -> None:
+            # A small model's false alarm would have the agent distrust two good memories.
+            if store.path.is_dir() and not side.is_small:
+                judge_some(side, store)
+
         def dream() -> None:
             if Ledger(store).consolidation_due():
                 for line in Consolidation(side, store).if_due():
@@ -75,6 +81,7 @@ class Learning(Plugin):
         self._worker.submit("Updating memory", lambda: _count(store, session.kernel_id, recalled))
         if mode != "off":
             self._worker.submit(EXTRACT.name, lambda: EXTRACT.run(session, learn, tell))
+            self._worker.submit(JUDGE.name, lambda: JUDGE.run(session, judge, tell))
             self._worker.submit(DREAM.name, lambda: DREAM.run(session, dream, tell))
 
 

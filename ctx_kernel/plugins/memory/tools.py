@@ -62,13 +62,11 @@ def _preview_write(context: ToolContext, **given: Any) -> Preview:
             "If it holds again, the user can say so in the Memory tab."
         )
     place = f", in place of {request.replaces.mention}" if request.replaces else ""
+    words = "\n".join([request.text, *(f"{key}: {given[key]}" for key in request.details)])
     if not request.shared:
-        return Preview(
-            f"Remember something privately{place}.\n"
-            "Its words stay out of this notebook. The Memory tab will show them."
-        )
-    details = (f"{key}: {given[key]}" for key in request.details)
-    return Preview("\n".join([f"Remember for the team{place}:", request.text, *details]))
+        stays_out = "Its words stay out of this notebook."
+        return Preview(f"Remember something privately{place}. {stays_out}", unsaved=words)
+    return Preview(f"Remember for the team{place}:\n{words}")
 
 
 def _request(context: ToolContext, given: dict[str, Any]) -> writing.WriteRequest:
@@ -95,7 +93,7 @@ def forget(context: ToolContext, id: str) -> Outcome:
 def _preview_forget(context: ToolContext, id: str) -> Preview:
     memory = store_of(context).get(id)
     if memory.private:
-        return Preview(f"Delete your private memory {memory.key}")
+        return Preview(f"Delete your private memory {memory.key}", unsaved=memory.body)
     return Preview(f"Delete the memory {memory.file}:\n{memory.body}")
 
 

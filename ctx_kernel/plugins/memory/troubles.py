@@ -6,7 +6,8 @@ from memdir.folder import is_index, is_private
 
 _MOST_DISPUTES = 5
 _CURES: dict[Kind, str] = {
-    "conflict": "Choose in the Memory tab, or with `%memory edit {} TEXT`.",
+    "conflict": "Choose in the Memory tab. `%memory show {}` shows them too.",
+    "details": "`%memory show {}` shows them, and how to choose.",
     "half forgotten": "`git add` its file to keep it, or `git rm` it.",
     "disagreement": "Correct or forget one. If both hold, `%memory edit {} --confirm` says so.",
     "copy": "Forget one of them.",

@@ -10,7 +10,7 @@ from ctx_kernel.session.session import Session
 from memdir import Memory, MemoryDir
 from memdir.changes import ChangeSet
 from memdir.draft import Draft
-from memdir.fields import Details, clean
+from memdir.fields import Details, clean, tying_more
 from memdir.memory import TYPES
 from memdir.store import WriteResult
 from memdir.text import shorten, slug
@@ -56,7 +56,7 @@ class WriteRequest:
             written = WriteResult(memory, store.apply(draft.change(f"Replace {old.mention}")))
         elif self.shared or old.private:
             revise = store.correct if self.asked else store.update
-            written = revise(old.file, self.text, **details)
+            written = revise(old.file, self.text, **tying_more(old, details))
         else:  # a guess must not edit the team's file
             written = store.add(
                 f"{self.text}\n\nThis amends [[{old.id}]].", private=True, **details
@@ -95,7 +95,7 @@ def confirm(store: MemoryDir, file: str, rivals: bool) -> ChangeSet:
         for dispute in store.disputes() if rivals else ():
             if dispute.kind == "disagreement" and memory in dispute.memories:
                 draft.reconcile(file, dispute.others(memory)[0].file)
-        return draft.update(file, data=list(memory.data)) if memory.data else memory
+        return draft.confirm(file)
 
     return store.write("update", stage).change
 

@@ -52,7 +52,14 @@ def _proposal(context: ToolContext, tool: Tool, shown: Preview) -> Proposal:
     at_risk = context.kernel.would_change(code)
     in_kernel = shown.effect == "changes kernel"
     return Proposal(
-        kind, shown.text, shown.language, at_risk, shown.cell, shown.offers_run, in_kernel
+        kind,
+        shown.text,
+        shown.language,
+        at_risk,
+        shown.cell,
+        shown.offers_run,
+        in_kernel,
+        unsaved=shown.unsaved,
     )
 
 

@@ -88,6 +88,7 @@ class Preview:
     effect: Effect | None = None  # This overrides the tool's effect for this call.
     cell: str = ""  # the front end's id of the cell that it is about
     offers_run: bool = False  # the user may have that cell run at once
+    unsaved: str = ""  # private words to show with the question, and keep out of the notebook
 
 
 @dataclass(frozen=True)
