@@ -18,6 +18,7 @@ Source = Literal[
     "rules",
     "recall",
     "extract",
+    "judge",
     "dream",
     "search",
     "tools",
