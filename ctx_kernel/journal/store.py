@@ -13,8 +13,7 @@ from pathlib import Path
 
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.captions import caption
-from ctx_kernel.journal.records import OUTPUT_HEADING as OUTPUT_HEADING
-from ctx_kernel.journal.records import Block
+from ctx_kernel.journal.records import OUTPUT_HEADING, Block
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.outputs import drawing, pictures
 from ctx_kernel.outputs.parts import Chart, Unseen

@@ -12,8 +12,8 @@ from typing import Literal
 
 from ctx_kernel.digest import digest
 from ctx_kernel.journal.bundles import Output
-from ctx_kernel.journal.records import Ran
-from ctx_kernel.journal.store import OUTPUT_HEADING, OutputStore
+from ctx_kernel.journal.records import OUTPUT_HEADING, Ran
+from ctx_kernel.journal.store import OutputStore
 from ctx_kernel.recordings import rows
 from ctx_kernel.recordings.recording import RecordedResult
 from ctx_kernel.session.session import Session
