@@ -2,6 +2,7 @@
 
 import { type Cell, type ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import { Signal } from '@lumino/signaling';
+import { bannerOf } from './answers';
 import { goesWithNextPrompt, isPrivate, isPrompt } from './cells';
 import { canFix, fixCell, insertSteps, rerunStale, rewind } from './commands';
 import type { Link } from './link';
@@ -93,16 +94,23 @@ export class Decorations {
     const latest = this.latest.get(cell.model.id);
     const footer = footerOf(this.link, cell.model, latest);
     const lacks = (latest?.state === state && latest?.lacks) || '';
-    const drawing = JSON.stringify([state, lacks, footer]);
+    const banner = bannerOf(this.link, cell.model);
+    const drawing = JSON.stringify([state, lacks, banner, footer]);
     if (this.drawn.get(cell) === drawing) {
       return;
     }
     this.drawn.set(cell, drawing);
-    for (const old of Array.from(cell.node.querySelectorAll('.ctx-CellMark, .ctx-CellFooter'))) {
+    const ours = '.ctx-CellMark, .ctx-CellFooter, .ctx-AnswerBanner';
+    for (const old of Array.from(cell.node.querySelectorAll(ours))) {
       old.remove();
     }
     if (state) {
       cell.node.append(mark(state, lacks));
+    }
+    if (banner) {
+      const parts = [`${banner} `, element('button', 'ctx-AskAnew', 'Ask anew')];
+      const outputs = cell.node.querySelector('.jp-Cell-outputWrapper');
+      cell.node.insertBefore(element('div', 'ctx-AnswerBanner', ...parts), outputs);
     }
     if (footer.length) {
       const parts = footer.map(({ text, onClick }) =>
@@ -131,9 +139,7 @@ function footerOf(link: Link, cell: ICellModel, latest: Output | undefined): Foo
     const text = isLast ? 'Rewind this turn' : 'Rewind this turn and later ones';
     parts.push({ text, onClick: () => rewind(link, cell) });
   }
-  if (outOfDate?.[cell.id]) {
-    parts.push({ text: `This answer is out of date. ${outOfDate[cell.id]}` });
-  } else if (staleCells?.[cell.id]) {
+  if (staleCells?.[cell.id] && !outOfDate?.[cell.id]) {
     parts.push({ text: `Stale: it rests on ${staleCells[cell.id]}, which has changed.` });
   }
   if (staleCells?.[cell.id]) {

@@ -1,6 +1,7 @@
 import { ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette, Notification } from '@jupyterlab/apputils';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
+import { Answers } from './answers';
 import { addCommands } from './commands';
 import { Decorations } from './decorations';
 import { Editor } from './editor';
@@ -44,6 +45,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
       if (!link) {
         link = new Link(panel);
         links.set(panel, link);
+        new Answers(link);
         new CellFeed(link);
         new Decorations(link);
         new Editor(link, new OutputRoutes(link));

@@ -134,6 +134,8 @@ export interface State {
   unrecorded?: Record<string, Output>;
   /** By cell id: why its answer may no longer hold. */
   outOfDate?: Record<string, string>;
+  /** By cell id: why it is not known whether its answer holds. */
+  notKnown?: Record<string, string>;
   /** By cell id, and by variable: the input that has changed since it was made. */
   staleCells?: Record<string, string>;
   staleVariables?: Record<string, string>;
@@ -175,6 +177,7 @@ export interface Actions extends MemoryActions {
   cancel(given: { id: string }): null;
   revoke(given: Record<string, never>): string;
   steps(given: { cell: string }): PlainCell[];
+  askAnew(given: { cell: string }): true;
   stale(given: Record<string, never>): string[];
   task(given: { verb: 'wait' | 'apply' | 'discard'; id: string }): string;
 }

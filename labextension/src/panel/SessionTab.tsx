@@ -25,7 +25,8 @@ export function SessionTab({ app, link }: TabProps) {
   return (
     <>
       <Stale link={link} />
-      <OutOfDate link={link} />
+      <Doubted link={link} title="Out-of-date answers" reasons={link.state.outOfDate} />
+      <Doubted link={link} title="Answers not known to hold" reasons={link.state.notKnown} />
       <Rules link={link} />
       <Section title="Plan" aside={plan.length > 0 && `${done} of ${plan.length}`}>
         {!plan.length && <Hint>The agent makes one for a longer job.</Hint>}
@@ -95,10 +96,11 @@ function Stale({ link }: { link: Link }) {
   ) : null;
 }
 
-function OutOfDate({ link }: { link: Link }) {
-  const answers = Object.entries(link.state.outOfDate ?? {});
+function Doubted(props: { link: Link; title: string; reasons?: Record<string, string> }) {
+  const { link, title, reasons = {} } = props;
+  const answers = Object.entries(reasons);
   return answers.length ? (
-    <Section title="Out-of-date answers" aside={answers.length}>
+    <Section title={title} aside={answers.length}>
       <Paged
         items={answers}
         row={([cell, reason]) => (

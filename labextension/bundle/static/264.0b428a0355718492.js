@@ -32,6 +32,30 @@
   z-index: 1;
 }
 
+/* The kernel hides this button, since it works only with this extension. */
+.jp-Notebook .ctx-AskAnew {
+  /* biome-ignore lint/complexity/noImportantStyles: it must win over an inline style */
+  display: inline !important;
+  padding: 1px 8px;
+  border: 1px solid var(--jp-border-color1);
+  border-radius: 3px;
+  background: var(--jp-layout-color2);
+  color: var(--jp-ui-font-color1);
+  font: inherit;
+  cursor: pointer;
+}
+
+.jp-Notebook .ctx-AskAnewHint {
+  display: none;
+}
+
+.ctx-AnswerBanner {
+  margin: 6px 0 0 calc(var(--jp-cell-prompt-width) + var(--jp-cell-collapser-width));
+  padding: 4px 10px;
+  border-left: 3px solid var(--jp-warn-color1);
+  color: var(--jp-content-font-color1);
+}
+
 .ctx-CellFooter {
   display: flex;
   gap: 8px;
