@@ -42,7 +42,12 @@ def _parts(value):
             crs = str(getattr(value.array, "crs", None))
             return [value.name, value.index, value.attrs, _dtype(value), crs, list(value.array)]
         case pd.Index():
-            return [list(value.names), _dtype(value), list(value)]
+            return [
+                list(value.names),
+                str(getattr(value, "freq", None)),
+                _dtype(value),
+                list(value),
+            ]
         case pd.Categorical():
             return [_dtype(value), list(value)]
         case pl.DataFrame():

@@ -190,6 +190,14 @@ def test_reading_a_large_array_costs_no_earlier_snapshot():
     assert not np.any(steps.names["a"])
 
 
+def test_a_column_that_several_steps_hold_counts_once(steps, any_size):
+    steps.cell("df = pd.DataFrame({n: np.zeros(1000) for n in range(5)})")
+    for column in range(5):
+        steps.step(f"df[{column}] = 1.0")
+    assert steps.history.size == 40_000 or not tables.copies_on_write()
+    assert steps.undo(5)[1] == {} and not steps.names["df"].any(axis=None)
+
+
 def test_too_many_objects_are_still_checked(steps, monkeypatch):
     monkeypatch.setattr(reach, "MOST_OBJECTS", 50)
     steps.cell("df = pd.DataFrame({'j': [{'n': n} for n in range(99)], 'k': 0})")

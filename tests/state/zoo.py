@@ -39,7 +39,8 @@ df["d"] = pd.Categorical(list("ppqq")); df["e"] = pd.array([1, None, 3, 4], dtyp
 df["t"] = pd.date_range("2020", periods=4, tz="UTC"); df.attrs["unit"] = ["m"]
 alias, part, column, sheets = df, df[["a", "b"]], df["b"], {"one": [df]}
 wide = pd.DataFrame(np.eye(2), pd.MultiIndex.from_tuples([(1, "a"), (1, "b")]), ["x", "x"])
-labels, grades = pd.Index([1, 2], name="n"), pd.Categorical(["lo", "hi"])
+days = pd.Series([1, 2], pd.date_range("2020", periods=2))
+labels, grades = wide.columns, pd.Categorical(["lo", "hi"])
 """,
         """
 df["b"] /= 100
@@ -63,11 +64,12 @@ column.name = "renamed"
 wide.iloc[0, 1] = 5.0
 wide.index.names = ["i", "j"]
 labels.name = "m"
+days.index.freq = None
 grades[0] = "hi"
 """,
         """
 df.describe(); df.c.str.upper(); df.groupby("d", observed=True).a.sum(); repr(df)
-column.sum(); wide.loc[1]; labels.get_loc(1); df.eval("a + b"); df.t.dt.year; repr(grades)
+column.sum(); wide.loc[1]; labels.get_loc("x"); df.eval("a + b"); df.t.dt.year; repr(grades)
 """,
     ),
     "odd columns": Group(

@@ -7,7 +7,7 @@ from typing import Any
 
 from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved
 
-_PIECE_VALUES = 1 << 15
+_PIECE_BYTES = 1 << 19
 
 
 class SavedHeader(Saved):
@@ -55,7 +55,7 @@ class SavedArray(SavedHeader):
         super().put_back(value)
         _plain(value)[...] = self._copy
 
-    def written_arrays(self, value: Any) -> list[Any]:
+    def written_parts(self, value: Any) -> list[Any]:
         return [value]
 
     def stand_in(self) -> Any:
@@ -77,6 +77,8 @@ def is_mapped(array: Any) -> bool:
 
 
 def overlap(one: Any, other: Any) -> bool:
+    if not (is_array(one) and is_array(other)):
+        return one is other
     try:
         return bool(sys.modules["numpy"].shares_memory(one, other, max_work=1000))
     except RuntimeError:  # It is too hard to tell.
@@ -108,13 +110,13 @@ def are_equal(then: Any, now: Any) -> bool:
         return False
     if then.dtype.kind != "T" and then.__array_interface__ == now.__array_interface__:
         return True
-    return all(old == new for old, new in zip(_pieces(then), _pieces(now), strict=True))
+    return all(map(_are_equal_pieces, _pieces(then), _pieces(now)))
 
 
 def checksum(array: Any) -> int:
     total = 0
     for piece in _pieces(array):
-        total = zlib.crc32(piece, total)
+        total = zlib.crc32(_bytes_of(piece), total)
     return total
 
 
@@ -130,14 +132,29 @@ def _fields(array: Any) -> Iterator[Any]:
         yield from _fields(_plain(array)[name])
 
 
-def _pieces(array: Any) -> Iterator[bytes]:
+def _pieces(array: Any) -> Iterator[Any]:
     waiting = list(_fields(array))
     while waiting:
         each = waiting.pop()
-        is_text = each.dtype.kind == "T"
-        if each.size > (256 if is_text else max(1, 8 * _PIECE_VALUES // max(8, each.itemsize))):
+        if each.size > (
+            256 if each.dtype.kind == "T" else _PIECE_BYTES // (each.itemsize or 1) + 1
+        ):
             axis = next(at for at, length in enumerate(each.shape) if length > 1)
             before, half = (slice(None),) * axis, each.shape[axis] // 2
             waiting += [each[*before, half:], each[*before, :half]]
         else:
-            yield repr(each.tolist()).encode() if is_text else each.tobytes()
+            yield each
+
+
+def _are_equal_pieces(then: Any, now: Any) -> bool:
+    if then.dtype.kind in "biufmM" and then.itemsize <= 8:
+        return bool((then.view(f"u{then.itemsize}") == now.view(f"u{then.itemsize}")).all())
+    return bytes(_bytes_of(then)) == bytes(_bytes_of(now))
+
+
+def _bytes_of(piece: Any) -> Any:
+    if piece.dtype.kind == "T":
+        return repr(piece.tolist()).encode()
+    return (
+        piece.data if piece.dtype.kind in "biuf" and piece.flags.c_contiguous else piece.tobytes()
+    )

@@ -124,14 +124,14 @@ def determine(keys: list[Any], values: list[Any], length: int) -> bool:
     return counts[len(keys)] == counts[-1]
 
 
-def difference(then: Any, now: Any) -> str:
-    """Name the rows and the columns in which one table differs from another."""
+def difference(then: Any, now: Any, known: list[Any] | None = None) -> str:
+    """Name the rows and columns that differ. `known` is the result of `changed`."""
     rows = "" if len(then) == len(now) else f"{len(then):,} → {len(now):,} rows"
     is_relabelled = hasattr(then, "_mgr") and not are_same_labels(then.index, now.index)
     if rows or is_relabelled:
         rows, (differing, caveat) = rows or "rows reordered or relabelled", _across_rows(then, now)
     else:
-        differing, caveat = changed(then, now), ""
+        differing, caveat = changed(then, now) if known is None else known, ""
     if len(then.shape) == 1:
         return "; ".join(filter(None, [rows, "values changed" * bool(differing), caveat]))
     old, new = dict.fromkeys(_names(then)), dict.fromkeys(_names(now))

@@ -21,13 +21,12 @@ class Rebinding:
     old: Any  # It may be ABSENT, or `Loose`.
     new_id: int
     whole_size: int = 0
-    successor: Loose | None = None  # the new value, if it and the old one are pandas frames
+    successor: Loose | None = None  # the new value, if it and the old one are large frames
 
-    @property
-    def size(self) -> int:
+    def size(self, counted: set[object]) -> int:
         """A table that was made from the old one shares its columns, while it lasts."""
         if self.whole_size and self.successor and self.successor.weak:
-            return tables.unshared_bytes(self.old, self.successor.weak())
+            return tables.unshared_bytes(self.old, self.successor.weak(), counted)
         return self.whole_size
 
 
@@ -48,10 +47,9 @@ class Mutation:
     def key(self) -> int:
         return self.target.key if type(self.target) is Loose else id(self.target)
 
-    @property
-    def size(self) -> int:
+    def size(self, counted: set[object]) -> int:
         before, target = self.before, self._weak and self._weak()
-        return self.dropped_size + before.bytes_apart_from(target) if before else 0
+        return self.dropped_size + before.bytes_apart_from(target, counted) if before else 0
 
     def forget(self, _: int = 0) -> None:
         self.before, self.target = None, ABSENT
@@ -75,12 +73,11 @@ class Delta:
     turn: int = 0  # 0 until that is known
     cell: str = ""  # set if it is a sub-agent's, which may end during another cell's turn
 
-    @property
-    def size(self) -> int:
+    def size(self, counted: set[object]) -> int:
+        """Leave out the columns in `counted`, which another delta holds too, and add its own."""
         files = sum(len(edit.old or b"") + len(edit.new or b"") for edit in self.files)
-        return (
-            files + sum(each.size for each in self.rebindings) + sum(x.size for x in self.mutations)
-        )
+        held: list[Rebinding | Mutation] = [*self.rebindings, *self.mutations]
+        return files + sum(each.size(counted) for each in held)
 
     @property
     def names(self) -> list[str]:

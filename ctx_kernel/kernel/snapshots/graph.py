@@ -1,5 +1,6 @@
 """Follow code to every object that it can get at, and record which object holds which."""
 
+import io
 import sys
 import threading
 from collections import defaultdict
@@ -17,7 +18,7 @@ from ctx_kernel.kernel.snapshots.kinds import (
     is_users_scope,
     kind_of,
 )
-from ctx_kernel.kernel.snapshots.pickled import SavedPickle, data_in, is_drawing, surviving
+from ctx_kernel.kernel.snapshots.pickled import SavedPickle, data_in, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
 from ctx_kernel.kernel.snapshots.saved import SavedAttributes, is_cache
 
@@ -139,6 +140,8 @@ class Graph:
         """Return the objects in it that have to be followed. Raise if it is a handle."""
         if kind.is_code:
             return self._visit_code(value, kind)
+        if kind.is_library and issubclass(type(value), io.IOBase) and value.closed:
+            return []  # A `with` statement leaves one behind, and nothing can change it.
         if kind.is_library:
             return self._visit_library(value, kind)
         if is_namespace(value):
@@ -192,11 +195,11 @@ class Graph:
 
     def _behind_handle(self, value: Any) -> list[Any]:
         self.handles[id(value)] = type.__dict__["__name__"].__get__(type(value))
-        if not is_drawing(value):
+        behind = reach.some_objects_in(value).values()
+        if any(map(_can_close, behind)):
             self._releasing.add(id(value))
         if type(value) is GeneratorType:
             return held_by(value, kind_of(value))
-        behind = reach.some_objects_in(value).values()
         self._waiting += [x for x in behind if id(x) in self.variables or _is_users_function(x)]
         return []
 
@@ -219,6 +222,12 @@ class Graph:
             fresh = [x for name, x in named if takes_any or name in self.words]
             self._link(module, fresh := [each for each in fresh if id(each) not in known])
             self._waiting += fresh
+
+
+def _can_close(value: Any) -> bool:
+    with surviving():
+        return any(hasattr(type(value), name) for name in ("close", "__del__", "detach"))
+    return False
 
 
 def _is_users_function(value: Any) -> bool:

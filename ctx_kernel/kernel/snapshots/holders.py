@@ -11,14 +11,15 @@ from ctx_kernel.kernel.snapshots.reach import Namespace
 def holders_of(
     keys: Iterable[int], written: dict[int, list[Any]], graph: Graph, variables: Namespace
 ) -> dict[int, list[str]]:
-    """Map objects to their names. `written` has the arrays of theirs that were written into."""
+    """Map objects to their names. `written` has the parts of theirs that were written into."""
     names = {key: list[str]() for key in keys}
     for name in variables | graph.roots:
         is_walked = written or name not in graph.roots
         inside = reach.some_objects_in(variables.get(name)) if is_walked else {}
+        inside |= {id(axis): axis for axis in tables.axes_of(variables.get(name))}
         held = graph.held_by(graph.roots[name]) if name in graph.roots else set(inside)
         if written:
-            views = [x for each in inside.values() for x in tables.arrays_in(each)]
+            views = [x for each in inside.values() for x in _shareable_in(each)]
             held |= {
                 key
                 for key, memory in written.items()
@@ -28,3 +29,8 @@ def holders_of(
             names[key].append(name)
     # What only a handle or a library's function leads to is put down to all that was mentioned.
     return {key: found or list(graph.roots) for key, found in names.items()}
+
+
+def _shareable_in(value: Any) -> list[Any]:
+    is_index = hasattr(type(value), "get_indexer")
+    return [value] if is_index else tables.arrays_in(value) + tables.axes_of(value)

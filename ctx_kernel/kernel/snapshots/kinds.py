@@ -6,7 +6,7 @@ import sysconfig
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import BuiltinMethodType, FunctionType, ModuleType
 from typing import Any
@@ -49,6 +49,7 @@ _CONTENTS: dict[str, type[Saved]] = {
     "polars.Series": tables.SavedPolars,
     "polars.DataFrame": tables.SavedPolars,
 }
+CONTAINERS = {list, dict, set, tuple, frozenset}
 _TABLES = (arrays.SavedArray, tables.SavedPandas, tables.SavedPolars)
 _PLAIN_PACKAGES = ("builtins", "collections", "types", "typing", "abc")
 _PICKLE_METHODS = ("__reduce_ex__", "__reduce__", "__getstate__")
@@ -65,11 +66,11 @@ class Kind:
     is_native: bool = False  # It has state that is in none of its attributes.
     pickles_itself: bool = False
 
-    @property
+    @cached_property
     def is_table(self) -> bool:
         return self.contents in _TABLES
 
-    @property
+    @cached_property
     def savers(self) -> list[type[Saved]]:
         return [saver for saver in (self.contents, self.attributes) if saver]
 
@@ -169,6 +170,8 @@ def held_by(value: Any, kind: Kind) -> list[Any]:
     """List the objects that it holds itself. No code of the object's own runs."""
     if kind.is_value or is_namespace(value):
         return []
+    if type(value) in CONTAINERS:
+        return _changeable(gc.get_referents(value))
     if kind.is_code and not is_the_users(value):  # A library's decorator may wrap the user's code.
         inner = closure_of(value) if type(value) is FunctionType else []
         return [x for x in inner if type(x) is FunctionType]
@@ -181,8 +184,14 @@ def held_by(value: Any, kind: Kind) -> list[Any]:
         found += value.__bases__
     elif kind.contents is saved.SavedDict and type(value) is not dict:
         found += [x for x in gc.get_referents(value) if callable(x)]  # a defaultdict's factory
-    changeable = {x for x in set(map(type, found)) - ATOMS if not _kind_of_type(x).is_value}
-    return [each for each in found if type(each) in changeable] if changeable else []
+    return _changeable(found)
+
+
+def _changeable(objects: list[Any]) -> list[Any]:
+    if not (types := set(map(type, objects)) - ATOMS):
+        return []
+    types = {each for each in types if not _kind_of_type(each).is_value}
+    return [each for each in objects if type(each) in types]
 
 
 def closure_of(function: FunctionType) -> list[Any]:

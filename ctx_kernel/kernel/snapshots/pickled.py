@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ctx_kernel.kernel.snapshots.kinds import held_by, kind_of
-from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved, are_identical
+from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved, SavedAttributes, are_identical
 from ctx_kernel.kernel.snapshots.tables import SMALL_BYTES
 from ctx_kernel.kernel.variables import name_of
 
@@ -118,7 +118,8 @@ class _Alone(pickle.Pickler):
 
     def __init__(self, value: Any, file: Checksum) -> None:
         super().__init__(file, protocol=5)
-        self._held, self._places = set(map(id, held_by(value, kind_of(value)))), {id(value): 0}
+        held = [*held_by(value, kind_of(value)), *SavedAttributes.members(value)]
+        self._held, self._places = set(map(id, held)), {id(value): 0}
         self.items: list[Any] = []
 
     def persistent_id(self, each: Any) -> int | None:

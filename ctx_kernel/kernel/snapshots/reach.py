@@ -1,13 +1,21 @@
 """List what a value holds, quickly and without running any code of its own."""
 
+import gc
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from types import FunctionType
 from typing import Any
 
 from ctx_kernel.kernel.snapshots import tables, words
-from ctx_kernel.kernel.snapshots.kinds import held_by, is_the_users, kind_of
+from ctx_kernel.kernel.snapshots.kinds import (
+    CONTAINERS,
+    held_by,
+    is_namespace,
+    is_the_users,
+    kind_of,
+)
 from ctx_kernel.kernel.snapshots.saved import ABSENT, ATOMS, Saved
 from ctx_kernel.kernel.variables import name_of
 
@@ -69,19 +77,21 @@ def objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]
 
 def some_objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:
     """Stop at the limit, where `objects_in` raises. The nearest objects come first."""
-    found, waiting = dict[int, Any](), [] if type(value) in ATOMS else [(value, 0)]
-    for each, depth in waiting:
-        if id(each) in found:
-            continue
-        found[id(each)], kind = each, kind_of(each)
-        if len(found) > MOST_OBJECTS:
-            break
-        if (depth := depth + kind.is_library) <= _DEEPEST_IN_LIBRARIES:
-            with suppress(Exception):  # a half-built object
-                waiting += [(x, depth) for x in held_by(each, kind)[: MOST_OBJECTS + 1]]
-        if namespace and type(each) is FunctionType and each.__module__ == "__main__":
-            read = (namespace[x] for x in words.in_code(each.__code__).names & namespace.keys())
-            waiting += [(x, depth) for x in read if type(x) not in ATOMS]
+    found, level, beyond = dict[int, Any](), [value], list[Any]()
+    for _ in range(_DEEPEST_IN_LIBRARIES + 1):
+        while level and len(found) <= MOST_OBJECTS:
+            unseen = (x for x in level if type(x) not in ATOMS and id(x) not in found)
+            fresh = [found.setdefault(id(x), x) for x in islice(unseen, MOST_OBJECTS + 1)]
+            # One call for all of Python's own containers is many times faster than one for each.
+            plain = (x for x in fresh if type(x) in CONTAINERS and not is_namespace(x))
+            level = gc.get_referents(*plain) if len(found) <= MOST_OBJECTS else []
+            for each in (x for x in fresh if type(x) not in CONTAINERS):
+                with suppress(Exception):  # a half-built object
+                    kind = kind_of(each)
+                    (beyond if kind.is_library else level).extend(held_by(each, kind))
+                if namespace and type(each) is FunctionType and each.__module__ == "__main__":
+                    level += map(namespace.get, words.in_code(each.__code__).names)
+        level, beyond = beyond, []
     return found
 
 

@@ -52,15 +52,15 @@ class Saved(ABC):
         """Then all that was read from the object still holds."""
         return False
 
-    def written_arrays(self, value: Any) -> list[Any]:
-        """The arrays that were written into. Other variables may share their memory."""
+    def written_parts(self, value: Any) -> list[Any]:
+        """The arrays and indexes that were written into, which other variables may share."""
         return []
 
     def trim(self, value: Any) -> None:  # noqa: B027
         """Let go of what the object still has."""
 
-    def bytes_apart_from(self, value: Any) -> int:
-        """The bytes that only this keeps alive, given the object as it is now."""
+    def bytes_apart_from(self, value: Any, counted: set[object]) -> int:
+        """The bytes that only this keeps alive, given the object and the columns in `counted`."""
         return self.size
 
 

@@ -229,7 +229,7 @@ class Snapshot:
             for saved in sides:
                 with surviving():
                     saved.trim(found[key])
-                    if key in changed and (memory := saved.written_arrays(found[key])):
+                    if key in changed and (memory := saved.written_parts(found[key])):
                         written[key] = memory
         variables = {name: resolved(each, search) for name, each in self._bindings.items()}
         holders = holders_of([*kept, *unsaved, *self._unchecked], written, self.graph, variables)
@@ -273,8 +273,9 @@ class Snapshot:
     ) -> VariableChange:
         """Describe the change to a variable, given the `earlier` parts of it that changed."""
         is_own = self._key_of(name) == key
+        more = "; more in it changed" if earlier and earlier.what != "drawn from" else ""
         if earlier and not is_own:
-            more = "" if earlier.what.endswith("; more in it changed") else "; more in it changed"
+            more *= not earlier.what.endswith(more)
             return replace(earlier, what=earlier.what + more, only_adds=False)
         what, only_adds = "changed in place", False
         with surviving():
@@ -282,8 +283,7 @@ class Snapshot:
             what = "; ".join(dict.fromkeys(x for x in told if x != what)) or what
             only_adds = bool(sides and not earlier and all(x.only_adds(value) for x in sides))
         if is_own:
-            what += "; more in it changed" * bool(earlier)
-            return VariableChange(name, "changed", what, only_adds=only_adds)
+            return VariableChange(name, "changed", what + more, only_adds=only_adds)
         kind, whole = kind_of(value), self._bindings.get(name)
         is_innards = kind.is_native or arrays.is_array(value)
         if not (is_innards and (reach.is_table(whole) or kind_of(whole).is_library)):
@@ -333,9 +333,9 @@ def _modules_with_state(imported: set[str]) -> dict[str, str]:
 def _rebinding(name: str, old: Any, new: Any, namespace: Namespace) -> Rebinding:
     if old is ABSENT or type(old) is Loose or any(old is x for x in namespace.values()):
         return Rebinding(name, old, id(new))
-    are_frames = all(name_of(type(x)) == "pandas.DataFrame" for x in (old, new))
-    successor = Loose(new, [name]) if are_frames else None
-    return Rebinding(name, old, id(new), reach.bytes_behind([old]), successor)
+    size, are_tables = reach.bytes_behind([old]), tables.axes_of(old) and tables.axes_of(new)
+    successor = Loose(new, [name]) if are_tables and size > tables.SMALL_BYTES else None
+    return Rebinding(name, old, id(new), size, successor)
 
 
 def _rebound(name: str, old: Any, new: Any, is_known: bool = True) -> VariableChange:

@@ -66,7 +66,7 @@ class Snapshots:
         self.deltas.append(delta)
         self._mutated.update(name for each in delta.mutations for name in each.names)
         # One that can never fit must not push the others out first.
-        if delta.size > self._cap:
+        if delta.size(set()) > self._cap:
             self.dropped += delta.drop_copies(_DROPPED)
         self._shrink_to(self._cap)
 
@@ -75,7 +75,7 @@ class Snapshots:
 
     @property
     def size(self) -> int:
-        return sum(delta.size for delta in self.deltas)
+        return sum(self._sizes())
 
     def rebound_since(self, deltas: list[Delta]) -> list[str]:
         """The names that no longer stand for the objects that these deltas left them."""
@@ -201,8 +201,13 @@ class Snapshots:
 
         return take
 
+    def _sizes(self) -> list[int]:
+        """A column that several deltas hold counts for the newest, which is the last to go."""
+        counted: set[object] = set()
+        return [delta.size(counted) for delta in reversed(self.deltas)][::-1]
+
     def _shrink_to(self, most: int) -> int:
-        sizes = [delta.size for delta in self.deltas]
+        sizes = self._sizes()
         total = sum(sizes)
         for delta, size in zip(self.deltas, sizes, strict=True):
             if size and total > most:

@@ -36,6 +36,11 @@ class SavedPandas(Saved):
     def __init__(self, value: Any) -> None:
         self._shared = self._old = _shallow_copy(value)
         self._allows_duplicates = value.flags.allows_duplicate_labels
+        # Tables can have the very same index, whose names can be set in place.
+        self._axes = [(axis, _settings_of(axis)) for axis in value._mgr.axes]
+        self._renamed: list[tuple[Any, dict[str, Any]]] = []
+        self._changed: list[Any] | None = None  # as `matches` last found, if the rows had stayed
+        self._is_large = bytes_in(value) > SMALL_BYTES
         self.overwritten: list[int] = []  # the places of columns whose own memory was written
         self._merging: _Merging | None = None
         self._was_merged = False
@@ -47,48 +52,59 @@ class SavedPandas(Saved):
 
     def matches(self, value: Any) -> bool:
         is_flagged_alike = self._allows_duplicates == value.flags.allows_duplicate_labels
-        return is_flagged_alike and columns.are_same_table(self._old, value)
+        is_named_alike = all(_settings_of(axis) == was for axis, was in self._axes)
+        has_same_rows = columns.are_same_labels(self._old.index, value.index)
+        self._changed = columns.changed(self._old, value) if has_same_rows else None
+        pairs = zip(self._old._mgr.axes, value._mgr.axes, strict=True)
+        is_labelled_alike = all(columns.are_same_labels(*pair) for pair in pairs)
+        return is_flagged_alike and is_named_alike and is_labelled_alike and not self._changed
 
     def difference(self, value: Any) -> str:
-        return columns.difference(self._old, value) or "columns reordered or relabelled"
+        return (
+            columns.difference(self._old, value, self._changed) or "columns reordered or relabelled"
+        )
 
     def only_adds(self, value: Any) -> bool:
         then = self._old
-        return bool(
-            then.ndim == 2
-            and columns.are_same_labels(then.index, value.index)
-            and then.columns.isin(value.columns).all()
-            and not columns.changed(then, value)
-        )
+        return self._changed == [] and then.ndim == 2 and all(then.columns.isin(value.columns))
 
-    def written_arrays(self, value: Any) -> list[Any]:
+    def written_parts(self, value: Any) -> list[Any]:
         shared = columns_of(self._shared)
         parts = (x for at in self.overwritten for x in columns.parts_of(shared[at]).values())
-        return list(filter(arrays.is_array, parts))
+        return [*filter(arrays.is_array, parts), *(axis for axis, _ in self._renamed)]
 
     def trim(self, value: Any) -> None:
+        self._renamed = [(axis, was) for axis, was in self._axes if _settings_of(axis) != was]
         pairs = enumerate(zip(columns_of(self._old), columns_of(self._shared), strict=True))
         self.overwritten = [at for at, pair in pairs if not columns.are_same(*pair)]
         if copies_on_write() and not self.overwritten:
             self._old = self._shared
-        if _Merging.applies(self._old, value):
-            self._merging = _Merging(self._old, value)
+        self.size = 0 if self._old is self._shared else bytes_in(self._old)
+        self.size += 0 if self._is_large else unshared_bytes(self._shared, value, set())
+        if self._changed is not None and value.ndim == 2 and _has_plain_labels(self._old, value):
+            self._merging = _Merging(self._old, value, self._changed, self._is_large)
 
-    def bytes_apart_from(self, value: Any) -> int:
-        copied = 0 if self._old is self._shared else bytes_in(self._old)
-        return copied + unshared_bytes(self._shared, value)
+    def bytes_apart_from(self, value: Any, counted: set[object]) -> int:
+        held = [self._shared, self._merging and self._merging.new] if self._is_large else []
+        return self.size + sum(unshared_bytes(x, value, counted) for x in held if x is not None)
 
     def put_back(self, value: Any) -> None:
         merged = self._merging.undone_in(value) if self._merging else None
         old, shared = columns_of(self._old), columns_of(self._shared)
         for at in self.overwritten:  # Views and other tables share that memory.
             columns.overwrite(shared[at], old[at])
+        for axis, was in self._renamed:
+            for name, setting in was.items():
+                setattr(axis, name, setting)
         if merged is not None:
             restored = merged
         elif columns.are_same_table(self._old, self._shared):
             restored = _shallow_copy(self._shared)
         else:
             restored = _deep_copy(self._old)
+        for at, (axis, _) in enumerate(self._axes):
+            if columns.are_same_labels(axis, restored._mgr.axes[at]):
+                restored._mgr.axes[at] = axis
         value._update_inplace(restored)  # as pandas' own `inplace=True` does it
         value.flags.allows_duplicate_labels = self._allows_duplicates
         self._was_merged = merged is not None
@@ -112,21 +128,18 @@ class CopiedPandas(SavedPandas):
 class _Merging:
     """Undo a step's changes to some columns, and keep what the user has done to the others."""
 
-    def __init__(self, old: Any, new: Any) -> None:
+    def __init__(self, old: Any, new: Any, changed: list[Any], is_large: bool) -> None:
         self._old = old
         self._added = [name for name in new.columns if name not in old.columns]
-        changed = columns.changed(old, new)
         self._undone = changed + [name for name in old.columns if name not in new.columns]
-        left = _by_name(new)
-        self._left = {name: columns.checksum(left[name]) for name in changed + self._added}
+        self._written = changed + self._added
+        # Summing a large column takes time, so that waits for a rewind if sharing is safe.
+        self.new = _shallow_copy(new) if is_large and copies_on_write() else None
+        self._sums = self._summed(new) if self.new is None else {}
 
-    @staticmethod
-    def applies(old: Any, new: Any) -> bool:
-        return (
-            old.ndim == 2
-            and _has_plain_labels(old, new)
-            and columns.are_same_labels(old.index, new.index)
-        )
+    def _summed(self, table: Any) -> dict[Any, int]:
+        has = _by_name(table)
+        return {name: columns.checksum(has[name]) for name in self._written if name in has}
 
     def undone_in(self, value: Any) -> Any:
         """Return nothing if the user did nothing, or if rows could get each other's values."""
@@ -144,10 +157,9 @@ class _Merging:
         if any(columns.is_shuffled(was[x], has[x]) for x in others if x in has and x not in kept):
             return None
         if has_same_rows:
-            kept += [
-                x for x in self._left if x in has and columns.checksum(has[x]) == self._left[x]
-            ]
-            if len(kept) == len(has) == len(others) + len(self._left):
+            left = self._sums if self.new is None else self._summed(self.new)
+            kept += [name for name, total in self._summed(now).items() if total == left[name]]
+            if len(kept) == len(has) == len(others) + len(self._written):
                 return None
         # The rows are known by the columns that nobody has touched since. Rows that are alike in
         # those may have been swapped, so they must also have been alike in what is put back.
@@ -200,10 +212,12 @@ def bytes_in(table: Any) -> int:
     return int(sum(sizes))
 
 
-def unshared_bytes(table: Any, other: Any) -> int:
-    """Of two pandas objects: the columns that the first holds and the second does not."""
-    shared = set(map(columns.address_of, columns_of(other))) if hasattr(other, "_mgr") else set()
-    return int(sum(x.nbytes for x in columns_of(table) if columns.address_of(x) not in shared))
+def unshared_bytes(table: Any, other: Any, counted: set[object]) -> int:
+    """Measure the columns of a pandas table that are not in `other`, and add them to `counted`."""
+    shared = set(map(columns.address_of, columns_of(other))) if _is_pandas(other) else set()
+    sizes = {columns.address_of(column): column.nbytes for column in columns_of(table)}
+    counted |= (fresh := sizes.keys() - shared - counted)
+    return int(sum(sizes[address] for address in fresh))
 
 
 def is_mapped(table: Any) -> bool:
@@ -213,6 +227,10 @@ def is_mapped(table: Any) -> bool:
 def _is_pandas(value: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return bool(pandas and issubclass(type(value), pandas.DataFrame | pandas.Series))
+
+
+def axes_of(value: Any) -> list[Any]:
+    return list(value._mgr.axes) if _is_pandas(value) else []
 
 
 def arrays_in(value: Any) -> list[Any]:
@@ -244,6 +262,11 @@ def sample_digest(table: Any) -> int:
         values = hashed(sample.astype(str))
     labels = tuple(table.columns) if table.ndim == 2 else table.name
     return hash((table.shape, str(labels), str(table.dtypes), values.to_numpy().tobytes()))
+
+
+def _settings_of(axis: Any) -> dict[str, Any]:
+    has_frequency = type(axis).__name__ in ("DatetimeIndex", "TimedeltaIndex")
+    return {"names": list(axis.names)} | ({"freq": axis.freq} if has_frequency else {})
 
 
 def _stride(table: Any) -> int:

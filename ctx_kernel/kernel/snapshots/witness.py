@@ -6,7 +6,13 @@ from typing import Any
 from ctx_kernel.kernel.snapshots import arrays, columns, tables
 from ctx_kernel.kernel.snapshots.kinds import Kind, held_by, is_the_users, kind_of
 from ctx_kernel.kernel.snapshots.loose import watching_for_death
-from ctx_kernel.kernel.snapshots.pickled import SavedPickle, checksum_of, standing_for, surviving
+from ctx_kernel.kernel.snapshots.pickled import (
+    SavedPickle,
+    checksum_of,
+    is_drawing,
+    standing_for,
+    surviving,
+)
 from ctx_kernel.kernel.snapshots.saved import Saved, is_cache
 
 
@@ -30,7 +36,9 @@ class Witness:
     @property
     def is_left_behind(self) -> bool:
         """Say whether a table has moved on, so that our copy of it now costs memory."""
-        return any(copy.bytes_apart_from(table()) for table, copy in list(self._tables.values()))
+        return any(
+            copy.bytes_apart_from(table(), set()) for table, copy in list(self._tables.values())
+        )
 
     def matches(self, value: Any) -> bool:
         return self.is_known and self._checksum(value, is_first=False) == self._total
@@ -49,7 +57,7 @@ class Witness:
             with surviving():
                 return [id(value), hash(value)]
             return [id(value)]
-        if kind.is_code and not is_the_users(value):
+        if (kind.is_code and not is_the_users(value)) or (kind.is_library and is_drawing(value)):
             return [id(value)]
         attributes = kind.attributes.of(value) if kind.attributes else {}
         attributes["__class__"] = id(type(value))
