@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from ctx_kernel.kernel.snapshots import tables
 from ctx_kernel.kernel.snapshots.stack import Snapshots
 from tests.notebook.conftest import ask, new_notebook  # noqa: F401
 from tests.standin import python, say
@@ -52,6 +53,13 @@ class Steps:
 @pytest.fixture
 def steps():
     return Steps()
+
+
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    """A large table is shared where a small one is copied."""
+    if request.param == "large":
+        monkeypatch.setattr(tables, "SMALL_BYTES", 0)
 
 
 @pytest.fixture

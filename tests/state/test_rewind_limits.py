@@ -16,13 +16,6 @@ STAFF = "df = pd.DataFrame({'name': list('cabd'), 'team': [1, 1, 2, 2], 'pay': [
 PAY = {"a": 1, "b": 2, "c": 3, "d": 4}
 
 
-@pytest.fixture(params=["small", "large"])
-def any_size(request, monkeypatch):
-    """A large table is shared where a small one is copied."""
-    if request.param == "large":
-        monkeypatch.setattr(tables, "SMALL_BYTES", 0)
-
-
 @pytest.fixture
 def no_collector():
     """Only counting references frees anything, as in the moment after a statement."""

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from ctx_kernel.kernel.interrupts import deferred
+from ctx_kernel.kernel.snapshots import tables
 from tests.state.conftest import Steps
 from tests.state.oracle import described
 from tests.state.zoo import GROUPS, HELPERS, IMPORTS
@@ -68,7 +69,7 @@ def interrupted_after(calls):
 
 
 @pytest.mark.parametrize("name", GROUPS)
-def test_each_change_is_seen_and_taken_back(name):
+def test_each_change_is_seen_and_taken_back(name, any_size):
     group = GROUPS[name]
     for code in lines(group.changes):
         steps = steps_with(group)
@@ -91,7 +92,9 @@ def test_a_read_has_no_line_and_no_caveat(name):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_random_steps_with_interrupts(seed):
+def test_random_steps_with_interrupts(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(tables, "SMALL_BYTES", 0)
     chance = random.Random(seed)
     groups = chance.sample(list(GROUPS.values()), 2)
     steps, choices = steps_with(*groups), [x for group in groups for x in lines(group.changes)]

@@ -55,6 +55,8 @@ df.index.name = "row"
 df.flags.allows_duplicate_labels = False
 df["e"].array[0] = 7
 df["a"].array[1] = 77
+df["d"].values[0] = "q"
+df.loc[df.index[0], "e"] = 8; df.loc[df.index[0], "d"] = "q"
 df["t"] = df["t"].dt.tz_convert("Asia/Tokyo")
 add_column(sheets["one"][0])
 df = df.assign(b=0.0).head(3)
@@ -159,6 +161,7 @@ matrix[0, 2] = 4
 store["lil"][0, 1] = 3
 store["dok"][1, 1] = 3
 geo.set_crs(3857, inplace=True, allow_override=True)
+geo.geometry.values.crs = 27700
 geo.to_crs(3857, inplace=True)
 geo.rename_geometry("shape", inplace=True)
 geo.loc[0, geo.active_geometry_name] = shapely.Point(5, 5)

@@ -14,7 +14,10 @@ from ctx_kernel.kernel.snapshots import arrays
 from ctx_kernel.kernel.snapshots.saved import are_identical, listed
 
 # Where the arrays of pandas and GeoPandas keep their state. Any other is compared as a pickle.
-_PARTS = ("_ndarray", "_data", "_mask", "_pa_array", "_left", "_right", "_crs")
+_PARTS = (
+    *("_ndarray", "_data", "_mask", "_pa_array", "_left", "_right"),
+    *("_sparse_values", "_sparse_index", "_crs"),
+)
 _MOST_ALIGNED_VALUES = 2_000_000
 _MOST_COUNTED_VALUES = 200_000
 _SAMPLED_ROWS = 10_000

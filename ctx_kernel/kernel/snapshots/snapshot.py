@@ -25,6 +25,7 @@ TakeRoom = Callable[[int, bool], bool]
 _NO_ROOM = "there was no room for it under snapshot_mb"
 _CROWDED = "it holds too many objects to save"
 _NOT_COPIED = "an array that is read-only or mapped from a file is not copied"
+_MAPPED = "it is mapped from a file, and could not be checked"
 _UNCHECKED = "it could not be checked"
 _LARGEST_SUMMED_BYTES = 2 << 30  # about half a second's work
 # Code that says one of these may write where NumPy and pandas otherwise let nobody write.
@@ -102,16 +103,20 @@ class Snapshot:
 
     def _saver_for_table(self, value: Any, saver: type[Saved]) -> type[Saved]:
         if saver is tables.SavedPandas:
-            is_safe = tables.copies_on_write() and _UNLOCKING.isdisjoint(self.graph.words)
+            unlocking = _UNLOCKING | ({"values"} if tables.has_open_values(value) else set())
+            is_safe = tables.copies_on_write() and unlocking.isdisjoint(self.graph.words)
             is_small = tables.bytes_in(value) <= tables.SMALL_BYTES
-            may_copy = not tables.is_mapped(value)
-            return tables.CopiedPandas if may_copy and (is_small or not is_safe) else saver
+            if not (mapped := list(filter(arrays.is_mapped, tables.arrays_in(value)))):
+                return tables.CopiedPandas if is_small or not is_safe else saver
+            if not is_safe and any(each.flags.writeable for each in mapped):
+                self._give_up_on(id(value), _MAPPED)
+            return saver
         if saver is not arrays.SavedArray or (
             value.flags.writeable and not arrays.is_mapped(value)
         ):
             return saver
         if value.flags.writeable and value.nbytes > tables.SMALL_BYTES:
-            self._give_up_on(id(value), "it is mapped from a file, and could not be checked")
+            self._give_up_on(id(value), _MAPPED)
         elif value.flags.writeable or not self.graph.words.isdisjoint({"setflags", "writeable"}):
             self._witness(value, None, _NOT_COPIED)
         return arrays.SavedHeader

@@ -220,8 +220,10 @@ def unshared_bytes(table: Any, other: Any, counted: set[object]) -> int:
     return int(sum(sizes[address] for address in fresh))
 
 
-def is_mapped(table: Any) -> bool:
-    return any(map(arrays.is_mapped, arrays_in(table)))
+def has_open_values(table: Any) -> bool:
+    """pandas makes `.values` read-only for NumPy's types, and not for its own."""
+    own = (x.values for x in table._mgr.blocks if not arrays.is_array(x.values))
+    return any(arrays.is_array(part) for x in own for part in columns.parts_of(x).values())
 
 
 def _is_pandas(value: Any) -> bool:

@@ -61,11 +61,12 @@ def dropped_unread(source: str) -> set[str]:
         return set()  # What a magic reads is not in the syntax tree.
     dropped, mentioned = set[str](), set[str]()
     for statement in parsed(source).body:
-        names = set[str]()
+        names, rest = set[str](), list[ast.AST]([statement])
         if isinstance(statement, ast.Assign | ast.Delete):
             targets = [x for each in statement.targets for x in getattr(each, "elts", [each])]
             names = {each.id for each in targets if isinstance(each, ast.Name)}
-            statement.targets = [each for each in targets if not isinstance(each, ast.Name)]
-        mentioned |= in_source(ast.dump(statement).replace("\\n", " ")).names
+            rest = [each for each in targets if not isinstance(each, ast.Name)]
+            rest += [statement.value] if isinstance(statement, ast.Assign) else []
+        mentioned |= in_source(" ".join(map(ast.dump, rest)).replace("\\n", " ")).names
         dropped |= names - mentioned
     return dropped
