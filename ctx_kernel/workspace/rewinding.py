@@ -115,7 +115,8 @@ class Rewinder:
         self._done.append(_Undo(position, turns, recordings, deltas, inverse, edits, inverse_edits))
         lines = self._report(f"Took back {_named(turns)}.", inverse, inverse_edits, restored, lost)
         marked = self._answers.set_marks(recordings, undone=False)
-        _show(user, [*lines, "`%rewind --undo` brings it back."], marked)
+        but = f", except {', '.join(changes.at_most(list(inverse.lost)))}" if inverse.lost else ""
+        _show(user, [*lines, f"`%rewind --undo` brings it back{but}."], marked)
 
     def _undo(self, user: Display, yes: bool) -> None:
         session, history = self._session, self._history

@@ -183,6 +183,15 @@ def test_reading_a_large_array_costs_no_earlier_snapshot():
     assert not np.any(steps.names["a"])
 
 
+def test_the_way_back_from_a_rewind_is_under_the_cap_too():
+    steps = Steps(cap_mb=1)
+    steps.cell("a = np.zeros(100_000)")
+    steps.step("a += 1")
+    assert not steps.history.earlier("a", 1).any() and steps.names["a"].all()
+    inverse, _, lost = steps.history.undo(steps.history.deltas)
+    assert (lost, list(inverse.lost), steps.names["a"].any()) == ({}, ["a"], False)
+
+
 def test_a_column_that_several_steps_hold_counts_once(steps, any_size):
     steps.cell("df = pd.DataFrame({n: np.zeros(1000) for n in range(5)})")
     for column in range(5):

@@ -100,14 +100,18 @@ class Snapshots:
         return list(dict.fromkeys(names))
 
     def undo(
-        self, deltas: list[Delta], held: Iterable[dict[int, Any]] = ()
+        self, deltas: list[Delta], held: list[dict[int, Any]] | None = None
     ) -> tuple[Delta, list[VariableChange], dict[str, str]]:
-        """Returns a delta that undoes this again, what changed, and what was not restored."""
+        """Return a delta that undoes this again, what changed, and what was not restored.
+
+        `held` has the present objects by id, if this is only a look at the past. The way back is
+        then saved whatever it costs.
+        """
         with interrupts.deferred(), quietly():
             names = list(dict.fromkeys(name for delta in deltas for name in delta.names))
             self._note_edits(names, deltas)
-            undo = undoing.Undo(deltas, self._namespace, held)
-            snapshot = Snapshot(self._visible(), lambda *_: True)
+            undo = undoing.Undo(deltas, self._namespace, held or [])
+            snapshot = Snapshot(self._visible(), self._room(0) if held is None else lambda *_: True)
             snapshot.save_before_undoing(undo.targets(), names, undo.writes_into_tables)
             lost, files = undo.run()
             del undo  # It holds the objects that it found.
@@ -132,7 +136,7 @@ class Snapshots:
         # The present goes out of sight for a moment, which must not close its connections.
         held = [reach.some_objects_in(self._value_of(x)) for each in deltas for x in each.names]
         with interrupts.deferred():
-            inverse, _, lost = self.undo(deltas)
+            inverse, _, lost = self.undo(deltas, held)
             try:
                 if name in lost or name not in self._namespace:
                     why = lost.get(name, "it did not exist yet")
@@ -175,7 +179,7 @@ class Snapshots:
 
     def _saved_for(self, code: str) -> Snapshot:
         with quietly():
-            snapshot = Snapshot(self._visible(), self._room())
+            snapshot = Snapshot(self._visible(), self._room(self._cap))
             snapshot.save_reach_of(code, dataflow.flow_of(code).writes)
             self._note_edits(
                 name
@@ -184,8 +188,8 @@ class Snapshots:
             )
         return snapshot
 
-    def _room(self) -> TakeRoom:
-        """Count a step's copies against the cap before they are made."""
+    def _room(self, most_freed: int) -> TakeRoom:
+        """Count copies against the cap, and drop old deltas for up to `most_freed` bytes."""
         held, taken = self.size, 0
 
         def take(cost: int, is_expected: bool) -> bool:
@@ -193,7 +197,7 @@ class Snapshots:
             if held + taken + cost > self._cap:
                 # Merely reading a large array must not cost the earlier steps their snapshots.
                 is_worth_it = is_expected or cost <= self._cap // 16
-                if taken + cost > self._cap or not is_worth_it:
+                if taken + cost > most_freed or not is_worth_it:
                     return False
                 held = self._shrink_to(self._cap - taken - cost)
             taken += cost
@@ -208,12 +212,11 @@ class Snapshots:
 
     def _shrink_to(self, most: int) -> int:
         sizes = self._sizes()
-        total = sum(sizes)
-        for delta, size in zip(self.deltas, sizes, strict=True):
-            if size and total > most:
-                self.dropped += delta.drop_copies(_DROPPED)
-                total -= size
-        return total
+        while sum(sizes) > most:
+            oldest = next(x for x, size in zip(self.deltas, sizes, strict=True) if size)
+            self.dropped += oldest.drop_copies(_DROPPED)
+            sizes = self._sizes()  # What it shared with the others now counts for them.
+        return sum(sizes)
 
     def _compared(self, snapshot: Snapshot) -> tuple[Delta, list[VariableChange]]:
         with quietly():
