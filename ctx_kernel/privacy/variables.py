@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.kernel.live import LiveKernel
@@ -125,16 +124,13 @@ class PrivateVariables:
         if key not in self._shared:
             values = self._kernel.values()
             changed = reach.changeable_by(code, values)
-            self._shared[key] = {x for x, value in values.items() if _holds(value, changed)}
+            self._shared[key] = {
+                name
+                for name, value in values.items()
+                if changed and not changed.isdisjoint(reach.some_objects_in(value))
+            }
         return self._shared[key]
 
 
 def _erased_runs(session: Session) -> set[str]:
     return {run.id for run in session.view.runs.values() if run.erased}
-
-
-def _holds(value: Any, objects: set[int]) -> bool:
-    try:
-        return bool(objects) and not objects.isdisjoint(reach.objects_in(value))
-    except reach.TooMany:
-        return True

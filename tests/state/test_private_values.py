@@ -202,6 +202,20 @@ def test_tools_do_not_open_the_files_of_private_data(kernel, turn, leaks, projec
     assert leaks("Quillon", "Ayrshire") == ["Ayrshire"]
 
 
+def test_values_that_only_share_constants_with_a_private_one_stay_open(kernel, turn, leaks):
+    kernel.run("import pandas as pd\nshops = ['Ay' + 'rshire', (), pd.NA]")
+    kernel.run("# ctx: private\nlogin = ['Marrowby', (), pd.NA]")
+    turn(kernel, call("inspect_variable", {"name": "shops"}))
+    assert leaks("Ayrshire", "Marrowby") == ["Ayrshire"]
+
+
+def test_a_step_says_that_it_uses_a_private_variable_before_it_is_approved(start, api):
+    kernel = start(approval="ask")
+    kernel.run(f"# ctx: private\n{LOAD}")
+    api.script(python("print(staff)"), say("As you wish."))
+    assert "uses the private staff" in kernel.run("%agent Look.", answers=["y", "n"]).text
+
+
 def test_a_name_is_open_again_once_an_open_cell_has_set_it(kernel, sent):
     kernel.run("# ctx: private\nCUT = 1")
     assert "CUT: private" in sent(kernel).text

@@ -65,7 +65,9 @@ def changeable_by(code: str, namespace: Namespace) -> set[int]:
     reached: dict[int, Any] = {}
     for name in namespace.keys() & words.in_source(code).names:
         reached |= some_objects_in(namespace[name], namespace)
-    return {key for key, each in reached.items() if not kind_of(each).is_code}
+    # Unrelated values share what cannot change, such as `()` and `pd.NA`.
+    kinds = {key: kind_of(x) for key, x in reached.items() if name_of(type(x)) != "pandas.NAType"}
+    return {key for key, x in kinds.items() if not (x.is_code or x.is_value or x.is_wrapper)}
 
 
 def objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:

@@ -9,6 +9,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Origin
 from ctx_kernel.kernel import changes
 from ctx_kernel.kernel.protocol import Execution
+from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.source import outside_effects
 from ctx_kernel.workspace.approval import EDITS, PYTHON, Approval, Proposal, Refusal
 from ctx_kernel.workspace.tools.registry import (
@@ -74,6 +75,8 @@ def _ask_and_perform(
         user.show_code(title, shown.text, shown.language)
     else:
         user.show_step(title, shown.text, shown.language, run)
+    if private := sorted(flow_of(step.code).reads & context.session.masks.private_names):
+        user.tell(f"This step uses the private {', '.join(private)}. What it prints is sent.")
     try:
         verdict = approval.decide(user, step)
     except BaseException:
