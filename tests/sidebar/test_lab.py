@@ -210,6 +210,13 @@ def test_memory_is_managed_in_the_sidebar_and_follows_the_disk(lab, project):
     expect(row("many")).not_to_contain_text("Unsettled")
     assert memories.get(mine.id).body == "Refunds are many."
 
+    sides = "<<<<<<< ours\ntype: project\n=======\ntype: feedback\n>>>>>>> theirs\n"
+    memories.get(mine.id).path.write_text(f"---\n{sides}---\nRefunds are many.\n")
+    expect(row("many")).to_contain_text("type: feedback")
+    rows.get_by_role("button", name="Keep this one").last.click()
+    expect(row("many")).not_to_contain_text("Unsettled")
+    assert memories.get(mine.id).type == "feedback"
+
 
 def test_each_notebook_shows_its_own_kernel(lab, project):
     lab.open(project / "first.ipynb", "'in the first'", kernel="plain")

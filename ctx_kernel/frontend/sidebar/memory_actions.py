@@ -27,12 +27,24 @@ class MemoryActions:
         done = f"Remembered {'for you alone' if private else 'for the team'}."
         return self._told(done if change.edits else "Already remembered.", change)
 
-    def revise(self, file: str, version: str, text: str, data: list[str] | None = None) -> str:
-        """`version` is the one that the page showed. Without `data`, the files stay as they are."""
+    def revise(
+        self,
+        file: str,
+        version: str,
+        text: str = "",
+        data: list[str] | None = None,
+        side: int | None = None,
+    ) -> str:
+        """`version` is the one that the page showed. Without `data`, the files stay as they are.
+
+        `side` settles a merge conflict in favour of that version, in place of a new text.
+        """
         details = Details() if data is None else Details(data=list(map(self._located, data)))
         with self.store.writing():
             if version_of(self.store.get(file)) != version:
                 raise CtxError("That memory has just changed. Read it, then save again.")
+            if side is not None:
+                return self._told("Kept.", self.store.keep(file, side).change)
             return self._told("Saved.", self.store.correct(file, text or None, **details).change)
 
     def confirm(self, file: str) -> str:

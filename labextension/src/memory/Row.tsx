@@ -79,16 +79,20 @@ function Text({ files, file, topic }: RowProps) {
 
 function Unsettled({ link, files, file, topic, dispute }: RowProps & { dispute: Dispute }) {
   const [other = ''] = dispute.others;
-  const keep = (text: string) => link.act('Keep', 'revise', { file, version: topic.version, text });
+  const keep = (side: number) => link.act('Keep', 'revise', { file, version: topic.version, side });
   switch (dispute.kind) {
     case 'conflict':
+    case 'details':
       return (
         <Warning>
-          <p>Unsettled: a merge left two versions.</p>
-          {topic.texts.map((text) => (
-            <div key={text}>
-              <blockquote>{text}</blockquote>
-              {!topic.isCut && <TextButton label="Keep this one" onClick={() => keep(text)} />}
+          <p>
+            Unsettled: a merge left two versions{dispute.kind === 'details' && ' of its details'}.
+          </p>
+          {[0, 1].map((side) => (
+            <div key={side}>
+              {dispute.kind === 'conflict' && <blockquote>{topic.texts[side]}</blockquote>}
+              <p className="ctx-Memory-text ctx-mod-quiet">{topic.versionDetails[side]}</p>
+              {!topic.isCut && <TextButton label="Keep this one" onClick={() => keep(side)} />}
             </div>
           ))}
           {topic.isCut && <TextButton label="Open its file" onClick={() => files.open(file)} />}
@@ -134,6 +138,7 @@ function Facts({ link, topic }: RowProps) {
     topic.author,
     topic.date && age(topic.date),
     ...topic.data,
+    topic.private && `key ${topic.key}`,
   ];
   return (
     <span className="ctx-mod-quiet">

@@ -12,19 +12,23 @@ export interface Index {
 }
 
 export interface Dispute {
-  kind: 'conflict' | 'half forgotten' | 'disagreement' | 'copy';
+  kind: 'conflict' | 'details' | 'half forgotten' | 'disagreement' | 'copy';
   /** The files of the other memories in it. */
   others: string[];
 }
 
 export interface Topic {
   id: string;
+  /** Cells name a private memory by this. */
+  key: string;
   version: string;
   name: string;
   /** Its name, unless the text opens with that. */
   title: string;
   /** One, or the two that a merge conflict left. */
   texts: [string, ...string[]];
+  /** After a merge conflict, the front matter that only one side has, for each side. */
+  versionDetails: string[];
   isCut: boolean;
   type: string;
   tags: string[];
@@ -54,7 +58,13 @@ export interface MemoryState {
 export interface MemoryActions {
   search(given: { query: string }): string[];
   remember(given: { text: string; private: boolean }): string;
-  revise(given: { file: string; version: string; text: string; data?: string[] }): string;
+  revise(given: {
+    file: string;
+    version: string;
+    text?: string;
+    data?: string[];
+    side?: number;
+  }): string;
   confirm(given: { file: string }): string;
   reconcile(given: { file: string; other: string }): string;
   share(given: { file: string }): string;

@@ -32,9 +32,9 @@ export function useMatches(link: Link, topics: Record<string, Topic>, query: str
 const texts = new WeakMap<Topic, string>();
 
 function searched(topic: Topic): string {
-  const { title, tags, data, author } = topic;
+  const { title, tags, data, author, key } = topic;
   const text =
-    texts.get(topic) ?? folded([title, ...topic.texts, ...tags, ...data, author].join('\n'));
+    texts.get(topic) ?? folded([title, ...topic.texts, ...tags, ...data, author, key].join('\n'));
   texts.set(topic, text);
   return text;
 }
