@@ -46,7 +46,7 @@ class Answers:
     def review(self) -> None:
         """Find what rests on something that has changed, and tell its cell and the model."""
         session = self.session
-        self.lineage = Lineage(session.view, session.kernel_id, self.notebook.order())
+        self.lineage = Lineage(session.view, session.kernel_id, self.notebook.layout())
         judged = [(entry, self.status(entry)) for entry in self.store.standing]
         shown = {entry.cell: status for entry, status in judged}  # An edited cell shows its latest.
         self.out_of_date = {cell: why for cell, x in shown.items() if (why := x.why_out_of_date)}

@@ -1,15 +1,32 @@
-"""Work out which runs made each variable, what they read, and what is stale.
+"""Work out which runs made each variable, and which cells are stale.
 
 A cell is stale when a Run All would give it other inputs than it had. So nothing is stale after a
 Run All, and a cell further down that changes a table does not make the cells above it stale. The
 model is still told that the variables of those cells were computed before the table changed.
+
+To find out, we go down the notebook with a digest in place of each value. A value that has no
+digest, or that a stale cell would make, gets a token that equals only itself.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
+from ctx_kernel.context.layout import Layout
 from ctx_kernel.context.state import State
+from ctx_kernel.digest import digest
 from ctx_kernel.journal.records import Traced
+
+UNCHANGED = "="  # stands for the digest that a part had before the run
+Reason = Literal["changed", "edited", "early", "reused", "undone", "unmade"]
+
+
+class Value(NamedTuple):
+    parts: dict[str, str]  # as in `Traced.parts`
+    identity: str  # a token for the object, which a change in place keeps
+
+
+Values = dict[str, Value]
 
 
 @dataclass(eq=False)
@@ -17,30 +34,70 @@ class Node:
     """One run, linked to the runs whose variables it read."""
 
     trace: Traced
-    time: int
-    inputs: dict[str, "Node"]  # maps each variable that it read to the run that had written it
-    recipe: int  # This hash is equal for the same code on inputs that were made the same way.
-    ancestors: int  # This bit set holds its own time and that of every run that it depends on.
-    place: tuple[float, int] = (0, 0)  # its position in a Run All
-    feeders: dict[str, "Node"] = field(default_factory=dict)  # the inputs that a Run All gives it
+    time: int  # It is negative for the guess at a cell that has not run as it now is.
+    inputs: dict[str, "Node"] = field(default_factory=dict)  # the last writer of each, as it ran
+    had: Values = field(default_factory=dict)
+    made: Values = field(default_factory=dict)
+    ancestors: int = 0  # This bit set holds its own time and that of every run that it rests on.
 
-    def gives_the_same(self, other: "Node", name: str) -> bool:
-        ours, theirs = self.trace.writes[name], other.trace.writes[name]
-        return ours == theirs if ours and theirs else self.recipe == other.recipe
+    @property
+    def needs(self) -> list[str]:
+        return list(dict.fromkeys([*self.trace.reads, *self.trace.in_place, *self.trace.lacks]))
+
+    def sees_alike(self, name: str, one: Value, other: Value) -> bool:
+        """Whether this run would do the same with either value."""
+        trace = self.trace
+        if name in trace.holds and one.identity != other.identity:
+            return False
+        if name in trace.uses_parts:
+            return all(
+                one.parts.get(x) == other.parts.get(x) for x in ["", *trace.uses_parts[name]]
+            )
+        replaced = dict.fromkeys(trace.sets_parts.get(name, ()), "")
+        return list((one.parts | replaced).items()) == list((other.parts | replaced).items())
+
+    def write(self, values: Values, is_stale: bool = False, is_again: bool = False) -> None:
+        """Do to `values` what this run does. `is_again` renews what has no digest."""
+        trace, token = self.trace, f"{self.time}{'?' * is_stale}{'+' * is_again}"
+        unsure = [x for x in trace.may_change if x in values] if is_stale else []
+        for name in dict.fromkeys([*trace.writes, *unsure]):
+            before, is_known = values.get(name), not is_stale or name in trace.constants
+            own = trace.parts.get(name) or {"": trace.writes.get(name, "")}
+            if own[""] == UNCHANGED:
+                own = own | {"": before.parts[""] if before else ""}
+            if before and name in trace.uses_parts and name in trace.writes:
+                keys, kept = trace.sets_parts.get(name, []), before.parts
+            else:
+                keys, kept = list(own), {}
+            parts = kept | {key: (is_known and own.get(key)) or token for key in keys}
+            is_same = before and (name in trace.in_place or name not in trace.writes)
+            values[name] = Value(parts, before.identity if before and is_same else token)
 
 
 class Lineage:
-    def __init__(self, view: State, kernel_id: str, order: Mapping[str, int] | None = None) -> None:
-        """`order` gives each cell's position. By default, cells are in order of first run."""
-        self._view = view
+    def __init__(
+        self,
+        view: State,
+        kernel_id: str,
+        layout: Layout | None = None,
+        unrecorded: Iterable[Traced] = (),
+    ) -> None:
+        """Without a `layout`, the cells are in the order of their first runs."""
+        self._view, self._layout = view, layout or Layout()
         self.writers: dict[str, list[Node]] = {}  # the runs that wrote each variable, oldest first
-        self.nodes = list(self._nodes(kernel_id))
-        self._live = self._in_order(order or {})
-        self.stale: dict[Node, str] = {}  # each stale run's outdated input, in notebook order
-        for node in self._live:
-            if cause := next((x for x in node.inputs if self._is_outdated(node, x)), ""):
-                self.stale[node] = cause
-        self.stale_runs = {node.trace.run: name for node, name in self.stale.items()}
+        traces = [*view.traces, *(replace(x, kernel_id=kernel_id) for x in unrecorded)]
+        self.nodes = list(self._nodes(traces, kernel_id))
+        self._cell_of: dict[Node, str] = {}  # the runs that a Run All would repeat, in its order
+        self._edited: dict[Node, list[Node]] = {}  # the last runs of each edited cell, by its guess
+        self._arrange()
+        self.stale, final = self._run_all(set())  # the input that each stale run rests on
+        self.marks: dict[str, tuple[str, Reason]] = {}  # by cell, with that input
+        for node, name in self.stale.items():
+            if node.time >= 0 or node in self._edited:
+                self.marks.setdefault(self._cell_of[node], (name, self._reason(node, name)))
+        for node, name in self._undone(final):
+            self.marks.setdefault(self._cell_of[node], (name, "undone"))
+        self.stale_runs = {x.trace.run: name for x, name in self.stale.items() if x.trace.run}
 
     def maker(self, name: str) -> Node | None:
         """Return the run that last wrote this variable."""
@@ -48,95 +105,206 @@ class Lineage:
 
     def stale_variables(self) -> dict[str, str]:
         """Map each stale variable to the input that changed after it was computed."""
-        behind = dict(self.stale)
-        changed_at = {
-            name: node.time
-            for name, nodes in self.writers.items()
-            for node in nodes
-            if name not in node.trace.only_adds
-        }
+        behind = {node: name for node, name in self.stale.items() if name}
         for node in self.nodes:
             for name, source in node.inputs.items():
-                inherits = source in behind and self.maker(name) is not None
-                if inherits or self._was_changed_later(node, name, changed_at.get(name, -1)):
+                inherits = source in behind and name not in source.trace.constants
+                if name.isidentifier() and (inherits or self._was_changed_later(node, name)):
                     behind.setdefault(node, name)
-        makers = {name: self.maker(name) for name in self.writers}
-        return {name: behind[node] for name, node in makers.items() if node in behind}
+        makers = {name: self.maker(name) for name in self.writers if name.isidentifier()}
+        return {
+            name: behind[node]
+            for name, node in makers.items()
+            if node in behind and name not in node.trace.constants
+        }
 
     def cells_to_rerun(self) -> list[str]:
         """List the stale cells, and the others that must run with them to match a Run All."""
-        needed, count = {node.trace.cell for node in self.stale}, 0
+        needed, count = set(self.marks), 0
         while count != (count := len(needed)):
-            rewritten: set[str] = set()
-            for node in self._live:
-                if rewritten & node.trace.writes.keys():
-                    needed.add(node.trace.cell)
-                if node.trace.cell in needed:
-                    rewritten |= node.trace.writes.keys()
-                    feeders = node.feeders.items()
-                    needed |= {x.trace.cell for name, x in feeders if self.maker(name) is not x}
-        return list(dict.fromkeys(x.trace.cell for x in self._live if x.trace.cell in needed))
+            needed |= self._also_needed(needed)
+        return [cell for cell in dict.fromkeys(self._cell_of.values()) if cell in needed]
 
-    def _nodes(self, kernel_id: str) -> Iterator[Node]:
-        view = self._view
+    def _nodes(self, traces: list[Traced], kernel_id: str) -> Iterator[Node]:
+        rewound = self._view.rewound_runs
         leaving: dict[int, list[Node]] = {}  # rewound runs, by the time of their rewind
-        for time, trace in enumerate(view.traces):
+        for time, trace in enumerate(traces):
             self._take_back(leaving.pop(time, []))
             if trace.kernel_id != kernel_id:
                 continue
-            inputs = {name: node for name in trace.reads if (node := self.maker(name))}
-            code = view.runs[trace.run].source_digest if trace.run else time
-            recipe = hash((code, *(x.trace.writes[n] or x.recipe for n, x in inputs.items())))
-            node = Node(trace, time, inputs, recipe, 1 << time)
-            for source in inputs.values():
+            node = Node(trace, time, ancestors=1 << time)
+            node.inputs = {
+                x: y for x in node.needs if (y := self.maker(x)) and x not in trace.lacks
+            }
+            node.had = {name: source.made[name] for name, source in node.inputs.items()}
+            node.write(made := dict(node.had))
+            node.made = {name: made[name] for name in trace.writes}
+            for source in node.inputs.values():
                 node.ancestors |= source.ancestors
+                if _repeats(node, source):
+                    node.had = source.had
             for name in trace.writes:
                 self.writers.setdefault(name, []).append(node)
-            if trace.run in view.rewound_runs:
-                leaving.setdefault(view.rewound_runs[trace.run], []).append(node)
+            if trace.run in rewound:
+                leaving.setdefault(rewound[trace.run], []).append(node)
             yield node
-        self._take_back(leaving.pop(len(view.traces), []))
+        self._take_back(leaving.pop(len(traces), []))
 
     def _take_back(self, nodes: list[Node]) -> None:
         for node in nodes:
             for name in node.trace.writes:
                 self.writers[name].remove(node)
 
-    def _in_order(self, order: Mapping[str, int]) -> list[Node]:
-        """Return the latest run of each cell that still exists, in notebook order."""
-        first_ran: dict[str, int] = {}
-        for node in self.nodes:
-            cell = node.trace.cell
-            place = order.get(cell, len(order) + first_ran.setdefault(cell, node.time))
-            node.place = (place, node.time)
-        latest = {node.trace.cell: node.trace.started for node in self.nodes}
-        live = [
-            node
-            for node in self.nodes
-            if node.trace.started == latest[node.trace.cell]
-            and node.trace.run not in self._view.outdated
-            and (node.trace.cell in order or not order)
-        ]
-        live.sort(key=lambda node: node.place)
-        above: dict[str, Node] = {}
-        for node in live:
-            node.feeders = {name: above[name] for name in node.trace.reads if name in above}
-            above |= dict.fromkeys(node.trace.writes, node)
-        return live
+    def _arrange(self) -> None:
+        """Give each cell its latest runs, or else a guess from its source."""
+        view, layout = self._view, self._layout
+        standing = [x for x in self.nodes if x.trace.cell and x.trace.run not in view.rewound_runs]
+        in_cells = {run for node in self.nodes for run in node.trace.steps_in_cells}
+        latest = {node.trace.cell: node.trace.started for node in standing}
+        runs: dict[str, list[Node]] = {cell: [] for cell in layout.sources or latest}
+        loose: dict[str, list[Node]] = {}  # steps that no prompt will replay, by their source
+        for node in standing:
+            trace = node.trace
+            if trace.cell in runs and trace.run not in in_cells:
+                runs[trace.cell] += [node] * (trace.started == latest[trace.cell])
+            elif (run := view.runs.get(trace.run)) and run.origin == "agent":
+                loose.setdefault(run.source_digest, []).append(node)
+        for cell in reversed(runs) if loose else ():  # "Insert as cells" makes cells of steps.
+            for source in () if runs[cell] else layout.unrun.get(cell, ()):
+                if steps := loose.get(digest(source)):
+                    runs[cell] = [steps.pop()]
+        cells = layout.in_order(
+            (cell, x.trace.cell)
+            for cell in runs
+            for node in runs[cell]
+            for x in node.inputs.values()
+        )
+        cells = cells or list(runs)
+        while cells and not runs[cells[-1]]:
+            cells.pop()  # No output rests on them.
+        tables = {
+            x for node in self.nodes for x in node.trace.parts if x not in node.trace.in_place
+        }
+        for place, cell in enumerate(cells):
+            nodes = runs[cell]
+            if cell in layout.unrun and not (nodes and self._ran_as(nodes[0], cell)):
+                guess = Node(layout.guess(cell, tables), -1 - place)
+                self._edited |= {guess: nodes} if nodes else {}
+                nodes = [guess]
+            self._cell_of |= dict.fromkeys(nodes, cell)
 
-    def _is_outdated(self, node: Node, name: str) -> bool:
-        source, feeder, maker = node.inputs[name], node.feeders.get(name), self.maker(name)
-        if source.trace.run in self._view.rewound_runs or feeder in self.stale:
-            return True
-        # The cell that loads a table ran again, which undid this run's cleaning of that table.
-        if name in node.trace.writes and maker and maker.place < node.place:
-            return True
-        while feeder and feeder.time > node.time and name in feeder.trace.only_adds:
-            feeder = feeder.feeders.get(name)
-        return bool(feeder and feeder.time > node.time and not feeder.gives_the_same(source, name))
+    def _ran_as(self, node: Node, cell: str) -> bool:
+        run = self._view.runs.get(node.trace.run)
+        return bool(run and run.source_digest == digest(self._layout.sources[cell]))
 
-    def _was_changed_later(self, node: Node, name: str, last_change: int) -> bool:
-        source, maker = node.inputs[name], self.maker(name)
+    def _run_all(
+        self, rerun: set[str], inputs: dict[Node, Values] | None = None
+    ) -> tuple[dict[Node, str], Values]:
+        """Return the stale runs and the final values, and fill in the `inputs` of each run."""
+        stale, values = dict[Node, str](), Values()
+        for node, cell in self._cell_of.items():
+            if inputs is not None:
+                inputs[node] = {name: values[name] for name in node.needs if name in values}
+            if node.time < 0:
+                stale[node] = ""
+            elif cause := next((x for x in node.needs if self._differs(node, x, values)), ""):
+                stale[node] = cause
+            self._write(node, values, node in stale, cell in rerun)
+        return stale, values
+
+    def _write(self, node: Node, values: Values, is_stale: bool, is_again: bool) -> None:
+        # A Run All would not seed this generator, or would not have made this alias yet.
+        absent = [x for x in node.trace.writes if x not in values and x in node.needs]
+        absent = [x for x in absent if not (_is_required(node, x) or x in node.trace.lacks)]
+        node.write(values, is_stale, is_again)
+        for name in absent:
+            values.pop(name, None)
+        for name in node.trace.constants if node.time < 0 else ():  # An import changes nothing.
+            if maker := self.maker(name):
+                values[name] = maker.made[name]
+
+    def _differs(self, node: Node, name: str, values: Values) -> bool:
+        had, value = node.had.get(name), values.get(name)
+        if had and value:
+            return not node.sees_alike(name, had, value)
+        if value:  # It failed for want of this name, or got it from a run that we did not see.
+            return name in node.trace.lacks or not value.identity.startswith("-")
+        source = node.inputs.get(name)
+        while source and source.trace.cell == node.trace.cell and name in source.trace.reads:
+            source = source.inputs.get(name)
+        is_unplaced = source in self._cell_of and self._cell_of[source] in self._layout.unplaced
+        is_missed = _is_required(node, name) and name not in node.trace.may_keep
+        return bool(source and is_missed and not is_unplaced)
+
+    def _reason(self, node: Node, name: str) -> Reason:
+        if node.time < 0:
+            return "edited"
+        above = list(self._cell_of)[: list(self._cell_of).index(node)]
+        writers = [each for each in above if name in each.trace.writes]
+        if not writers:
+            return "unmade"
+        source = node.inputs.get(name)
+        if not source or writers[-1] in self.stale:
+            return "changed"
+        own = (x for x in self.writers.get(name, []) if x.trace.cell == node.trace.cell)
+        if any(x not in self._cell_of and source.ancestors >> x.time & 1 for x in own):
+            return "reused"
+        return "early" if source in self._cell_of and source not in above else "changed"
+
+    def _undone(self, final: Values) -> Iterator[tuple[Node, str]]:
+        """Yield each run that changed a variable which a cell above has since made anew."""
+        above: set[Node] = set()
+        for node in self._cell_of:
+            for name in filter(str.isidentifier, node.made.keys() & node.inputs.keys()):
+                if (maker := self.maker(name)) in above and maker and name in final:
+                    now, wanted = maker.made[name].parts, final[name].parts
+                    keys = node.trace.sets_parts.get(name) or wanted
+                    if any(now.get(key) != wanted.get(key) for key in keys):
+                        yield node, name
+            above.add(node)
+
+    def _also_needed(self, needed: set[str]) -> set[str]:
+        """Go through a run of the `needed` cells, and return cells that it turns out to lack."""
+        inputs: dict[Node, Values] = {}
+        stale, final = self._run_all(needed, inputs)
+        more = {self._cell_of[node] for node in stale if node.time >= 0}
+        values = {name: x.made[name] for name in self.writers if (x := self.maker(name))}
+        left_out: dict[str, str] = {}  # the last cell so far that writes a name and is not needed
+        written: set[str] = set()
+        for node, cell in self._cell_of.items():
+            names = {*node.trace.writes, *(node.trace.may_change if node in stale else ())}
+            if cell not in needed:
+                left_out |= dict.fromkeys(names, cell)
+                continue
+            for name, wanted in inputs[node].items():
+                is_right = name in values and node.sees_alike(name, values[name], wanted)
+                if not is_right and name in left_out:
+                    more.add(left_out[name])
+            self._write(node, values, node in stale, True)
+            written |= names
+        for name in filter(str.isidentifier, written & left_out.keys() & final.keys()):
+            if name not in values or values[name].parts != final[name].parts:
+                more.add(left_out[name])
+        return more
+
+    def _was_changed_later(self, node: Node, name: str) -> bool:
+        maker = self.maker(name)
         if not maker or maker.ancestors >> node.time & 1:  # as in `df = df.fillna(mean)`
             return False
-        return last_change > source.time and not maker.gives_the_same(source, name)
+        then, now = node.inputs[name].made[name].parts, maker.made[name].parts
+        keys = ["", *node.trace.uses_parts[name]] if name in node.trace.uses_parts else then
+        return any(then.get(key) != now.get(key) for key in keys)  # A new column is no change.
+
+
+def _is_required(node: Node, name: str) -> bool:
+    return name in node.trace.reads and name.isidentifier()
+
+
+def _repeats(node: Node, earlier: Node) -> bool:
+    """Whether a cell ran again on its own result, and that made no difference."""
+    ours, theirs = node.trace, earlier.trace
+    is_rerun = ours.cell == theirs.cell and ours.started != theirs.started
+    is_same = ours.code and (ours.code, ours.writes) == (theirs.code, theirs.writes)
+    if not (is_rerun and is_same and all(ours.writes.values())):
+        return False
+    return all(node.had[x] == earlier.had.get(x) for x in node.had if x not in ours.writes)

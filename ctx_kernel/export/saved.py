@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ctx_kernel.answers import status
+from ctx_kernel.context.layout import Layout
 from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -83,7 +84,7 @@ class SavedNotebook:
     @cached_property
     def _lineage(self) -> Lineage:
         kernel_id = self.view.traces[-1].kernel_id if self.view.traces else ""
-        return Lineage(self.view, kernel_id, {cell.key: at for at, cell in enumerate(self.cells)})
+        return Lineage(self.view, kernel_id, Layout({cell.key: cell.source for cell in self.cells}))
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:

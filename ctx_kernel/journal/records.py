@@ -234,14 +234,14 @@ class Ran(Record):
 
 
 class Traced(Record):
-    """What a run read and wrote in the notebook's kernel. A private cell has only its `writes`."""
+    """What a run read and wrote in the notebook's kernel. A private cell has no `statements`."""
 
-    TEXTS = ("statements",)
+    TEXTS = ("statements", "lacks")
     cell: str  # the cell that was running
     started: float  # when that cell began to run, which is the same for all its steps
     writes: dict[str, str]  # maps each variable to a salted digest of its value, or ""
     reads: list[str] = field(default_factory=list)
-    only_adds: list[str] = field(default_factory=list)  # tables that just got new columns
+    only_adds: list[str] = field(default_factory=list)  # Only older journals fill this.
     statements: dict[str, str] = field(default_factory=dict)  # the code that wrote each variable
     run: str = ""  # empty for a private cell and for a sub-agent's step
     kernel_id: str = ""
@@ -249,6 +249,19 @@ class Traced(Record):
     sources: dict[str, list[str]] | None = None
     restored: list[str] = field(default_factory=list)  # variables that got an earlier value back
     private: bool = False  # whether its cell was private when it ran
+    # A table or a dict has a digest for each column or key, by a salted label. "" is the rest.
+    parts: dict[str, dict[str, str]] = field(default_factory=dict)
+    uses_parts: dict[str, list[str]] = field(default_factory=dict)  # if it reads no other parts
+    sets_parts: dict[str, list[str]] = field(default_factory=dict)
+    in_place: list[str] = field(default_factory=list)  # the writes that changed an existing object
+    may_change: list[str] = field(default_factory=list)  # With other inputs, it may write these.
+    holds: list[str] = field(default_factory=list)  # the reads whose objects are in what it wrote
+    aliased: list[str] = field(default_factory=list)  # the writes that share objects
+    constants: list[str] = field(default_factory=list)  # the writes that rest on no input
+    may_keep: list[str] = field(default_factory=list)  # read only as a branch may not bind them
+    lacks: list[str] = field(default_factory=list)  # the undefined names of a run that failed
+    code: str = ""  # a salted digest, unless it shows a variable and then changes it
+    steps_in_cells: list[str] = field(default_factory=list)  # runs that no prompt will replay
 
 
 class CellsDeleted(Record):

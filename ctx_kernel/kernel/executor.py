@@ -30,6 +30,7 @@ class Executor:
     def __init__(self, shell: Any, recorder: Recorder) -> None:
         self._shell, self._recorder = shell, recorder
         self._interrupted = self._is_running = False
+        self.showed_result = False  # whether the last statement that it ran had a value
         self._cell: OwnCell | None = None
 
     def run(self, code: str, cell: OwnCell | None = None) -> tuple[Execution, bool]:
@@ -107,6 +108,7 @@ class Executor:
         return compiled
 
     def _finish_statement(self, value: object) -> None:
+        self.showed_result = value is not None
         if value is not None:
             (self._cell.show_result if self._cell else display)(value)
         if self._interrupted:  # `!command` swallows the exception

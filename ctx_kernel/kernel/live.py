@@ -52,6 +52,10 @@ class LiveKernel(Kernel):
         return self._watched(code, self._recorder.current, None)
 
     @property
+    def cell_started(self) -> float:
+        return self._recorder.current.at
+
+    @property
     def next_count(self) -> int:
         return next_count(self._shell)
 
@@ -81,6 +85,7 @@ class LiveKernel(Kernel):
     def restore(self, deltas: list[Delta]) -> tuple[Delta, list[VariableChange], dict[str, str]]:
         inverse, restored, lost = self.snapshots.undo(deltas)
         self.tracer.plain.note_restored(inverse.names)
+        self._recorder.observer.end(" ".join(inverse.names))  # so that no cell is blamed for it
         self.on_trace(Traced("", 0, {}, restored=list(inverse.names)))
         return inverse, self._reportable(restored), lost
 
@@ -113,12 +118,14 @@ class LiveKernel(Kernel):
 
     def _watched(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
         were_open = self._open_names()
+        self._recorder.observer.begin()
         with self.snapshots.watching(code) as changes:
             execution, is_whole = self._executor.run(code, own)
+        seen = self._recorder.observer.end(code, not is_whole, self._executor.showed_result)
         for word in outside_effects(code):
             self.acted_outside(word)
         changes = [each for each in changes if each.name[0] != "_"]
-        trace = self.tracer.of_step(run, code, changes, not is_whole)
+        trace = self.tracer.of_step(run, seen, changes)
         self.on_trace(trace)
         told = self._reportable(changes, were_open & self._open_names())
         self._note_changes(told)

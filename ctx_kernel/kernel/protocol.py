@@ -27,6 +27,11 @@ class Execution:
 class Kernel(Protocol):
     """Only the notebook's own kernel watches its state. Any other keeps the defaults below."""
 
+    @property
+    def cell_started(self) -> float:
+        """When the running cell began, which tells its steps from those of its earlier runs."""
+        return 0.0
+
     @cached_property
     def snapshots(self) -> Snapshots:
         """The earlier states that a rewind goes back to."""

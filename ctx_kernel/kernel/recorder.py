@@ -6,16 +6,20 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
 from ctx_kernel.kernel.tee import Tee, TerminalTee
 from ctx_kernel.kernel.variables import users_own
 from ctx_kernel.notebook.cells import Cell, tags_of
 from ctx_kernel.notebook.startup_copy import StartupCopy
+
+if TYPE_CHECKING:
+    from ctx_kernel.kernel.observer import Observation, Observer
 
 
 @dataclass(eq=False)
@@ -34,11 +38,12 @@ class PageShown:
     at: float = field(default_factory=time.time)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Captured:
     run: CellRun
     capture: Capture
     is_rest: bool = False  # what the cell printed after one of our magics
+    seen: "Observation | None" = None  # what it did to the variables, once it has ended
 
 
 class Recorder:
@@ -60,7 +65,7 @@ class Recorder:
         # By request, and open until taken: threads and subprocesses write after their cell ends.
         self._listening: dict[str, Capture] = {}
         self._captured: list[Captured] = []
-        self._names_before: dict[str, int] | None = None
+        self._observing: Captured | None = None
         self._warned = False
         self._mirror: Callable[[str, dict[str, Any]], None] | None = None
         kernel = getattr(shell, "kernel", None)
@@ -74,6 +79,17 @@ class Recorder:
         self._tee.close()
         for event, hook in self._hooks.items():
             self._shell.events.unregister(event, hook)
+
+    @cached_property
+    def observer(self) -> "Observer":
+        from ctx_kernel.kernel.observer import Observer  # `%load_ext` does not need it.
+
+        return Observer(self._shell.user_ns, self._shell.user_ns_hidden)
+
+    @property
+    def observed(self) -> list[Captured]:
+        """The runs that have ended and have yet to be taken."""
+        return [each for each in list(self._captured) if each.seen]
 
     @property
     def waiting(self) -> list[Cell]:
@@ -108,6 +124,7 @@ class Recorder:
         """Leave our own output uncaptured. What the cell prints afterwards is captured again."""
         _flush()
         was_listening = self._listening.pop(self._request, None) is not None
+        self._end_observing(None)
         yield
         if was_listening:
             _flush()
@@ -163,8 +180,7 @@ class Recorder:
             return  # a front end's own helper code
         self.events.append(self.current)
         if cell.is_private:
-            self._names_before = self._identities()
-            self._captured.append(Captured(self.current, Capture(self._spool)))  # it stays empty
+            self._observe(Captured(self.current, Capture(self._spool)))  # Its capture stays empty.
         elif not cell.is_only_ours:
             self._listen()
 
@@ -172,10 +188,12 @@ class Recorder:
         self.current.count = getattr(result, "execution_count", None) or 0
         self.is_running = False
         self._note_environment()
-        if (before := self._names_before) is not None:
-            now = self._identities()
-            self.current.bound = {name for name in now if before.get(name) != now[name]}
-            self._names_before = None
+        source = getattr(getattr(result, "info", None), "raw_cell", None)
+        if source in (
+            None,
+            self.current.cell.source,
+        ):  # else it is inside the cell, as in %%capture
+            self._end_observing(result)
         capture = self._listening.get(self._request)
         if capture and capture.disk_error and (warning := self.warn_of_disk(capture.disk_error)):
             print(warning, file=sys.stderr)
@@ -183,15 +201,31 @@ class Recorder:
     def _listen(self, is_rest: bool = False) -> None:
         with self._lock:
             self._listening[self._request] = capture = Capture(self._spool)
-            self._captured.append(Captured(self.current, capture, is_rest))
+            self._observe(Captured(self.current, capture, is_rest))
+
+    def _observe(self, captured: Captured) -> None:
+        self._captured.append(captured)
+        self._observing = captured
+        with suppress(Exception):  # No failure of ours may reach the cell.
+            self.observer.begin()
+
+    def _end_observing(self, result: object) -> None:
+        captured, self._observing = self._observing, None
+        if not captured:
+            return
+        run, failed = captured.run, not getattr(result, "success", True)
+        shows_result = getattr(result, "result", None) is not None
+        with suppress(Exception):
+            seen = self.observer.end(run.cell.source, failed, shows_result)
+            if seen.rebound or seen.changed or not captured.is_rest:
+                captured.seen = seen
+            if run.cell.is_private:
+                run.bound |= seen.rebound
 
     def _note_environment(self) -> None:
         if (now := dict(os.environ)) != self._environment:
             self._environment = now
             self.environments.append(now)
-
-    def _identities(self) -> dict[str, int]:
-        return {name: id(value) for name, value in list(self._shell.user_ns.items())}
 
     def _hear(self, request: str, kind: str, content: dict[str, Any]) -> None:
         with self._lock:

@@ -13,7 +13,7 @@ from typing import Any
 _MOST_COLUMNS = 60
 _MOST_NESTED = 12
 _LONGEST_VALUE = 80
-_SCALARS = {
+SCALARS = {
     *(
         f"builtins.{name}"
         for name in ("bool", "int", "float", "complex", "str", "NoneType", "range")
@@ -115,7 +115,7 @@ def _literal(value: Any, depth: int) -> str:
         if all(_literal(part, depth - 1) for part in parts):
             return repr(value)
     is_long = kind is str and len(value) > _LONGEST_VALUE
-    return repr(value) if name_of(kind) in _SCALARS and not is_long else ""
+    return repr(value) if name_of(kind) in SCALARS and not is_long else ""
 
 
 def _columns(names: Iterable[Any], types: Iterable[Any], count: int) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ctx_kernel.context.layout import Layout
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell
@@ -123,6 +124,20 @@ class Notebook:
     def order(self) -> dict[str, int]:
         """Map each key to the cell's place. Cells that are known only from a run come last."""
         return {cell.key: place for place, cell in enumerate(self.as_shown())}
+
+    def layout(self) -> Layout:
+        known = [x for x in self._known.values() if x.seen and x.is_present]
+        code = {x: _latest(x) for x in known if _latest(x).kind == "code"}
+        return Layout(
+            {x.key: cell.source for x, cell in code.items()},
+            {
+                x.key: list(x.sources)
+                for x, cell in code.items()
+                if not ("run" in x.seen and x.seen["run"].fingerprint == cell.fingerprint)
+                if not cell.calls_agent
+            },
+            {x.key for x in code if x.seen.keys() == {"run"}},
+        )
 
     def as_shown(self) -> list[Cell]:
         """Return the newest version of each cell that is still in the notebook."""

@@ -43,6 +43,10 @@ class Editor:
         self.edits.append(self._put(id, after, {"cell_type": kind, "source": source}, None, turn))
         return id
 
+    def move(self, turn: int, id: str, after: str) -> None:
+        self.edits.append(removal := self._put(id, "", None, None, turn))
+        self.edits.append(self._put(id, after, removal.old, None, turn))
+
     def begin_run(self, turn: int, id: str, seen: str, request: str, count: int) -> None:
         """Have the page send the outputs of `request` to the cell from now on."""
         reply = self._request("run", cell=id, expected=seen, parent=request, count=count)

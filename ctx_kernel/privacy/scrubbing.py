@@ -87,7 +87,7 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
             case r.VariablesNotice() if position >= start and record.changes.keys() & ran.binds:
                 return r.Erased(run)
             case r.Traced() if record.run == run:
-                return replace(record, statements={})
+                return replace(record, statements={}, lacks=[])
             case r.Pinned() if record.run == run:
                 return r.Erased(run)
             case r.Ran() if record.id == run:

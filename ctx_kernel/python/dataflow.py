@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from ctx_kernel.python.source import COMPREHENSION, DEFINITION, parsed
 
@@ -19,7 +19,25 @@ _CHANGES = {
     *("pop", "popitem", "popleft", "setdefault", "drop_in_place"),
     *("fit", "partial_fit", "fit_transform", "fit_predict", "set_params"),
 }
+# These packages only look at the data that they are handed.
+VIEWERS = (
+    *("IPython", "matplotlib", "seaborn", "plotly", "altair", "bokeh", "pandas", "polars", "tqdm"),
+    *("sklearn", "statsmodels", "scipy", "pprint", "json", "pickle", "logging", "builtins"),
+)
 _IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
+
+
+class Call(NamedTuple):
+    """A call whose effect the source does not show."""
+
+    path: str  # such as "np.random.shuffle" or "rows.sort"
+    given: frozenset[str]  # the names whose objects, or parts of them, it is handed
+    is_statement: bool  # If its result is dropped, it is called for some effect.
+    is_bare: bool  # It has no arguments.
+
+    @property
+    def root(self) -> str:
+        return self.path.partition(".")[0]
 
 
 @dataclass
@@ -31,21 +49,22 @@ class Flow:
     binds: set[str] = field(default_factory=set)
     changes: set[str] = field(default_factory=set)  # in place
     deletes: set[str] = field(default_factory=set)
-    sets_keys: dict[str, set[str]] = field(default_factory=dict)  # as in `df["total"] = …`
-    keys: set[str] = field(default_factory=set)  # strings and attributes that may name a column
+    may_keep: set[str] = field(default_factory=set)  # read only because a branch may not bind them
+    imports: dict[str, str] = field(default_factory=dict)  # the full name behind each
+    calls: set[Call] = field(default_factory=set)
 
     @property
     def writes(self) -> set[str]:
-        return self.binds | self.changes | self.deletes | self.sets_keys.keys()
+        return self.binds | self.changes | self.deletes
 
     def then(self, later: "Flow") -> None:
+        self.may_keep |= later.may_keep - self.binds - self.reads
         self.reads |= later.reads - self.binds
         self.binds |= later.binds
         self.changes |= later.changes
         self.deletes = (self.deletes - later.binds) | later.deletes
-        self.keys |= later.keys
-        for name, keys in later.sets_keys.items():
-            self.sets_keys.setdefault(name, set()).update(keys)
+        self.imports |= later.imports
+        self.calls |= later.calls
 
 
 def statements(source: str, definitions: Definitions) -> list[Flow]:
@@ -59,7 +78,8 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
         flow = _FlowReader(definitions, aliases, {}).read([node])
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         if isinstance(node, ast.If | ast.Try | ast.While | ast.Match):
-            flow.reads |= flow.binds  # a branch may leave these names as they were
+            flow.may_keep = flow.binds - flow.reads - _surely_bound([node])
+            flow.reads |= flow.may_keep
         flow.text = "\n".join(lines[first - 1 : node.end_lineno])
         if flows and node.lineno == last_line:  # after a semicolon
             flows[-1].then(flow)
@@ -89,6 +109,7 @@ class _FlowReader(ast.NodeVisitor):
         self._definitions, self._aliases = definitions, aliases
         self._bodies = bodies  # the flow of each function met so far, so that it is read once
         self._flow = Flow()
+        self._statement: ast.AST | None = None  # the latest expression whose result is dropped
 
     def read(self, nodes: Iterable[ast.AST]) -> Flow:
         try:
@@ -108,23 +129,15 @@ class _FlowReader(ast.NodeVisitor):
 
     def visit_Constant(self, node: ast.Constant) -> None:
         if isinstance(node.value, str):
-            self._flow.then(Flow(reads=set(_IN_A_QUERY.findall(node.value)), keys={node.value}))
+            self._flow.then(Flow(reads=set(_IN_A_QUERY.findall(node.value))))
 
-    def visit_Attribute(self, node: ast.Attribute) -> None:
-        self.visit(node.value)
-        self._flow.keys.add(node.attr)
+    def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> None:
+        self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
             self._change(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> None:
-        match node:
-            case ast.Subscript(ast.Name(name), ast.Constant(str(key)), ast.Store()):
-                keys = {each: {key} for each in self._named_by(node)}
-                self._flow.then(Flow(reads={name}, sets_keys=keys))
-            case _:
-                self.generic_visit(node)
-                if not isinstance(node.ctx, ast.Load):
-                    self._change(node)
+        self.visit_Attribute(node)
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self._visit_all([node.value, *node.targets])
@@ -152,6 +165,7 @@ class _FlowReader(ast.NodeVisitor):
         self._visit_all([*node.body, *node.orelse])
 
     def visit_Expr(self, node: ast.Expr) -> None:
+        self._statement = node.value
         self.visit(node.value)
         match node.value:
             case ast.Call(ast.Attribute(target, method)) if method in _MAY_CHANGE:
@@ -160,6 +174,10 @@ class _FlowReader(ast.NodeVisitor):
                 self._change(target)
 
     def visit_Call(self, node: ast.Call) -> None:
+        match node:
+            case ast.Call(ast.Name("exec" | "eval"), [ast.Constant(str(code))], []):
+                self._visit_all(parsed(code).body)
+                return
         self.generic_visit(node)
         given = {each.arg: each.value for each in node.keywords}
         is_in_place = "inplace" in given and getattr(given["inplace"], "value", True)
@@ -169,9 +187,21 @@ class _FlowReader(ast.NodeVisitor):
             self._change(given["out"])
         if isinstance(node.func, ast.Name):
             self._call(node.func.id, node)
+        handed = frozenset[str]().union(*map(self._handed, [*node.args, *given.values()]))
+        root, dot, rest = _path_of(node.func).partition(".")
+        if root and (dot or not isinstance(self._definitions.get(root), ast.FunctionDef)):
+            for name in {root} | self._aliases.get(root, set()):
+                how = node is self._statement, not (node.args or given)
+                self._flow.calls.add(Call(name + dot + rest, handed, *how))
 
-    def visit_alias(self, node: ast.alias) -> None:
-        self._bind(node.asname or node.name.partition(".")[0])
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> None:
+        for each in node.names:
+            self._bind(name := each.asname or each.name.partition(".")[0])
+            parts = [getattr(node, "module", ""), each.name if each.asname else name]
+            self._flow.imports[name] = ".".join(filter(None, parts))
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        self.visit_Import(node)
 
     def generic_visit(self, node: ast.AST) -> None:
         if isinstance(node, DEFINITION):
@@ -186,9 +216,10 @@ class _FlowReader(ast.NodeVisitor):
                 self.visit(node.generators[0].iter)  # before its own names exist
             inner = self._read_scope(ast.iter_child_nodes(node))
             own = inner.binds | _parameters(node).keys()
-            self._flow.then(
-                Flow("", inner.reads - own, set(), inner.changes - own, keys=inner.keys)
-            )
+            self._flow.then(Flow("", inner.reads - own, set(), inner.changes - own))
+            loops = getattr(node, "generators", [])
+            held = set[str]().union(*(self._handed(loop.iter) for loop in loops))
+            self._add_calls(inner, dict.fromkeys(own, held))
         else:
             super().generic_visit(node)
 
@@ -200,15 +231,25 @@ class _FlowReader(ast.NodeVisitor):
                 x for node in ast.walk(function) if isinstance(node, ast.Global) for x in node.names
             }
             own = (body.binds - shared) | parameters.keys()
-            changed = body.changes | body.sets_keys.keys()
-            self._flow.then(Flow("", body.reads - own, body.binds - own, changed - own))
-            self._flow.keys |= body.keys
+            self._flow.then(Flow("", body.reads - own, body.binds - own, body.changes - own))
+            outer: dict[str, set[str]] = {name: set() for name in own}
             if call and function is self._definitions[name]:
                 given = dict(zip(parameters, call.args, strict=False))
                 given |= {str(each.arg): each.value for each in call.keywords}
                 # After `table = table.copy()`, the caller's table is safe.
-                for parameter in (changed - body.binds) & given.keys():
-                    self._change(given[parameter])
+                for parameter in (parameters.keys() - body.binds) & given.keys():
+                    outer[parameter] = self._handed(given[parameter])
+                    if parameter in body.changes:
+                        self._change(given[parameter])
+            self._add_calls(body, outer)
+
+    def _add_calls(self, inner: Flow, outer: dict[str, set[str]]) -> None:
+        """Add the calls of an inner scope. `outer` says what each of its own names stands for."""
+        for call in list(inner.calls):
+            given = frozenset[str]().union(*(outer.get(name, {name}) for name in call.given))
+            for root in outer.get(call.root, {call.root}):
+                path = root + call.path.removeprefix(call.root)
+                self._flow.calls.add(call._replace(path=path, given=given))
 
     def _body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Flow:
         if function not in self._bodies:
@@ -233,9 +274,36 @@ class _FlowReader(ast.NodeVisitor):
             return set()
         return {target.id} | self._aliases.get(target.id, set())
 
+    def _handed(self, value: ast.AST) -> set[str]:
+        if isinstance(value, ast.List | ast.Tuple):
+            return set[str]().union(*map(self._handed, value.elts))
+        return self._named_by(value.value if isinstance(value, ast.Starred) else value)
+
     def _visit_all(self, nodes: Iterable[ast.AST]) -> None:
         for node in nodes:
             self.visit(node)
+
+
+def _surely_bound(body: list[ast.stmt]) -> set[str]:
+    names: set[str] = set()
+    for node in body:
+        if isinstance(node, ast.If):
+            names |= _surely_bound(node.body) & _surely_bound(node.orelse)
+        elif isinstance(node, ast.Assign):
+            names |= {target.id for target in node.targets if _is_name(target)}
+    return names
+
+
+def _path_of(function: ast.AST) -> str:
+    """Write what is called as a dotted name, or return "" if it is the result of an expression."""
+    match function:
+        case ast.Name(name):
+            return name
+        case ast.Attribute(value, name):
+            return (path := _path_of(value)) and f"{path}.{name}"
+        case ast.Subscript(value):
+            return _path_of(value)
+    return ""
 
 
 def _functions_in(definition: ast.stmt | None) -> Iterator[ast.FunctionDef | ast.AsyncFunctionDef]:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.errors import CtxError
-from ctx_kernel.recordings.store import RecordingStore
+from ctx_kernel.recordings import results
 from ctx_kernel.replay import plain
 
 
@@ -14,18 +15,24 @@ class PlainCell(NamedTuple):
     output: str = ""  # used if the agent's cell no longer shows those outputs
 
 
-def cells_of(store: RecordingStore, cell: str) -> list[PlainCell]:
-    if not (entries := [entry for entry in store.standing if entry.cell == cell]):
+def cells_of(answers: Answers, cell: str) -> list[PlainCell]:
+    session = answers.session
+    if not (entries := [entry for entry in answers.store.standing if entry.cell == cell]):
         raise CtxError("This cell has no finished turn to make cells of. Run it first.")
     recording, runs, code = entries[-1].recording, entries[-1].runs, []
     for step in recording.steps:
         if (source := plain.as_python(step)) is None:
             raise CtxError(f"Its step {step.tool} cannot be written as code, so the turn stays.")
         if source:
-            shown = ("", "") if step.error else (runs.get(step.run, ""), step.result.excerpt)
+            run = session.view.runs.get(runs.get(step.run, ""))  # A replay may have given another.
+            output = results.excerpt_of(session, run) if run else step.result.excerpt
+            shown = ("", "") if step.error else (run.id if run else "", output)
             code.append(PlainCell("code", source, *shown))
     if not code:
         raise CtxError("None of this turn's code is needed again, so there is nothing to insert.")
     question = "\n".join(f"> {line}" for line in plain.inert(recording.prompt).splitlines())
     answer = plain.inert(plain.with_sources_above(recording.answer))
+    if why := answers.status(entries[-1]).why_out_of_date:
+        why = plain.inert(plain.with_sources_above(why))
+        answer = f"**This answer is out of date.** {why}\n\n{answer}"
     return [PlainCell("markdown", question), *code, PlainCell("markdown", answer)]

@@ -140,7 +140,7 @@ class AgentCell:
             records = session.records[start:end]
             done = list(steps.steps_of(session, turn.context.tools, records))
             if written:
-                done = steps.not_done_by_cells(done, records, written)
+                done = steps.not_done_by_cells(done, records)
             proposal = "\n\n".join(turn.approval.proposed)
             return self._keep(steps.answer_of(records), done, seen, number, proposal)
 

@@ -5,7 +5,6 @@ not show what it found, so the recording holds only a digest of that.
 """
 
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -60,7 +59,10 @@ def trace(turn: Turn, listed: list[str]) -> None:
     session, records = turn.context.session, turn.records
     own = [x for x in records if isinstance(x, r.Traced) and x.cell == turn.cell]
     written = {name for x in own for name in x.writes}
-    started = own[0].started if own else time.time()
+    started = turn.context.kernel.cell_started
+    had_steps = any(x.cell == turn.cell and x.started != started for x in session.view.traces)
+    if had_steps and not own:  # A Run All no longer repeats those of the earlier answer.
+        session.record_trace(r.Traced(turn.cell, started, {}))
     read = {x.id: [x.inspects] for x in records if isinstance(x, r.Ran) and x.inspects}
     for run, names in (read | {"": listed}).items():
         # A variable that a step wrote is no longer the one that was seen, and has the step's trace.

@@ -1,13 +1,12 @@
 """Read from the journal what a turn did that a replay must do again."""
 
-import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.subagents import environment, repeat, task_log
-from ctx_kernel.python.source import outside_effects, parsed
+from ctx_kernel.python.source import outside_effects
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Step
 from ctx_kernel.session.session import Session
@@ -36,21 +35,20 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
                 said = ""
 
 
-def not_done_by_cells(done: list[Step], records: list[r.Record], written: list[str]) -> list[Step]:
-    """Keep the steps that a turn's edited cells, whose sources are `written`, do not cover.
+def not_done_by_cells(done: list[Step], records: list[r.Record]) -> list[Step]:
+    """Keep the steps that the cells which a turn edited do not cover.
 
     Run All runs those cells itself. What only looked at the notebook was about the old one.
     """
-    changing = {x.run for x in records if isinstance(x, r.Traced) and x.writes}
-    in_cells = {ast.dump(node) for source in written for node in parsed(source).body}
-
-    def is_needed(step: Step) -> bool:
-        if not step.code:
-            return True
-        is_in_a_cell = all(ast.dump(node) in in_cells for node in parsed(step.code).body)
-        return bool(step.run in changing or outside_effects(step.code)) and not is_in_a_cell
-
-    return list(filter(is_needed, done))
+    traces = [record for record in records if isinstance(record, r.Traced)]
+    changing = {trace.run for trace in traces if trace.writes}
+    in_cells = {run for trace in traces for run in trace.steps_in_cells}
+    return [
+        step
+        for step in done
+        if step.run not in in_cells
+        if not step.code or step.run in changing or outside_effects(step.code)
+    ]
 
 
 def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[Step]:

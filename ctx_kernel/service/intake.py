@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ctx_kernel.digest import digest
 from ctx_kernel.journal.records import Origin
+from ctx_kernel.kernel.observer import Observation
 from ctx_kernel.kernel.recorder import Captured, Recorder
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.privacy.tracebacks import with_only_open_lines
-from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.session.session import Session
 
 _REST = "# the rest of the cell above"
@@ -22,37 +22,26 @@ def record_cells(session: Session, notebook: Notebook, recorder: Recorder, trace
         for cell in _not_run_here(session, notebook, captured, recorder.current.cell.key):
             origin: Origin = "markdown" if cell.kind == "markdown" else "saved"
             session.record_run(origin, cell.key, cell.source, cell.outputs)
-        with tracer.looking_once():
-            for rewritten in _written_later(captured):
-                _record(session, notebook, captured[0], tracer, rewritten)
-                del captured[0]
+        while captured:
+            _record(session, notebook, captured[0], tracer)
+            del captured[0]
     finally:  # after an interrupt, the next magic takes the rest
         recorder.put_back(captured)
 
 
-def _written_later(captured: list[Captured]) -> Iterator[set[str]]:
-    """Yield, for each run, the names that later runs have written."""
-    writes = [flow_of("" if each.is_rest else each.run.cell.source).writes for each in captured]
-    last_writer = {name: at for at, names in enumerate(writes) for name in names}
-    later = set(last_writer)
-    for at, names in enumerate(writes):
-        later = later - {name for name in names if last_writer[name] == at}
-        yield later
-
-
-def _record(
-    session: Session, notebook: Notebook, captured: Captured, tracer: Tracer, rewritten: set[str]
-) -> None:
+def _record(session: Session, notebook: Notebook, captured: Captured, tracer: Tracer) -> None:
     cell, capture = captured.run.cell, captured.capture
-    key = notebook.current_key(cell.key)
+    key, seen = notebook.current_key(cell.key), captured.seen or Observation(cell.source)
     if cell.is_private or notebook.is_private(key):
-        session.record_trace(replace(tracer.of_private_cell(captured.run), cell=key))
-    elif not captured.is_rest:
-        run = session.record_run("user", key, cell.source, capture.outputs())
-        trace = tracer.of_cell(captured.run, rewritten, run.failed)
-        session.record_trace(replace(trace, cell=key), run.id)
+        session.record_trace(replace(tracer.of_private_cell(captured.run, seen), cell=key))
+        return
+    if not captured.is_rest:
+        session.record_run("user", key, cell.source, capture.outputs())
     elif capture:
         session.record_run("user", key, _REST, capture.outputs(), part="continued")
+    if captured.seen or not captured.is_rest:
+        trace = replace(tracer.of_cell(captured.run, seen), cell=key)
+        session.record_trace(trace, session.view.latest_run.get(key, ""))
 
 
 def _not_run_here(

@@ -196,12 +196,15 @@ class Service:
         return SideModel(self.session, *self.agent.connect(user, TurnRequest()))
 
     def review_answers(self, user: User) -> None:
-        """Catch up now if a cell has run again, since that may make others stale."""
+        """Catch up now if a cell has run again, since that may put answers out of date."""
         self._private.enforce()
         self._follow_erasures()
         known = self.session.view.latest_run.keys() | set(self.notebook.private_keys)
         if any(cell.key in known for cell in self._recorder.waiting):
             self.catch_up(user)
+        elif not self._recorder.waiting:  # The page may have edited, moved or deleted a cell.
+            with self.session.lock:
+                self.workspace.answers.review()
 
     def start_session(self) -> None:
         self._follow_erasures()  # Afterwards, the shown answers would be passed over.

@@ -12,7 +12,7 @@ SERVICE = "get_ipython().magics_manager.registry['AgentMagics'].loader.service"
 
 def to_rerun(kernel):
     kernel.run("%context", id="look")
-    return eval(kernel.value(f"{SERVICE}.cells_to_rerun()"))
+    return eval(kernel.value(f"{SERVICE}.replays.cells_to_rerun()"))
 
 
 def told_last(request):
@@ -78,7 +78,7 @@ def test_a_private_input_and_a_rewind_make_others_stale(kernel, turn, sent, stor
     kernel.run("wage = 62000  # ctx: private", id="secret")
     kernel.run("%rewind")
     assert to_rerun(kernel) == ["yearly", "total"]
-    assert "yearly: int (" in sent(kernel).text and "612000" not in stored()
+    assert "yearly rests on wage" in sent(kernel).text and "612000" not in stored()
 
 
 def test_the_least_code_rebuilds_a_variable_after_a_restart(api, start, turn):

@@ -165,9 +165,7 @@ class Actions:
         from ctx_kernel.replay.as_cells import cells_of
 
         workspace = self._ready().workspace
-        return [
-            x._asdict() for x in cells_of(workspace.answers.store, workspace.notebook.key_of(cell))
-        ]
+        return [x._asdict() for x in cells_of(workspace.answers, workspace.notebook.key_of(cell))]
 
     def cancel(self, id: str) -> None:
         if service := self._loader.service:
@@ -179,6 +177,8 @@ class Actions:
         return "Each step asks again."
 
     def stale(self) -> list[str]:
+        if not self._loader.service:  # A notebook that has asked nothing gets no session.
+            return self._watcher.reader.stale_marks.cells_to_rerun()
         service = self._ready()
         return list(map(service.notebook.id_of, service.replays.cells_to_rerun()))
 

@@ -9,6 +9,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import Json
 from ctx_kernel.frontend.sidebar.memories import Memories
+from ctx_kernel.frontend.sidebar.stale_marks import StaleMarks
 from ctx_kernel.kernel.variables import describe, visible
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.document import Notebook
@@ -30,7 +31,7 @@ class Reader:
         self._stored: Session | None = None  # the saved session that the next magic will open
         self._stored_cells = Notebook()
         self._sought_for = ""
-        self._stale: tuple[object, Json] = (None, {})  # as last worked out, and from what
+        self.stale_marks = StaleMarks(loader)
         self._read_at: object = None
         self._from_session: Json = {}
         self._variables: dict[str, str] = {}
@@ -51,6 +52,8 @@ class Reader:
         if not self._activity.user_is_working:
             self._seek_stored()
             self.memories.refresh(loader.project.memory, loader.folder)
+            if not magic:
+                self.stale_marks.refresh()
         self._read_session()
         service = loader.service
         out_of_date = service.workspace.answers.out_of_date if service else {}
@@ -62,7 +65,7 @@ class Reader:
             "breaker": {"open": bool(service and service.agent.summaries_have_stopped)},
             "unrecorded": self._unrecorded(),
             "outOfDate": {self._notebook.id_of(key): why for key, why in out_of_date.items()},
-            **self._lineage(),
+            **self.stale_marks.state,
             "memory": self.memories.state,
             "variables": self._variables,
         }
@@ -80,16 +83,6 @@ class Reader:
     @property
     def _notebook(self) -> Notebook:
         return self._loader.service.notebook if self._loader.service else self._stored_cells
-
-    def _lineage(self) -> Json:
-        if not (service := self._loader.service):
-            return {}
-        lineage, id_of = service.workspace.answers.lineage, service.notebook.id_of
-        if lineage is not self._stale[0]:
-            cells = {id_of(node.trace.cell): name for node, name in lineage.stale.items()}
-            stale = {"staleCells": cells, "staleVariables": lineage.stale_variables()}
-            self._stale = lineage, stale
-        return self._stale[1]
 
     def _budget(self) -> Json:
         """Show a changed budget in the meter at once, though it holds only from the next prompt."""

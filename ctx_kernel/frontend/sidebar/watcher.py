@@ -32,7 +32,7 @@ class Watcher:
         self._loader, self._activity, self._channel = loader, activity, channel
         self.reader = Reader(loader, activity)
         activity.on_report = self._on_report
-        self._cells_seen_at: float | None = None
+        self._cells_seen: object = None
         self._on_change: Callable[[Json], None] = lambda state: None
         self._state: Json = {}
         self._revision = 0
@@ -81,8 +81,9 @@ class Watcher:
     def _notice_cells(self) -> None:
         activity = self._activity
         is_idle = not (activity.user_is_working or activity.magic)
-        if is_idle and self._cells_seen_at != activity.cell_ended_at:
-            self._cells_seen_at = activity.cell_ended_at
+        now = activity.cell_ended_at, self._loader.recorder.page
+        if is_idle and self._cells_seen != now:
+            self._cells_seen = now
             self._loader.shell.kernel.io_loop.add_callback(self._after_cells)
 
     def _after_cells(self) -> None:
@@ -96,6 +97,7 @@ class Watcher:
             for line in user.told.splitlines():
                 service.hold_news(line)
         self.reader.read_variables()
+        self._wake.set()
 
     def _read(self) -> Json:
         try:

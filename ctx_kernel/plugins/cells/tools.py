@@ -14,6 +14,7 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.editing import Editor
 from ctx_kernel.notebook.outline import Row
+from ctx_kernel.plugins.cells.ordering import Ordering
 from ctx_kernel.plugins.cells.outline import Outline
 from ctx_kernel.user import User
 from ctx_kernel.workspace.tools import calls
@@ -47,6 +48,10 @@ class CellTools(Plugin):
         self.written.clear()
         self._labels.clear()
         self._insert_after, self._just_ran = turn.cell, None
+
+    def after_answer(self, turn: Turn) -> None:
+        if self.written:
+            Ordering(turn, self._notebook, self._editor).arrange(self.written)
 
     def tools(self, user: User) -> list[Tool]:
         def changing(name: str, about: str, required: dict[str, Block], **more: Any) -> Tool:

@@ -1,10 +1,26 @@
-"""The least code that makes a variable again, cut from the runs that made it."""
+"""The least code that makes a variable again, cut from the runs that made it.
+
+A statement is kept if it may have changed something that is needed. Comments in the code say
+what could make the value differ.
+"""
 
 from ctx_kernel.context.lineage import Lineage, Node
 from ctx_kernel.errors import CtxError
 from ctx_kernel.python import dataflow
 from ctx_kernel.python.dataflow import Flow
+from ctx_kernel.python.magics import magics_in
 from ctx_kernel.session.session import Session
+
+_DIFFERS = "# This may give another value than before"
+# The results of these functions depend on nothing but their arguments.
+_PURE = (
+    *("math.", "statistics.", "itertools.", "functools.", "collections.", "re.", "heapq."),
+    *("copy.", "json.dumps", "json.loads", "decimal.", "fractions.", "dataclasses.", "random."),
+    *("numpy.", "pandas.DataFrame", "pandas.Series", "pandas.concat", "pandas.merge", "pandas.cut"),
+    *("pandas.to_numeric", "pandas.crosstab", "polars.DataFrame", "polars.Series", "polars.col"),
+)
+_IMPURE = ("numpy.load", "numpy.genfromtxt", "numpy.fromfile", "numpy.memmap", "numpy.empty")
+_GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom", "seed")
 
 
 def code_for(session: Session, name: str) -> str:
@@ -16,32 +32,68 @@ def code_for(session: Session, name: str) -> str:
         raise CtxError(f"No run is known to have made {name}. search_history may find its code.")
     definitions: dataflow.Definitions = {}
     flows = {x: dataflow.statements(_source(session, x), definitions) for x in lineage.nodes}
-    wanted: dict[Node | None, set[str]] = {lineage.maker(name): {name}}
-    parts = []
+    needed, parts, doubts = {name}, list[str](), list[str]()
     for node in reversed(lineage.nodes):
-        if needed := wanted.get(node):
-            parts.append(_part(session, node, flows[node], needed))
-            for each in needed & node.inputs.keys():
-                wanted.setdefault(node.inputs[each], set()).add(each)
-    return "\n\n".join(reversed(parts))
+        trace, run = node.trace, view.runs.get(node.trace.run)
+        if needed.isdisjoint([*trace.writes, *trace.may_change]):
+            continue
+        if trace.run in view.rewound_runs:
+            readers = (x for x in lineage.nodes if node in x.inputs.values())
+            if any(x.trace.run not in view.rewound_runs for x in readers):
+                doubts.append(f"{trace.run} was taken back after its result was used")
+        elif not (run and flows[node]):
+            if names := ", ".join(sorted(needed & trace.writes.keys())):
+                parts.append(f"# {names}: from code that you cannot see. Ask the user to run it.")
+                needed -= trace.writes.keys() - {*trace.reads, *trace.in_place}
+        elif lines := _needed_lines(node, flows[node], needed):
+            parts.append("\n".join([f"# from {run.id}", *lines]))
+            doubts += [f"{run.id} raised an error part of the way"] * run.failed
+    code = "\n\n".join(reversed(parts))
+    for left in sorted(needed):
+        if not left.isidentifier():
+            doubts.append("it draws random numbers without a seed")
+        elif any(left in node.trace.reads for node in lineage.nodes):
+            doubts.append(f"no run is known to have made {left}")
+    if outside := ", ".join(_outside_calls(code)):
+        doubts.append(f"it depends on what {outside} gives now")
+    return "\n\n".join([code, *(f"{_DIFFERS}: {doubt}." for doubt in doubts)])
 
 
-def _part(session: Session, node: Node, flows: list[Flow], needed: set[str]) -> str:
+def _needed_lines(node: Node, flows: list[Flow], needed: set[str]) -> list[str]:
     """Return the lines of a run that make `needed`, and change that set to the names they read."""
-    if not flows:
-        names = ", ".join(sorted(needed))
-        needed.clear()
-        return f"# {names}: from code that you cannot see. Ask the user to run it."
-    # The run was seen to change these variables, though its source does not show where.
-    unexplained = node.trace.writes.keys() - dataflow.combined(flows).writes
-    lines = []
+    trace, whole = node.trace, dataflow.combined(flows)
+    # The source does not show which statement changes or reads these, so any call may.
+    unexplained = (trace.writes.keys() - whole.writes) | (set(trace.in_place) - whole.reads)
+    unnamed = set(trace.reads) - whole.reads
+    lines: list[str] = []
     for flow in reversed(flows):
-        if needed & (flow.writes | unexplained):
+        handed = {x for call in flow.calls for x in [call.root, *call.given]}
+        changed = (flow.reads | handed) & {*trace.may_change, *trace.in_place}
+        is_active = flow.calls or flow.changes or flow.imports or not flow.writes
+        changed |= flow.changes
+        if changed & set(trace.aliased):
+            changed |= set(trace.aliased)
+        if needed & (flow.writes | changed | (unexplained if is_active else set())):
             needed -= flow.binds
-            needed |= flow.reads
+            needed |= flow.reads | {x for x in trace.writes if flow.calls and not x.isidentifier()}
             lines.append(flow.text)
-    failed = ", which raised an error" if session.view.runs[node.trace.run].failed else ""
-    return "\n".join([f"# from {node.trace.run}{failed}", *reversed(lines)])
+    if lines:
+        needed -= unexplained - {*trace.reads, *trace.in_place}
+        needed |= unnamed
+    return lines[::-1]
+
+
+def _outside_calls(code: str) -> list[str]:
+    """Name the calls that may read a file, a database, the clock or anything else outside."""
+    flow = dataflow.flow_of(code)
+    homes = {name: name for name in ("open", "input", "exec", "eval", "hash", "id")} | flow.imports
+    found = [f"%{magic.name}" for magic in magics_in(code)]
+    for call in sorted(x for x in flow.calls if x.root in homes):
+        home = homes[call.root] + call.path.removeprefix(call.root)
+        is_unseeded = home.endswith(_GENERATORS) and call.is_bare
+        if is_unseeded or home.startswith(_IMPURE) or not home.startswith(_PURE):
+            found.append(call.path)
+    return list(dict.fromkeys(found))
 
 
 def _source(session: Session, node: Node) -> str:

@@ -47,7 +47,7 @@ class Versions(Plugin):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session, live = turn.context.session, self._kernel.values()
-        stale = Lineage(session.view, session.kernel_id, self._notebook.order()).stale_variables()
+        stale = Lineage(session.view, session.kernel_id, self._notebook.layout()).stale_variables()
         lines = [
             f"{x} rests on {cause}, which has changed" for x, cause in stale.items() if x in live
         ]

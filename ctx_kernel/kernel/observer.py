@@ -1,0 +1,118 @@
+"""See which variables a run binds and changes, by looking only at those that it can reach."""
+
+import random
+import re
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
+
+RUNS_TEXT = {"exec", "eval", "globals"}  # With these, a string can name a variable.
+_WORD = re.compile(r"[^\W\d]\w*")
+_LONGEST_TEXT = 20_000
+
+
+@dataclass(eq=False)
+class Observation:
+    """What became of the variables in one run."""
+
+    source: str
+    failed: bool = False
+    shows_result: bool = False  # whether its last expression had a value
+    existed: set[str] = field(default_factory=set)  # of those that it could reach
+    rebound: set[str] = field(default_factory=set)  # It bound or deleted these.
+    before: dict[str, Fingerprint] = field(default_factory=dict)  # if they had been looked at
+    after: dict[str, Fingerprint] = field(default_factory=dict)
+    words: set[str] = field(default_factory=set)  # the variables that its text names
+    generators: dict[str, tuple[int, bool]] = field(default_factory=dict)  # those that it used
+    states: dict[str, int] = field(default_factory=dict)  # of all the global generators
+    also_changed: set[str] = field(default_factory=set)  # as a step's snapshot shows
+
+    @property
+    def changed(self) -> set[str]:
+        """The variables that were seen to change in place."""
+        kept = (self.before.keys() & self.after.keys()) - self.rebound
+        changed = {name for name in kept if self.before[name].parts != self.after[name].parts}
+        return changed | (self.also_changed & self.after.keys())
+
+
+class Observer:
+    def __init__(self, namespace: dict[str, Any], hidden: dict[str, Any]) -> None:
+        """`hidden` holds IPython's own names."""
+        self._namespace, self._hidden = namespace, hidden
+        self._known: dict[str, Fingerprint] = {}
+        self.begin()
+
+    def begin(self) -> None:
+        self._identities, self._generators = self._identities_now(), _generators()
+
+    def end(self, source: str, failed: bool = False, shows_result: bool = False) -> Observation:
+        """Say what has happened since `begin`, or since the last call."""
+        then, generators = self._identities, self._generators
+        self.begin()
+        seen, now = Observation(source, failed, shows_result), self._identities
+        seen.rebound = {x for x, _ in then.items() ^ now.items() if self._is_variable(x)}
+        seen.states = {name: state for name, (state, _) in self._generators.items()}
+        seen.generators = dict(self._generators.items() - generators.items())
+        seen.words = self._named_in(source)
+        waiting = seen.words | seen.rebound
+        while waiting:
+            self._look(name := waiting.pop(), seen, then)
+            if name in seen.after:
+                waiting |= (seen.after[name].looks_up & now.keys()) - seen.after.keys()
+        # Other names may hold the same objects.
+        objects = set[int]().union(*(x.objects for x in seen.before.values()))
+        has_changes = bool(seen.changed)
+        for name, known in list(self._known.items()) if objects else ():
+            if name not in seen.after and not objects.isdisjoint(known.objects):
+                if has_changes or known.identity != now.get(name):
+                    self._look(name, seen, then)
+                else:
+                    seen.before[name] = seen.after[name] = known
+        seen.existed = (seen.after.keys() | seen.rebound) & then.keys()
+        return seen
+
+    def _look(self, name: str, seen: Observation, then: dict[str, int]) -> None:
+        old = self._known.pop(name, None)
+        if old and old.identity == then.get(name):
+            seen.before[name] = old
+        if name in self._namespace:
+            new = fingerprint(self._namespace[name], self._namespace)
+            # Observations wait for the first magic, so equal fingerprints share their memory.
+            is_same = old and old.cls is new.cls and old == new
+            seen.after[name] = self._known[name] = old if old and is_same else new
+
+    def _named_in(self, source: str) -> set[str]:
+        words = set(_WORD.findall(source))
+        for value in [self._namespace.get(x) for x in words] if words & RUNS_TEXT else ():
+            texts: Any = value if type(value) in (list, tuple) else [value]
+            for text in texts[:100]:
+                words.update(_WORD.findall(text[:_LONGEST_TEXT]) if type(text) is str else ())
+        return set(filter(self._is_variable, words & self._namespace.keys()))
+
+    def _is_variable(self, name: object) -> bool:
+        if not (type(name) is str and name.isidentifier()) or name.startswith("__"):
+            return False
+        return not (name in self._hidden and self._hidden[name] is self._namespace.get(name))
+
+    def _identities_now(self) -> dict[str, int]:
+        namespace = self._namespace.copy()  # The user's threads may be adding names.
+        return dict(zip(namespace, map(id, namespace.values()), strict=True))
+
+
+def _generators() -> dict[str, tuple[int, bool]]:
+    """Hash the state of each global random generator, and say whether it has just been seeded.
+
+    Both are Mersenne Twisters. Seeding leaves a pattern in the first words, until the first draw.
+    """
+    words = random.getstate()[1]
+    found = {"random.seed": (hash(words), words[0] == 2**31)}
+    if get_state := getattr(sys.modules.get("numpy.random"), "get_state", None):
+        state = get_state(legacy=False)["state"]
+        first, second = state["key"][:2].tolist() if "pos" in state else (0, 0)
+        if first != 2**31:  # which is how an import leaves it
+            is_seeded = second == (1812433253 * (first ^ first >> 30) + 1) % 2**32
+            whole = (state["key"].tobytes(), state["pos"]) if "pos" in state else repr(state)
+            found["np.random.seed"] = hash(whole), is_seeded
+    return found
