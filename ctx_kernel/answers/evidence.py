@@ -81,12 +81,13 @@ def found_nowhere(session: Session, answer: str, turn: list[r.Record]) -> list[s
     return list(dict.fromkeys(figure.text for figure in figures))
 
 
-def likely_sources(session: Session, answer: str, has_steps: bool) -> list[str]:
-    """Guess which of the user's outputs an answer speaks of, if it names no run or figure."""
+def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[str]) -> list[str]:
+    """Guess which cells or earlier `looks` an answer speaks of, if it names no run or figure."""
     view, words = session.view, set(_LONG_WORD.findall(answer.lower()))
     in_view = (run for result in view.results() if not result.cleared for run in result.runs)
     cells = (view.runs[name] for name in dict.fromkeys(in_view) if name not in view.outdated)
-    runs = [run for run in cells if run.cell and run.length > run.output_start]
+    seen = (run for run in cells if run.cell or (run.id in looks and not has_steps))
+    runs = [run for run in seen if run.length > run.output_start]
 
     def shares_a_word(run: r.Ran) -> bool:
         shown = session.store.excerpt(run.id, run.output_start).head

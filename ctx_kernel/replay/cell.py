@@ -172,7 +172,13 @@ class AgentCell:
         rests_on, untraced = evidence.trace(session, answer)
         done = looks.among(done, seen.looks, rests_on)
         own = {step.run for step in done if step.run}
-        rests_on = rests_on or evidence.likely_sources(session, answer, has_steps=bool(own))
+        earlier = {
+            x.runs.get(step.run, "")
+            for x in store.standing
+            for step in x.recording.steps
+            if step.only_looks and x.cell != self.key
+        }
+        rests_on = rests_on or evidence.likely_sources(session, answer, bool(own), earlier)
         rests_on = list(dict.fromkeys([*rests_on, *seen.runs]))
         # The failed run of a cell that this turn has mended says nothing about later runs.
         view = session.view
