@@ -140,6 +140,7 @@ class Service:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
             self.replays.take_saved(self._recorder.startup_copy.take())
+            self.replays.files.review(user)
             self.workspace.answers.review()
             remarks += pins.follow_reruns(self.session, self.workspace.answers.store)
         if self.feed.problem:

@@ -182,6 +182,11 @@ class Actions:
         service = self._ready()
         return list(map(service.notebook.id_of, service.replays.cells_to_rerun()))
 
+    def ask_anew(self, cell: str) -> bool:
+        service = self._ready()
+        service.replays.ask_anew(service.notebook.key_of(cell))
+        return True
+
     @staticmethod
     def on_memory(method: str) -> Callable[..., Any]:
         def act(self: "Actions", **arguments: Any) -> Any:
@@ -219,6 +224,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,
+    "askAnew": Actions.ask_anew,
     "report": Actions.report,
     "cancel": Actions.cancel,
     "revoke": Actions.revoke,

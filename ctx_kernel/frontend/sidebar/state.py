@@ -57,6 +57,7 @@ class Reader:
         self._read_session()
         service = loader.service
         out_of_date = service.workspace.answers.out_of_date if service else {}
+        not_known = service.workspace.answers.not_known if service else {}
         return self._from_session | {
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
             "always": sorted(service.workspace.always) if service else [],
@@ -65,6 +66,7 @@ class Reader:
             "breaker": {"open": bool(service and service.agent.summaries_have_stopped)},
             "unrecorded": self._unrecorded(),
             "outOfDate": {self._notebook.id_of(key): why for key, why in out_of_date.items()},
+            "notKnown": {self._notebook.id_of(key): why for key, why in not_known.items()},
             **self.stale_marks.state,
             "memory": self.memories.state,
             "variables": self._variables,
