@@ -74,9 +74,9 @@ class Answers:
         self._displays[recording] = redraw, answer, metadata
         redraw(*self._marked(recording, answer, metadata))
 
-    def set_marks(self, recordings: list[str], undone: bool) -> list[TakenBack]:
+    def set_marks(self, recordings: list[str], undone: bool, outcome: str = "") -> list[TakenBack]:
         """Mark recordings as taken back, or as brought back again, and show that in their cells."""
-        made = [TakenBack(each, time.time(), undone) for each in recordings]
+        made = [TakenBack(each, time.time(), undone, outcome) for each in recordings]
         for mark in made:
             self.store.mark(mark)
             if display := self._displays.get(mark.recording):

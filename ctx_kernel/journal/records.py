@@ -190,9 +190,11 @@ class Recorded(Record):
 class TakenBack(Record):
     """Bars a recording from replay, or lifts the bar. The newest counts, wherever it is kept."""
 
+    TEXTS = ("outcome",)
     recording: str
     at: float
     undone: bool = False
+    outcome: str = ""  # what the rewind said about the turn's changes; earlier versions kept none
 
 
 # Executions. Their sources and outputs are in the output store.

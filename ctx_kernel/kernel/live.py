@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.executor import Executor
 from ctx_kernel.kernel.own_cell import OwnCell, next_count
@@ -104,7 +105,8 @@ class LiveKernel(Kernel):
         """Leave out imports, the details of private variables, and values outside `open_names`."""
         told, private = [], self._masks.private_names
         for each in changes:
-            if each.name[0] == "_" or type(self._shell.user_ns.get(each.name)) is ModuleType:
+            is_module = type(self._shell.user_ns.get(each.name)) is ModuleType
+            if each.name[0] == "_" or (is_module and each.kind != "changed"):
                 continue
             is_private = each.name in private or (each.part and each.name in self._masks.hidden)
             what = f"{each.kind} (private)" if is_private else each.what
@@ -117,9 +119,15 @@ class LiveKernel(Kernel):
         self._shell.events.unregister("post_run_cell", self._after_cell)
 
     def _watched(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
+        """Once the code has ended, an interrupt ends the turn but the step is still recorded."""
+        with interrupts.deferred() as interrupt:
+            execution = self._traced(code, run, own)
+            return replace(execution, interrupted=interrupt.take() or execution.interrupted)
+
+    def _traced(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
         were_open = self._open_names()
-        self._recorder.observer.begin()
         with self.snapshots.watching(code) as changes:
+            self._recorder.observer.begin()
             execution, is_whole = self._executor.run(code, own)
         seen = self._recorder.observer.end(code, not is_whole, self._executor.showed_result)
         for word in outside_effects(code):

@@ -11,7 +11,7 @@ from ctx_kernel.journal.records import TakenBack
 Metadata = dict[str, Any]  # of an output
 
 _KEY = "ctx_kernel_taken_back"
-_BANNER = "This turn was taken back. Its changes were undone, and Run All leaves it out."
+_BANNER = "This turn was taken back, and Run All leaves it out."
 
 
 def as_metadata(marks: Iterable[TakenBack]) -> Metadata:
@@ -25,12 +25,12 @@ def marks_in(outputs: list[Output]) -> Iterator[TakenBack]:
                 for each in written:
                     match each:
                         case {"recording": str(id), "at": float(at) | int(at), "undone": undone}:
-                            yield TakenBack(id, at, bool(undone))
+                            yield TakenBack(id, at, bool(undone), str(each.get("outcome", "")))
 
 
 def marked(
     answer: markup.Bundle, metadata: Metadata, mark: TakenBack | None
 ) -> tuple[markup.Bundle, Metadata]:
     if mark and not mark.undone:
-        answer = markup.joined(markup.warning(_BANNER), answer)
+        answer = markup.joined(markup.warning(f"{_BANNER} {mark.outcome}".strip()), answer)
     return answer, metadata | as_metadata([mark] if mark else [])

@@ -114,7 +114,8 @@ class Rewinder:
         position = session.record(r.Rewound(turns[0], notice(text), runs))
         self._done.append(_Undo(position, turns, recordings, deltas, inverse, edits, inverse_edits))
         lines = self._report(f"Took back {_named(turns)}.", inverse, inverse_edits, restored, lost)
-        marked = self._answers.set_marks(recordings, undone=False)
+        outcome = session.mask(" ".join(_not_restored(lost))) or "Its changes were undone."
+        marked = self._answers.set_marks(recordings, undone=False, outcome=outcome)
         but = f", except {', '.join(changes.at_most(list(inverse.lost)))}" if inverse.lost else ""
         _show(user, [*lines, f"`%rewind --undo` brings it back{but}."], marked)
 
@@ -220,7 +221,7 @@ class Rewinder:
             lines.append(f"Settings put back: {', '.join(settings)}.")
         if edits:
             lines.append(f"{counted(len({edit.id for edit in edits}), 'cell')} put back.")
-        lines += [f"Not restored: {name}, because {why}." for name, why in lost.items()]
+        lines += _not_restored(lost)
         return list(map(self._session.mask, filter(None, lines)))
 
 
@@ -234,6 +235,11 @@ def _may_overwrite(user: Display, names: list[str], yes: bool) -> bool:
         return True
     user.tell("Everything is left as it was.")
     return False
+
+
+def _not_restored(lost: dict[str, str]) -> list[str]:
+    """The command and the answer's banner both say this."""
+    return [f"Not restored: {name}, because {why}." for name, why in lost.items()]
 
 
 def _named(turns: list[int]) -> str:

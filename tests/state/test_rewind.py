@@ -1,5 +1,6 @@
 """%rewind, in real kernels."""
 
+import re
 import shutil
 
 import nbformat
@@ -126,3 +127,73 @@ def test_the_model_loads_an_earlier_version_also_in_a_replay(api, start, turn):
     turn(kernel, search, call("load_version", load | {"back": 2}), call("load_version", load))
     assert "have changed df 1 times" in api.requests[-1].text
     assert run_all(start, kernel).value("len(before), len(df)") == "(4, 3)"
+
+
+def not_restored(text):
+    return set(re.findall(r"Not restored: .*?, because [^.]*", text))
+
+
+def test_the_banner_says_what_the_command_says_also_to_a_colleague(start, turn, project):
+    kernel = start()
+    kernel.run(TABLE)
+    saved = turn(kernel, "df.to_csv('out.csv'); df.pop('pay')", id="saved")
+    read = turn(kernel, "print(df.describe())", id="read")
+    assert not not_restored(kernel.run("%rewind").text) and "were undone" in read.text
+    said = not_restored(kernel.run("%rewind", id="second").text)
+    assert said and not_restored(saved.text) == said and "were undone" not in saved.text
+    shutil.rmtree(project / ".ctx")
+    banner = run_all(start, kernel).cells["saved"].text
+    assert not_restored(banner) == said and "were undone" not in banner
+
+
+def test_the_banner_claims_nothing_after_a_restart(start, turn):
+    kernel = start()
+    turn(kernel, "open('log.txt', 'w').write('x')", id="wrote")
+    kernel.save()
+    kernel.kill()
+    again = start()
+    said = not_restored(again.run("%rewind").text)
+    banner = again.run(kernel.cells["wrote"].source, id="wrote").text
+    assert said and not_restored(banner) == said and "were undone" not in banner
+
+
+def test_an_interrupt_during_our_comparison_loses_nothing(api, kernel):
+    kernel.run(
+        f"{TABLE}\nimport signal\nrows = [{{'n': n}} for n in range(99)]\n"
+        "class Tripwire(pd.DataFrame):\n"
+        "    @property\n"
+        "    def flags(self):\n"
+        "        if 'done' in globals() and not globals().pop('done'): signal.raise_signal(2)\n"
+        "        return super().flags\n"
+        "trap = Tripwire({'a': [1]})"
+    )
+    api.script(python(f"trap; {DEDUPLICATE}\nfor row in rows: row['n'] = 0\ndone = False"))
+    cell = kernel.run("%%agent\nClean it.", fails=None)
+    assert "df: 4 → 3 rows" in cell.text and "1 step" in cell.text and len(api.requests) == 1
+    assert not not_restored(kernel.run("%rewind --yes").text)
+    assert kernel.value("len(df), rows[98]") == "(4, {'n': 98})"
+
+
+def test_a_full_disk_leaves_the_file_whole(kernel, turn, project):
+    old = "old line\n" + "x" * 900_000
+    (project / "notes.txt").write_text(old)
+    turn(
+        kernel,
+        call("tool_search", {"query": "read_file edit_file"}),
+        call("read_file", {"path": "notes.txt"}),
+        call("edit_file", {"path": "notes.txt", "old": "old line", "new": "new line"}),
+    )
+    kernel.run("import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (800_000, r.RLIM_INFINITY))")
+    assert "Not restored: notes.txt" in kernel.run("%rewind").text
+    assert (project / "notes.txt").read_text() == old.replace("old", "new")
+    assert not list(project.glob(".notes*"))
+
+
+def test_a_replaced_connection_leaves_the_database_unlocked(kernel, turn):
+    write = "con = sqlite3.connect('db', timeout=0); con.execute('begin immediate')"
+    kernel.run(f"import gc, sqlite3, numpy as np\narr = np.arange(2)\n{write};")
+    # A connection is in a cycle with its own cache, so in a cell too it takes the collector.
+    turn(kernel, f"con = None; gc.collect(); {write}; arr.resize(4); worked = True")
+    assert kernel.value("worked") == "True"
+    assert "Not restored: con" in kernel.run("%rewind").text
+    assert kernel.value("arr.tolist()") == "[0, 1]"
