@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ctx_kernel.context.items import notice
 from ctx_kernel.context.phrases import places
-from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
+from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleRestored, RuleWithdrawn
 
 HEADING = (
     "The user's standing instructions, in their own words. Follow them. Where two conflict, or "
@@ -56,7 +56,7 @@ class Rules:
         rule = next((x for x in self.added if x.number == change.number), None)
         if not rule or (isinstance(change, RuleAdded) and change != rule):
             return ""
-        if isinstance(change, RuleAdded):
+        if not isinstance(change, RuleWithdrawn):
             return notice(f"The user has added a standing instruction. Follow it: {rule.text}")
         return notice(f"The user has withdrawn this instruction. It no longer holds: {rule.text}")
 
@@ -96,7 +96,15 @@ class Rules:
 
     @property
     def _counted(self) -> list[RuleChange]:
-        return [x for x in self.changes if x.by_hand or x.turn not in self.without_turns]
+        counted: list[RuleChange] = []
+        for change in self.changes:
+            if isinstance(change, RuleRestored):
+                counted = [
+                    x for x in counted if isinstance(x, RuleAdded) or x.number != change.number
+                ]
+            elif change.by_hand or change.turn not in self.without_turns:
+                counted.append(change)
+        return counted
 
 
 def lines(rules: Iterable[RuleAdded]) -> list[str]:

@@ -137,7 +137,7 @@ class View(State):
 
     def _announce(self, change: r.RuleChange) -> None:
         if news := self.rules.announcement(change):
-            topic = "rule added" if isinstance(change, r.RuleAdded) else "rule withdrawn"
+            topic = "rule withdrawn" if isinstance(change, r.RuleWithdrawn) else "rule added"
             self._say(topic, text_blocks(news))
 
     def _add_reply(self, reply: r.Replied) -> None:

@@ -388,6 +388,10 @@ class RuleWithdrawn(RuleChange):
     pass
 
 
+class RuleRestored(RuleChange):
+    """The user has undone the rule's withdrawal."""
+
+
 class PromptsRead(Record):
     turn: int  # The prompts up to this turn have been read for standing instructions.
 

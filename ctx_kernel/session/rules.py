@@ -81,5 +81,15 @@ def drop(session: Session, number: int, may_be_foreign: bool = False) -> str:
     return f"Dropped {numbered(same)}.{remark}"
 
 
+def bring_back(session: Session, numbers: list[int]) -> str:
+    """Undo a drop. Each rule keeps its origin, so erasing its prompt still erases it."""
+    with session.lock:
+        if not (back := [x.number for x in session.view.rules.withdrawn if x.number in numbers]):
+            raise CtxError("Nothing to bring back: the rule is in force, or it has been erased.")
+        for number in back:
+            session.record(r.RuleRestored(number, session.view.turn, by_hand=True))
+    return f"Brought back {numbered(back)}."
+
+
 def _crowding(session: Session) -> list[str]:
     return [CROWDING] if restore.rules_outgrow_share(session.view, session.meter) else []

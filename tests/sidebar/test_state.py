@@ -146,9 +146,11 @@ def undo_of(page, action, **arguments):
     return lambda: page.request(undo["action"], **undo["arguments"])
 
 
-def test_dropping_a_rule_and_changing_a_memory_can_be_undone(kernel, join, project):
+def test_dropping_a_rule_and_changing_a_memory_can_be_undone(kernel, join, sent, project):
     def rules(state):
-        return [rule["text"] for rule in state.get("rules", {}).get("entries", [])]
+        return [
+            (rule["number"], rule["text"]) for rule in state.get("rules", {}).get("entries", [])
+        ]
 
     store = MemoryDir(project / "agent-memory")
     file = store.add("Amounts are in cents.", private=True).memory.file
@@ -158,7 +160,9 @@ def test_dropping_a_rule_and_changing_a_memory_can_be_undone(kernel, join, proje
     undo = undo_of(page, "dropRule", number=1)
     page.until(lambda state: not rules(state))
     undo()
-    page.until(lambda state: rules(state) == ["Use euros."])
+    page.until(lambda state: rules(state) == [(1, "Use euros.")])
+    text = sent(kernel).text
+    assert text.rfind("Follow it: Use euros.") > text.rfind("no longer holds")
     for action in ("forget", "share"):
         undo = undo_of(page, action, file=file)
         assert file not in [memory.file for memory in store.memories()]

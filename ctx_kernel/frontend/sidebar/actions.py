@@ -110,11 +110,18 @@ class Actions:
         from ctx_kernel.session import rules
 
         session = self._ready().session
-        text = next((rule.text for rule in rules.listed(session) if rule.number == number), "")
+        held = session.view.rules.in_force
         self._user.tell(rules.drop(session, number))
-        if text:
-            self._user.tell(f"“{shorten(one_line(text), _QUOTED_CHARS)}”")
-            self._undo = {"action": "addRule", "arguments": {"text": text}}
+        if gone := [rule for rule in held if rule not in session.view.rules.in_force]:
+            self._user.tell(f"“{shorten(one_line(gone[0].text), _QUOTED_CHARS)}”")
+            numbers = [rule.number for rule in gone]
+            self._undo = {"action": "restoreRules", "arguments": {"numbers": numbers}}
+        return self._user.told
+
+    def restore_rules(self, numbers: list[int]) -> str:
+        from ctx_kernel.session import rules
+
+        self._user.tell(rules.bring_back(self._ready().session, numbers))
         return self._user.told
 
     def task(self, verb: str, id: str) -> str:
@@ -221,6 +228,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "pin": Actions.pin,
     "addRule": Actions.add_rule,
     "dropRule": Actions.drop_rule,
+    "restoreRules": Actions.restore_rules,
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,
