@@ -52,6 +52,7 @@ class _Run:
         doubtful = set[str]().union(*map(self._may_change, self._calls)) | flow.changes
         doubtful |= {x for x in self._reads & after.keys() if after[x].kind == "iterator"}
         doubtful = {x for x in doubtful & after.keys() if after[x].kind != "fixed"}
+        doubtful |= {x for x in self._set_modules() if is_users_module(after[x].module)}
         in_place = (seen.changed | set(filter(self._is_taken_as_changed, doubtful))) - self._bound
         parts = {x: _parts(after[x]) for x in in_place | (self._bound & after.keys())}
         uses, sets = self._keys(in_place)
@@ -140,7 +141,7 @@ class _Run:
     def _is_only_called(self, name: str) -> bool:
         if self._after[name].kind == "database":
             return any(x.root == name and ".execute" in x.path for x in self._calls)
-        return self._after[name].kind == "opaque"
+        return self._after[name].kind == "opaque" or name in self._set_modules()
 
     def _keys(self, in_place: set[str]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
         """Find the variables that are used only by column or key, and the parts that are set."""

@@ -140,7 +140,8 @@ function footerOf(link: Link, cell: ICellModel, latest: Output | undefined): Foo
     parts.push({ text, onClick: () => rewind(link, cell) });
   }
   if (staleCells?.[cell.id] && !outOfDate?.[cell.id]) {
-    parts.push({ text: `Stale: it rests on ${staleCells[cell.id]}, which has changed.` });
+    const usual = `it rests on ${staleCells[cell.id]}, which has changed.`;
+    parts.push({ text: `Stale: ${link.state.staleReasons?.[cell.id] ?? usual}` });
   }
   if (staleCells?.[cell.id]) {
     parts.push({ text: 'Re-run what is stale', onClick: () => rerunStale(link) });

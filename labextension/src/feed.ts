@@ -1,4 +1,7 @@
-/** When the kernel is sent the notebook's cells: ahead of our magics, and when privacy changes. */
+/**
+ * When the kernel is sent the notebook's cells: ahead of our magics, when privacy changes, and
+ * after cells have run or moved, since what is stale depends on their order.
+ */
 
 import type { Cell, ICellModel } from '@jupyterlab/cells';
 import { type Notebook, NotebookActions } from '@jupyterlab/notebook';
@@ -9,6 +12,8 @@ import type { Link } from './link';
 
 type Execution = { notebook: Notebook; cell: Cell };
 
+const SETTLE_MS = 150;
+
 export class CellFeed {
   private readonly watched = new WeakSet<ICellModel>();
   private readonly queuedLoads = new Set<Cell>();
@@ -16,6 +21,7 @@ export class CellFeed {
   private reported = new Set<string>();
   private wasLoaded = false;
   private isDue = false;
+  private timer = 0;
   private readonly follower: PrivacyFollower;
 
   constructor(private readonly link: Link) {
@@ -48,6 +54,23 @@ export class CellFeed {
 
   private onExecuted(_: unknown, { cell }: Execution): void {
     this.queuedLoads.delete(cell);
+    this.sendWhenSettled();
+  }
+
+  /** A Run All sends one list, at its end. */
+  private sendWhenSettled(): void {
+    const { link } = this;
+    clearTimeout(this.timer);
+    this.timer = window.setTimeout(() => {
+      if (link.panel.isDisposed || !link.isLoaded) {
+        return;
+      }
+      if (link.kernel?.status === 'busy') {
+        this.sendWhenSettled();
+      } else {
+        link.sendCells();
+      }
+    }, SETTLE_MS);
   }
 
   /** A cell may have become private while the extension was loading, with a turn queued. */
@@ -68,6 +91,7 @@ export class CellFeed {
       }
     }
     this.reportSoon();
+    this.sendWhenSettled();
   }
 
   /** One command may change many cells, and they go in one message. */

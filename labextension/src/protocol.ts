@@ -139,6 +139,8 @@ export interface State {
   /** By cell id, and by variable: the input that has changed since it was made. */
   staleCells?: Record<string, string>;
   staleVariables?: Record<string, string>;
+  /** By cell id: why it is stale, if that is not simply a changed input. */
+  staleReasons?: Record<string, string>;
   /** By cell id: the number of its turn, unless that was taken back. */
   turns?: Record<string, number>;
   memory?: MemoryState;

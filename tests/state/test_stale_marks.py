@@ -82,6 +82,13 @@ def test_a_query_can_be_run_again_and_marks_what_fetches_from_it(quick):
     assert quick.rerun_stale()["fetch"].text == "[(2,)]" and quick.marks == {}
 
 
+def test_a_setting_in_the_users_own_module_is_followed(analyst, project):
+    (project / "config.py").write_text("CUT = 1\ndef above(x):\n    return x > CUT")
+    analyst.write(load="import config", cut="config.CUT = 2", use="print(config.above(3))")
+    analyst.run("cut", "config.CUT = 4")
+    assert analyst.marks == {"use": "config"}
+
+
 def test_a_function_from_before_the_extension_is_followed(start):
     kernel = start(load=False)
     kernel.run("CUT = 1\ndef above(x):\n    return x > CUT", id="early")

@@ -44,7 +44,7 @@ class StaleMarks:
         marks = {id_of(cell): mark for cell, mark in lineage.marks.items()}
         self._worked_out_from = now
         self.state = {
-            "staleCells": {id: name or "its own code" for id, (name, _) in marks.items()},
+            "staleCells": {id: name or "source" for id, (name, _) in marks.items()},
             "staleReasons": {
                 id: _REASONS[reason].format(name=name)
                 for id, (name, reason) in marks.items()

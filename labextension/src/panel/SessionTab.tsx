@@ -89,7 +89,7 @@ function Stale({ link }: { link: Link }) {
   return causes.length ? (
     <Section title="Stale cells" aside={causes.length}>
       <Hint>
-        They rest on {[...new Set(causes)].join(', ')}, which changed after they ran.{' '}
+        Run All would give them another {[...new Set(causes)].join(', ')}.{' '}
         <TextButton label="Re-run what is stale" onClick={() => rerunStale(link)} />
       </Hint>
     </Section>
