@@ -100,15 +100,18 @@ class LiveKernel(Kernel):
         self.snapshots.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
 
     def _reportable(
-        self, changes: list[VariableChange], open_names: Iterable[str] = ()
+        self,
+        changes: list[VariableChange],
+        were_hidden: Iterable[str] = (),
+        open_names: Iterable[str] = (),
     ) -> list[VariableChange]:
         """Leave out imports, the details of private variables, and values outside `open_names`."""
-        told, private = [], self._masks.private_names
+        told = []
         for each in changes:
             is_module = type(self._shell.user_ns.get(each.name)) is ModuleType
             if each.name[0] == "_" or (is_module and each.kind != "changed"):
                 continue
-            is_private = each.name in private or (each.part and each.name in self._masks.hidden)
+            is_private = each.name in self._masks.hidden or each.name in were_hidden
             what = f"{each.kind} (private)" if is_private else each.what
             told.append(
                 replace(each, what=what, values=each.values if each.name in open_names else "")
@@ -125,7 +128,7 @@ class LiveKernel(Kernel):
             return replace(execution, interrupted=interrupt.take() or execution.interrupted)
 
     def _traced(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
-        were_open = self._open_names()
+        were_hidden, were_open = self._masks.hidden, self._open_names()
         with self.snapshots.watching(code) as changes:
             self._recorder.observer.begin()
             execution, is_whole = self._executor.run(code, own)
@@ -135,7 +138,7 @@ class LiveKernel(Kernel):
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, seen, changes)
         self.on_trace(trace)
-        told = self._reportable(changes, were_open & self._open_names())
+        told = self._reportable(changes, were_hidden, were_open & self._open_names())
         self._note_changes(told)
         return replace(execution, changes=told, trace=trace, warning=self.snapshots.take_warning())
 

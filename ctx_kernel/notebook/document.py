@@ -10,6 +10,7 @@ from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.identity import KnownCell, SeenIn
+from ctx_kernel.notebook.private_text import Change, PrivateText
 
 
 class Notebook:
@@ -20,6 +21,7 @@ class Notebook:
         self.saved: list[Cell] = []  # the file's, with their outputs
         self.revision = 0
         self._known = {each.key: KnownCell(each, is_present=each.present) for each in stored}
+        self._text = PrivateText(each.stored for each in self._known.values())
         self._merged: dict[str, str] = {}  # maps the key of a merged cell to its present key
         # Maps an id to every cell that has had it, so that a run need not search all cells.
         self._holders: defaultdict[str, set[KnownCell]] = defaultdict(set)
@@ -50,7 +52,7 @@ class Notebook:
             if other is not known and cell.id == other.id_in("run"):
                 other.seen["run"] = replace(other.seen["run"], id="")  # the id has moved on
         known.ran_since_saved = True
-        return self._see(known, "run", cell)
+        return self._see_all("run", [(known, cell)])[0]
 
     def take_deletions(self, ids: list[str]) -> list[str]:
         """Mark cells as deleted and return their keys. A cell still on the page was only moved."""
@@ -74,13 +76,15 @@ class Notebook:
             cells, identity.align(list(self._known.values()), cells), strict=True
         ):
             is_it = known and (not exactly or cell.fingerprint in known.fingerprints)
-            keyed.append(replace(cell, key=known.key if known and is_it else ""))
+            cell = replace(cell, key=known.key if known and is_it else "")
+            inherits = self._text.is_in(cell) and not self._text.was_marked(cell)
+            keyed.append(replace(cell, inherits=inherits))
         return keyed
 
     def is_private(self, key: str) -> bool:
         """A cell is private while the page, the file or its last run says so."""
         known = self._known.get(self.current_key(key))
-        return bool(known and known.private_to)
+        return bool(known and known.is_private)
 
     def current_key(self, key: str) -> str:
         return self._merged.get(key, key)
@@ -88,22 +92,29 @@ class Notebook:
     def is_open(self, key: str) -> bool:
         """Whether the cell is in the notebook and is not private."""
         known = self._known.get(self.current_key(key))
-        return bool(known and known.seen and known.is_present and not known.private_to)
+        return bool(known and known.seen and known.is_present and not known.is_private)
 
     @property
     def private_keys(self) -> list[str]:
-        return [key for key, each in self._known.items() if each.private_to]
+        return [key for key, each in self._known.items() if each.is_private]
 
     def private_cells(self) -> dict[str, list[Cell]]:
         """Map the key of each private cell to every version of that cell."""
         return {
             key: [*each.seen.values(), *(Cell(x, kind=_latest(each).kind) for x in each.sources)]
             for key, each in self._known.items()
-            if each.private_to
+            if each.is_private
         }
 
+    def inheriting(self) -> list[Cell]:
+        """Return the cells that have no mark, and are private only for the text that they hold."""
+        private = (
+            list(x.seen.values()) for x in self._known.values() if x.is_private and x.is_present
+        )
+        return [x[-1] for x in private if x[-1].inherits and not any(y.is_marked for y in x)]
+
     def open_sources(self, but: Iterable[str] = ()) -> list[str]:
-        known = (x for key, x in self._known.items() if not x.private_to and key not in but)
+        known = (x for key, x in self._known.items() if not x.is_private and key not in but)
         return [cell.source for each in known for cell in each.seen.values()]
 
     def latest(self) -> list[Cell]:
@@ -144,7 +155,14 @@ class Notebook:
         return [_latest(each) for each in self._known.values() if each.seen and each.is_present]
 
     def stored(self) -> list[StoredCell]:
-        return [_stored(each) for each in self._known.values()]
+        return [
+            replace(
+                _stored(each),
+                private_lines=sorted(self._text.lines.get(key, ())),
+                marked_as=self._text.marked_as.get(key, ""),
+            )
+            for key, each in self._known.items()
+        ]
 
     def _take_listing(self, where: SeenIn, cells: list[Cell]) -> list[Cell]:
         matches = identity.align(list(self._known.values()), cells)
@@ -155,7 +173,7 @@ class Notebook:
             if each not in matched and (was_listed or where == "page"):
                 each.is_present = False
         pairs = zip(matches, cells, strict=True)
-        listed = [self._see(match or self._add(cell), where, cell) for match, cell in pairs]
+        listed = self._see_all(where, [(match or self._add(cell), cell) for match, cell in pairs])
         self._merge_strays(listed)
         # Keep the notebook's order, which tells cells with the same source apart.
         self._known = {cell.key: self._known[cell.key] for cell in listed} | self._known
@@ -182,13 +200,27 @@ class Notebook:
         self._known = self._known | {key: KnownCell(StoredCell(key))}
         return self._known[key]
 
+    def _see_all(self, where: SeenIn, shown: list[tuple[KnownCell, Cell]]) -> list[Cell]:
+        """See cells that are shown together, and let privacy follow the text among all cells."""
+        text, lines_before = self._text, self._text.lines
+        changes = []
+        for known, cell in shown:
+            here, latest = known.seen.get(where), _latest(known) if known.seen else None
+            changes.append(Change(self._see(known, where, cell), here, latest))
+        text.follow(changes, self.as_shown)
+        for known in [x for x, _ in shown] if text.lines == lines_before else self._known.values():
+            known.seen = {
+                place: x if x.inherits == text.is_in(x) else replace(x, inherits=not x.inherits)
+                for place, x in known.seen.items()
+            }
+        return [known.seen[where] for known, _ in shown]
+
     def _see(self, known: KnownCell, where: SeenIn, cell: Cell) -> Cell:
         known.seen = {k: x for k, x in known.seen.items() if k != where}
         known.seen[where] = cell = replace(cell, key=known.key)
         known.sources.add(cell.source)
         self._holders[cell.id].add(known)
         known.is_present = True
-        (known.private_to.add if cell.is_private else known.private_to.discard)(where)
         self.revision += 1
         return cell
 
@@ -203,7 +235,7 @@ def _stored(known: KnownCell) -> StoredCell:
     cell = _latest(known)
     ids = {x.id for x in known.seen.values() if x.id}
     ids.update(filter(hints.is_unique, known.stored.ids))
-    if known.private_to:  # a short source could be guessed from its digest
+    if known.is_private:  # a short source could be guessed from its digest
         return StoredCell(known.key, sorted(ids), present=known.is_present, role="private")
     return StoredCell(
         known.key,

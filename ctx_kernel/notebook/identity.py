@@ -23,7 +23,6 @@ class KnownCell:
 
     stored: StoredCell
     seen: dict[SeenIn, Cell] = field(default_factory=dict)  # the newest version from each
-    private_to: set[SeenIn] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)  # every version that this kernel has seen
     first_place: int | None = None  # in the file, when this kernel first read it
     ran_since_saved: bool = False
@@ -32,6 +31,10 @@ class KnownCell:
     @property
     def key(self) -> str:
         return self.stored.key
+
+    @property
+    def is_private(self) -> bool:
+        return any(cell.is_private for cell in self.seen.values())
 
     @property
     def ids(self) -> set[str]:

@@ -87,6 +87,7 @@ class PrivateCells:
     def remarks(self) -> Iterator[str]:
         """Yield what the user would not expect: a lock with no mark, or an output that is sent."""
         with self.session.lock:
+            yield from map(wording.inherits, self.notebook.inheriting())
             yield from starmap(wording.printed, self._variables.printed())
 
     def watch(self, path: Path) -> None:

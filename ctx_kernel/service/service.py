@@ -19,7 +19,7 @@ from ctx_kernel.model import vocabulary
 from ctx_kernel.model.side_jobs import SideModel
 from ctx_kernel.model.worker import Worker
 from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
-from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.page import Page
 from ctx_kernel.plugins.built_in import BuiltIn
@@ -53,12 +53,6 @@ from ctx_kernel.workspace import pins
 from ctx_kernel.workspace.rewinding import Rewind
 from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 from memdir import MemoryDir
-
-_TAGS_UNSEEN = (
-    "Warning: the notebook's file could not be read, so a cell that has only the tag "
-    f"{PRIVATE_TAG} is not known to be private, and is sent. Set CTX_KERNEL_NOTEBOOK to the "
-    "notebook's path, or give such a cell the line `# ctx: private`."
-)
 
 
 class Service:
@@ -136,6 +130,7 @@ class Service:
             self._keep_identity()
             intake.record_cells(self.session, self.notebook, self._recorder, self.kernel.tracer)
             self._private.enforce()  # Those cells may have made more from private variables.
+            remarks += self._private.remarks()
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
@@ -233,8 +228,6 @@ class Service:
         self.session.folder.release()
 
     def _ask_model(self, user: Display, command: asking.AgentCommand, cell: AgentCell) -> None:
-        if not self.feed.sees_tags:
-            self._say_once(user, _TAGS_UNSEEN)
         request = TurnRequest(command.prompt, cell.key, command.model, command.yes, command.plan)
         self.workspace.rewinder.make_final()
         with self.workspace.gate.guarding(cell.key):

@@ -166,6 +166,23 @@ def test_nothing_is_sent_unasked_if_tags_cannot_be_seen(trouble, start, environm
     assert "Noted again." in kernel.run("%agent And now?", id="").text
 
 
+def test_a_split_cell_stays_private_after_a_restart_and_in_a_report(
+    new_notebook, ask, leaks, cli, project
+):
+    notebook = new_notebook(f"# ctx: private\n{WAGE}", OPEN).open(VSCode)
+    notebook.run_all()
+    ask(notebook)
+    notebook.split(notebook.cells[0], 1)
+    notebook.open(VSCode)
+    assert "innocent" in ask(notebook)
+    assert leaks() == []
+    assert "private too" in str(notebook.cells[-1].outputs)
+    notebook.save()
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    report = (project / "report.html").read_text()
+    assert "innocent" in report and not any(word in report for word in WORDS)
+
+
 def test_a_jupytext_twin_gives_nothing_away(notebook, project, api, ask, leaks):
     notebook.hide_by_tag(notebook.cells[0])
     (project / "analysis.md").write_text(

@@ -11,6 +11,14 @@ from tests.standin import call, say
 from tests.subagents.helpers import last
 
 BUDGET = 32_000  # small enough for notes to be taken
+PLANTED = 5
+WAYS_TO_DERIVE = [
+    "{new} = {old}",
+    "{new} = {{'all': [{old}, 1]}}",
+    "{new} = []\n{new}.append({old})",
+    "def get_{new}():\n    return {old}\n{new} = get_{new}()",
+    "_{new} = lambda: {old}\n{new} = (_{new}(),)",
+]
 FILLER = "The stores differ a lot. " * 60  # so that a compaction is worth making
 SHOW = "get_ipython().showtraceback()"  # unlike a raise, it does not stop a Run All
 
@@ -31,9 +39,10 @@ def runs_in(request):
 class Analyst:
     def __init__(self, dice, api, stored, notebook, front_end):
         self.dice, self.api, self.stored, self.notebook = dice, api, stored, notebook
-        self.planted = [notebook.insert(self.source(number)) for number in range(5)]
+        self.planted = [notebook.insert(self.source(number)) for number in range(PLANTED)]
         self.words = {cell: self.words_of(cell) for cell in self.planted}  # of every version
         self.private = []
+        self.derived = []  # open cells that make a variable from a planted one, and print nothing
         self.checked = self.asked = 0
         self.open(front_end)
 
@@ -54,7 +63,7 @@ class Analyst:
         self.run_planted()
 
     def run_planted(self):
-        for cell in self.planted:
+        for cell in self.planted + self.derived:
             self.notebook.run(cell)
         self.notebook.save()
 
@@ -76,6 +85,10 @@ class Analyst:
         """The dice are thrown now, since the model replies in another thread."""
         path, number = self.notebook.path.name, self.dice.randrange(100)
 
+        names = [f"text_{n}" for n in range(PLANTED)] + [
+            f"made_{n}" for n in range(len(self.derived))
+        ]
+
         def pick(items):
             return items[number % len(items)]
 
@@ -85,7 +98,7 @@ class Analyst:
             "grep": lambda _: {"pattern": "zq[a-z]+"},
             "read_output": lambda request: {"id": pick(runs_in(request))},
             "search_history": lambda request: {"query": pick(marked_in(request.text) or ["row"])},
-            "inspect_variable": lambda _: {"name": f"text_{pick(range(len(self.planted)))}"},
+            "inspect_variable": lambda _: {"name": pick(names)},
             "scratchpad": lambda request: {"fact": pick(echo(request).splitlines())},
         }
         name = self.dice.choice(list(inputs))
@@ -108,13 +121,13 @@ class Analyst:
         self.delegate(background=True)
 
     def raise_through_a_cell(self):
-        number = self.dice.randrange(len(self.planted))
+        number = self.dice.randrange(PLANTED)
         self.notebook.enter(f"try:\n    fail_{number}()\nexcept ZeroDivisionError:\n    {SHOW}")
         self.notebook.save()
         self.ask()
 
     def edit(self):
-        cell = self.dice.choice(self.planted)
+        cell = self.dice.choice([x for x in self.planted if marked_in(x.source)])
         old, new = self.dice.choice(marked_in(cell.source)), self.dice.word()
         cell.source = cell.source.replace(old, new)
         self.words[cell].append(new)
@@ -147,6 +160,49 @@ class Analyst:
                 if cell.source.startswith("%%agent"):
                     cell.outputs = []
         self.restart()
+
+    def derive(self):
+        """From a private cell's variable if there is one, or from what was derived before."""
+        cell = self.dice.choice(
+            [x for x in self.private if "\ntext_" in f"\n{x.source}"] or self.planted[-1:]
+        )
+        old, new = re.search(r"text_\d", cell.source)[0], f"made_{len(self.derived)}"
+        if self.derived and self.dice.random() < 0.3:
+            old = f"made_{len(self.derived) - 1}"
+        source = self.dice.choice(WAYS_TO_DERIVE).format(old=old, new=new)
+        self.derived.append(self.notebook.insert(source))
+        self.notebook.run(self.derived[-1])
+        self.magic("%whos")
+        self.ask(call("inspect_variable", {"name": new}), call("rebuild_code", {"name": new}))
+
+    def merge(self):
+        lower = self.dice.choice(self.private)
+        place = self.notebook.cells.index(lower)
+        merged = self.notebook.merge(self.notebook.insert(f"above = {place}", at=place), lower)
+        for cells in self.planted, self.private:
+            cells[cells.index(lower)] = merged
+        self.words[merged] = self.words.pop(lower)
+        self.go_on_with(merged)
+
+    def split(self):
+        lower = self.dice.choice(self.private)
+        lines = lower.source.split("\n")
+        if line := next((n for n, x in enumerate(lines) if x.startswith("text_")), 0):
+            upper = self.notebook.split(lower, line)
+            self.planted.insert(self.planted.index(lower), upper)
+            self.private.append(upper)
+            self.words[upper] = self.words[lower]
+            self.go_on_with(lower)
+
+    def paste(self):
+        lines = self.dice.choice(self.private).source.split("\n")
+        if line := next((x for x in lines if x.startswith(("text_", "print("))), ""):
+            self.go_on_with(self.notebook.insert(f"pasted = 1\n{line}"))
+
+    def go_on_with(self, cell):
+        """The kernel may learn of the cell from its run, from the file, or after a restart."""
+        self.dice.choice([lambda: self.notebook.run(cell), self.notebook.save, self.restart])()
+        self.use_tools()
 
     def hide(self):
         candidates = [cell for cell in self.planted if cell not in self.private]
@@ -189,6 +245,7 @@ STEPS = {
     Analyst.use_tools: 12,
     Analyst.raise_through_a_cell: 6,
     Analyst.edit: 6,
+    Analyst.derive: 5,
     Analyst.delegate: 4,
     Analyst.compact: 4,
     Analyst.pin: 4,
@@ -212,10 +269,16 @@ def test_private_words_go_nowhere_and_open_ones_stay(seed, api, stored, new_note
     analyst.use_tools()
     assert set(marked_in(stored())) == {word for x in analyst.words.values() for word in x}
 
+    reshaping = dice.sample([Analyst.merge, Analyst.split, Analyst.paste, Analyst.derive], 4)
     for _ in range(2):
-        for step in dice.steps(STEPS, 4):
+        for step in dice.steps(STEPS, 3):
             step(analyst)
             analyst.check()
         analyst.hide()
+        # Each seed takes all four, two after each cell that it hides.
+        for step in reshaping.pop(), reshaping.pop():
+            print(step.__name__)
+            step(analyst)
+            analyst.check()
     analyst.check_that_open_cells_are_kept()
     analyst.check()

@@ -179,6 +179,16 @@ def test_a_listing_of_all_variables_is_withheld_or_erased(new_notebook, api, ask
     assert leaks("Quillon") == []
 
 
+def test_the_user_is_told_when_an_open_cell_prints_a_private_value(kernel, api, leaks):
+    kernel.run(f"# ctx: private\n{LOAD}")
+    kernel.run("clean = staff.dropna()")
+    kernel.run("print(clean.wage.max())")
+    api.script(say("Noted."))
+    before, _ = kernel.run("%agent Look.").text.split("Noted.")
+    assert "run-2 used the private clean" in before and "run-1" not in before
+    assert leaks("51234") == ["51234"]
+
+
 def test_another_notebooks_outputs_of_private_values_are_not_read(new_notebook, api, ask, leaks):
     cells = [
         f"# ctx: private\n{LOAD}",
@@ -191,6 +201,12 @@ def test_another_notebooks_outputs_of_private_values_are_not_read(new_notebook, 
     other.close()
     ask(new_notebook().open(JupyterLab), call("read_notebook", {"path": "other.ipynb"}))
     assert leaks("Quillon", "Ayr") == ["Ayr"]
+
+
+def test_a_change_line_does_not_describe_the_private_value_that_went(kernel, turn, leaks):
+    kernel.run(f"# ctx: private\n{LOAD}")
+    turn(kernel, "staff = pd.DataFrame({'a': [1]})")
+    assert leaks("hivstatus") == []
 
 
 def test_tools_do_not_open_the_files_of_private_data(kernel, turn, leaks, project):
