@@ -104,6 +104,7 @@ def test_it_asks_about_what_a_thread_did_during_a_step(steps):
         ("con = opened()", "con.execute('select 1'); del con"),
         ("place = {'con': opened()}", "place['con'] = None"),
         ("place = [(opened(),)]", "place = len(place)"),
+        ("place = {'con': opened()}", "place = None; place = {}"),
         ("class Own: pass\nplace = Own(); place.con = opened()", "place.n = 1; place = 0"),
         ("con = opened()\ndef reset():\n global con; con = None", "reset()"),
     ],

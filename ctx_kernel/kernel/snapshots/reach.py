@@ -13,10 +13,9 @@ from ctx_kernel.kernel.snapshots.kinds import (
     CONTAINERS,
     held_by,
     is_namespace,
-    is_the_users,
     kind_of,
 )
-from ctx_kernel.kernel.snapshots.saved import ABSENT, ATOMS, Saved
+from ctx_kernel.kernel.snapshots.saved import ABSENT, ATOMS
 from ctx_kernel.kernel.variables import name_of
 
 Namespace = dict[str, Any]
@@ -47,13 +46,6 @@ class Search:
             if key in self._inside[name]:
                 return self._inside[name][key]
         return self.known.get(key, ABSENT)
-
-
-def saver_of(value: Any) -> type[Saved] | None:
-    """Return how it is saved, if it is data that can change in place."""
-    kind = kind_of(value)
-    is_data = not kind.is_code or (isinstance(value, type) and is_the_users(value))
-    return next(iter(kind.savers), None) if is_data else None
 
 
 def is_table(value: Any) -> bool:

@@ -64,7 +64,12 @@ class Snapshot:
         threads = Graph(self._bindings)
         threads.add_threads()
         self._threads_reach = {*threads.objects, *threads.roots}
-        self._loosen(dropped, self._too_large_to_keep(dropped))
+        kept = {id(value) for name, value in self._bindings.items() if name not in dropped}
+        freed = [name for name in dropped if id(self._bindings[name]) not in kept]
+        self._loosen(dropped, self._too_large_to_keep(freed))
+        for name in freed:  # Its next value may get the same address, and pass for it.
+            if type(held := self._bindings[name]) is Loose and held.key not in self._saved:
+                self._lost |= {} if held.weak or name in self._lost else {name: LET_GO}
 
     def save_before_undoing(self, targets: list[Any], names: list[str], unlocks: bool) -> None:
         """`unlocks` says that the undo will write into the memory of a table."""
@@ -134,15 +139,10 @@ class Snapshot:
     def _give_up_on(self, key: int, why: str) -> None:
         self._unchecked.setdefault(key, why)
 
-    def _too_large_to_keep(self, dropped: set[str]) -> set[int]:
+    def _too_large_to_keep(self, freed: list[str]) -> set[int]:
         """A step may drop a value to make room for the next, so keeping it counts as a copy."""
-        kept = {id(value) for name, value in self._bindings.items() if name not in dropped}
-        values = (self._bindings[name] for name in dropped)
-        return {
-            id(value)
-            for value in values
-            if id(value) not in kept and not self._take_room(reach.bytes_behind([value]), True)
-        }
+        values = (self._bindings[name] for name in freed)
+        return {id(x) for x in values if not self._take_room(reach.bytes_behind([x]), True)}
 
     def _loosen(self, names: Iterable[str], too_large: set[int]) -> None:
         """Let go of every object that would behave differently if we held it."""

@@ -3,7 +3,6 @@
 These libraries are the user's, so none is imported here until one of its objects has been met.
 """
 
-import math
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,7 +12,6 @@ from ctx_kernel.kernel.snapshots.columns import columns_of
 from ctx_kernel.kernel.snapshots.saved import Saved, SavedAttributes
 
 SMALL_BYTES = 8 << 20  # Copying or digesting this much takes a few milliseconds.
-_SAMPLED_VALUES = 100_000
 _PANDAS_OWN = ("_mgr", "_flags", "_item_cache", "_is_copy", "_cacher")
 
 
@@ -242,37 +240,9 @@ def arrays_in(value: Any) -> list[Any]:
     return list(filter(arrays.is_array, parts))
 
 
-def is_sampled(table: Any) -> bool:
-    return _stride(table) > 1
-
-
-def sample_digest(table: Any) -> int:
-    """Of its shape, its labels, and its values; of evenly spaced rows if it is large."""
-    step = _stride(table)
-    if hasattr(table, "gather_every"):
-        if any(columns.holds_objects(x) or x.dtype.is_nested() for x in columns_of(table)):
-            raise TypeError("Some versions of Polars panic when they hash such a column.")
-        sample = table.gather_every(step)
-        frame = sample.to_frame() if len(sample.shape) == 1 else sample
-        return hash((table.shape, str(frame.schema), *(frame.hash_rows() if frame.width else ())))
-    if not hasattr(table, "_mgr"):
-        return hash((table.shape, str(table.dtype), arrays.checksum(table.flat[::step])))
-    sample, hashed = table.iloc[::step], sys.modules["pandas"].util.hash_pandas_object
-    try:
-        values = hashed(sample)
-    except TypeError:  # a column of lists
-        values = hashed(sample.astype(str))
-    labels = tuple(table.columns) if table.ndim == 2 else table.name
-    return hash((table.shape, str(labels), str(table.dtypes), values.to_numpy().tobytes()))
-
-
 def _settings_of(axis: Any) -> dict[str, Any]:
     has_frequency = type(axis).__name__ in ("DatetimeIndex", "TimedeltaIndex")
     return {"names": list(axis.names)} | ({"freq": axis.freq} if has_frequency else {})
-
-
-def _stride(table: Any) -> int:
-    return math.prod(table.shape) // _SAMPLED_VALUES + 1
 
 
 def _by_name(frame: Any) -> dict[Any, Any]:
