@@ -172,6 +172,7 @@ export interface Actions extends MemoryActions {
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   addRule(given: { text: string }): string;
   dropRule(given: { number: number }): string;
+  restoreRules(given: { numbers: number[] }): string;
   read(given: { run: string; offset: number }): Page;
   report(given: { id: string }): { html: string };
   label(given: { cell: string }): { name: string };
