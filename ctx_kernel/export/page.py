@@ -12,14 +12,14 @@ from pygments.formatters import HtmlFormatter
 from ctx_kernel import markup
 from ctx_kernel.export import applied, exhibits
 from ctx_kernel.export.saved import SavedNotebook
-from ctx_kernel.export.sections import Layout, Narrative, QuestionSection
+from ctx_kernel.export.sections import Narrative, QuestionSection, ReportLayout
 from ctx_kernel.notebook.files import cells_of
 
 
 class ReportPage:
     def __init__(self, notebook: Any, path: Path) -> None:
         saved = SavedNotebook(path, cells_of(notebook, all("id" in x for x in notebook.cells)))
-        layout = Layout(saved, [cell.get("attachments") or {} for cell in notebook.cells])
+        layout = ReportLayout(saved, [cell.get("attachments") or {} for cell in notebook.cells])
         self.sections, self._screen = layout.sections, layout.screen
         self.questions = [x for x in self.sections if isinstance(x, QuestionSection)]
         self.file, self.date = path.name, time.strftime("%Y-%m-%d")

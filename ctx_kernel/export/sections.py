@@ -69,7 +69,7 @@ class QuestionSection:
     runs: list[Run] = field(default_factory=list)
 
 
-class Layout:
+class ReportLayout:
     def __init__(self, notebook: SavedNotebook, attachments: list[dict[str, Any]]) -> None:
         self.sections: list[Narrative | Work | QuestionSection] = []
         self._notebook, self._sources = notebook, 0

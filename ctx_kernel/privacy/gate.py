@@ -26,7 +26,6 @@ class Gate:
         if self._cells:
             self._cells.enforce()
             if self._cells.notebook.is_private(thread.get("cell", "")):
-                del thread["cell"]
                 raise CtxError("This cell was made private, so its turn was stopped and erased.")
         seen, thread["erasures"] = thread.get("erasures"), self._masks.erasures
         return seen not in (None, thread["erasures"])

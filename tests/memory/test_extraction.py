@@ -134,8 +134,8 @@ def test_a_failure_is_retried_and_nonsense_is_not(kernel, api, ask, sent):
     api.script(Fault.overloaded(), Fault.overloaded(), say("Nothing much."), source="extract")
     said = "".join(ask(kernel, prompt).text for prompt in ("First", "Second", "Third"))
     assert said.count("failed") == 2 and "Nothing was learnt from turn 1" in said
-    assert "First" in sent("extract")[-2].text and "First" not in sent("extract")[-1].text
-    assert "Second" in sent("extract")[-1].text
+    assert ["First" in each.text for each in sent("extract")[:4]] == [True, True, True, False]
+    assert "Second" in sent("extract")[3].text
 
 
 def test_an_erased_run_is_not_learnt_from(kernel, api, held, sent, settle, store):

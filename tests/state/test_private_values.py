@@ -218,6 +218,13 @@ def test_tools_do_not_open_the_files_of_private_data(kernel, turn, leaks, projec
     assert leaks("Quillon", "Ayrshire") == ["Ayrshire"]
 
 
+def test_tools_do_not_open_a_picture_that_a_private_cell_saved(kernel, turn, api):
+    kernel.run("# ctx: private\nfrom PIL import Image\nImage.new('RGB', (9, 9)).save('pay.png')")
+    turn(kernel, call("read_file", {"path": "pay.png"}))
+    [result] = api.requests[-1].results
+    assert result["is_error"] and [block["type"] for block in result["content"]] == ["text"]
+
+
 def test_values_that_only_share_constants_with_a_private_one_stay_open(kernel, turn, leaks):
     kernel.run("import pandas as pd\nshops = ['Ay' + 'rshire', (), pd.NA]")
     kernel.run("# ctx: private\nlogin = ['Marrowby', (), pd.NA]")

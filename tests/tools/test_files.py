@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.standin import call, say
 
-KEY = "sk-ant-api03-" + "a1" * 20
+KEY = "sk-ant-api03-" + "q1" * 20  # No digest can hold these letters by chance.
 PEM = "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKC\nAQEAx7Fh3k\n-----END RSA PRIVATE KEY-----\n"
 
 
@@ -182,7 +182,7 @@ def test_no_part_of_a_secret_is_sent_or_stored(kernel, use, write, api, stored):
         read("keys.txt", first_line=4),
     )
     assert "6\tafter" in after and "DB_HOST=db" in dotenv and "order_date" in dotenv
-    for part in ("a1a1", "hunter22", "MIIEow", "x7Fh3k"):
+    for part in ("q1q1", "hunter22", "MIIEow", "x7Fh3k"):
         assert part not in api.requests[-1].text + stored()
 
 

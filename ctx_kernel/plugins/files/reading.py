@@ -34,6 +34,7 @@ def read_file(
     if contents.is_notebook(file):
         return read_notebook(notebooks, context, path)
     if file.suffix.lower() in _IMAGES:
+        notebooks.require_open(file)
         image = base64.b64encode(contents.whole(file)).decode()
         return Execution([{"output_type": "display_data", "data": {"image/png": image}}])
     numbered = enumerate(contents.lines(file, notebooks), 1)
