@@ -143,6 +143,25 @@ def test_an_array_can_be_resized_in_a_step_and_after_one(steps, no_collector):
     steps.cell("arr.resize(9); book['a'].resize(9); made.resize(9)")
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "shown"),
+    [
+        ("view += 1", "arr.flags.writeable = False", "arr.tolist(), arr.flags.writeable"),
+        ("df['pay'].array[0] = 9", "df.drop(index=1, inplace=True)", "pay.tolist()"),
+        ("df.index.name = 'n'", "df.drop(index=1, inplace=True)", "index.name"),
+    ],
+)
+def test_what_is_shared_goes_back_and_forth(steps, first, second, shown):
+    steps.cell(f"{STAFF}; pay, index = df['pay'], df.index; arr = np.zeros(2); view = arr[:1]")
+    before = eval(shown, steps.names)
+    steps.step(first)
+    steps.step(second)
+    after, (inverse, lost) = eval(shown, steps.names), steps.undo(2)
+    assert (eval(shown, steps.names), lost) == (before, {})
+    lost = steps.history.undo([inverse])[2]
+    assert (eval(shown, steps.names), lost) == (after, {}) and after != before
+
+
 def peak_mb(steps, code):
     tracemalloc.start()
     try:

@@ -32,7 +32,7 @@ class SavedHeader(Saved):
             value.dtype = dtype
         if value.shape != shape:
             value.shape = shape
-        value.flags.writeable = is_writable
+        _set_writable(value, is_writable)
 
     def difference(self, value: Any) -> str:
         then, now = self._header[0], value.shape
@@ -53,7 +53,9 @@ class SavedArray(SavedHeader):
 
     def put_back(self, value: Any) -> None:
         super().put_back(value)
+        _set_writable(value, True)
         _plain(value)[...] = self._copy
+        _set_writable(value, self._header[2])
 
     def written_parts(self, value: Any) -> list[Any]:
         return [value]
@@ -118,6 +120,11 @@ def checksum(array: Any) -> int:
     for piece in _pieces(array):
         total = zlib.crc32(_bytes_of(piece), total)
     return total
+
+
+def _set_writable(array: Any, is_writable: bool) -> None:
+    if array.flags.writeable != is_writable:  # A view refuses even that while its base is locked.
+        array.flags.writeable = is_writable
 
 
 def _plain(array: Any) -> Any:

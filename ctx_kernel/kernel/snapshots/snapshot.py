@@ -47,6 +47,7 @@ class Snapshot:
         self._unchecked: dict[int, str] = {}  # why, for each object that shows no state
         self._lost: dict[str, str] = {}
         self._expected: set[int] = set()
+        self._written: set[int] = set()  # what an undo will write into, even if it is read-only now
         self._threads_reach: set[int | str] = set()
 
     @property
@@ -72,10 +73,12 @@ class Snapshot:
                 self._lost |= {} if held.weak or name in self._lost else {name: LET_GO}
 
     def save_before_undoing(self, targets: list[Any], names: list[str], unlocks: bool) -> None:
-        """`unlocks` says that the undo will write into the memory of a table."""
+        """`unlocks` says that the undo will write into memory or an index that tables share."""
         self.graph.add(targets, names)
         self.graph.words = _UNLOCKING if unlocks else set()
-        self._save(set(map(id, targets)) & self.graph.objects.keys())
+        self._written = set(map(id, targets)) & self.graph.objects.keys()
+        sharing = self.graph.objects.keys() - self.graph.handles.keys() if unlocks else ()
+        self._save(self._written.union(sharing))
         self._loosen(names, set())
 
     def _save(self, keys: set[int]) -> None:
@@ -119,6 +122,8 @@ class Snapshot:
         if saver is not arrays.SavedArray or (
             value.flags.writeable and not arrays.is_mapped(value)
         ):
+            return saver
+        if id(value) in self._written and not arrays.is_mapped(value):
             return saver
         if value.flags.writeable and value.nbytes > tables.SMALL_BYTES:
             self._give_up_on(id(value), _MAPPED)

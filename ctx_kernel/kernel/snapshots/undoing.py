@@ -43,7 +43,7 @@ class Undo:
     @property
     def writes_into_tables(self) -> bool:
         saved = (each.before for each in self._mutations)
-        return any(isinstance(x, tables.SavedPandas) and x.overwritten for x in saved)
+        return any(isinstance(x, tables.SavedPandas) and x.written_parts(None) for x in saved)
 
     def run(self) -> tuple[dict[str, str], list[FileEdit]]:
         """Return what was not restored and why, and the edits that this made to files."""
