@@ -50,6 +50,7 @@ class Layout:
             sorted(flow.reads | (draws - seeds)),
             in_place=sorted(flow.changes - flow.binds),
             may_change=sorted(doubtful),
+            holds=sorted(flow.reads - flow.writes - imports.keys()),
             constants=sorted(flow.imports),
         )
 

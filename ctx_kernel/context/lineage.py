@@ -24,6 +24,7 @@ Reason = Literal["changed", "edited", "early", "reused", "undone", "unmade"]
 class Value(NamedTuple):
     parts: dict[str, str]  # as in `Traced.parts`
     identity: str  # a token for the object, which a change in place keeps
+    objects: frozenset[str]  # the tokens of its object and of those that it holds
 
 
 Values = dict[str, Value]
@@ -59,7 +60,12 @@ class Node:
     def write(self, values: Values, is_stale: bool = False, is_again: bool = False) -> None:
         """Do to `values` what this run does. `is_again` renews what has no digest."""
         trace, token = self.trace, f"{self.time}{'?' * is_stale}{'+' * is_again}"
-        unsure = [x for x in trace.may_change if x in values] if is_stale else []
+        unsure = [*(x for x in trace.may_change if x in values), *trace.lacks] if is_stale else []
+        held = frozenset[str]().union(*(values[x].objects for x in trace.holds if x in values))
+        # No run has shown what a change to these does to the other names for their objects.
+        unseen = {*unsure, *trace.in_place} - (trace.writes.keys() if self.time >= 0 else set())
+        if shared := set[str]().union(*(values[x].objects for x in unseen if x in values)):
+            unsure += [x for x, value in values.items() if not shared.isdisjoint(value.objects)]
         for name in dict.fromkeys([*trace.writes, *unsure]):
             before, is_known = values.get(name), not is_stale or name in trace.constants
             own = trace.parts.get(name) or {"": trace.writes.get(name, "")}
@@ -70,8 +76,10 @@ class Node:
             else:
                 keys, kept = list(own), {}
             parts = kept | {key: (is_known and own.get(key)) or token for key in keys}
-            is_same = before and (name in trace.in_place or name not in trace.writes)
-            values[name] = Value(parts, before.identity if before and is_same else token)
+            if before and (name in trace.in_place or name not in trace.writes):
+                values[name] = Value(parts, before.identity, before.objects | held)
+            else:
+                values[name] = Value(parts, token, held | {f"{token} {name}"})
 
 
 class Lineage:
@@ -272,7 +280,10 @@ class Lineage:
         left_out: dict[str, str] = {}  # the last cell so far that writes a name and is not needed
         written: set[str] = set()
         for node, cell in self._cell_of.items():
-            names = {*node.trace.writes, *(node.trace.may_change if node in stale else ())}
+            names = {
+                *node.trace.writes,
+                *(node.trace.may_change + node.trace.lacks) * (node in stale),
+            }
             if cell not in needed:
                 left_out |= dict.fromkeys(names, cell)
                 continue

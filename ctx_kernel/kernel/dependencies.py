@@ -44,7 +44,8 @@ class _Run:
         reads = (flow.reads - flow.may_keep) | flow.deletes | (unsure - seen.rebound)
         self._reads = (reads | self._unnamed) & seen.existed
         self._may_keep = unsure & self._reads
-        self._lacks = reads - seen.existed - vars(builtins).keys() if seen.failed else set()
+        undefined = (reads | flow.binds) - seen.existed - seen.rebound - vars(builtins).keys()
+        self._lacks = undefined if seen.failed else set()
         self._calls = {x._replace(is_statement=self._has_effect(x)) for x in flow.calls}
 
     def trace(self, cell: str, started: float) -> Traced:

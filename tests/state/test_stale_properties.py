@@ -3,7 +3,6 @@
 Every cell prints what it makes. A mark is needless if Run All prints the same in that cell.
 """
 
-import html
 import json
 import random
 import re
@@ -67,15 +66,13 @@ LATER = [
     "same = df; SHOW(len(same), {k})",
     "same['a'] += {k}; SHOW(int(same.a.sum()))",
 ]
-PRINTED = r"(?<!-)~~ ([-\d[].*?) ~~"  # A replay also shows the old line, after a minus.
 ACTIONS = {"edit and run": 30, "insert and run": 18, "run": 12, "edit": 4, "insert": 3}
 ACTIONS |= {"delete": 5, "move": 3, "ask": 7, "insert as cells": 5, "re-run": 13}
 
 
 def shown(cell):
-    """What a cell printed. A prompt holds that in its folded steps."""
-    text = html.unescape(json.dumps(cell.outputs))
-    return {*re.findall(PRINTED, text), *filter(None, [cell.error])}
+    """What a cell printed. A replay also shows old lines, but after a minus."""
+    return {*re.findall(r"(?m)^~~ (.*) ~~$", cell.text), *filter(None, [cell.error])}
 
 
 @lru_cache(maxsize=8)
@@ -154,7 +151,8 @@ class Trial:
 
     def insert_as_cells(self, id):
         for new, cell in self.analyst.insert_as_cells(id)[0].items():
-            self.outputs[new] = shown(Ran("", "", [], outputs=[cell])) if cell else self.outputs[id]
+            inserted = Ran("", "", [], outputs=[{"text": cell.get("output")}])
+            self.outputs[new] = shown(inserted) if cell else self.outputs[id]
             self.counts["made of steps"] += 1
 
     def rerun(self):
