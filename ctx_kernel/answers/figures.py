@@ -27,7 +27,7 @@ _WORDS = re.compile(
     # What only looks like a figure is matched first, and passed over.
     r"https?://\S+|\d{4}-\d\d(?:-\d\d)?(?!\d)|\d+/\d+/\d+|\d+:\d\d(?::[\d.]+)?|\d+(?:st|nd|rd|th)\b"
     r"|(?:18|19|20)\d\d(?![\d%]|[.,]\d)|\d+\.\d{1,2}(?:\.\d+)+|\d+(?:\.\d+){3}"
-    r"|\b(?:python|version|iso|http|rfc|port|id|line|cell) \d[\d.]*"
+    r"|\b(?:python|version|iso|http|rfc|port|id|line|cell) \d[\d.]*|\b(?:in|out) ?\[\d+\]"
     r"|(?:usd|eur|gbp|chf)(?=\d)|#\d+|[^\W\d]\w*(?:-\d+)?"
     rf"|{_DIGITS}{_UNIT}",
     re.IGNORECASE,

@@ -10,6 +10,7 @@ from ctx_kernel.recordings.store import CellRecording, RecordingStore
 # Each of these says why it is not known whether an answer holds.
 GONE = "It rests on a calculation that is no longer in the notebook."
 UNREPEATABLE = "It rests on a web page or another result that cannot be checked again."
+HISTORY = "It also quotes an earlier result, which was out of date already."
 _NOT_REPEATED = "A step, a file or a variable that it rests on could not be checked again."
 _OTHER_ROWS = "A long table that it rests on has no fixed order, and now shows other rows."
 _REDRAWN = "A chart that it rests on has been drawn again since, and is not identical."
@@ -85,7 +86,9 @@ def status_of(
 def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> str:
     grounds = entry.recording.grounds
     names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
-    names += (lineage.stale_runs.get(store.latest(run).id) for run in entry.runs.values())
+    history = {x.run for x in grounds if x.is_history}
+    runs = (run for name, run in entry.runs.items() if name not in history)
+    names += (lineage.stale_runs.get(store.latest(run).id) for run in runs)
     if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
         names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
     return next(filter(None, names), "")
@@ -95,6 +98,7 @@ def _checks(entry: CellRecording, store: RecordingStore) -> Iterator[Comparison 
     recording = entry.recording
     if "" in (*entry.mismatches.values(), *(store.mismatch(x.cell) for x in recording.grounds)):
         yield _NOT_REPEATED
+    yield from (HISTORY for x in recording.grounds if x.is_history)
     parts: list[Step | Dependency] = [*recording.steps]
     parts += (x for x in recording.grounds if not x.is_variable)
     for part in (x for x in parts if x.result.exact):

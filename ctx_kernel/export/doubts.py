@@ -1,6 +1,6 @@
 """What a reader must know before trusting an answer."""
 
-from ctx_kernel.answers.status import GONE, UNREPEATABLE, Comparison, Status
+from ctx_kernel.answers.status import GONE, HISTORY, UNREPEATABLE, Comparison, Status
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.export.shown import SavedAnswer, labels_of
 from ctx_kernel.journal.bundles import Output
@@ -20,7 +20,8 @@ def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
     recording = answer.recording
     checks = (_check(each, notebook) for each in recording.grounds if not each.is_variable)
     status = Status.of(filter(None, checks), notebook.changed_input(recording))
-    sources = filter(None, map(notebook.cell_of, recording.grounds))
+    current = (each for each in recording.grounds if not each.is_history)
+    sources = filter(None, map(notebook.cell_of, current))
     labels = (x for cell in sources for output in cell.outputs for x in labels_of(output))
     is_out_of_date = bool(status.why_out_of_date) or any(x.kind == "out of date" for x in labels)
     lines = [_OUT_OF_DATE if x.kind == "out of date" else x.text for x in answer.warnings]
@@ -31,6 +32,8 @@ def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
 
 def _check(dependency: Dependency, notebook: SavedNotebook) -> Comparison | str | None:
     """Compare a recorded result with the file's. Return None if files keep no such output."""
+    if dependency.is_history:
+        return HISTORY
     then, cell = dependency.result, notebook.cell_of(dependency)
     if not cell or dependency.cell.partition(" ")[0] in notebook.taken_back:
         return GONE if dependency.cell else UNREPEATABLE

@@ -76,6 +76,11 @@ class Dependency:
     def is_variable(self) -> bool:
         return self.run in (BEFORE, AFTER)
 
+    @property
+    def is_history(self) -> bool:
+        """Whether the answer quotes the run as it used to be, so that nothing is compared."""
+        return not self.source
+
 
 @dataclass(frozen=True)
 class Recording:

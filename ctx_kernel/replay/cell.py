@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ctx_kernel import markup
@@ -16,6 +16,7 @@ from ctx_kernel.recordings.recording import (
     FILE_LOOKS,
     Damaged,
     Dependency,
+    RecordedResult,
     Recording,
     Step,
     ask_of,
@@ -186,6 +187,15 @@ class AgentCell:
             x for x in rests_on if view.runs[x].origin != "draft" and x not in view.outdated
         ]
         compared = {step.run for step in done if step.result.exact}
+        grounds = [store.dependency(x) for x in rests_on if x not in compared]
+        if own.intersection(rests_on):
+            # Beside new results, an outdated answer's step is the "before" of a comparison.
+            stale = (x for x in rests_on if x in self._answers.lineage.stale_runs)
+            history = {x for x in stale if x not in own and not view.runs[x].cell}
+            grounds = [
+                replace(x, source="", result=RecordedResult()) if x.run in history else x
+                for x in grounds
+            ]
         recording = Recording(
             id=self._id,
             ask=self._ask,
@@ -194,7 +204,7 @@ class AgentCell:
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=done,
-            grounds=[store.dependency(x) for x in rests_on if x not in compared] + seen.variables,
+            grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )
         if any(steps.holds_secret(step) for step in done):

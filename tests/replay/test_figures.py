@@ -75,6 +75,7 @@ def test_the_words_before_a_figure_count(words, right, wrong):
     [
         "in 2009, the 1990s and 2008–2010",
         "on 2009-03-15, 15/03/2009, 15.03.2009 or at 14:30:05",
+        "In[3], Out[12] and In [140]",
         "run-123, turn-104, Q1234, #4711 and the 125th",
         "Python 3.11, pandas 2.3.1, 192.168.0.1 and https://example.org/4711",
         "the top 10 on March 15 and 1 May, in 2012–15, per 1,000, in a 30-day window",

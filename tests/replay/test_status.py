@@ -140,3 +140,18 @@ def test_the_tour_s_exercise(cli, project):
     cli("run", "--yes", path)
     shown = {cell.id: str(cell.get("outputs")) for cell in nbformat.read(path, 4).cells}
     assert OLD in shown["recovery"] and OLD in shown["behind"] and OLD not in shown["march"]
+
+
+@pytest.mark.parametrize("steps", [[python("print(limit * 3)")], []])
+def test_only_a_comparison_may_quote_an_outdated_answer(api, kernel, steps):
+    kernel.run("limit = 125", id="load")
+    api.script(python("print(limit * 3)"), say("It is 375 (run-2)."))
+    kernel.run("%%agent\nThrice the limit?", id="first")
+    kernel.run("limit = 250", id="load")
+    api.script(*steps, say("It was 375 (run-2)." + " Now it is 750 (run-4)." * len(steps)))
+    second = kernel.run("%%agent\nAnd now?", id="second")
+    assert (OLD in second.text, UNKNOWN in second.text) == (not steps, bool(steps))
+
+    kernel.run("limit = 500", id="load")
+    kernel.run("%context")
+    assert OLD in second.text

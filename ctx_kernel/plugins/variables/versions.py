@@ -13,8 +13,8 @@ from ctx_kernel.workspace.tools.registry import COUNT, TEXT, Preview, Tool, Tool
 from ctx_kernel.workspace.turn import Plugin, Turn
 
 _STALE = (
-    "These variables are stale. Before you use one, compute it anew, as by running its cell "
-    "again, and tell the user."
+    "These variables may be stale, since an input of the cell or step that made them has "
+    "changed. Before you use one, compute it anew, as by running its cell again, and tell the user."
 )
 
 
