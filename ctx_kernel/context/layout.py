@@ -4,9 +4,15 @@ import builtins
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.python import dataflow
+
+
+class NamedFile(NamedTuple):
+    name: str
+    version: str  # a digest of its contents, or "" if it is gone
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,7 @@ class Layout:
     # The cells that have not run here as they now are, each with the sources that it has had.
     unrun: dict[str, list[str]] = field(default_factory=dict)
     unplaced: set[str] = field(default_factory=set)  # No page or file has listed these.
+    files: dict[str, NamedFile] = field(default_factory=dict)  # as they are now, by their labels
 
     def in_order(self, readings: Iterable[tuple[str, str]]) -> list[str]:
         """List the cells. `readings` pairs each cell with every cell whose variable it read.

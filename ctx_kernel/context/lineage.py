@@ -210,6 +210,7 @@ class Lineage:
     ) -> tuple[dict[Node, str], Values]:
         """Return the stale runs and the final values, and fill in the `inputs` of each run."""
         stale, values = dict[Node, str](), Values()
+        written: dict[str, str | None] = {}  # each file's version, or None if a stale run writes it
         for node, cell in self._cell_of.items():
             if inputs is not None:
                 inputs[node] = {name: values[name] for name in node.needs if name in values}
@@ -217,8 +218,27 @@ class Lineage:
                 stale[node] = ""
             elif cause := next((x for x in node.needs if self._differs(node, x, values)), ""):
                 stale[node] = cause
+            elif file := self._changed_file(node, written):
+                stale[node] = file
+            for run in self._edited.get(node, [node]):
+                files = run.trace.files_written
+                written |= dict.fromkeys(files) if node in stale else files
             self._write(node, values, node in stale, cell in rerun)
         return stale, values
+
+    def _changed_file(self, node: Node, written: dict[str, str | None]) -> str:
+        """Name a file that would have other contents for this run. Runs above have `written`."""
+        for label, had in node.trace.files_read.items():
+            if not (file := self._layout.files.get(label)):
+                continue
+            if (above := written.get(label, "")) is None:
+                return file.name
+            if had != file.version:
+                # A cell below may reuse or remove a scratch file, which a Run All writes anew.
+                ours = ["", *(x.trace.files_written.get(label) for x in self.nodes)]
+                if had != above or file.version not in ours:
+                    return file.name
+        return ""
 
     def _write(self, node: Node, values: Values, is_stale: bool, is_again: bool) -> None:
         # A Run All would not seed this generator, or would not have made this alias yet.
@@ -247,6 +267,8 @@ class Lineage:
     def _reason(self, node: Node, name: str) -> Reason:
         if node.time < 0:
             return "edited"
+        if name not in node.needs:  # It is a file.
+            return "changed"
         above = list(self._cell_of)[: list(self._cell_of).index(node)]
         writers = [each for each in above if name in each.trace.writes]
         if not writers:

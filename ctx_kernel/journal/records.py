@@ -264,6 +264,9 @@ class Traced(Record):
     lacks: list[str] = field(default_factory=list)  # the undefined names of a run that failed
     code: str = ""  # a salted digest, unless it shows a variable and then changes it
     steps_in_cells: list[str] = field(default_factory=list)  # runs that no prompt will replay
+    # These two map a salted label of each file that its code names to a digest of the contents.
+    files_read: dict[str, str] = field(default_factory=dict)
+    files_written: dict[str, str] = field(default_factory=dict)
 
 
 class CellsDeleted(Record):

@@ -97,6 +97,8 @@ class _Run:
             ],
             constants=sorted(self._constants() & writes.keys()),
             code="" if self._shows_an_input(reads & writes.keys()) else _salted(seen.source),
+            files_read=seen.files_read,
+            files_written=seen.files_written,
         )
 
     def _looked_up(self, names: set[str]) -> set[str]:

@@ -130,7 +130,7 @@ class LiveKernel(Kernel):
     def _traced(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
         were_hidden, were_open = self._masks.hidden, self._open_names()
         with self.snapshots.watching(code) as changes:
-            self._recorder.observer.begin()
+            self._recorder.observer.begin(code)
             execution, is_whole = self._executor.run(code, own)
         seen = self._recorder.observer.end(code, not is_whole, self._executor.showed_result)
         for word in outside_effects(code):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
+from ctx_kernel.kernel.named_files import NamedFiles
 
 RUNS_TEXT = {"exec", "eval", "globals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -28,6 +29,8 @@ class Observation:
     generators: dict[str, tuple[int, bool]] = field(default_factory=dict)  # those that it used
     states: dict[str, int] = field(default_factory=dict)  # of all the global generators
     also_changed: set[str] = field(default_factory=set)  # as a step's snapshot shows
+    files_read: dict[str, str] = field(default_factory=dict)  # as in `Traced`
+    files_written: dict[str, str] = field(default_factory=dict)
 
     @property
     def changed(self) -> set[str]:
@@ -42,16 +45,20 @@ class Observer:
         """`hidden` holds IPython's own names."""
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
+        self.files = NamedFiles(namespace)
         self.begin()
 
-    def begin(self) -> None:
+    def begin(self, source: str = "") -> None:
         self._identities, self._generators = self._identities_now(), _generators()
+        self.files.begin(source)
 
     def end(self, source: str, failed: bool = False, shows_result: bool = False) -> Observation:
         """Say what has happened since `begin`, or since the last call."""
         then, generators = self._identities, self._generators
+        files = self.files.end(source)
         self.begin()
         seen, now = Observation(source, failed, shows_result), self._identities
+        seen.files_read, seen.files_written = files
         seen.rebound = {x for x, _ in then.items() ^ now.items() if self._is_variable(x)}
         seen.states = {name: state for name, (state, _) in self._generators.items()}
         seen.generators = dict(self._generators.items() - generators.items())

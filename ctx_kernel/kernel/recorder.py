@@ -207,7 +207,7 @@ class Recorder:
         self._captured.append(captured)
         self._observing = captured
         with suppress(Exception):  # No failure of ours may reach the cell.
-            self.observer.begin()
+            self.observer.begin(captured.run.cell.source)
 
     def _end_observing(self, result: object) -> None:
         captured, self._observing = self._observing, None

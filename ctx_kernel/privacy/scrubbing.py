@@ -71,6 +71,7 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
     tasks = [replace(x, cell="") for x in records if isinstance(x, r.Delegated) and x.run == run]
     by_agent = ran.origin in ("agent", "tool") and not tasks  # a task may end long after its call
     call = next((answer.call for answer in answers), None) if by_agent else None
+    names_files = any(isinstance(x, r.Traced) and x.run == run and x.files_read for x in records)
 
     def scrubbed(position: int, record: r.Record) -> r.Record:
         match record:
@@ -88,6 +89,8 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
                 return r.Erased(run)
             case r.Traced() if record.run == run:
                 return replace(record, statements={}, lacks=[])
+            case r.StateNotice(topic="stale" | "out of date") if names_files and position >= start:
+                return r.Erased(run)
             case r.Pinned() if record.run == run:
                 return r.Erased(run)
             case r.Ran() if record.id == run:

@@ -81,6 +81,7 @@ class Service:
         if ancestor and ancestor.folder.path.parent != self.project.sessions:
             user.tell(f"This notebook was moved from {ancestor.old_path}. Its session came along.")
         self.notebook = notebook = Notebook(session.folder.cells(session.records))
+        notebook.files = recorder.observer.files.now
         self._private = PrivateCells(session, self.project, notebook, feed, self.kernel)
         gate = Gate(self._masks, self._private)
         self.workspace = Workspace(
@@ -135,6 +136,7 @@ class Service:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
             self.replays.take_saved(self._recorder.startup_copy.take())
+            self._recorder.observer.files.refresh()
             self.replays.files.review(user)
             self.workspace.answers.review()
             remarks += pins.follow_reruns(self.session, self.workspace.answers.store)

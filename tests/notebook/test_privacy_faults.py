@@ -34,7 +34,8 @@ def notebook(new_notebook):
 
 
 def test_what_the_file_tools_had_read_is_erased(notebook, api, ask, leaks):
-    assert ask(notebook, READ, call("grep", {"pattern": "wage"})).count("fiftygrand") >= 3
+    grep = call("grep", {"pattern": "wage", "path": "analysis.ipynb"})
+    assert ask(notebook, READ, grep).count("fiftygrand") >= 3
     notebook.hide_by_line(notebook.cells[0])
     api.requests.clear()
     assert "innocent" in ask(notebook)

@@ -124,7 +124,7 @@ class QuickAnalyst(Analyst):
         self._notebook.take_page(cells_on_page(self._listed()))
         key = self._notebook.take_execution(Cell(self.cells[id], id)).key
         code, ran = self._steps.get(id, self.cells[id]), Ran(self.cells[id], id, [])
-        self._observer.begin()
+        self._observer.begin(code)
         with redirect_stdout(io.StringIO()) as printed:
             try:
                 exec(code, self._names)
@@ -159,4 +159,6 @@ class QuickAnalyst(Analyst):
 
     def _lineage(self):
         self._notebook.take_page(cells_on_page(self._listed()))
+        self._observer.files.refresh()
+        self._notebook.files = self._observer.files.now
         return Lineage(self._view, "", self._notebook.layout())

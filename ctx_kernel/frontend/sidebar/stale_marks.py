@@ -37,7 +37,8 @@ class StaleMarks:
             return  # The kernel's thread is about to hand them to the notebook.
         known = service and (service.session.view, service.notebook.revision)
         traces = len(service.session.view.traces) if service else 0
-        now = known, traces, len(recorder.events), len(recorder.observed)
+        files = recorder.observer.files.now.copy()
+        now = known, traces, len(recorder.events), len(recorder.observed), files
         if now == self._worked_out_from:
             return
         lineage, id_of = self._lineage()
@@ -77,6 +78,7 @@ class StaleMarks:
             return Lineage(view, kernel, notebook.layout(), traces), notebook.id_of
 
     def _own_notebook(self) -> Notebook:
+        self._notebook.files = self._loader.recorder.observer.files.now
         for event in list(self._loader.recorder.events)[self._events_taken :]:
             if isinstance(event, CellRun):
                 self._notebook.take_deletions(event.deleted)
