@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from ctx_kernel import markup
@@ -141,7 +142,8 @@ class AgentCell:
             records = session.records[start:end]
             done = list(steps.steps_of(session, turn.context.tools, records))
             if written:
-                done = steps.not_done_by_cells(done, records)
+                above = takewhile(lambda key: key != self.key, self._answers.notebook.order())
+                done = steps.not_done_by_cells(done, records, set(above))
             proposal = "\n\n".join(turn.approval.proposed)
             return self._keep(steps.answer_of(records), done, seen, number, proposal)
 

@@ -13,6 +13,8 @@ from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.tools.registry import NEEDS_APPROVAL, Registry, Tool
 from memdir.secrets import MASK
 
+_CELL_TOOLS = ("edit_cell", "insert_cell", "delete_cell", "run_cell")
+
 
 def holds_secret(step: Step) -> bool:
     """Steps are read from the journal, where a mask has replaced each secret."""
@@ -35,20 +37,35 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
                 said = ""
 
 
-def not_done_by_cells(done: list[Step], records: list[r.Record]) -> list[Step]:
+def not_done_by_cells(done: list[Step], records: list[r.Record], above: set[str]) -> list[Step]:
     """Keep the steps that the cells which a turn edited do not cover.
 
-    Run All runs those cells itself. What only looked at the notebook was about the old one.
+    Run All runs those cells itself. A step that only looked at the old notebook is dropped.
+    `above` holds the cells that Run All has run by the time it reaches the prompt.
     """
     traces = [record for record in records if isinstance(record, r.Traced)]
-    changing = {trace.run for trace in traces if trace.writes}
+    needed = {trace.run for trace in traces if trace.writes}
+    if all(x.cell in above for x in records if isinstance(x, r.Ran) and x.origin == "user"):
+        needed |= _runs_on_the_new_cells(records)
     in_cells = {run for trace in traces for run in trace.steps_in_cells}
     return [
         step
         for step in done
         if step.run not in in_cells
-        if not step.code or step.run in changing or outside_effects(step.code)
+        if not step.code or step.run in needed or outside_effects(step.code)
     ]
+
+
+def _runs_on_the_new_cells(records: list[r.Record]) -> set[str]:
+    """The steps that succeeded after the turn's last work on cells, if that work ended in a run."""
+    calls = (call for reply in _replies(records) for call in calls_in(reply.blocks))
+    on_cells = {call["id"] for call in calls if call["name"] in _CELL_TOOLS}
+    later: set[str] = set()
+    for answer in (x for x in reversed(records) if isinstance(x, r.Answered)):
+        if answer.call in on_cells:
+            return later if answer.runs and not answer.is_error else set()
+        later.update(() if answer.is_error else answer.runs)
+    return set()
 
 
 def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[Step]:

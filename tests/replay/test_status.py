@@ -155,3 +155,17 @@ def test_only_a_comparison_may_quote_an_outdated_answer(api, kernel, steps):
     kernel.run("limit = 500", id="load")
     kernel.run("%context")
     assert OLD in second.text
+
+
+def test_a_step_that_follows_the_run_of_a_cell_is_replayed_and_compared(api, kernel):
+    kernel.run("limit = 125", id="load")
+    kernel.run("twice = 2 * limit", id="double")
+    steps = python("print(old_name)"), call("run_cell", {"cell": "In[2]"}), python("print(twice)")
+    api.script(*steps, say("It is 250."))
+    kernel.run("%%agent\nTwice the limit?", id="ask")
+    assert is_current(kernel.run("%%agent\nTwice the limit?", id="ask"))
+
+    kernel.run("limit = 300", id="load")
+    kernel.run("twice = 2 * limit", id="double")
+    replayed = kernel.run("%%agent\nTwice the limit?", id="ask")
+    assert OLD in replayed.text and "600" in replayed.text
