@@ -10,6 +10,7 @@ from ctx_kernel.plugins.memory.store import store_for
 from ctx_kernel.workspace.tools.registry import Tool
 from ctx_kernel.workspace.turn import Plugin
 from tests.ladder.work import DONE, NOTES, talk
+from tests.memory.judge import judge
 from tests.standin import call, say
 from tests.standin.script import invalid
 
@@ -29,6 +30,7 @@ class ManyTools(Plugin):
 def test_a_job_that_keeps_failing_stops_says_so_once_and_can_be_started_again(open_desk, source):
     desk = open_desk(budget_tokens=200_000)
     desk.api.defaults |= {"notes": NOTES, "recall": say("[]"), "tools": say("tool_1")}
+    desk.api.defaults["judge"] = judge()
     desk.workspace.plugins.append(ManyTools())
     store = store_for(desk.project, desk.settings, 200_000)
     towns = iter(["Aden", "Bonn", "Cork", "Graz", "Kiel", "Lyon"])
@@ -41,7 +43,8 @@ def test_a_job_that_keeps_failing_stops_says_so_once_and_can_be_started_again(op
     for _ in range(5):
         work()
     sizes = [request.tokens for request in desk.sent(source)]
-    assert len(sizes) == 3 and all(later < earlier + 10 for earlier, later in pairwise(sizes))
+    # Each round adds a memory of about 50 tokens, and a turn of 9,000 that must not pile up.
+    assert len(sizes) == 3 and all(later < earlier + 100 for earlier, later in pairwise(sizes))
     assert len([line for line in heard(desk) if "`%context retry`" in line]) == 1
     assert len(side_jobs.stopped(desk.session)) == 1
 

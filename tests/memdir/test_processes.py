@@ -59,7 +59,7 @@ def test_eight_processes_writing_fifty_each_lose_none(store):
     assert [writer.returncode for writer in writers] == [0] * 8
     assert len({memory.body for memory in store.memories()}) == 400
     assert len((store.path / "MEMORY.md").read_bytes().splitlines()) == 400
-    assert [problem.kind for problem in check(store).problems] == ["too long"]
+    assert {problem.kind for problem in check(store).problems} == {"not judged", "too long"}
 
 
 def test_threads_may_share_one_store(store):

@@ -143,5 +143,5 @@ def test_a_kill_mid_step_is_closed_and_never_rerun(start, api, sent, project):
     with journal.open("a") as file:
         file.write('{"kind": "Prom')
     text = sent(start()).text
-    assert "No result" in text and "variables and imports are gone" in text
+    assert "No result" in text and "The kernel was restarted" in text
     assert (project / "marks").read_text() == "x"
