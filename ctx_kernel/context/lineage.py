@@ -18,7 +18,7 @@ from ctx_kernel.digest import digest
 from ctx_kernel.journal.records import Traced
 
 UNCHANGED = "="  # stands for the digest that a part had before the run
-Reason = Literal["changed", "edited", "early", "reused", "undone", "unmade"]
+Reason = Literal["changed", "edited", "early", "left", "reused", "undone", "unmade"]
 
 
 class Value(NamedTuple):
@@ -271,9 +271,10 @@ class Lineage:
             return "changed"
         above = list(self._cell_of)[: list(self._cell_of).index(node)]
         writers = [each for each in above if name in each.trace.writes]
-        if not writers:
-            return "unmade"
         source = node.inputs.get(name)
+        if not writers:
+            is_left = source and any(x.trace.cell == source.trace.cell for x in above)
+            return "left" if is_left else "unmade"
         if not source or writers[-1] in self.stale:
             return "changed"
         own = (x for x in self.writers.get(name, []) if x.trace.cell == node.trace.cell)

@@ -6,6 +6,7 @@ Where neither shows whether a call changed a variable, it is taken to have chang
 import ast
 import builtins
 import inspect
+import re
 import secrets
 import textwrap
 from functools import lru_cache
@@ -19,9 +20,13 @@ from ctx_kernel.kernel.observer import RUNS_TEXT, Observation
 from ctx_kernel.python import dataflow
 from ctx_kernel.python.dataflow import Call
 from ctx_kernel.python.keys import key_uses
+from ctx_kernel.python.magics import lines_of, magics_in, python_of
 from ctx_kernel.python.source import parsed
 
 _SALT = secrets.token_hex()  # A small value could be guessed from a plain digest.
+# A magic names a variable as in `{{floor}}`, `$floor`, `:floor` or `FROM df`.
+_IN_A_MAGIC = re.compile(r"(?:[{$:]|\b(?:from|join|for \w+ in|if)\s)\s*(\w+)", re.IGNORECASE)
+_CACHED = type(lru_cache(len))
 
 
 def trace_of(seen: Observation, cell: str, started: float) -> Traced:
@@ -33,6 +38,7 @@ class _Run:
         self._seen, self._after, self._module = seen, seen.after, parsed(seen.source)
         known = {name: _definition(x.code) for name, x in seen.after.items() if x.code}
         self._flows = dataflow.statements(seen.source, {x: y for x, y in known.items() if y})
+        self._forget_unreached()
         self._flow = flow = dataflow.combined(self._flows)
         # After an error, or in a branch, a name may have kept the value that it had.
         unsure = (flow.binds - flow.reads if seen.failed else set()) | flow.may_keep
@@ -42,8 +48,10 @@ class _Run:
         if flow.reads & RUNS_TEXT:
             self._unnamed |= seen.words - flow.binds
         reads = (flow.reads - flow.may_keep) | flow.deletes | (unsure - seen.rebound)
+        possible = self._possible_reads() - self._bound - self._unnamed
+        self._unnamed |= possible
         self._reads = (reads | self._unnamed) & seen.existed
-        self._may_keep = unsure & self._reads
+        self._may_keep = (unsure | (possible - reads)) & self._reads
         undefined = (reads | flow.binds) - seen.existed - seen.rebound - vars(builtins).keys()
         self._lacks = undefined if seen.failed else set()
         self._calls = {x._replace(is_statement=self._has_effect(x)) for x in flow.calls}
@@ -100,6 +108,41 @@ class _Run:
             files_read=seen.files_read,
             files_written=seen.files_written,
         )
+
+    def _forget_unreached(self) -> None:
+        """A run that stopped early did not make the names below, whose values are left over."""
+        source, line = self._seen.source, self._seen.stopped_at
+        if not line or any(magic.body is not None for magic in magics_in(source)):
+            return
+        # IPython drops a cell's leading blank lines before it numbers them.
+        line += next((at for at, text in enumerate(lines_of(source)) if text.strip()), 0)
+        body = self._module.body
+        done = [x for x in body if (x.end_lineno or 0) < line]
+        # A block, or a line of several statements, may have bound names before it stopped.
+        last = [x for x in body if x not in done and x.lineno <= line]
+        if len(last) > 1 or any(hasattr(x, "body") for x in last):
+            done += last
+        reached = dataflow.flow_of(ast.unparse(ast.Module(done, []))).binds | self._seen.rebound
+        for flow in self._flows:
+            unreached = (flow.binds & self._seen.existed) - reached - flow.imports.keys()
+            flow.binds, flow.reads = (
+                flow.binds - unreached,
+                flow.reads - (flow.may_keep & unreached),
+            )
+            flow.may_keep -= unreached
+
+    def _possible_reads(self) -> set[str]:
+        """Find what a magic, a model's formula, `pd.eval` or a function's cache may rest on."""
+        source = self._seen.source
+        names = set(_IN_A_MAGIC.findall(source)) if python_of(source) != source else set()
+        has_eval = any(call.path.endswith(".eval") for call in self._flow.calls)
+        for node in ast.walk(self._module):
+            text = node.value if isinstance(node, ast.Constant) else None
+            if isinstance(text, str) and (has_eval or "~" in text):
+                names.update(re.findall(r"\w+", text))
+        # A cached function keeps its old results until it is defined anew.
+        cached = {x for x in self._bound & self._after.keys() if self._after[x].cls is _CACHED}
+        return (names & self._seen.words) | self._looked_up(cached)
 
     def _looked_up(self, names: set[str]) -> set[str]:
         found: set[str] = set()

@@ -71,7 +71,8 @@ class _Walk:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._values_left, self._objects_left = _MOST_VALUES, _MOST_OBJECTS
-        self._seen: dict[int, Any] = {}  # It holds each object, so that no id is used twice.
+        self._bytes_left = _MOST_BYTES
+        self._seen: dict[int, tuple[int, Any]] = {}  # It holds each object, so no id is reused.
         self.objects: set[int] = set()
         self.looks_up: set[str] = set()
         self.is_whole, self.was_opaque = True, False
@@ -99,8 +100,9 @@ class _Walk:
         if cls in _ATOMS:
             return self._atoms([value])
         if id(value) in self._seen:
-            return 1
-        self._seen[id(value)], self._objects_left = value, self._objects_left - 1
+            return self._seen[id(value)][0]
+        self._seen[id(value)] = len(self._seen), value
+        self._objects_left -= 1
         if self._objects_left < 0:
             return self._unseen()
         base = _base_of(value)
@@ -115,11 +117,14 @@ class _Walk:
 
     def _contents(self, value: Any, base: str) -> object:
         cls = type(value)
-        match base:
+        # A subclass may hold more than its base does, and listing it may run its own code.
+        match name_of(cls) if base in _CONTAINERS else base:
             case "builtins.list" | "builtins.set" | "collections.deque" | "builtins.bytearray":
                 return self._items(value)
-            case "builtins.dict":
-                return self._items(dict.keys(value)), self._items(dict.values(value))
+            case "builtins.dict" | "collections.OrderedDict" | "collections.Counter":
+                return self._items(value.keys()), self._items(value.values())
+            case "collections.defaultdict":
+                return [*map(self._items, [value.keys(), value.values(), [value.default_factory]])]
             case "numpy.ndarray" if cls.__name__ == "ndarray":
                 self.objects.add(id(value if value.base is None else value.base))
                 return self._array(value, self._step(value.size, value.size))
@@ -137,6 +142,8 @@ class _Walk:
                 return value.getstate()
             case "numpy.Generator" | "numpy.RandomState":
                 return repr(value._bit_generator.state["state"]), _drawn_from(value)
+        if base == "builtins.dict":
+            return self._items(dict.keys(value)), self._items(dict.values(value)), self._unseen()
         is_plain = base == "types.SimpleNamespace" or name_of(cls).startswith("scipy.")
         if not (is_plain or is_users_module(_module_of(cls)) or _has(cls, "fit")):
             self.was_opaque |= len(self._seen) == 1
@@ -144,7 +151,9 @@ class _Walk:
         state = object.__getattribute__(value, "__dict__") if _has(cls, "__dict__") else {}
         if not _has(cls, "__dict__") or any(vars(x).get("__slots__") for x in cls.__mro__):
             self._unseen()
-        kept = {name: x for name, x in state.items() if "cache" not in name}
+        if any(_module_of(x) in ("builtins", "collections") for x in _mro(cls)[:-1]):
+            self._unseen()
+        kept = {name: x for name, x in state.items() if not (name[0] == "_" and "cache" in name)}
         return self._hash(cls), *kept, self._items(kept.values())
 
     def _code(self, value: Any) -> int | None:
@@ -157,8 +166,8 @@ class _Walk:
             given = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *closure]
             return hash((steps, self._items(given)))
         if issubclass(cls, type) and _module_of(value) == "__main__":
-            own = [x for key, x in vars(value).items() if callable(x) or key[:2] != "__"]
-            return hash((name_of(value), self._items([*own, *value.__bases__])))
+            own = {key: x for key, x in vars(value).items() if callable(x) or key[:2] != "__"}
+            return hash((name_of(value), *own, self._items([*own.values(), *value.__bases__])))
         if cls is MethodType:
             return self._items([value.__func__, value.__self__])
         if name_of(cls).partition(".")[2] in _WRAPPERS:
@@ -184,8 +193,9 @@ class _Walk:
         return items[:: len(items) // _SAMPLE]
 
     def _atoms(self, atoms: list[Any]) -> int:
-        if (size := sum(map(length_hint, atoms))) > _MOST_BYTES:
+        if (size := sum(map(length_hint, atoms))) > max(self._bytes_left, _MOST_VALUES):
             return size + self._unseen()
+        self._bytes_left -= size
         return hash(marshal.dumps(atoms, 2))  # Later versions depend on reference counts.
 
     def _array(self, array: Any, step: int) -> int:
@@ -224,7 +234,8 @@ class _Walk:
 
     def _polars(self, frame: Any) -> object:
         types, step = str(frame.schema), self._step(frame.height * frame.width, frame.height)
-        if step > 1 or not frame.width or any(x in types for x in ("Object", "List", "Struct")):
+        is_large = step > 1 or frame.estimated_size() > _MOST_BYTES
+        if is_large or not frame.width or any(x in types for x in ("Object", "List", "Struct")):
             return frame.shape, types, self._unseen()  # Some versions panic at hashing those.
         return types, hash(tuple(frame.hash_rows().to_list()))
 
@@ -257,10 +268,10 @@ def _drawn_from(generator: Any) -> object:
     return key if key is None else key.tobytes()
 
 
+_CONTAINERS = ("builtins.list", "builtins.set", "builtins.dict", "collections.deque")
 _BASES = {
-    *("builtins.list", "builtins.set", "builtins.dict", "builtins.tuple", "builtins.frozenset"),
+    *(*_CONTAINERS, "builtins.tuple", "builtins.frozenset", "enum.Enum"),
     *("pandas.DataFrame", "pandas.Series", "numpy.ndarray", "numpy.generic", "numpy.dtype"),
-    *("enum.Enum", "collections.deque"),
 }
 
 

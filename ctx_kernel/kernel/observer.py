@@ -4,12 +4,13 @@ import random
 import re
 import sys
 from dataclasses import dataclass, field
+from traceback import walk_tb
 from typing import Any
 
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
 from ctx_kernel.kernel.named_files import NamedFiles
 
-RUNS_TEXT = {"exec", "eval", "globals"}  # With these, a string can name a variable.
+RUNS_TEXT = {"exec", "eval", "globals", "locals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
 _LONGEST_TEXT = 20_000
 
@@ -21,6 +22,7 @@ class Observation:
     source: str
     failed: bool = False
     shows_result: bool = False  # whether its last expression had a value
+    stopped_at: int = 0  # the line at which it failed or was interrupted, if that is known
     existed: set[str] = field(default_factory=set)  # of those that it could reach
     rebound: set[str] = field(default_factory=set)  # It bound or deleted these.
     before: dict[str, Fingerprint] = field(default_factory=dict)  # if they had been looked at
@@ -79,6 +81,11 @@ class Observer:
                     seen.before[name] = seen.after[name] = known
         seen.existed = (seen.after.keys() | seen.rebound) & then.keys()
         return seen
+
+    def line_of(self, error: BaseException | None) -> int:
+        """Return the line of a run's own code at which an error stopped it, or else 0."""
+        frames = walk_tb(None if error is None else error.__traceback__)
+        return next((line for frame, line in frames if frame.f_globals is self._namespace), 0)
 
     def _look(self, name: str, seen: Observation, then: dict[str, int]) -> None:
         old = self._known.pop(name, None)

@@ -217,6 +217,7 @@ class Recorder:
         shows_result = getattr(result, "result", None) is not None
         with suppress(Exception):
             seen = self.observer.end(run.cell.source, failed, shows_result)
+            seen.stopped_at = self.observer.line_of(getattr(result, "error_in_exec", None))
             if seen.rebound or seen.changed or not captured.is_rest:
                 captured.seen = seen
             if run.cell.is_private:

@@ -215,9 +215,10 @@ class _FlowReader(ast.NodeVisitor):
             if not isinstance(node, ast.Lambda):
                 self.visit(node.generators[0].iter)  # before its own names exist
             inner = self._read_scope(ast.iter_child_nodes(node))
-            own = inner.binds | _parameters(node).keys()
-            self._flow.then(Flow("", inner.reads - own, set(), inner.changes - own))
-            loops = getattr(node, "generators", [])
+            own, loops = inner.binds | _parameters(node).keys(), getattr(node, "generators", [])
+            # In a comprehension, `:=` binds a name outside it.
+            named = {x.target.id for x in ast.walk(node) if loops and isinstance(x, ast.NamedExpr)}
+            self._flow.then(Flow("", inner.reads - own, named & own, inner.changes - own))
             held = set[str]().union(*(self._handed(loop.iter) for loop in loops))
             self._add_calls(inner, dict.fromkeys(own, held))
         else:

@@ -125,14 +125,17 @@ class QuickAnalyst(Analyst):
         key = self._notebook.take_execution(Cell(self.cells[id], id)).key
         code, ran = self._steps.get(id, self.cells[id]), Ran(self.cells[id], id, [])
         self._observer.begin(code)
+        line = 0
         with redirect_stdout(io.StringIO()) as printed:
             try:
                 exec(code, self._names)
             except Exception as error:
                 ran.reply = {"ename": type(error).__name__}
+                line = self._observer.line_of(error)
         assert fails in (None, bool(ran.error)), ran.error
         run, origin = f"run-{len(self._view.runs)}", "agent" if id in self._steps else "user"
-        trace = trace_of(self._observer.end(code, bool(ran.error)), key, len(self._view.runs))
+        seen = replace(self._observer.end(code, bool(ran.error)), stopped_at=line)
+        trace = trace_of(seen, key, len(self._view.runs))
         self._view.apply(records.Ran(run, origin, key, "", digest(code), "", 0, 0, ""))
         self._view.apply(replace(trace, run=run))
         ran.outputs = [{"text": printed.getvalue()}]

@@ -194,3 +194,85 @@ def test_a_prompt_that_is_asked_anew_no_longer_makes_its_old_variables(analyst, 
     api.script(say("No code this time."))
     analyst.run("ask", "%%agent\nAnother task.")
     assert analyst.marks == {"use": "rate"}
+
+
+# Each has a cell that makes a value, an edit to that cell, and the cells that use the value.
+EDITS = {
+    "cache field": ("c = C(); c.cache_size = 1", ("1", "2"), "print(c.cache_size)"),
+    "order": ("d = OrderedDict(a=1, b=2); d.move_to_end('b')", ("'b'", "'a'"), "print(*d)"),
+    "factory": ("d = defaultdict(int)", ("int", "list"), "print(d.default_factory)"),
+    "repeat": ("a, b = [1], [2]; x = [a, b, a]", ("a]", "b]"), "print(x)"),
+    "class": ("class K: a = 1; b = 2", ("a = 1; b", "b = 1; a"), "print(K.a)"),
+    "text subclass": ("s = S('a')", ("'a'", "'b'"), "print(s)"),
+    "dict subclass": ("d = D(); d.x = 1", ("1", "2"), "print(d.x)"),
+    "locals": ("k = 1", ("1", "2"), "print('{k}'.format(**locals()))"),
+    "pd.eval": ("import pandas as pd; k = 1", ("1", "2"), "print(pd.eval('k + 1'))"),
+    "formula": (
+        "import numpy as np; from patsy import dmatrices; k = 1",
+        ("1", "2"),
+        "print(dmatrices('y ~ I(x**k)', {'x': np.array([3]), 'y': [0]})[1].sum())",
+    ),
+    "cached": ("k = 1", ("1", "2"), "@cache\ndef f(): return k", "print(f())"),
+    "walrus": ("k = 1", ("1", "2"), "z = [(y := i * k) for i in range(3)]", "print(y)"),
+}
+KINDS = """from collections import OrderedDict, defaultdict
+from functools import cache
+C, S, D = (type('T', (base,), {}) for base in (object, str, dict))"""
+
+
+@pytest.mark.parametrize("case", EDITS)
+def test_an_edit_that_is_easy_to_miss_is_marked_and_run_again(quick, case):
+    source, edit, *users = EDITS[case]
+    for _ in range(2):
+        quick.write(kinds=KINDS, make=source, **{f"use{n}": x for n, x in enumerate(users)})
+        assert quick.marks == {}
+    quick.run("make", source.replace(*edit))
+    fresh, last = QuickAnalyst(), list(quick.cells)[-1]
+    expected = [fresh.run(id, code).text for id, code in quick.cells.items()][-1]
+    assert quick.rerun_stale()[last].text == expected
+
+
+def test_watching_a_cell_runs_none_of_the_users_code(quick):
+    quick.write(
+        make="calls = []\nclass Lazy(list):\n    def __iter__(self): calls.append(1)\n"
+        "    def __len__(self): calls.append(2)\nlazy, numbers = Lazy(), iter('ab')",
+        name="both = [lazy, numbers]",
+    )
+    assert quick.run("show", "print(calls, next(numbers))").text == "[] a"
+
+
+def test_a_value_that_an_interrupted_cell_left_over_is_marked(analyst):
+    fill = "\n\nn = 1\nprint('begun', flush=True)\ntime.sleep(PAUSE)\ntotal = PAUSE + 1"
+    analyst.write(pause="import time\nPAUSE = 0", fill=fill, one="print(n)", show="print(total)")
+    analyst.run("pause", "import time\nPAUSE = 100")
+    running = analyst.kernel.finish(analyst.kernel.send(fill, id="fill"), until="begun")
+    analyst.kernel.interrupt()
+    analyst.kernel.finish(running)
+    analyst.run("show")
+    assert analyst.marks == {"show": "total"}
+    assert "earlier run" in analyst.state["staleReasons"]["show"]
+    analyst.run("pause", "import time\nPAUSE = 0")
+    analyst.rerun_stale()
+    assert analyst.marks == {}
+
+
+def test_a_query_rests_on_the_variables_in_it(analyst):
+    analyst.write(
+        open="%load_ext sql\nimport duckdb\ncon = duckdb.connect()\n%sql con",
+        floor="floor = 1",
+        query="%%sql r <<\nselect count(*) from range(5) where range > {{floor}}",
+        show="print(r[0][0])",
+    )
+    assert analyst.marks == {}
+    analyst.run("floor", "floor = 2")
+    assert analyst.rerun_stale()["show"].text == "2" and analyst.marks == {}
+
+
+def test_an_answer_holds_again_once_its_input_is_back(analyst):
+    analyst.write(cut="CUT = 2", m="m = CUT * 81")
+    answer = analyst.ask("ask", "print(m)", answer="It is 162.")
+    for cut in (3, 2):
+        analyst.run("cut", f"CUT = {cut}")
+        assert bool(analyst.marks) == (cut == 3)
+        analyst.request("stale")  # The redrawn answer arrives before this reply.
+        assert ("out of date" in answer.text) == (cut == 3)

@@ -16,6 +16,7 @@ from ctx_kernel.service.loader import Loader
 _REASONS = {
     "edited": "it was edited after it ran.",
     "early": "it ran after a cell below had changed {name}.",
+    "left": "it uses {name} from an earlier run of a cell above, whose last run did not make it.",
     "reused": "it ran on its own earlier result for {name}.",
     "undone": "a cell above has made {name} anew, which undid its change.",
     "unmade": "no cell above makes {name}, so Run All would fail here.",
