@@ -227,17 +227,22 @@ class Lineage:
         return stale, values
 
     def _changed_file(self, node: Node, written: dict[str, str | None]) -> str:
-        """Name a file that would have other contents for this run. Runs above have `written`."""
+        """Name a file that would have other contents for this run, unless its own turn did that.
+
+        `written` holds what the runs above have written.
+        """
         for label, had in node.trace.files_read.items():
             if not (file := self._layout.files.get(label)):
                 continue
             if (above := written.get(label, "")) is None:
                 return file.name
-            if had != file.version:
-                # A cell below may reuse or remove a scratch file, which a Run All writes anew.
-                ours = ["", *(x.trace.files_written.get(label) for x in self.nodes)]
-                if had != above or file.version not in ours:
-                    return file.name
+            if had == file.version:
+                continue
+            writers = [x for x in self.nodes if x.trace.files_written.get(label) == file.version]
+            # A cell below may reuse or remove a scratch file, which a Run All writes anew.
+            is_scratch = had == above and (writers or not file.version)
+            if not (is_scratch or any(x.trace.started == node.trace.started for x in writers)):
+                return file.name
         return ""
 
     def _write(self, node: Node, values: Values, is_stale: bool, is_again: bool) -> None:

@@ -64,6 +64,10 @@ class Kernel(Protocol):
         """Name the user's variables that the code looks set to change."""
         return []
 
+    def file_versions(self) -> dict[str, str]:
+        """Look again at the files that runs have named, and map their labels to their versions."""
+        return {}
+
     def file_written(self, path: Path, old: bytes | None) -> None:
         return None
 

@@ -55,7 +55,10 @@ def among(done: list[Step], looks: list[Step], cited: list[str]) -> list[Step]:
 
 
 def trace(turn: Turn, listed: list[str]) -> None:
-    """Let lineage know which variables the turn inspected, or read about in their list."""
+    """Let lineage know which variables the turn inspected, or read about in their list.
+
+    A file that changed after a step read it counts as written by the turn, as by `edit_file`.
+    """
     session, records = turn.context.session, turn.records
     own = [x for x in records if isinstance(x, r.Traced) and x.cell == turn.cell]
     written = {name for x in own for name in x.writes}
@@ -63,6 +66,10 @@ def trace(turn: Turn, listed: list[str]) -> None:
     had_steps = any(x.cell == turn.cell and x.started != started for x in session.view.traces)
     if had_steps and not own:  # A Run All no longer repeats those of the earlier answer.
         session.record_trace(r.Traced(turn.cell, started, {}))
+    now = turn.context.kernel.file_versions()
+    had = [each for x in own for each in x.files_read.items()]
+    if edited := {label: now[label] for label, then in had if now.get(label, then) != then}:
+        session.record_trace(r.Traced(turn.cell, started, {}, files_written=edited))
     read = {x.id: [x.inspects] for x in records if isinstance(x, r.Ran) and x.inspects}
     for run, names in (read | {"": listed}).items():
         # A variable that a step wrote is no longer the one that was seen, and has the step's trace.

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from ctx_kernel.kernel import named_files
+from tests.standin import call
 from tests.state.analyst import Analyst, QuickAnalyst
 
 SETUP = """import os, sqlite3
@@ -97,3 +98,14 @@ def test_a_private_cell_does_not_give_away_its_files_name(kernel, api, project, 
     file.write_text("333")
     told = sent(kernel).text
     assert "n rests on a file" in told and "quillon" not in told + stored()
+
+
+def test_a_turn_that_reads_a_file_and_then_edits_it_is_not_out_of_date(kernel, api, sales, sent):
+    analyst, path = Analyst(kernel, api), "data/raw/sales.csv"
+    tools = call("tool_search", {"query": "read_file write_file"})
+    edit = call("read_file", {"path": path}), call("write_file", {"path": path, "content": "22"})
+    analyst.ask("ask", f"print(open({path!r}).read())", tools, *edit)
+    assert sales.read_text() == "22"
+    assert analyst.marks == {} and "rests on sales.csv" not in sent(kernel).text
+    sales.write_text("333")
+    assert analyst.marks == {"ask": "sales.csv"}

@@ -38,7 +38,7 @@ class StaleMarks:
             return  # The kernel's thread is about to hand them to the notebook.
         known = service and (service.session.view, service.notebook.revision)
         traces = len(service.session.view.traces) if service else 0
-        files = recorder.observer.files.now.copy()
+        files = (service.notebook if service else self._notebook).files.copy()
         now = known, traces, len(recorder.events), len(recorder.observed), files
         if now == self._worked_out_from:
             return
@@ -79,7 +79,8 @@ class StaleMarks:
             return Lineage(view, kernel, notebook.layout(), traces), notebook.id_of
 
     def _own_notebook(self) -> Notebook:
-        self._notebook.files = self._loader.recorder.observer.files.now
+        if self._loader.recorder.observed:  # Only the kernel's thread may make the observer.
+            self._notebook.files = self._loader.recorder.observer.files.now
         for event in list(self._loader.recorder.events)[self._events_taken :]:
             if isinstance(event, CellRun):
                 self._notebook.take_deletions(event.deleted)
