@@ -14,7 +14,6 @@ class VariableChange:
     kind: Literal["new", "rebound", "changed", "deleted"]
     what: str  # such as "1,338 → 47 rows"
     values: str = ""  # such as "3 → 4", if they are small and not private
-    only_adds: bool = False  # It only gained columns, so what was read from it still holds.
     part: int = 0  # the id of what changed, if that is inside the variable
 
 

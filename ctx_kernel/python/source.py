@@ -14,21 +14,28 @@ _ACTS_OUTSIDE = re.compile(
     r"|^[ \t]*(?:\w+ *= *)?(!\w+|%%?(?:sh|bash|sx|system|writefile|pip|conda|rm|mv|cp)\b)",
     re.MULTILINE,
 )
+_WRITES_TO_DATABASE = re.compile(
+    r"(?:^|['\";)]|%sql)\s*(insert(?=\s+(?:into|or)\b)|delete(?=\s+from\b)|update(?=\s.*\sset\s)"
+    r"|(?:create|drop|alter)(?=\s+(?:\w+\s+){0,3}(?:table|view|index|schema|macro|sequence)\s)"
+    r"|(?:merge|replace)(?=\s+into\b)|truncate(?=\s+\w)|copy(?=\s.*\s(?:to|from)\s+['\"]))",
+    re.MULTILINE | re.IGNORECASE | re.DOTALL,
+)
 DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
 def outside_effects(source: str) -> list[str]:
-    """List the words in a source that suggest it writes files, starts programs or goes online."""
-    return list(
-        dict.fromkeys(found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source))
-    )
+    """List the words that suggest it writes files or databases, starts programs or goes online."""
+    words = [found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source)]
+    if re.search(r"sql|execute|query", source):
+        words += map(str.upper, _WRITES_TO_DATABASE.findall(source))
+    return list(dict.fromkeys(words))
 
 
 def definitions(source: str) -> list[str]:
     """List a source's imports, and the first lines of its functions and classes."""
     lines = []
-    for node in _top_level(parsed(source)):
+    for node in top_level(parsed(source)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             lines.append(ast.unparse(node))
         elif isinstance(node, DEFINITION):
@@ -42,7 +49,7 @@ def parsed(source: str) -> ast.Module:
     return syntax_tree(python_of(source)) or ast.Module([], [])
 
 
-def _top_level(module: ast.Module) -> Iterator[ast.AST]:
+def top_level(module: ast.Module) -> Iterator[ast.AST]:
     waiting: list[ast.AST] = [module]
     while waiting:
         yield (node := waiting.pop())

@@ -197,3 +197,23 @@ def test_a_replaced_connection_leaves_the_database_unlocked(kernel, turn):
     assert kernel.value("worked") == "True"
     assert "Not restored: con" in kernel.run("%rewind").text
     assert kernel.value("arr.tolist()") == "[0, 1]"
+
+
+def test_a_change_through_a_cells_result_comes_back(kernel, turn):
+    kernel.run(f"{TABLE}\ndf")
+    assert "df: added column a" in turn(kernel, "_['a'] = 1", "Out[1]['b'] = 1").text
+    kernel.run("%rewind")
+    assert kernel.value("list(df)") == "['age', 'pay']"
+
+
+def test_a_query_that_writes_is_named_and_one_that_reads_is_not(kernel, turn):
+    kernel.run("import duckdb\n%load_ext sql\n%sql sqlite://\n%sql create table t as select 1 a")
+    turn(
+        kernel,
+        "%%sql\nselect a as created from t",
+        "# create a table of it\nduckdb.sql('from range(1)')",
+    )
+    assert "Not restored" not in kernel.run("%rewind").text
+    turn(kernel, "%%sql\ndelete from t", "duckdb.sql('CREATE TABLE u (a int)')", id="writes")
+    text = kernel.run("%rewind").text
+    assert "what `DELETE` did" in text and "what `CREATE` did" in text

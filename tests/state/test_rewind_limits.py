@@ -259,3 +259,92 @@ def test_a_setting_comes_back_unless_the_user_has_set_it_since(steps):
         steps.cell("pd.options.display.width = 10")
         assert steps.asks() == ["pandas' options"] and steps.undo()[1] == {}
         assert (pd.options.display.width, pd.options.display.precision) == (80, 2)
+
+
+@pytest.mark.parametrize("column", ["list", "np.array"])
+def test_columns_side_by_side_go_back_together(steps, column):
+    steps.cell(f"staff = {{'name': ['b', 'a'], 'pay': {column}([2, 1]), 'log': []}}")
+    steps.step("staff['pay'][:] = [0, 0]")
+    steps.cell("staff['name'].reverse(); staff['log'].append(1)")
+    assert steps.asks() == ["staff"] and steps.undo()[1] == {}
+    staff = steps.names["staff"]
+    assert list(staff["pay"]) == [PAY[name] for name in staff["name"]] and staff["log"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("setup", "step", "shown"),
+    [
+        ("load = functools.cache(lambda: [1])", "load().append(2)", "load()"),
+        ("load = functools.lru_cache(lambda n: {})", "load(1)['a'] = 2; load(2)", "load(1)"),
+        ("rows = np.zeros(1, [('a', 'i4')]); row = rows[0]", "row['a'] = 5", "rows"),
+        ("rows = np.zeros(1, [('a', 'i4')])", "rows.dtype.names = ['b']", "rows"),
+        ("import argparse; given = argparse.Namespace()", "given._seed = 2", "given"),
+        ("m = np.ma.array([1], mask=[1])", "m.fill_value = 3", "m.filled()"),
+        ("m = np.ma.array([1], mask=[1]); repr(m)", "m.fill_value = 3", "m.filled()"),
+        ("m = np.ma.array([1], mask=[1], fill_value=3)", "m.fill_value = None", "m.filled()"),
+        ("a = [1]", "for a in []: pass\na.append(2)", "a"),
+        ("a = [1]", "try: a = 1 / 0\nexcept Exception: a.append(2)", "a"),
+        ("a = [1]", "if not len: a = []\nelse: a += [2]", "a"),
+        ("a = [1]", "a: list\n0 and (a := [])\n[a for a in [0]]\na.append(2)", "a"),
+        ("a = [1]", "class K:\n a = 0\n def f(): a.append(2)\nK.f()", "a"),
+        ("a = [1]", "(lambda a=a: a.append(2))()", "a"),
+        ("a = [[1]]", "[a.append(2) for a in a]", "a"),
+        ("a = [1]", "pd.eval('a.append(2)', engine='python')", "a"),
+        ("a = [1]", "vars()['a'].append(2)", "a"),
+    ],
+)
+def test_a_change_by_an_odd_way_comes_back(steps, setup, step, shown):
+    steps.cell(f"import functools; {setup}")
+    before = repr(eval(shown, steps.names))
+    assert steps.step(step) and repr(eval(shown, steps.names)) != before
+    assert steps.undo()[1] == {} and repr(eval(shown, steps.names)) == before
+
+
+FITTED = (
+    "import statsmodels.api as sm; df = pd.DataFrame(np.random.rand(30, 2), columns=list('xy'))"
+)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("setup", "read"),
+    [
+        ("it = np.ma.array([1.0, 2], mask=[0, 1])", "repr(it)"),
+        ("it = pd.date_range('2020', periods=3)", "it.year, it.freqstr"),
+        (f"{FITTED}; it = sm.formula.ols('y ~ x', df).fit()", "it.summary(), it.HC3_se"),
+        (f"{FITTED}; it = sm.tsa.AutoReg(df.y, 1).fit()", "it.summary(), it.forecast(3)"),
+        (
+            "from sklearn.neighbors import NearestNeighbors as N; it = N().fit(np.eye(12))",
+            "it.kneighbors(np.eye(12))",
+        ),
+    ],
+)
+def test_reading_a_librarys_object_is_no_change(steps, setup, read):
+    steps.cell(setup)
+    assert (steps.step(read), steps.error, steps.undo()[1]) == ({}, None, {})
+    steps.step(setup)
+    steps.cell(read)
+    assert steps.asks() == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "dict(team=1)  # for each team",
+        "df['team'], 'eval', 'the eval set by team'",
+        "for team in [[]]: team.append(1)",
+        "for _ in 'a':\n  a, (b, team) = 1, (2, []); team.append(1)",
+        "def f(team): team.append(1)\n[f(team) for team in [[]]]",
+    ],
+)
+def test_a_handle_that_only_shares_a_word_with_a_step_is_not_named(steps, code):
+    steps.cell(f"{STAFF}; team = kept = (n for n in [1])")
+    steps.step(code)
+    assert (steps.error, steps.undo()[1]) == (None, {})
+
+
+@pytest.mark.parametrize("view", ["memoryview(data)", "np.frombuffer(data, 'u1')"])
+def test_a_dropped_view_unlocks_its_buffer(steps, no_collector, view):
+    steps.cell(f"data = bytearray(3); view = {view}")
+    steps.step("len(view); del view; data.append(1)")
+    assert not steps.error

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved
+from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved, SavedAttributes
 
 _PIECE_BYTES = 1 << 19
 
@@ -27,7 +27,9 @@ class SavedHeader(Saved):
         return self._header == header_of(value)
 
     def put_back(self, value: Any) -> None:
-        shape, dtype, is_writable = self._header
+        shape, dtype, is_writable, names = self._header
+        if dtype.names != names:
+            dtype.names = names
         if value.dtype != dtype:
             value.dtype = dtype
         if value.shape != shape:
@@ -65,6 +67,18 @@ class SavedArray(SavedHeader):
         return self._copy
 
 
+class SavedMask(SavedAttributes):
+    """A masked array takes its type's fill value when it is first printed, which is no change."""
+
+    @classmethod
+    def of(cls, value: Any) -> dict[str, Any]:
+        found = super().of(value)
+        usual = sys.modules["numpy.ma"].array([], value.dtype).fill_value
+        if (fill := found.get("_fill_value")) is not None and repr(fill[()]) == repr(usual):
+            found["_fill_value"] = None
+        return found
+
+
 def is_array(value: Any) -> bool:
     return "numpy" in sys.modules and issubclass(type(value), sys.modules["numpy"].ndarray)
 
@@ -76,6 +90,11 @@ def can_resize(value: Any) -> bool:
 
 def is_mapped(array: Any) -> bool:
     return type(_owner_of(array)) is getattr(sys.modules.get("mmap"), "mmap", None)
+
+
+def locks_buffer(value: Any) -> bool:
+    """A buffer, such as shared memory, cannot be closed or resized while this exists."""
+    return memoryview in (type(value), is_array(value) and type(value.base))
 
 
 def overlap(one: Any, other: Any) -> bool:
@@ -93,8 +112,9 @@ def _owner_of(array: Any) -> Any:
     return array
 
 
-def header_of(array: Any) -> tuple[Any, Any, bool]:
-    return array.shape, array.dtype, array.flags.writeable
+def header_of(array: Any) -> tuple[Any, Any, bool, Any]:
+    """The names of a type's fields can be set in place."""
+    return array.shape, array.dtype, array.flags.writeable, array.dtype.names
 
 
 def bytes_in(array: Any) -> int:

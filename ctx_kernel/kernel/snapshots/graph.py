@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from types import BuiltinMethodType, CodeType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
-from ctx_kernel.kernel.snapshots import reach, words
+from ctx_kernel.kernel.snapshots import arrays, reach, words
 from ctx_kernel.kernel.snapshots.kinds import (
     Kind,
     closure_of,
@@ -46,8 +46,8 @@ class Graph:
         self._modules: list[ModuleType] = []
         self._waiting: list[Any] = []
 
-    def add_words(self, said: words.Words, but: Iterable[str] = ()) -> None:
-        self._hear(said, set(but))
+    def add_words(self, said: words.Words) -> None:
+        self._hear(said)
         self._walk()
 
     def add(self, values: Iterable[Any], names: Iterable[str] = ()) -> None:
@@ -94,9 +94,14 @@ class Graph:
         above = _closure(keys, lambda key: () if key in ends else self._holders.get(key, ()))
         return _closure(above & self.libraries, lambda key: set(self._members.get(key, ())) - ends)
 
-    def _hear(self, said: words.Words, but: set[str]) -> None:
+    def groups_with(self, keys: Iterable[int]) -> list[list[int]]:
+        """List the members of each container or object that holds one of these directly."""
+        holders = {holder for key in keys for holder in self._holders.get(key, ())}
+        return [self._members[holder] for holder in holders - self._code]
+
+    def _hear(self, said: words.Words) -> None:
         self.words |= said.all
-        names = self._namespace.keys() if said.reach_everything else said.names - but
+        names = self._namespace.keys() if said.reach_everything else said.names
         self._add_roots({x: self._namespace[x] for x in self._namespace.keys() & names})
         # An import statement reaches a module that no variable stands for yet.
         modules = (sys.modules.get(name) for name in said.all - {"__main__"})
@@ -147,7 +152,7 @@ class Graph:
         if is_namespace(value):
             self._code.add(id(value))
             self._add_roots(self._namespace if self.follows_code else {})
-        elif kind.attributes and hasattr(type(value), "__del__"):
+        elif (kind.attributes and hasattr(type(value), "__del__")) or arrays.locks_buffer(value):
             self._releasing.add(id(value))
         return held_by(value, kind)
 
@@ -206,11 +211,11 @@ class Graph:
     def _follow(self, code: CodeType, scope: Namespace) -> None:
         said = words.in_code(code)
         if scope.get("__name__") == "__main__":
-            self._hear(said, set())
+            self._hear(said)
             return
         opens_main = said.reach_everything and said.names.isdisjoint(words.BY_ANY_NAME)
         every = said.all.union(scope if said.reach_everything else ())
-        self._hear(words.Words(frozenset(), every, opens_main), set())
+        self._hear(words.Words(frozenset(), every, opens_main))
         self._waiting.append(sys.modules.get(scope.get("__name__", "")))
 
     def _open_modules(self) -> None:

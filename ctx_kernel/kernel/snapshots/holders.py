@@ -7,6 +7,9 @@ from ctx_kernel.kernel.snapshots import arrays, reach, tables
 from ctx_kernel.kernel.snapshots.graph import Graph
 from ctx_kernel.kernel.snapshots.reach import Namespace
 
+# A variable that the step never mentioned only gains a mention from this, so the search is brief.
+_MOST_SEARCHED = 2000
+
 
 def holders_of(
     keys: Iterable[int], written: dict[int, list[Any]], graph: Graph, variables: Namespace
@@ -15,7 +18,9 @@ def holders_of(
     names = {key: list[str]() for key in keys}
     for name in variables | graph.roots:
         is_walked = written or name not in graph.roots
-        inside = reach.some_objects_in(variables.get(name)) if is_walked else {}
+        inside = (
+            reach.some_objects_in(variables.get(name), most=_MOST_SEARCHED) if is_walked else {}
+        )
         inside |= {id(axis): axis for axis in tables.axes_of(variables.get(name))}
         held = graph.held_by(graph.roots[name]) if name in graph.roots else set(inside)
         if written:

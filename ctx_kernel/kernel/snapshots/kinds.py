@@ -26,6 +26,7 @@ _VALUES = {
     *("pandas.ExtensionDtype", "pandas.Period", "pandas.Interval", "pandas.BaseOffset"),
     *("polars.LazyFrame", "polars.Expr", "dask.Expr", "pyarrow._Weakrefable"),
     *("typing._Final", "types.GenericAlias", "types.UnionType", "re.Match"),
+    *("patsy.DesignInfo", "sklearn.KDTree", "sklearn.BallTree"),
 }
 # These only pass on to the objects that they refer to.
 _WRAPPERS = {
@@ -93,6 +94,8 @@ def _worked_out(kind: type) -> Kind:
     attributes = SavedAttributes if has_attributes else None
     if issubclass(kind, type | ModuleType | FunctionType):
         return Kind(attributes=SavedAttributes, is_code=True)
+    if "numpy.void" in names:  # One record of an array writes into that array.
+        return Kind(is_wrapper=True)
     if not _VALUES.isdisjoint(names) and not hasattr(kind, "close"):
         is_extended = attributes and is_the_users(kind) and "enum.Enum" not in names
         return Kind(attributes=attributes) if is_extended else Kind(is_value=True)
@@ -101,6 +104,8 @@ def _worked_out(kind: type) -> Kind:
     contents = next((_CONTENTS[name] for name in names if name in _CONTENTS), None)
     if contents is tables.SavedPandas:
         return Kind(contents, tables.SavedTableAttributes)
+    if "numpy.MaskedArray" in names:
+        return Kind(contents, arrays.SavedMask)
     if contents in _TABLES:
         is_extended = contents is arrays.SavedArray and "numpy.memmap" not in names
         return Kind(contents, attributes if is_extended else None)
@@ -207,7 +212,18 @@ def _referents(value: Any) -> Iterable[Any]:
         return [value.__self__]
     if kind is memoryview:
         return [value.obj]
+    if kind.__module__ == "numpy":
+        return [value.base]
     if kind.__module__ == "functools" and kind.__name__ != "partial":
-        return [vars(value).get(name) for name in ("func", "__wrapped__")]
+        inner = [vars(value).get(name) for name in ("func", "__wrapped__")]
+        is_users = type(inner[1]) is FunctionType and is_the_users(inner[1])
+        return inner + (_cached_results(value) if is_users else [])
     own_dict = id(object.__getattribute__(value, "__dict__")) if kind.__dictoffset__ else 0
     return [each for each in gc.get_referents(value) if id(each) != own_dict]
+
+
+def _cached_results(function: Any) -> list[Any]:
+    """The cache itself is left out, since filling it is no change."""
+    held = [each for each in gc.get_referents(function) if each is not vars(function)]
+    place = max(at for at, each in enumerate(held) if type(each) is dict)
+    return held[:place] if function.cache_info().maxsize else list(held[place].values())

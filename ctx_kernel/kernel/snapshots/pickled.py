@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ctx_kernel.kernel.snapshots.kinds import held_by, kind_of
-from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved, SavedAttributes, are_identical
+from ctx_kernel.kernel.snapshots.saved import ATOMS, Saved, SavedAttributes, are_identical, is_cache
 from ctx_kernel.kernel.snapshots.tables import SMALL_BYTES
 from ctx_kernel.kernel.variables import name_of
 
@@ -145,8 +145,19 @@ def _pickle_alone(value: Any, file: Checksum) -> list[Any]:
     pickler = _Alone(value, file)
     reduce = copyreg.dispatch_table.get(type(value), lambda each: each.__reduce_ex__(5))
     if not isinstance(recipe := reduce(value), str):  # A string names a constant of its module.
-        pickler.dump([*recipe[:3], *map(_listed, recipe[3:5])])
+        state = [_without_caches(each, type(value)) for each in recipe[2:3]]
+        pickler.dump([*recipe[:2], *state, *map(_listed, recipe[3:5])])
     return pickler.items
+
+
+def _without_caches(state: Any, kind: type) -> Any:
+    """Leave out of an object's state what merely reading it fills."""
+    if type(state) is tuple and dict in map(type, state):
+        parts = ((each, _without_caches(each, kind)) for each in state)
+        return tuple(x for was, x in parts if x is was or x)  # Cython leaves out an empty dict.
+    if type(state) is dict and (caches := {x for x in state if is_cache(kind, str(x))}):
+        return {name: x for name, x in state.items() if name not in caches}
+    return state
 
 
 def _listed(items: Iterable[Any] | None) -> list[Any]:

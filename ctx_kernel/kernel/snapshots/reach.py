@@ -24,10 +24,6 @@ MOST_OBJECTS = 100_000  # behind one name; it takes about a second to save that 
 _DEEPEST_IN_LIBRARIES = 4  # A widget or a figure leads on to most of the process.
 
 
-class TooMany(Exception):
-    pass
-
-
 class Search:
     """Find an object by its id within some variables, or within values that they once had."""
 
@@ -62,23 +58,23 @@ def changeable_by(code: str, namespace: Namespace) -> set[int]:
     return {key for key, x in kinds.items() if not (x.is_code or x.is_value or x.is_wrapper)}
 
 
-def objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:
-    """It and all that it holds. With the `namespace`, also what the user's functions can reach."""
-    if len(found := some_objects_in(value, namespace)) > MOST_OBJECTS:
-        raise TooMany
-    return found
+def some_objects_in(
+    value: Any, namespace: Namespace | None = None, most: int = 0
+) -> dict[int, Any]:
+    """Find it and what it holds, nearest first. With a `namespace`, follow the user's functions.
 
-
-def some_objects_in(value: Any, namespace: Namespace | None = None) -> dict[int, Any]:
-    """Stop at the limit, where `objects_in` raises. The nearest objects come first."""
+    With `most`, look at no more than that many members on each level, and stop at that many.
+    """
     found, level, beyond = dict[int, Any](), [value], list[Any]()
+    limit = most or MOST_OBJECTS
     for _ in range(_DEEPEST_IN_LIBRARIES + 1):
-        while level and len(found) <= MOST_OBJECTS:
+        while level and len(found) <= limit:
             unseen = (x for x in level if type(x) not in ATOMS and id(x) not in found)
-            fresh = [found.setdefault(id(x), x) for x in islice(unseen, MOST_OBJECTS + 1)]
+            fresh = [found.setdefault(id(x), x) for x in islice(unseen, limit + 1)]
             # One call for all of Python's own containers is many times faster than one for each.
-            plain = (x for x in fresh if type(x) in CONTAINERS and not is_namespace(x))
-            level = gc.get_referents(*plain) if len(found) <= MOST_OBJECTS else []
+            plain = [x for x in fresh if type(x) in CONTAINERS and not is_namespace(x)]
+            plain = [_first(x, most) for x in plain] if most else plain
+            level = gc.get_referents(*plain)[: most or None] if len(found) <= limit else []
             for each in (x for x in fresh if type(x) not in CONTAINERS):
                 with suppress(Exception):  # a half-built object
                     kind = kind_of(each)
@@ -87,6 +83,11 @@ def some_objects_in(value: Any, namespace: Namespace | None = None) -> dict[int,
                     level += map(namespace.get, words.in_code(each.__code__).names)
         level, beyond = beyond, []
     return found
+
+
+def _first(container: Any, most: int) -> Any:
+    members = container.values() if type(container) is dict else container
+    return container if len(container) <= most else list(islice(members, most))
 
 
 def bytes_behind(values: Iterable[Any]) -> int:

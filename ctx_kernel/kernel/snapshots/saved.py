@@ -11,9 +11,19 @@ from itertools import chain
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from ctx_kernel.kernel.variables import name_of
+
 ABSENT: Any = object()
 ATOMS = {str, int, float, bool, complex, bytes, type(None)}
 _FUNCTION_FIELDS = ("__code__", "__defaults__", "__kwdefaults__")
+# Printing, predicting or plotting sets these attributes of a library's objects.
+_CACHES = {
+    "matplotlib": ("_isinit",),
+    "statsmodels": (
+        *("_summary_cache", "_summary_statistics_cache", "diagn", "_nobs_int", "het_scale"),
+        *("predict_start", "predict_end", "predict_dates"),
+    ),
+}
 
 
 class Saved(ABC):
@@ -47,10 +57,6 @@ class Saved(ABC):
 
     def difference(self, value: Any) -> str:
         return "changed in place"
-
-    def only_adds(self, value: Any) -> bool:
-        """Then all that was read from the object still holds."""
-        return False
 
     def written_parts(self, value: Any) -> list[Any]:
         """The arrays and indexes that were written into, which other variables may share."""
@@ -205,11 +211,15 @@ class SavedAttributes(Saved):
             return "fitted"
         return f"changed {listed(name.strip('_') for name in names)}"
 
-    def only_filled_caches(self, value: Any, is_pickled_alike: bool) -> bool:
+    def only_filled_caches(self, value: Any, is_pickled_alike: bool, said: set[str]) -> bool:
         """Say whether it changed as a library's object does when it is merely read."""
         then, kind = _paired(self.items), type(value)
+        # The results of statsmodels keep what they work out under public names too.
+        is_lazy = name_of(kind).startswith("statsmodels.")
         return all(
-            is_cache(kind, name) or (name[0] == "_" and (is_pickled_alike or name not in then))
+            is_cache(kind, name)
+            or (name[0] == "_" and is_pickled_alike)
+            or ((name[0] == "_" or is_lazy) and name not in then and name not in said)
             for name in self._changed(value)
         )
 
@@ -223,7 +233,8 @@ def are_identical(these: list[Any], those: list[Any]) -> bool:
 
 
 def is_cache(kind: type, name: str) -> bool:
-    return name == "_cache" or isinstance(getattr(kind, name, None), cached_property)
+    is_known = name == "_cache" or name in _CACHES.get(name_of(kind).partition(".")[0], ())
+    return is_known or isinstance(getattr(kind, name, None), cached_property)
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:

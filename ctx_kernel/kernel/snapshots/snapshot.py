@@ -27,6 +27,7 @@ _CROWDED = "it holds too many objects to save"
 _NOT_COPIED = "an array that is read-only or mapped from a file is not copied"
 _MAPPED = "it is mapped from a file, and could not be checked"
 _UNCHECKED = "it could not be checked"
+_MOST_COLUMNS = 200
 _LARGEST_SUMMED_BYTES = 2 << 30  # about half a second's work
 # Code that says one of these may write where NumPy and pandas otherwise let nobody write.
 _UNLOCKING = {"array", "setflags", "writeable", "_mgr", "_values", "ctypes"}
@@ -54,10 +55,12 @@ class Snapshot:
     def watched(self) -> Iterable[int]:
         return self._saved.keys()
 
-    def save_reach_of(self, code: str, expected: Iterable[str]) -> None:
-        """`expected` are the variables that the code looks set to change."""
-        graph, dropped = self.graph, words.dropped_unread(code) & self._bindings.keys()
-        graph.add_words(words.in_source(code), but=dropped)
+    def save_reach_of(self, code: str, expected: Iterable[str], results: Namespace) -> None:
+        """`expected` are the variables that it looks set to change. `results` has `_` and `Out`."""
+        graph, (said, dropped) = self.graph, words.in_step(code)
+        dropped &= self._bindings.keys()
+        graph.add_words(said)
+        graph.add(results[name] for name in said.names & results.keys())
         self._expected = {graph.roots[name] for name in expected if name in graph.roots}
         for key, kind in graph.handles.items():
             self._give_up_on(key, f"its {kind} could not be checked")
@@ -231,9 +234,8 @@ class Snapshot:
         if not (changed or unsaved or self._unchecked):
             return
         # A library's object goes back whole, since its parts only make sense together.
-        kept = changed | {
-            x: self._saved[x] for x in self.graph.wholes_around(changed) & found.keys()
-        }
+        parts = self.graph.wholes_around(changed) | self._columns_beside(changed, found)
+        kept = changed | {x: self._saved[x] for x in parts & found.keys()}
         written = {key: [found[key]] for key in unsaved if arrays.is_array(found[key])}
         for key, sides in kept.items():
             for saved in sides:
@@ -253,6 +255,16 @@ class Snapshot:
         for key, sides in kept.items():
             delta.mutations += [self._mutation(found[key], each, holders[key]) for each in sides]
 
+    def _columns_beside(self, changed: dict[int, Any], found: dict[int, Any]) -> set[int]:
+        """Lists or arrays of one length in one container may be a table, whose rows must hold."""
+        beside = set[int]()
+        for group in self.graph.groups_with(x for x in changed if _length_of(found[x])):
+            if len(group) <= _MOST_COLUMNS:
+                lengths = {key: _length_of(found.get(key)) for key in group}
+                wanted = {lengths[key] for key in group if key in changed} - {0}
+                beside |= {key for key in group if lengths[key] in wanted} - changed.keys()
+        return beside - self.graph.variables
+
     def _changed(self, key: int, value: Any, search: reach.Search) -> list[Saved]:
         if key in self.graph.caches:
             return []
@@ -261,7 +273,7 @@ class Snapshot:
             with surviving(), with_items_found(sides[0], search):
                 is_pickled_alike = type(sides[-1]) is not SavedPickle
                 is_hidden = is_pickled_alike and type(self._saved[key][-1]) is SavedPickle
-                if sides[0].only_filled_caches(value, is_hidden):
+                if sides[0].only_filled_caches(value, is_hidden, self.graph.words):
                     return [] if is_pickled_alike or not kind_of(value).is_native else sides
         return sides
 
@@ -286,14 +298,13 @@ class Snapshot:
         more = "; more in it changed" if earlier and earlier.what != "drawn from" else ""
         if earlier and not is_own:
             more *= not earlier.what.endswith(more)
-            return replace(earlier, what=earlier.what + more, only_adds=False)
-        what, only_adds = "changed in place", False
+            return replace(earlier, what=earlier.what + more)
+        what = "changed in place"
         with surviving():
             told = [x.difference(value) for x in sides if not self._has_loose_items(x)]
             what = "; ".join(dict.fromkeys(x for x in told if x != what)) or what
-            only_adds = bool(sides and not earlier and all(x.only_adds(value) for x in sides))
         if is_own:
-            return VariableChange(name, "changed", what + more, only_adds=only_adds)
+            return VariableChange(name, "changed", what + more)
         kind, whole = kind_of(value), self._bindings.get(name)
         is_innards = kind.is_native or arrays.is_array(value)
         if not (is_innards and (reach.is_table(whole) or kind_of(whole).is_library)):
@@ -318,6 +329,11 @@ class Snapshot:
             kept = {id(each) for saver in kind.savers for each in saver.members(value)}
             mutation.dropped_size = reach.bytes_behind(x for x in saved.items if id(x) not in kept)
         return mutation
+
+
+def _length_of(column: Any) -> int:
+    is_column = type(column) is list or (arrays.is_array(column) and column.ndim > 0)
+    return len(column) if is_column else 0
 
 
 def _holds_handle(values: list[Any]) -> bool:

@@ -1,6 +1,7 @@
 """The deltas of the agent's steps, oldest first, and putting them back."""
 
 import copy
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from ctx_kernel.kernel.snapshots.snapshot import Snapshot, TakeRoom
 from ctx_kernel.kernel.snapshots.witness import Witness
 from ctx_kernel.python import dataflow
 
+_RESULT = re.compile(r"_{1,3}|_\d+|_oh|Out")  # IPython's names for the results of cells
 _DROPPED = "its snapshot was dropped to stay under snapshot_mb"
 
 
@@ -180,7 +182,8 @@ class Snapshots:
     def _saved_for(self, code: str) -> Snapshot:
         with quietly():
             snapshot = Snapshot(self._visible(), self._room(self._cap))
-            snapshot.save_reach_of(code, dataflow.flow_of(code).writes)
+            results = {x: y for x, y in self._namespace.items() if _RESULT.fullmatch(str(x))}
+            snapshot.save_reach_of(code, dataflow.flow_of(code).writes, results)
             self._note_edits(
                 name
                 for name, left in self._left.items()

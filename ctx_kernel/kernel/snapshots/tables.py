@@ -62,10 +62,6 @@ class SavedPandas(Saved):
             columns.difference(self._old, value, self._changed) or "columns reordered or relabelled"
         )
 
-    def only_adds(self, value: Any) -> bool:
-        then = self._old
-        return self._changed == [] and then.ndim == 2 and all(then.columns.isin(value.columns))
-
     def written_parts(self, value: Any) -> list[Any]:
         shared = columns_of(self._shared)
         parts = (x for at in self.overwritten for x in columns.parts_of(shared[at]).values())
@@ -108,7 +104,8 @@ class SavedPandas(Saved):
         self._was_merged = merged is not None
 
     def is_back(self, value: Any) -> bool:
-        return self._was_merged or self.matches(value)
+        is_named_alike = all(_settings_of(axis) == was for axis, was in self._renamed)
+        return self._was_merged or (is_named_alike and columns.are_same_table(self._old, value))
 
 
 class CopiedPandas(SavedPandas):

@@ -57,7 +57,7 @@ class Witness:
             with surviving():
                 return [id(value), hash(value)]
             return [id(value)]
-        if (kind.is_code and not is_the_users(value)) or (kind.is_library and is_drawing(value)):
+        if kind.is_code and not is_the_users(value):
             return [id(value)]
         attributes = kind.attributes.of(value) if kind.attributes else {}
         attributes["__class__"] = id(type(value))
@@ -67,6 +67,8 @@ class Witness:
             contents = list(kind.contents.members(value)) if kind.contents else []
             return [id(value), attributes, contents, _buffer(value), held_by(value, kind)]
         with surviving():
+            if is_drawing(value):
+                return [id(value)]
             if kind.pickles_itself:
                 alone = SavedPickle(value)
                 return [alone.total, alone.items]

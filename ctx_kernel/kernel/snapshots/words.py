@@ -1,26 +1,29 @@
-"""List the names that code mentions. That only decides where to look, so too many do no harm."""
+"""List the names that code mentions. Too few would hide a change; too many only cost a caveat."""
 
 import ast
 import dis
 import re
 import unicodedata
+from collections.abc import Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 
-from ctx_kernel.python.source import parsed
+from ctx_kernel.python.magics import syntax_tree
+from ctx_kernel.python.source import top_level
 
-_WORD = re.compile(r"(\.?)([^\W\d]\w*)(\s*\(\s*\)?)?")
+_WORD = re.compile(r"(\.?)([^\W\d]\w*)(\s*\()?")
 BY_ANY_NAME = {"globals", "eval", "exec"}
 _BY_ANY_ATTRIBUTE = {
-    "user_ns",
-    "user_global_ns",
-    "f_globals",
-    "__globals__",
-    "run_cell",
-    "builtins",
+    *("user_ns", "user_global_ns", "run_cell", "run_cell_magic", "run_line_magic", "ev", "ex"),
+    *("f_globals", "f_locals", "__globals__", "builtins"),
 }
-_BY_MAGIC = re.compile(r"%(?:run|reset|rerun|store)|\b__main__\b(?!['\"]\s*:)")
+# A formula or a query can call, assign or read from a variable. A label or a title cannot.
+_ACTING_TEXT = re.compile(r"[(=]|\bfrom\s", re.IGNORECASE)
+_BY_TEXT = re.compile(
+    r"%(?:run|reset|rerun|store)|\b__main__\b(?!['\"]\s*:)|\b(?:vars|locals)\s*\(\s*\)"
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,7 @@ def in_source(source: str) -> Words:
     found = _WORD.findall(unicodedata.normalize("NFKC", source))
     names = frozenset(word for dot, word, _ in found if not dot)
     every = frozenset(word for _, word, call in found if not (call and word == "array"))
-    lists_variables = any(x in ("vars", "locals") and call[-1:] == ")" for _, x, call in found)
-    is_open = bool(_BY_MAGIC.search(source) or names & BY_ANY_NAME or every & _BY_ANY_ATTRIBUTE)
-    return Words(names, every, is_open or lists_variables)
+    return Words(names, every, _reaches_everything(source, names, every))
 
 
 @lru_cache(maxsize=2000)
@@ -55,18 +56,54 @@ def in_code(code: CodeType) -> Words:
     )
 
 
-def dropped_unread(source: str) -> set[str]:
-    """List the names that a source binds anew or deletes before it mentions them otherwise."""
-    if re.search(r"(?m)^\s*[%!]|=\s*[%!]", source):
-        return set()  # What a magic reads is not in the syntax tree.
-    dropped, mentioned = set[str](), set[str]()
-    for statement in parsed(source).body:
-        names, rest = set[str](), list[ast.AST]([statement])
-        if isinstance(statement, ast.Assign | ast.Delete):
-            targets = [x for each in statement.targets for x in getattr(each, "elts", [each])]
-            names = {each.id for each in targets if isinstance(each, ast.Name)}
-            rest = [each for each in targets if not isinstance(each, ast.Name)]
-            rest += [statement.value] if isinstance(statement, ast.Assign) else []
-        mentioned |= in_source(" ".join(map(ast.dump, rest)).replace("\\n", " ")).names
-        dropped |= names - mentioned
-    return dropped
+def in_step(source: str) -> tuple[Words, set[str]]:
+    """Leave out the names whose present values it cannot get at, and list those that it drops."""
+    said = in_source(source)
+    with suppress(RecursionError):
+        if tree := syntax_tree(source):  # What a magic reads is in no syntax tree.
+            names = frozenset(_read_in(tree, set()))
+            calls = {x.id for x in ast.walk(tree) if isinstance(x, ast.Name)}
+            is_open = _reaches_everything(source, calls, said.all)
+            named = (x for x in top_level(tree) if isinstance(x, ast.Name))
+            return Words(names, said.all, is_open), {x.id for x in named} - names
+    return said, set()
+
+
+def _read_in(node: ast.AST, bound: set[str]) -> set[str]:
+    """List the names that it reads and that are not in `bound`, to which it adds what it binds."""
+    blocks = [list(ast.iter_child_nodes(node))]
+    match node:
+        case ast.Name(id=name, ctx=ast.Load()):
+            return {name} - bound
+        case ast.Name(id=name) | ast.arg(arg=name):
+            bound.add(name)
+        case ast.Constant(value=str(text)) if _ACTING_TEXT.search(text):
+            return set(in_source(text).names) - bound
+        case ast.AugAssign(target=ast.Name(id=name)):
+            return {name} - bound | _read_in(node.value, bound)
+        case ast.NamedExpr() | ast.AnnAssign(target=ast.Name()):  # It may bind nothing.
+            blocks = [[node.value] if node.value else []]
+        case ast.Assign():
+            blocks = [[node.value, *node.targets]]
+        case ast.comprehension():
+            blocks = [[node.iter, node.target, *node.ifs]]
+        case ast.arguments():
+            blocks = [[*node.defaults, *filter(None, node.kw_defaults), *blocks[0]]]
+        case ast.For() | ast.AsyncFor():
+            blocks = [[node.iter, node.target, *node.body], [*node.orelse]]
+        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            blocks = [[*node.generators, *blocks[0]]]
+        case ast.ClassDef():  # Its methods do not see what it binds.
+            blocks = [[each] for each in blocks[0]]
+        case _ if isinstance(body := getattr(node, "body", None), list):
+            head = [x for x in blocks[0] if isinstance(x, ast.withitem | ast.arguments)]
+            inside = [*head, *body]
+            blocks = [inside, *([x] for x in blocks[0] if x not in inside)]
+    # A block may not run, or has a scope of its own, so what it binds counts only inside it.
+    is_scope = hasattr(node, "body") or hasattr(node, "generators")
+    scopes = ((block, set(bound) if is_scope else bound) for block in blocks)
+    return {name for block, scope in scopes for each in block for name in _read_in(each, scope)}
+
+
+def _reaches_everything(source: str, names: Set[str], every: Set[str]) -> bool:
+    return bool(_BY_TEXT.search(source) or names & BY_ANY_NAME or every & _BY_ANY_ATTRIBUTE)
