@@ -11,7 +11,7 @@ from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.connector import Connector
 from ctx_kernel.model.worker import Worker
 from ctx_kernel.user import User
-from ctx_kernel.workspace import opening
+from ctx_kernel.workspace import opening, pins
 from ctx_kernel.workspace.approval import require_consent
 from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 
@@ -30,6 +30,8 @@ class Agent:
         """Connect and begin a turn, up to the point of its first request."""
         window = self.window(user, request)
         opening.check_length(window.session, request.prompt)
+        for remark in pins.renew(window.session, self.workspace.gate.confirm_outputs(user)):
+            user.tell(remark)
         return Loop(self.workspace.begin(window.context, request), window)
 
     def window(self, user: User, request: TurnRequest | None = None) -> Window:

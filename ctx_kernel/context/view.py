@@ -90,6 +90,9 @@ class View(State):
                 self._add_run(record)
             case r.Traced():
                 self.traces.append(record)
+            case r.OutputsReplaced():
+                waiting = {*self.unshown, *record.runs}
+                self.unshown = [run for run in self.runs if run in waiting]
             case r.CellsDeleted():
                 for cell in self.latest_run.keys() & record.cells:
                     self.outdated[self.latest_run.pop(cell)] = "its cell was deleted"

@@ -220,6 +220,8 @@ class Ran(Record):
     charts: int = 0  # how many charts came with no picture, and are described in the text
     unseen: int = 0  # how many outputs only the user can see, such as widgets
     inspects: str = ""  # the variable that this run describes, if it is an inspection
+    shows: list[str] = field(default_factory=list)  # what it read that was private at the time
+    withheld: bool = False  # A placeholder stands for its output, which has not been allowed.
 
     @property
     def slot(self) -> str:
@@ -231,6 +233,8 @@ class Ran(Record):
         return not self.output_digest
 
     def repeats(self, other: "Ran") -> bool:
+        if self.withheld:  # All placeholders are alike.
+            return self.id == other.id
         has_same_source = self.source_digest == other.source_digest
         return has_same_source and self.output_digest == other.output_digest
 
@@ -247,8 +251,9 @@ class Traced(Record):
     statements: dict[str, str] = field(default_factory=dict)  # the code that wrote each variable
     run: str = ""  # empty for a private cell and for a sub-agent's step
     kernel_id: str = ""
-    # Privacy follows these three. `sources` maps each variable to those that went into its value.
+    # Privacy follows these four. `sources` maps each variable to those that went into its value.
     sources: dict[str, list[str]] | None = None
+    may_show: list[str] = field(default_factory=list)  # the sources of its output, beyond `reads`
     restored: list[str] = field(default_factory=list)  # variables that got an earlier value back
     private: bool = False  # whether its cell was private when it ran
     # A table or a dict has a digest for each column or key, by a salted label. "" is the rest.
@@ -267,6 +272,12 @@ class Traced(Record):
     # These two map a salted label of each file that its code names to a digest of the contents.
     files_read: dict[str, str] = field(default_factory=dict)
     files_written: dict[str, str] = field(default_factory=dict)
+
+
+class OutputsReplaced(Record):
+    """These runs have had their outputs allowed or withheld, so they are to be shown anew."""
+
+    runs: list[str]
 
 
 class CellsDeleted(Record):

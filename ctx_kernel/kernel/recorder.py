@@ -21,6 +21,8 @@ from ctx_kernel.notebook.startup_copy import StartupCopy
 if TYPE_CHECKING:
     from ctx_kernel.kernel.observer import Observation, Observer
 
+_MARK_EACH_PART = "This cell is private. If you split it in this editor, mark each part as private."
+
 
 @dataclass(eq=False)
 class CellRun:
@@ -30,6 +32,7 @@ class CellRun:
     at: float = field(default_factory=time.time)
     count: int = 0  # as in `In[7]`, once it has ended
     bound: set[str] = field(default_factory=set)  # the names that it bound, if it is private
+    beside: list["CellRun"] = field(default_factory=list)  # Their threads may print under it.
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,8 @@ class Recorder:
         self._listening: dict[str, Capture] = {}
         self._captured: list[Captured] = []
         self._observing: Captured | None = None
-        self._warned = False
+        self._threads: dict[threading.Thread, CellRun | None] = {}  # with the run that began each
+        self._warned = self._warned_of_splits = False
         self._mirror: Callable[[str, dict[str, Any]], None] | None = None
         kernel = getattr(shell, "kernel", None)
         self._tee = Tee(kernel, self._hear) if kernel else TerminalTee(shell, self._hear)
@@ -175,7 +179,9 @@ class Recorder:
         id = metadata.get("cellId") or (metadata.get("colab") or {}).get("cell_id") or ""
         cell = Cell(content["code"], str(id), tags_of(metadata.get("tags")))
         tells_tags = "tags" in metadata or "deletedCells" in metadata
+        self._note_threads()
         self.current = CellRun(cell, metadata.get("deletedCells") or [], tells_tags)
+        self.current.beside = list(filter(None, self._threads.values()))
         if content.get("silent") or not content.get("store_history", True):
             return  # a front end's own helper code
         self.events.append(self.current)
@@ -197,6 +203,11 @@ class Recorder:
         capture = self._listening.get(self._request)
         if capture and capture.disk_error and (warning := self.warn_of_disk(capture.disk_error)):
             print(warning, file=sys.stderr)
+        run = self.current
+        # JupyterLab tags the parts by itself, and where cells have no ids, nobody edits them.
+        if run.cell.is_private and run.cell.id and not (run.tells_tags or self._warned_of_splits):
+            self._warned_of_splits = True
+            print(_MARK_EACH_PART)
 
     def _listen(self, is_rest: bool = False) -> None:
         with self._lock:
@@ -223,6 +234,13 @@ class Recorder:
             if run.cell.is_private:
                 run.bound |= seen.rebound
 
+    def _note_threads(self) -> None:
+        """Put each new thread that may print down to the cell that ran last."""
+        self._threads = {
+            x: self._threads.get(x, self.current if _may_print(x) else None)
+            for x in threading.enumerate()
+        }
+
     def _note_environment(self) -> None:
         if (now := dict(os.environ)) != self._environment:
             self._environment = now
@@ -243,6 +261,12 @@ class Recorder:
             if kind in ("display_data", "update_display_data"):
                 for each in self._listening.values():
                     each.update(content)
+
+
+def _may_print(thread: threading.Thread) -> bool:
+    """A library's helpers may live as long as the kernel. They are daemons that run its code."""
+    work = getattr(thread, "_target", None) or getattr(thread, "function", None) or thread.run
+    return not thread.daemon or getattr(work, "__module__", "__main__") in ("__main__", "builtins")
 
 
 def _flush() -> None:

@@ -1,5 +1,6 @@
 """Make the journal's trace of each run: its dependencies, and what privacy needs to know of it."""
 
+import builtins
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
@@ -14,7 +15,7 @@ from ctx_kernel.kernel.plain_values import PlainValues
 from ctx_kernel.kernel.recorder import CellRun
 from ctx_kernel.python import dataflow
 from ctx_kernel.python.dataflow import Flow
-from ctx_kernel.python.derivation import Derivations
+from ctx_kernel.python.derivation import Derivations, with_foreign_body
 
 
 class Tracer:
@@ -35,7 +36,9 @@ class Tracer:
         sources = self._derivations.of(flows, run.bound, failed=False)
         # The other names in its code are private too, so only those of variables are kept.
         sources = {
-            x: [x] if x in each else [] for x, each in sources.items() if x in self._namespace
+            x: [x] if x in each else []
+            for x, each in sources.items()
+            if x.partition(".")[0] in self._namespace
         }
         return replace(trace, statements={}, lacks=[], sources=sources, private=True)
 
@@ -60,4 +63,6 @@ class Tracer:
     def _with_sources(self, trace: Traced, flows: list[Flow], seen: Observation) -> Traced:
         written = seen.changed | seen.rebound | (dataflow.combined(flows).writes & {*trace.writes})
         self.plain.note_run(flows, written, seen.failed)
-        return replace(trace, sources=self._derivations.of(flows, written, seen.failed))
+        sources = self._derivations.of(with_foreign_body(seen.source, flows), written, seen.failed)
+        beyond = self._derivations.last_read - set(trace.reads) - vars(builtins).keys()
+        return replace(trace, sources=sources, may_show=sorted(beyond))

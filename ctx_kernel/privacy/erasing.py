@@ -10,6 +10,7 @@ from typing import TypeGuard
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.captions import with_image_offsets
 from ctx_kernel.journal.texts import texts_of, with_texts
 from ctx_kernel.journal.turns import TurnSpan
@@ -17,7 +18,7 @@ from ctx_kernel.privacy import recordings, scrubbing
 from ctx_kernel.privacy.descriptions import Descriptions
 from ctx_kernel.privacy.quotations import Material, Redaction, words_in
 from ctx_kernel.prompts import prompt
-from ctx_kernel.session.masks import mask_lines
+from ctx_kernel.session.masks import mask_lines, placeholder
 from ctx_kernel.session.session import Session
 
 _READ_CHARS = 1 << 21  # of each end of an output
@@ -31,6 +32,7 @@ class Erasure:
     turns: list[TurnSpan] = field(default_factory=list)
     tasks: list[r.Delegated] = field(default_factory=list)
     rules: list[r.RuleAdded] = field(default_factory=list)  # that the cells added by hand
+    outputs: list[r.Ran] = field(default_factory=list)  # of open cells, as they are to be withheld
     material: Material = field(default_factory=Material)  # what else the cells are known to hold
     open_texts: list[str] = field(default_factory=list)  # what the model may still see
     is_for_privacy: bool = True
@@ -99,8 +101,10 @@ class _Eraser:
         self._descriptions = said
         what.runs += [run for run in self._descriptions.profiles if run not in what.runs]
         what.material.descriptions += self._descriptions.texts
-        self._run_ids = {run.id for run in what.runs}
         self._material = material = _with_stored(session, what)
+        self._withheld = [session.view.runs[run.id] for run in what.outputs]
+        material.descriptions += [_output(session, run) for run in self._withheld]
+        self._run_ids = {run.id for run in [*what.runs, *self._withheld]}
         self._source_lines = material.source_lines(what.open_texts)
         self._all_lines = self._source_lines | material.output_lines()
 
@@ -119,14 +123,16 @@ class _Eraser:
 
         records = self._descriptions.taken_from(session.records)
         lost = {task.id for task in what.tasks}
-        lost.update(*(scrubbing.tasks_touched_by(records, run) for run in what.runs))
+        lost.update(
+            *(scrubbing.tasks_touched_by(records, run) for run in [*what.runs, *self._withheld])
+        )
         for task in tasks:
             if task in lost:
                 shutil.rmtree(session.folder.task(task).path)
             else:
                 child = session.of_task(task)
                 self._save(child, self._redacted(child, child.records, 0, erased), 0)
-        for run in what.runs:
+        for run in [*what.runs, *self._withheld]:
             records = scrubbing.without_run(records, run)
         for turn in what.turns:
             records = scrubbing.without_turn(records, turn)
@@ -134,7 +140,13 @@ class _Eraser:
         records = self._redacted(session, records, since, erased)
         for run in what.runs:
             session.store.erase(run.id)
+        # Their code is open, so it is stored anew. Until then they count as erased.
+        kept = [(x, _source(session, x), placeholder(_outline_of(x))) for x in what.outputs]
+        for run in what.outputs:
+            session.store.erase(run.id)
         self._save(session, records, since)
+        if kept:
+            session.replace_outputs(kept)
         return erased
 
     def _exposures(self, tasks: list[str]) -> Iterator[int]:
@@ -271,6 +283,10 @@ def _with_stored(session: Session, what: Erasure) -> Material:
         records = session.records[turn.start : turn.end]
         material.prose += [record.text for record in records if isinstance(record, r.Prompted)]
     return material
+
+
+def _outline_of(run: r.Ran) -> list[Output]:
+    return [{"output_type": "error" if run.failed else "stream", "ename": run.error}]
 
 
 def _source(session: Session, run: r.Ran) -> str:

@@ -35,6 +35,10 @@ class Gate:
         if self._cells:
             self._cells.confirm_tags(user)
 
+    def confirm_outputs(self, user: User) -> list[str]:
+        """Call this before a model's turn. Return the withheld runs that the user has allowed."""
+        return self._cells.confirm_outputs(user) if self._cells else []
+
     def confirm(self) -> None:
         """Call this before a request leaves, and again before its reply is used."""
         if self.catch_up():

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import starmap
 from pathlib import Path
 
 from ctx_kernel.digest import digest
@@ -19,20 +18,29 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.privacy import descriptions, erasing, wording
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
+from ctx_kernel.privacy.outputs import PrivateOutputs
 from ctx_kernel.privacy.quotations import Material
 from ctx_kernel.privacy.variables import PrivateVariables
 from ctx_kernel.session.session import Session
+from ctx_kernel.settings import CtxKernel
 from ctx_kernel.user import User, agrees
 from memdir.secrets import environment_secrets
 
 
 class PrivateCells:
     def __init__(
-        self, session: Session, project: Project, notebook: Notebook, feed: Feed, kernel: LiveKernel
+        self,
+        session: Session,
+        project: Project,
+        notebook: Notebook,
+        feed: Feed,
+        kernel: LiveKernel,
+        settings: CtxKernel,
     ) -> None:
         self._project, self.notebook, self.feed = project, notebook, feed
         self._kernel = kernel
-        self._variables = PrivateVariables(session, notebook, kernel, feed.recorder)
+        self.variables = PrivateVariables(session, notebook, kernel, feed.recorder)
+        self.outputs = PrivateOutputs(session, settings)
         self.reports: deque[tuple[Session, Erasure, ErasureReport]] = deque()  # to tell the user
         self._earlier = Material()  # versions that only erased runs had, and tracebacks may quote
         self._enforced: object = None
@@ -44,7 +52,8 @@ class PrivateCells:
         """Look after this session from now on."""
         read = (Path(x.path) for x in session.records if isinstance(x, r.NotebookRead))
         self.session = session
-        self._variables.follow(session)
+        self.variables.follow(session)
+        self.outputs.follow(session)
         self._other_notebooks: dict[Path, object] = dict.fromkeys(read)  # to their versions
 
     def enforce(self) -> None:
@@ -55,7 +64,7 @@ class PrivateCells:
                 self.session.masks.secrets.update(environment_secrets(environments.popleft()))
             self.feed.update(self.notebook)
             self._enforce(self.session)
-            self._variables.update_masks()
+            self.variables.update_masks()
 
     def _enforce(self, session: Session) -> None:
         self._other_notebooks = {path: files.version_of(path) for path in self._other_notebooks}
@@ -84,11 +93,17 @@ class PrivateCells:
             raise CtxError(f"Nothing was sent. {wording.SHOW_THE_TAGS}")
         self._has_no_tags = True
 
+    def confirm_outputs(self, user: User) -> list[str]:
+        counts = {x.key: x.count for x in self.notebook.saved}
+        counts |= {key: run.count for key, run in self.feed.runs.items()}
+        return self.outputs.confirm(user, counts)
+
     def remarks(self) -> Iterator[str]:
         """Yield what the user would not expect: a lock with no mark, or an output that is sent."""
         with self.session.lock:
             yield from map(wording.inherits, self.notebook.inheriting())
-            yield from starmap(wording.printed, self._variables.printed())
+            while self.outputs.remarks:
+                yield self.outputs.remarks.pop(0)
 
     def watch(self, path: Path) -> None:
         """Mask another notebook's private cells, since a tool is about to read it or its pair."""
@@ -121,11 +136,16 @@ class PrivateCells:
 
     def _erase(self, session: Session, notebook: Notebook, what: Erasure, but: str = "") -> None:
         going = {run.id for run in what.runs}
-        hidden = self._variables.now(going if session is self.session else set()).hidden
+        hidden = self.variables.now(going if session is self.session else set()).hidden
         described = (x for name, x in self._kernel.variables().items() if name not in hidden)
         what.open_texts = [*self.notebook.open_sources(but=[but]), *described]
-        rule = partial(self._variables.rule, session, notebook, going)
+        rule = partial(self.variables.rule, session, notebook, going)
         said = descriptions.of_hidden_variables(session.records, rule)
+        if what.is_for_privacy:
+            said.profiles += descriptions.reading(session, self.variables.files)
+        if what.is_for_privacy and not self.outputs.is_allowed:
+            going.update(run.id for run in said.profiles)
+            what.outputs = [x for x in said.unallowed(session, notebook) if x.id not in going]
         if erased := erasing.erase(session, what, self._project.root, said):
             self.reports.append((session, what, erased))
 

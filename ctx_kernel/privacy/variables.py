@@ -8,7 +8,9 @@ from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.kernel.snapshots import reach
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.privacy.guesses import as_guessed, private_files
 from ctx_kernel.privacy.origins import Origins, guessed_runs
+from ctx_kernel.python.derivation import sources_of_files
 from ctx_kernel.session.session import Session
 
 
@@ -21,6 +23,7 @@ class PrivateVariables:
         self._earlier: list[Traced] = []  # from this kernel's earlier sessions
         self._unseen: tuple[object, list[Traced]] = (None, [])  # with the private cells then
         self._shared: dict[object, set[str]] = {}  # Each run is looked into once, soon after it.
+        self._files: tuple[object, set[str]] = (None, set())  # with the notebook's revision then
         self._updated: object = None
         kernel.on_trace = self._hear
 
@@ -42,17 +45,22 @@ class PrivateVariables:
         def is_private(trace: Traced) -> bool:
             return trace.private or trace.run in closed or notebook.is_private(trace.cell)
 
+        files = sources_of_files(self.files)
         if session is not self._session or kernel_id != session.kernel_id:
-            return Origins(is_private)
-        origins = Origins(is_private, self._sharing)
+            return Origins(is_private, private_files=files)
+        origins = Origins(is_private, self._sharing, files)
         for trace in [*self._unseen_runs(), *self._earlier]:
             origins.take(trace)
         return origins
 
-    def now(self, going: set[str]) -> Origins:
+    def as_recorded(self, going: set[str]) -> Origins:
         origins = self.rule(self._session, self._notebook, going, self._session.kernel_id)
         for trace in self._traces():
             origins.take(trace)
+        return origins
+
+    def now(self, going: set[str]) -> Origins:
+        origins = self.as_recorded(going)
         # A cell has no trace until the next magic takes it in, nor while it is the one that asks.
         waiting = self._recorder.waiting
         if origins.highest or self._notebook.private_keys:
@@ -73,17 +81,18 @@ class PrivateVariables:
         masks.private_names, masks.hidden = origins.private, origins.hidden
         masks.once_hidden, self._updated = frozenset(origins.highest), state
 
-    def printed(self) -> Iterator[tuple[str, list[str]]]:
-        """Yield each cell's run that is yet to be sent and shows something of private variables."""
-        view = self._session.view
-        unsent = {x for x in view.unshown if view.runs[x].length > view.runs[x].output_start}
-        if not (unsent and self._session.masks.once_hidden):
-            return
-        origins = self.rule(self._session, self._notebook, set(), self._session.kernel_id)
-        for trace in self._traces():
-            if trace.run in unsent and (names := origins.private.intersection(trace.reads)):
-                yield trace.run, sorted(names)
-            origins.take(trace)
+    @property
+    def files(self) -> set[str]:
+        """The names of the files that hold private data."""
+        notebook = self._notebook
+        if self._files[0] != (revision := notebook.revision):
+            private = notebook.private_cells()
+            shown = {x.key: [x] for x in notebook.as_shown()} if private else {}
+            # A private cell that has been deleted comes last, since its place is not known.
+            versions = (shown | private).items()
+            cells = (as_guessed(x, key in private) for key, each in versions for x in each)
+            self._files = revision, private_files(cells)
+        return self._files[1]
 
     def _hear(self, trace: Traced) -> None:
         with self._session.lock:

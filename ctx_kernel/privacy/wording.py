@@ -1,7 +1,9 @@
 """What the user is told about privacy."""
 
+from ctx_kernel.journal.records import Ran
 from ctx_kernel.notebook.cells import PRIVATE_TAG, Cell
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
+from ctx_kernel.user import Option, Question
 
 AFTER_FORGETTING = (
     "What was sent cannot be called back, and the saved notebook and the sessions of its copies "
@@ -38,16 +40,52 @@ def inherits(cell: Cell) -> str:
     )
 
 
-def printed(run: str, names: list[str]) -> str:
+def printed(run: Ran) -> str:
     return (
-        f"{run} used the private {', '.join(names)}, and its cell is not private, so its output "
-        "is sent. To keep it out from now on, make that cell private."
+        f"{run.id} used {_private(run)}, and its cell is not private, so its output is sent. "
+        "To keep it out from now on, make that cell private."
     )
+
+
+def question(runs: list[Ran], counts: dict[str, int]) -> Question:
+    options = [
+        Option("yes", "Send them"),
+        Option("always", "Always in this kernel", ("a", "always")),
+        Option("no", "Leave them out"),
+    ]
+    text = f"{_showing(runs, counts)} Send these outputs to the model?"
+    return Question(text, options, "[y]es, [a]lways in this kernel, or [n]o to leave them out: ")
+
+
+def left_out(runs: list[Ran], counts: dict[str, int]) -> str:
+    return f"{_showing(runs, counts)} They are left out. To send one, run its cell and ask again."
+
+
+def nobody_to_allow(runs: list[Ran], counts: dict[str, int]) -> str:
+    return (
+        f"{_showing(runs, counts)} They are left out, because there is nobody to ask. To send "
+        'them, set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
+    )
+
+
+def _showing(runs: list[Ran], counts: dict[str, int]) -> str:
+    cells = (f"cell [{counts[x.cell]}]" if counts.get(x.cell) else x.id for x in runs)
+    uses = (f"{cell} used {_private(run)}" for cell, run in zip(cells, runs, strict=True))
+    return f"Some outputs may show private data: {'; '.join(dict.fromkeys(uses))}."
+
+
+def _private(run: Ran) -> str:
+    names = ", ".join(filter(str.isidentifier, run.shows))
+    others = (x for x in run.shows if not x.isidentifier())
+    return " and ".join(filter(None, [names and f"the private {names}", *others]))
 
 
 def erased(what: Erasure, result: ErasureReport) -> str:
     cause = ", because its cell is now private" if what.is_for_privacy else ""
-    sentences = [f"Erased {name}{cause}." for name in what.ids]
+    looks = [x.id for x in what.runs if what.is_for_privacy and (x.inspects or x.origin == "tool")]
+    sentences = [f"Erased {name}{cause}." for name in what.ids if name not in looks]
+    if runs := ", ".join([*(x for x in looks if x in what.ids), *(x.id for x in what.outputs)]):
+        sentences.append(f"Erased the output of {runs}, which used data that is now private.")
     if result.quotations_masked or not sentences:
         subject = "it" if sentences else "a private cell"
         sentences.append(

@@ -95,7 +95,8 @@ class RecordingStore:
         run = self.session.view.runs[name]
         key = self.place_of(run).key
         is_portable = "/" not in key  # a key from version 1 may hold the notebook's path
-        return Dependency(name, key if is_portable else "", run.source_digest, self.result_of(run))
+        result = RecordedResult() if run.withheld else self.result_of(run)
+        return Dependency(name, key if is_portable else "", run.source_digest, result)
 
     def counterparts(self, recording: Recording) -> dict[str, str]:
         """Map the ids of the recording's dependencies to the matching runs of this session."""
@@ -161,6 +162,8 @@ class RecordingStore:
         return max(candidates, key=likeness, default=None)
 
     def result_of(self, run: r.Ran) -> RecordedResult:
+        if run.withheld and not run.erased:
+            return RecordedResult(*self.session.withheld_digests.get(run.id, [("", "")])[0])
         if run.id not in self._results:
             self._results[run.id] = results.result_of(self.session, run)
         return self._results[run.id]
@@ -168,6 +171,9 @@ class RecordingStore:
     def likeness(self, run: r.Ran, then: RecordedResult) -> results.Likeness:
         if not (now := self.result_of(run)).exact or now.text == then.text:
             return "same" if now.exact else "different"
+        if run.withheld:
+            texts = [text for _, text in self.session.withheld_digests[run.id]]
+            return "same" if then.text in texts else "different"
         if (key := (run.id, then.exact + then.text)) not in self._likenesses:
             self._likenesses[key] = results.likeness(self.session, run, then)
         return self._likenesses[key]

@@ -16,6 +16,9 @@ def show_differences(answers: Answers, user: Display, entry: CellRecording) -> N
             # The cell never showed what the tool brought in, so it does not show it now.
             user.tell(f"{name} differs from the recording. `%context show {name}` shows it.")
             continue
+        if run.withheld:
+            user.tell(f"{name} differs from the recording. Its cell shows what it gives now.")
+            continue
         then = change.then.excerpt or _earlier_text(answers, change)
         now = results.excerpt_of(session, run)
         if change.then.text == change.now.text:

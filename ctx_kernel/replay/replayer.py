@@ -115,7 +115,8 @@ class Replayer:
         runs = entry.runs or self._answers.store.counterparts(recording)
         answer = rendering.renumbered(recording.answer, runs)
         # Its figures cannot be looked for in outputs that this session never had.
-        untraced = evidence.trace(session, answer)[1] if entry.turn else []
+        has_all = entry.turn and not any(session.view.runs[x].withheld for x in runs.values())
+        untraced = evidence.trace(session, answer)[1] if has_all else []
         bundle = self._answers.rendered(answer, untraced)
         self._answers.show(self._user, recording.id, bundle, recording.as_metadata())
         turn = [f"turn {entry.turn}"] if entry.turn else []

@@ -82,7 +82,7 @@ class Service:
             user.tell(f"This notebook was moved from {ancestor.old_path}. Its session came along.")
         self.notebook = notebook = Notebook(session.folder.cells(session.records))
         notebook.files = recorder.observer.files.now
-        self._private = PrivateCells(session, self.project, notebook, feed, self.kernel)
+        self._private = PrivateCells(session, self.project, notebook, feed, self.kernel, settings)
         gate = Gate(self._masks, self._private)
         self.workspace = Workspace(
             session, self.kernel, settings, self.project, notebook, gate, page
@@ -129,7 +129,7 @@ class Service:
         with self._masks.lock:
             self.workspace.gate.catch_up()
             self._keep_identity()
-            intake.record_cells(self.session, self.notebook, self._recorder, self.kernel.tracer)
+            intake.record_cells(self._private, self._recorder, self.kernel.tracer)
             self._private.enforce()  # Those cells may have made more from private variables.
             remarks += self._private.remarks()
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:

@@ -30,7 +30,7 @@ _ODD_SPACING = re.compile(r"\s\s|[^\S ]")
 _WITHHELD = "[This output is withheld, because it may show private variables.]\n"
 
 
-def withheld(outputs: Iterable[Output]) -> list[Output]:
+def placeholder(outputs: Iterable[Output]) -> list[Output]:
     """Keep of some outputs only that there were any, and the names of their errors."""
     kinds = {x["ename"] if x["output_type"] == "error" else "" for x in outputs}
     errors: list[Output] = [

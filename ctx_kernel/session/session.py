@@ -24,7 +24,7 @@ from ctx_kernel.prompts import prompt
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.derivation import ANYTHING, may_show_any_variable
 from ctx_kernel.python.source import definitions
-from ctx_kernel.session.masks import Masks, Provenance, withheld
+from ctx_kernel.session.masks import Masks, Provenance, placeholder
 from ctx_kernel.user import User
 from memdir.text import one_line, shorten
 
@@ -49,6 +49,8 @@ class Session:
         self.journal = Journal(folder.journal, on_disk_error)
         self.store = OutputStore(folder.outputs, on_disk_error)
         self.view = View.of(self.records)
+        # The digests of withheld outputs let a replay compare them. They are never stored.
+        self.withheld_digests: dict[str, list[tuple[str, str]]] = {}  # exact, and of the text
         self._subsessions: dict[str, Session] = {}  # the open sessions of sub-agents, by task
 
     @property
@@ -121,48 +123,61 @@ class Session:
         outputs: Iterable[Output],
         part: str = "",
         inspects: str = "",
+        shows: Iterable[str] = (),
+        withheld: bool = False,
     ) -> r.Ran:
         if origin in ("user", "agent", "saved") and may_show_any_variable(source):
             if self.masks.hidden or self.masks.source_lines:
-                outputs = withheld(outputs)
+                outputs = placeholder(outputs)
             else:
                 inspects = ANYTHING  # It is erased if any variable becomes private.
-        provenance: Provenance = "file" if origin == "tool" else "output"
         with self.lock:  # The lock keeps other threads from taking the same id.
-            run, source_digest = self.next_run, digest(source)
-            if origin == "markdown":
-                source, outputs = with_pictures_apart(source, outputs)
-            source = self.mask(source, "typed")
-            mask = partial(self.mask, provenance=provenance)
-            # A picture of another notebook's chart would outlive that cell being made private.
-            written = self.store.write(run, source, outputs, mask, draws=origin != "tool")
-            start = len(source) + len(r.OUTPUT_HEADING)
-            ran = r.Ran(
-                id=run,
-                origin=origin,
-                cell=cell,
-                kernel_id=self.kernel_id,
-                source_digest=source_digest,
-                output_digest=written.digest,
-                output_start=start,
-                length=start + written.length,
-                gist=persist.gist(
-                    source, written.head, written.error, written.length, len(written.images)
-                ),
-                failed=bool(written.error),
-                images=written.images,
-                binds=sorted(flow_of(source).writes)
-                if origin in ("user", "agent", "saved")
-                else [],
-                defines=definitions(source) if origin in ("user", "agent") else [],
-                part=part,
-                error=written.error_name,
-                charts=written.charts,
-                unseen=written.unseen,
-                inspects=inspects,
-            )
-            self.record(ran)
-            return self.view.runs[run]
+            ran = r.Ran(self.next_run, origin, cell, self.kernel_id, digest(source), "", 0, 0, "")
+            ran = replace(ran, part=part, inspects=inspects, shows=list(shows), withheld=withheld)
+            self.record(self._stored(ran, source, outputs))
+            return self.view.runs[ran.id]
+
+    def replace_outputs(self, runs: Iterable[tuple[r.Ran, str, Iterable[Output]]]) -> None:
+        """Store runs anew, each from its source and outputs. They keep their ids and lineage."""
+        with self.lock:
+            new = {each[0].id: self.masks.screened(self._stored(*each)) for each in runs}
+            records = [new.get(x.id, x) if isinstance(x, r.Ran) else x for x in self.records]
+            try:
+                self.journal.replace_all([*records, r.OutputsReplaced(list(new))])
+            except OSError as error:
+                raise CtxError(
+                    f"The session could not be saved ({error}). Mend that and try again."
+                ) from None
+            self.view = View.of(self.records)
+
+    def _stored(self, run: r.Ran, source: str, outputs: Iterable[Output]) -> r.Ran:
+        """Write a run's text to the store, and return the record that describes it."""
+        origin = run.origin
+        if origin == "markdown":
+            source, outputs = with_pictures_apart(source, outputs)
+        source = self.mask(source, "typed")
+        provenance: Provenance = "file" if origin == "tool" else "output"
+        mask = partial(self.mask, provenance=provenance)
+        # A picture of another notebook's chart would outlive that cell being made private.
+        written = self.store.write(run.id, source, outputs, mask, draws=origin != "tool")
+        start = len(source) + len(r.OUTPUT_HEADING)
+        gist = persist.gist(
+            source, written.head, written.error, written.length, len(written.images)
+        )
+        return replace(
+            run,
+            output_digest=written.digest,
+            output_start=start,
+            length=start + written.length,
+            gist=gist,
+            failed=bool(written.error),
+            images=written.images,
+            binds=sorted(flow_of(source).writes) if origin in ("user", "agent", "saved") else [],
+            defines=definitions(source) if origin in ("user", "agent") else [],
+            error=written.error_name,
+            charts=written.charts,
+            unseen=written.unseen,
+        )
 
     def run_named(self, name: str) -> r.Ran:
         run = self.view.runs.get(f"run-{name.strip().lower().removeprefix('run-')}")

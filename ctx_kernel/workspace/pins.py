@@ -22,20 +22,30 @@ def unpin(session: Session, name: str) -> str:
     return f"{run.id} is no longer pinned."
 
 
+def renew(session: Session, runs: list[str]) -> list[str]:
+    """Pin anew those of the runs whose outputs have been replaced. Return remarks on lost pins."""
+    return [x for run in runs if run in session.view.pins for x in _move(session, run, run)]
+
+
 def follow_reruns(session: Session, store: RecordingStore) -> list[str]:
     """Move each pin to its cell's latest run. Return remarks on the pins that were lost."""
-    remarks = []
+    remarks: list[str] = []
     for name in list(session.view.pins):
         pinned, latest = session.view.runs[name], store.latest(name)
         if name in session.view.rewound_runs:
             session.record(r.Unpinned(name))
         elif not latest.repeats(pinned) and not latest.erased:
-            session.record(r.Unpinned(name))
-            try:
-                _keep_in_view(session, latest)
-            except CtxError as error:
-                remarks.append(f"The cell of {name} ran again, and is no longer pinned. {error}")
+            remarks += _move(session, name, latest.id)
     return remarks
+
+
+def _move(session: Session, old: str, new: str) -> list[str]:
+    session.record(r.Unpinned(old))
+    try:
+        _keep_in_view(session, session.view.runs[new])
+    except CtxError as error:
+        return [f"The cell of {old} has a new output, and is no longer pinned. {error}"]
+    return []
 
 
 def _keep_in_view(session: Session, run: r.Ran) -> None:

@@ -19,6 +19,7 @@ WAYS_TO_DERIVE = [
     "def get_{new}():\n    return {old}\n{new} = get_{new}()",
     "_{new} = lambda: {old}\n{new} = (_{new}(),)",
 ]
+WAYS_TO_SHOW = ["{}", "shown = [{}]\nprint(shown)", "display((lambda: {})())"]
 FILLER = "The stores differ a lot. " * 60  # so that a compaction is worth making
 SHOW = "get_ipython().showtraceback()"  # unlike a raise, it does not stop a Run All
 
@@ -37,7 +38,8 @@ def runs_in(request):
 
 
 class Analyst:
-    def __init__(self, dice, api, stored, notebook, front_end):
+    def __init__(self, dice, api, stored, notebook, front_end, approval):
+        self.settings = {"budget_tokens": BUDGET, "approval": approval}
         self.dice, self.api, self.stored, self.notebook = dice, api, stored, notebook
         self.planted = [notebook.insert(self.source(number)) for number in range(PLANTED)]
         self.words = {cell: self.words_of(cell) for cell in self.planted}  # of every version
@@ -45,6 +47,7 @@ class Analyst:
         self.derived = []  # open cells that make a variable from a planted one, and print nothing
         self.checked = self.asked = 0
         self.open(front_end)
+        self.ask(answers=["y"] if approval == "ask" else None)  # to using the model at all
 
     def source(self, number):
         word, indent = self.dice.word, self.dice.choice(["    ", "\t"])
@@ -59,7 +62,7 @@ class Analyst:
         return marked_in(cell.source) + marked_in(cell.source[::-1].lower())
 
     def open(self, front_end):
-        self.notebook.open(front_end, budget_tokens=BUDGET)
+        self.notebook.open(front_end, **self.settings)
         self.run_planted()
 
     def run_planted(self):
@@ -69,11 +72,11 @@ class Analyst:
 
     def prompt(self):
         self.asked += 1
-        return self.notebook.insert(f"%%agent\nQuestion {self.asked}.")
+        return self.notebook.insert(f"%%agent --yes\nQuestion {self.asked}.")
 
-    def ask(self, *replies):
+    def ask(self, *replies, answers=None):
         self.api.script(*replies)
-        self.notebook.run(cell := self.prompt())
+        self.notebook.run(cell := self.prompt(), answers=answers)
         cell.outputs = []  # an answer that is saved in the notebook is outside the promise
 
     def magic(self, line, **options):
@@ -155,7 +158,7 @@ class Analyst:
     def run_headless(self):
         if self.notebook.front_end.has_file:
             self.prompt()
-            self.notebook.open(Nbclient, budget_tokens=BUDGET).run_all()
+            self.notebook.open(Nbclient, **self.settings).run_all()
             for cell in self.notebook.cells:
                 if cell.source.startswith("%%agent"):
                     cell.outputs = []
@@ -174,6 +177,18 @@ class Analyst:
         self.notebook.run(self.derived[-1])
         self.magic("%whos")
         self.ask(call("inspect_variable", {"name": new}), call("rebuild_code", {"name": new}))
+
+    def show(self, cells=None):
+        """Display a value in an open cell. If it is private, it is never allowed to be sent."""
+        if self.settings["approval"] == "auto":
+            return
+        cell = self.dice.choice([x for x in cells or self.private if "\ntext_" in f"\n{x.source}"])
+        name = re.search(r"text_\d", cell.source)[0]
+        source = self.dice.choice(WAYS_TO_SHOW).format(name)
+        assert marked_in(self.notebook.enter(source).text)
+        self.notebook.save()
+        refuses = cell in self.private and self.dice.random() < 0.5
+        self.ask(self.tool(), self.tool(), answers=["n"] if refuses else None)
 
     def merge(self):
         lower = self.dice.choice(self.private)
@@ -208,8 +223,9 @@ class Analyst:
         candidates = [cell for cell in self.planted if cell not in self.private]
         if len(candidates) == 1:  # one stays open, to show that not everything is erased
             return
-        self.check()  # what has been sent so far may hold its words
         cell = self.dice.choice(candidates)
+        self.show([cell])
+        self.check()  # what has been sent so far may hold its words
         if self.notebook.front_end.has_file and self.dice.random() < 0.5:
             self.notebook.hide_by_tag(cell)
         else:
@@ -217,6 +233,7 @@ class Analyst:
         self.ask(self.tool())
         self.check(just_hidden=cell)
         self.private.append(cell)
+        self.show()
 
     # The properties.
 
@@ -265,7 +282,8 @@ def test_private_words_go_nowhere_and_open_ones_stay(seed, api, stored, new_note
     api.defaults["notes"] = lambda request: say(f"# Current State\n{echo(request)}")
     api.defaults["compact"] = lambda request: say(f"<summary>{echo(request)}</summary>")
     dice, front_ends = Dice(seed), [*EDITORS, Colab]
-    analyst = Analyst(dice, api, stored, new_notebook(), front_ends[seed % len(front_ends)])
+    front_end, approval = front_ends[seed % len(front_ends)], "ask" if seed % 3 else "auto"
+    analyst = Analyst(dice, api, stored, new_notebook(), front_end, approval)
     analyst.use_tools()
     assert set(marked_in(stored())) == {word for x in analyst.words.values() for word in x}
 

@@ -126,6 +126,15 @@ WAYS_TO_DERIVE = [
     ["inner.append(staff.name[0])", "made = outer['inner']"],
     ["made = staff.name[0]", "for made in []: pass"],
     ["made = _"],
+    ["import duckdb", "made = duckdb.sql('select * from staff').df()"],
+    ["made = !cat staff.csv"],
+    ["import io\nbuffer = io.StringIO()", "staff.to_csv(buffer)", "made = [buffer.getvalue()]"],
+    [
+        "import sqlite3\ncon = sqlite3.connect(':memory:')",
+        "rows = staff.to_sql('t', con)",
+        "made = pd.read_sql('select * from t', con)",
+    ],
+    ["where = 'out.csv'", "staff.to_csv(where)", "made = pd.read_csv(where)"],
 ]
 
 
@@ -216,6 +225,20 @@ def test_tools_do_not_open_the_files_of_private_data(kernel, turn, leaks, projec
     reads = [call("read_file", {"path": name}) for name in ("staff.csv", "clean.csv")]
     turn(kernel, *reads, call("grep", {"pattern": ",[0-9]"}))
     assert leaks("Quillon", "Ayrshire") == ["Ayrshire"]
+
+
+def test_what_tools_read_of_a_file_goes_when_that_becomes_private(
+    new_notebook, api, ask, leaks, project
+):
+    (project / "other_staff.csv").write_text("Ayrshire\n")
+    notebook = new_notebook(LOAD).open(JupyterLab)
+    notebook.run_all()
+    reads = [call("read_file", {"path": name}) for name in ("./staff.csv", "other_staff.csv")]
+    ask(notebook, *reads, call("grep", {"pattern": "[0-9]{5}", "path": "staff.csv"}))
+    notebook.hide_by_tag(notebook.cells[0])
+    api.requests.clear()
+    ask(notebook)
+    assert leaks("Marrowby", "48765", "Ayrshire") == ["Ayrshire"]
 
 
 def test_tools_do_not_open_a_picture_that_a_private_cell_saved(kernel, turn, api):

@@ -126,7 +126,11 @@ def recorded(
     context: ToolContext, origin: Origin, source: str, execution: Execution, cell: str = ""
 ) -> Outcome:
     session = context.session
-    run = session.record_run(origin, cell, source, execution.outputs, inspects=execution.inspects)
+    # Approving a run allows its output too, so that is not withheld later.
+    shows = session.masks.once_hidden.intersection(execution.trace.reads if execution.trace else ())
+    run = session.record_run(
+        origin, cell, source, execution.outputs, inspects=execution.inspects, shows=sorted(shows)
+    )
     title = f"{run.id}: interrupted by the user" if execution.interrupted else run.id
     content = session.present(run, title, with_source=False)
     if execution.trace:
