@@ -15,8 +15,9 @@ from types import CodeType
 from ctx_kernel.context.lineage import UNCHANGED
 from ctx_kernel.digest import digest
 from ctx_kernel.journal.records import Traced
-from ctx_kernel.kernel.fingerprints import Fingerprint, is_users_module
+from ctx_kernel.kernel.fingerprints import Fingerprint
 from ctx_kernel.kernel.observer import RUNS_TEXT, Observation
+from ctx_kernel.kernel.snapshots.kinds import is_users_module
 from ctx_kernel.python import dataflow
 from ctx_kernel.python.dataflow import Call
 from ctx_kernel.python.keys import key_uses

@@ -4,7 +4,6 @@ This is on every cell's path. It looks only inside types that it knows, keeps no
 value, and samples what is large. A fingerprint says whether it covers the whole value.
 """
 
-import dis
 import marshal
 import sys
 from collections.abc import Collection, Iterator
@@ -15,6 +14,9 @@ from operator import length_hint
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Literal
 
+from ctx_kernel.kernel.snapshots import words
+from ctx_kernel.kernel.snapshots.kinds import is_users_module
+from ctx_kernel.kernel.snapshots.saved import ATOMS
 from ctx_kernel.kernel.variables import SCALARS, name_of
 
 # "fixed" cannot change. A "table" changes only in ways that its library names. We can look inside
@@ -23,7 +25,6 @@ Kind = Literal["fixed", "table", "object", "iterator", "database", "opaque"]
 
 _MOST_VALUES, _MOST_OBJECTS, _MOST_PARTS, _MOST_BYTES, _SAMPLE = 100_000, 400, 200, 2**22, 64
 _ITEM_COST = 10  # An item of a list takes as long to hash as ten values of an array.
-_ATOMS = {str, int, float, bool, complex, bytes, type(None)}
 _TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "numpy", "dask", "pyspark")
 _WRAPPED = ("__func__", "fget", "fset", "func", "args", "keywords", "__wrapped__")
 _WRAPPERS = ("staticmethod", "classmethod", "property", "partial", "_lru_cache_wrapper")
@@ -57,14 +58,7 @@ def fingerprint(value: Any, namespace: dict[str, Any]) -> Fingerprint:
 
 def is_fixed(value: Any) -> bool:
     """Whether it is a plain value, a module or a function, which a call does not change."""
-    return type(value) in _ATOMS or _base_of(value) in SCALARS or bool(_module_of(value))
-
-
-def is_users_module(name: str) -> bool:
-    """Whether a module is the notebook or a file of the user's, and not an installed library."""
-    path = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-    is_installed = name.partition(".")[0] in sys.stdlib_module_names or "-packages" in str(path)
-    return name == "__main__" or bool(path and not is_installed)
+    return type(value) in ATOMS or _base_of(value) in SCALARS or bool(_module_of(value))
 
 
 class _Walk:
@@ -97,7 +91,7 @@ class _Walk:
 
     def _hash(self, value: Any) -> int:
         cls = type(value)
-        if cls in _ATOMS:
+        if cls in ATOMS:
             return self._atoms([value])
         if id(value) in self._seen:
             return self._seen[id(value)][0]
@@ -160,11 +154,10 @@ class _Walk:
         """Hash a module, a function or a class. Return None for anything else."""
         cls = type(value)
         if cls is FunctionType and value.__globals__ is self._namespace:
-            steps, names = _read(value.__code__)
-            self.looks_up |= names
+            self.looks_up |= words.in_code(value.__code__).names
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             given = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values(), *closure]
-            return hash((steps, self._items(given)))
+            return hash((_hash_of_code(value.__code__), self._items(given)))
         if issubclass(cls, type) and _module_of(value) == "__main__":
             own = {key: x for key, x in vars(value).items() if callable(x) or key[:2] != "__"}
             return hash((name_of(value), *own, self._items([*own.values(), *value.__bases__])))
@@ -182,7 +175,7 @@ class _Walk:
             some = list(items[::step])
         else:
             some = list(islice(items, _SAMPLE if step > 1 else None))
-        if set(map(type, some)) <= _ATOMS:
+        if set(map(type, some)) <= ATOMS:
             return hash((len(items), self._atoms(some)))
         return hash((len(items), *map(self._hash, self._some(some))))
 
@@ -312,10 +305,7 @@ def _are_labels(keys: Collection[Any]) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _read(code: CodeType) -> tuple[int, frozenset[str]]:
-    """Hash what a function does, whatever line it is on, and list the global names that it uses."""
-    inner = [_read(each) for each in code.co_consts if isinstance(each, CodeType)]
-    constants = repr([each for each in code.co_consts if not isinstance(each, CodeType)])
-    names = {x.argval for x in dis.get_instructions(code) if x.opname.endswith("_GLOBAL")}
-    steps = code.co_code, code.co_names, code.co_varnames, constants, *(x for x, _ in inner)
-    return hash(steps), frozenset(names).union(*(x for _, x in inner))
+def _hash_of_code(code: CodeType) -> int:
+    """Hash what a function does, whatever line it is on."""
+    constants = (_hash_of_code(x) if isinstance(x, CodeType) else repr(x) for x in code.co_consts)
+    return hash((code.co_code, code.co_names, code.co_varnames, *constants))

@@ -217,3 +217,9 @@ def test_a_query_that_writes_is_named_and_one_that_reads_is_not(kernel, turn):
     turn(kernel, "%%sql\ndelete from t", "duckdb.sql('CREATE TABLE u (a int)')", id="writes")
     text = kernel.run("%rewind").text
     assert "what `DELETE` did" in text and "what `CREATE` did" in text
+
+
+def test_reading_a_querys_result_names_no_other_variable(kernel, turn):
+    kernel.run("%load_ext sql\n%sql sqlite://\nrows = %sql select 1\nother = (n for n in [1])")
+    turn(kernel, "rows.DataFrame()")
+    assert re.findall(r"Not restored: (\w+)", kernel.run("%rewind").text) == ["rows"]

@@ -348,3 +348,10 @@ def test_a_dropped_view_unlocks_its_buffer(steps, no_collector, view):
     steps.cell(f"data = bytearray(3); view = {view}")
     steps.step("len(view); del view; data.append(1)")
     assert not steps.error
+
+
+def test_a_magic_reaches_only_what_its_own_line_names(steps):
+    steps.cell("old, timed = (n for n in [1]), (n for n in [1])")
+    with steps.history.watching("%time next(timed)\nold = []\nold.append(1)"):
+        pass
+    assert steps.undo()[1].keys() == {"timed"}

@@ -94,6 +94,8 @@ def _worked_out(kind: type) -> Kind:
     attributes = SavedAttributes if has_attributes else None
     if issubclass(kind, type | ModuleType | FunctionType):
         return Kind(attributes=SavedAttributes, is_code=True)
+    if "IPython.InteractiveShell" in names:  # It leads to every variable, and to our own state.
+        return Kind(is_library=True)
     if "numpy.void" in names:  # One record of an array writes into that array.
         return Kind(is_wrapper=True)
     if not _VALUES.isdisjoint(names) and not hasattr(kind, "close"):
@@ -140,14 +142,15 @@ def _has_native_state(kind: type) -> bool:
 def is_the_users(code: Any) -> bool:
     """Say whether a function, class or module is from the notebook or from the user's own files."""
     if type(code) is FunctionType:
-        scope = code.__globals__
-    elif issubclass(type(code), ModuleType):
-        scope = object.__getattribute__(code, "__dict__")
-    elif (name := vars(type)["__module__"].__get__(code)) == "__main__":
-        return True
-    else:
-        return (module := sys.modules.get(str(name))) is not None and is_the_users(module)
-    return is_users_scope(scope)
+        return is_users_scope(code.__globals__)
+    if issubclass(type(code), ModuleType):
+        return is_users_scope(object.__getattribute__(code, "__dict__"))
+    return is_users_module(str(vars(type)["__module__"].__get__(code)))
+
+
+def is_users_module(name: str) -> bool:
+    module = sys.modules.get(name)
+    return name == "__main__" or (issubclass(type(module), ModuleType) and is_the_users(module))
 
 
 def is_users_scope(scope: dict[str, Any]) -> bool:

@@ -104,7 +104,9 @@ def bytes_behind(values: Iterable[Any]) -> int:
             elif name_of(type(each)).startswith("pyarrow."):
                 size += weight * each.nbytes
             else:
-                size += weight * (object.__sizeof__ if kind.is_library else sys.getsizeof)(each)
+                size += weight * (
+                    type(each).__basicsize__ if kind.is_library else sys.getsizeof(each)
+                )
                 members = [x for saver in kind.savers for x in saver.members(each)]
                 waiting += _sampled(members or held_by(each, kind), weight)
     return int(size)

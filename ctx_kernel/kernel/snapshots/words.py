@@ -14,6 +14,7 @@ from ctx_kernel.python.magics import syntax_tree
 from ctx_kernel.python.source import top_level
 
 _WORD = re.compile(r"(\.?)([^\W\d]\w*)(\s*\()?")
+_LINE_MAGIC = re.compile(r"(?m)^([ \t]*)[%!](?!%).*")
 BY_ANY_NAME = {"globals", "eval", "exec"}
 _BY_ANY_ATTRIBUTE = {
     *("user_ns", "user_global_ns", "run_cell", "run_cell_magic", "run_line_magic", "ev", "ex"),
@@ -58,11 +59,14 @@ def in_code(code: CodeType) -> Words:
 
 def in_step(source: str) -> tuple[Words, set[str]]:
     """Leave out the names whose present values it cannot get at, and list those that it drops."""
-    said = in_source(source)
+    said, magics = in_source(source), frozenset[str]()
+    if not (tree := syntax_tree(source)):  # What a magic reads is in no syntax tree.
+        magics = in_source(" ".join(x[0] for x in _LINE_MAGIC.finditer(source))).names
+        tree = syntax_tree(_LINE_MAGIC.sub(r"\1pass", source))
     with suppress(RecursionError):
-        if tree := syntax_tree(source):  # What a magic reads is in no syntax tree.
-            names = frozenset(_read_in(tree, set()))
-            calls = {x.id for x in ast.walk(tree) if isinstance(x, ast.Name)}
+        if tree:
+            names = magics.union(_read_in(tree, set()))
+            calls = magics.union(x.id for x in ast.walk(tree) if isinstance(x, ast.Name))
             is_open = _reaches_everything(source, calls, said.all)
             named = (x for x in top_level(tree) if isinstance(x, ast.Name))
             return Words(names, said.all, is_open), {x.id for x in named} - names
