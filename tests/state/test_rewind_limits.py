@@ -355,3 +355,8 @@ def test_a_magic_reaches_only_what_its_own_line_names(steps):
     with steps.history.watching("%time next(timed)\nold = []\nold.append(1)"):
         pass
     assert steps.undo()[1].keys() == {"timed"}
+
+
+def test_a_cache_that_a_later_step_fills_is_not_put_down_to_the_user(steps):
+    steps.step("from matplotlib import colors; shades = colors.ListedColormap(['r', 'b'])")
+    assert steps.step("shades(0.5)") == {} and steps.asks() == []

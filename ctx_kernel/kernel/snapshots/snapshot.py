@@ -50,6 +50,7 @@ class Snapshot:
         self._expected: set[int] = set()
         self._written: set[int] = set()  # what an undo will write into, even if it is read-only now
         self._threads_reach: set[int | str] = set()
+        self.filled_caches: set[int] = set()  # the objects that differ only by having been read
 
     @property
     def watched(self) -> Iterable[int]:
@@ -274,6 +275,7 @@ class Snapshot:
                 is_pickled_alike = type(sides[-1]) is not SavedPickle
                 is_hidden = is_pickled_alike and type(self._saved[key][-1]) is SavedPickle
                 if sides[0].only_filled_caches(value, is_hidden, self.graph.words):
+                    self.filled_caches.add(key)
                     return [] if is_pickled_alike or not kind_of(value).is_native else sides
         return sides
 

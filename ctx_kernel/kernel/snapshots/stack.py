@@ -228,7 +228,8 @@ class Snapshots:
             except BaseException:  # Memory ran out, say, or the user insisted on an interrupt.
                 delta = snapshot.give_up(self._visible())
                 changes = [VariableChange(x, "changed", "could not be checked") for x in delta.lost]
-            for name in {*delta.names, *(each.name for each in changes)}:
+            read = self._left.keys() & snapshot.graph.names_holding(snapshot.filled_caches)
+            for name in {*delta.names, *(each.name for each in changes), *read}:
                 self._left[name] = left = _Left(self._value_of(name))
                 self._large.update([name] if left.witness.has_tables else [])
         return delta, changes
