@@ -71,6 +71,8 @@ def _report(notebook: Any, path: Path) -> str:
     for number, question in enumerate(page.questions, 1):
         for warning in question.warnings:
             _tell(f"Question {number}: {warning}")
+    for number in page.showing_private:
+        _tell(f"Cell {number} uses private data, and its output is in the report.")
     if page.undrawn:
         _tell("Some charts are only described in words. Install ctx-kernel's extra `charts`.")
     return html

@@ -14,6 +14,7 @@ from ctx_kernel.export import applied, exhibits
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.export.sections import Narrative, QuestionSection, ReportLayout
 from ctx_kernel.notebook.files import cells_of
+from ctx_kernel.privacy.guesses import shown_when_saved
 
 
 class ReportPage:
@@ -22,6 +23,13 @@ class ReportPage:
         layout = ReportLayout(saved, [cell.get("attachments") or {} for cell in notebook.cells])
         self.sections, self._screen = layout.sections, layout.screen
         self.questions = [x for x in self.sections if isinstance(x, QuestionSection)]
+        private = [cell for cell in saved.cells if cell.is_private]
+        shows = shown_when_saved(saved.cells, private) if private else {}
+        self.showing_private = [
+            number
+            for number, cell in enumerate(saved.cells, 1)
+            if cell.outputs and shows.get(cell) and not cell.is_private
+        ]
         self.file, self.date = path.name, time.strftime("%Y-%m-%d")
         opening = next((x.html for x in self.sections if isinstance(x, Narrative)), Markup())
         heading = opening.partition("<h1")[2].partition(">")[2].partition("</h1>")[0]

@@ -3,8 +3,11 @@
 import ast
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
+from ctx_kernel.journal.records import Traced
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.privacy.origins import Origins, guessed_runs
@@ -14,6 +17,26 @@ from ctx_kernel.python.source import parsed
 _READERS = ("read", "load", "scan", "imread", "from")  # how the names of such functions begin
 _PATH_MAKERS = ("Path", "join", "joinpath", "str", "resolve", "expanduser", "home", "cwd")
 _PRIVATE = "private"  # the key of every private cell in these guesses
+
+
+class _Mentions(NamedTuple):
+    texts: set[str]  # Any of them may be a file's name.
+    names: set[str]
+
+    @classmethod
+    def of(cls, code: ast.AST) -> "_Mentions":
+        names = (x for x in ast.walk(code) if isinstance(x, ast.Name))
+        return cls(file_names(code), {x.id for x in names if isinstance(x.ctx, ast.Load)})
+
+    def files(self, paths: dict[str, set[str]]) -> set[str]:
+        return self.texts.union(*(paths.get(name, ()) for name in self.names))
+
+
+class _Statement(NamedTuple):
+    mentions: _Mentions
+    only_read: list[_Mentions]  # the calls that read a file
+    binds: list[str]
+    is_path: bool  # It at most puts a path together, and binds that.
 
 
 def as_guessed(cell: Cell, is_private: bool) -> Cell:
@@ -28,25 +51,20 @@ def private_files(cells: Iterable[Cell]) -> set[str]:
     private, named, sources = set[str](), set[str](), set[str]()
     paths: dict[str, set[str]] = {}  # the files whose paths a variable holds
     origins = Origins(lambda trace: trace.cell == _PRIVATE, private_files=sources)
-    code = [cell for cell in cells if cell.kind == "code"]
-    for cell, trace in zip(code, guessed_runs(code, {}, {}), strict=True):
-        hidden = origins.private
-        origins.take(trace)
+    for cell in (cell for cell in cells if cell.kind == "code"):
+        trace, statements = _read_alone(cell.source)
+        is_private, hidden = cell.key == _PRIVATE, origins.private
+        origins.take(replace(trace, cell=cell.key))
         hidden |= origins.private
-        for statement in parsed(cell.source).body:
-            files, is_private = _files_in(statement, paths), cell.key == _PRIVATE
-            calls = [x for x in ast.walk(statement) if isinstance(x, ast.Call)]
-            is_path = False
-            if isinstance(statement, ast.Assign):
-                is_path = all(name_called(x) in _PATH_MAKERS for x in calls)
-                names = (x.id for x in statement.targets if isinstance(x, ast.Name))
-                paths |= dict.fromkeys(names, files if is_path else set())
+        for each in statements:
+            files = each.mentions.files(paths)
+            paths |= dict.fromkeys(each.binds, files if each.is_path else set())
             if is_private:
                 private |= files - named
-            if is_path:  # What becomes of the file is decided where the path is used.
+            if each.is_path:  # What becomes of the file is decided where the path is used.
                 continue
-            if is_private or not hidden.isdisjoint(_names_in(statement)):
-                private |= files.difference(*(_files_in(x, paths) for x in calls if _only_reads(x)))
+            if is_private or not hidden.isdisjoint(each.mentions.names):
+                private |= files.difference(*(x.files(paths) for x in each.only_read))
             named |= files
             sources |= sources_of_files(files & private)
     return private
@@ -74,12 +92,18 @@ def shown_in_file(notebook: Notebook) -> dict[str, list[str]]:
     return {x.key: names for x, names in shown_when_saved(notebook.saved, private).items()}
 
 
-def _files_in(code: ast.AST, paths: dict[str, set[str]]) -> set[str]:
-    return file_names(code).union(*(paths.get(name, ()) for name in _names_in(code)))
-
-
-def _names_in(code: ast.AST) -> set[str]:
-    return {x.id for x in ast.walk(code) if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)}
+@lru_cache(maxsize=4096)
+def _read_alone(source: str) -> tuple[Traced, list[_Statement]]:
+    """Read a cell apart from the others, so that an edit costs the reading of only one cell."""
+    statements = []
+    for node in parsed(source).body:
+        calls = [x for x in ast.walk(node) if isinstance(x, ast.Call)]
+        targets = node.targets if isinstance(node, ast.Assign) else []
+        is_path = bool(targets) and all(name_called(x) in _PATH_MAKERS for x in calls)
+        binds = [x.id for x in targets if isinstance(x, ast.Name)]
+        only_read = [_Mentions.of(x) for x in calls if _only_reads(x)]
+        statements.append(_Statement(_Mentions.of(node), only_read, binds, is_path))
+    return next(guessed_runs([Cell(source)], {}, {})), statements
 
 
 def _only_reads(call: ast.Call) -> bool:

@@ -1,6 +1,7 @@
 """What an open cell shows of a private value is sent only if the user allows it."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -200,6 +201,20 @@ def test_data_that_is_read_back_from_a_file_is_private(restarts, opened, prompt,
         call("read_file", {"path": "clean.csv"}),
     )
     assert "back: private" in api.requests[-1].text and leaks("Quillon") == []
+
+
+def test_an_export_names_the_open_cells_that_show_private_data(opened, cli):
+    opened(*CELLS).close()
+    told = cli("export", "analysis.ipynb", "-o", "report.html")
+    assert re.findall(r"Cell \d", told) == ["Cell 3"]
+
+
+def test_an_output_that_is_left_out_reaches_no_sub_agent(opened, api, leaks):
+    notebook = opened(*CELLS)
+    api.script(*every_look(), say("Seen."), source="subagent")
+    api.script(call("agent", {"task": "Look at run-2."}), say("Noted."))
+    notebook.enter("%%agent --yes\nDelegate.", answers=["n"])
+    assert any(x.source == "subagent" for x in api.requests) and leaks("Quillon") == []
 
 
 def test_what_a_private_cells_thread_prints_later_is_asked_about(opened, prompt, leaks):
