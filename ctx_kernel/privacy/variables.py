@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.kernel.fingerprints import fingerprint
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.kernel.recorder import Recorder
 from ctx_kernel.kernel.snapshots import reach
@@ -133,12 +134,20 @@ class PrivateVariables:
         if key not in self._shared:
             values = self._kernel.values()
             changed = reach.changeable_by(code, values)
+            # A table that was watched, and neither changed nor could have, was only read.
+            watched = set(trace.reads) - trace.writes.keys() - set(trace.may_change)
+            watched -= self._recorder.first_names
             self._shared[key] = {
                 name
                 for name, value in values.items()
                 if changed and not changed.isdisjoint(reach.some_objects_in(value))
+                if not (name in watched and self._is_seen_whole(value))
             }
         return self._shared[key]
+
+    def _is_seen_whole(self, value: object) -> bool:
+        seen = fingerprint(value, self._kernel.namespace)
+        return seen.kind == "table" and seen.is_whole
 
 
 def _erased_runs(session: Session) -> set[str]:

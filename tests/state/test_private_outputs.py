@@ -172,7 +172,8 @@ def test_cells_that_show_nothing_private_are_not_asked_about(opened, prompt, api
     (project / "towns.csv").write_text("town\nFalkirk\n")
     notebook = opened(
         "import pandas as pd\nshops = pd.read_csv('shops.csv')",
-        f"{CELLS[0]}\nboth = pd.read_csv('shops.csv'), staff",
+        f"{CELLS[0]}\nboth = pd.read_csv('shops.csv'), staff.merge(shops, how='cross')",
+        "shops",
         "mixed = pd.concat([staff, pd.read_csv('towns.csv')])",
         "pd.read_csv('shops.csv')['staff']  # not the staff from HR",
         "pd.read_csv('towns.csv')",

@@ -115,6 +115,24 @@ def test_a_list_that_holds_a_private_part_is_not_inspected(private, afterwards, 
     assert leaks("Marrowby") == []
 
 
+@pytest.mark.parametrize(
+    "private",
+    [
+        "for note in shops.notes: note['by'] = 'Marrowby'",
+        "notes = shops.notes[0]\nnotes.update(by='Marrowby')",
+        "fill(shops)",
+        "shops.pipe(fill)",
+        "shops.notes.map(lambda note: note.update(by='Marrowby'))",
+    ],
+)
+def test_a_table_that_a_private_cell_changes_is_not_inspected(private, kernel, turn, leaks):
+    kernel.run("import pandas as pd\nshops = pd.DataFrame({'notes': [{}]})")
+    kernel.run("def fill(table):\n    table['by'] = 'ybworraM'[::-1]")
+    kernel.run(f"# ctx: private\n{private}")
+    turn(kernel, call("inspect_variable", {"name": "shops"}))
+    assert leaks("Marrowby") == []
+
+
 WAYS_TO_DERIVE = [
     ["made = staff.dropna()"],
     ["_hidden = staff", "made = _hidden.copy()"],
