@@ -30,6 +30,10 @@ class Server:
             path = home / "lab/user-settings/@jupyterlab" / f"{plugin}.jupyterlab-settings"
             path.parent.mkdir(parents=True)
             path.write_text(json.dumps(settings))
+        # jupysql brings an extension that makes Python the language of every editor.
+        (home / "labconfig").mkdir()
+        disabled = {"disabledExtensions": {"jupysql-plugin": True}}
+        (home / "labconfig" / "page_config.json").write_text(json.dumps(disabled))
         folders = {f"JUPYTER_{kind}_DIR": str(home) for kind in ("CONFIG", "DATA", "RUNTIME")}
         options = [
             f"--ServerApp.root_dir={root}",
