@@ -151,9 +151,12 @@ class PrivateCells:
 
     def _sweep_other_sessions(self, session: Session, cells: list[Cell]) -> None:
         """Erase the cells from this notebook's earlier sessions, and from other kernels' too."""
-        ours = session.folder
-        for folder in sessions_of(self._project) if ours.identity.notebook else ():
-            is_sibling = folder.identity.notebook == ours.identity.notebook
+        ours, keys = session.folder, set(self.notebook.private_keys)
+        for folder in sessions_of(self._project):
+            theirs = folder.identity
+            # A notebook that has no file here, as in Colab, is known by the ids of its cells.
+            is_known = theirs.notebook or any(cell.key in keys for cell in theirs.cells)
+            is_sibling = is_known and theirs.notebook == ours.identity.notebook
             if not is_sibling or folder.path == ours.path or folder.has_links or not folder.claim():
                 continue  # a kernel that has it open enforces this itself, once the file is saved
             try:

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.notebook.front_ends import JupyterLab, VSCode
+from tests.notebook.front_ends import Colab, JupyterLab, VSCode
 from tests.standin import call, say
 from tests.state.test_private_values import LOAD, leaks, staff
 
@@ -133,6 +133,16 @@ def test_outputs_go_when_their_data_becomes_private(taken_in, opened, prompt, ap
     assert "used the private clean" in prompt(notebook, call("read_cell", {"cell": "run-3"})).text
     assert "clean.head()" in json.dumps(api.requests[-1].results)
     assert leaks("Quillon", "51234", "Ayrshire") == ["Ayrshire"]
+
+
+def test_earlier_sessions_are_cleaned_though_the_notebook_has_no_file(new_notebook, ask, stored):
+    notebook = new_notebook("print('Quillon')", "print('Ayrshire')").open(Colab)
+    notebook.run_all()
+    ask(notebook)
+    notebook.enter("%context new")
+    notebook.hide_by_line(notebook.cells[0])
+    ask(notebook)
+    assert "Quillon" not in stored() and "Ayrshire" in stored()
 
 
 WAYS_TO_SHOW = [
