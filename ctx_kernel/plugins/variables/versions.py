@@ -19,8 +19,6 @@ _STALE = (
     "These variables may be stale, since an input of the cell or step that made them has "
     "changed. Before you use one, compute it anew, as by running its cell again, and tell the user."
 )
-
-
 _DATABASES = (
     "Changes inside a database are not seen, so nothing that was read from one is marked stale."
 )
@@ -57,9 +55,7 @@ class Versions(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session, live = turn.context.session, self._kernel.values()
         stale = Lineage(session.view, session.kernel_id, self._notebook.layout()).stale_variables()
-        lines = [
-            f"{x} rests on {cause}, which has changed" for x, cause in stale.items() if x in live
-        ]
+        lines = [_why_stale(name, cause) for name, cause in stale.items() if name in live]
         if lines:
             session.brief("stale", "\n".join([_STALE, *changes.at_most(lines)]))
         elif "stale" in session.view.state_notices:
@@ -89,3 +85,8 @@ class Versions(Plugin):
         made = self._kernel.assign(new_name, value, made_from=[name])
         context.user.tell(changes.for_user(made))
         return changes.for_model(made)
+
+
+def _why_stale(name: str, cause: str) -> str:
+    source = "an earlier value of itself" if cause == name else cause
+    return f"{name} rests on {source}, which has changed"
