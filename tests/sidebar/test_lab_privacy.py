@@ -47,3 +47,22 @@ def test_merged_split_and_pasted_cells_stay_private_across_a_restart(lab, api, p
         lab.expect_mark(index, "private")
     sent = json.dumps([request.body for request in api.requests])
     assert "innocent" in sent and not any(x in sent for x in ("wage-", "bonus-", "tagged-"))
+
+
+def test_an_output_made_from_private_data_is_sent_only_once_it_is_allowed(lab, api, project):
+    wages = "# ctx: private\nwages = [612000, 48000]"
+    lab.open(project / "a.ipynb", wages, "print(max(wages))", "%agent Go.", "%agent Again.")
+    api.script(say("Noted."), say("Seen."))
+    lab.run(0, 1)
+    lab.start(2)
+    lab.answer("Yes")
+    expect(lab.question).to_contain_text("wages")
+    lab.answer("Leave them out")
+    expect(lab.cell(2)).to_contain_text("Noted.")
+    assert not any("612000" in request.text for request in api.requests)
+
+    lab.run(1)
+    lab.start(3)
+    lab.answer("Send them")
+    expect(lab.cell(3)).to_contain_text("Seen.")
+    assert any("612000" in request.text for request in api.requests)
