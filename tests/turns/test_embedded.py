@@ -55,12 +55,12 @@ def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):
     assert events[2:] == [
         "notes starts", "agent starts", "agent ends", "notes starts", "notes ends"
     ]  # fmt: skip
-    assert ask(request("apple", 110))["cache_read_input_tokens"] > 105
+    assert ask(request("apple", 110)).cache_read_tokens > 105
 
     monkeypatch.setattr(embedded, "_PROGRESS_SECONDS", 0)
     read.clear()
     usage = ask(request("plum", 400))
-    assert read and read == sorted(read) and read[-1][1] == usage["input_tokens"]
+    assert read and read == sorted(read) and read[-1][1] == usage.input_tokens
 
 
 def test_a_server_that_has_died_is_named_as_the_cause():

@@ -135,7 +135,7 @@ def test_with_no_key_the_embedded_model_is_offered_and_downloaded_on_a_yes(
 
 
 @pytest.mark.slow
-def test_the_embedded_models_own_call_runs_in_the_kernel(environment, start, api):
+def test_the_embedded_models_own_call_runs_in_the_kernel(start, api, project):
     kernel = start(local_model=tiny_model.cached(), local_window=4096, max_steps=2)
     # A model this small calls a tool only after it has seen that done.
     for sum_ in ("2+2", "6*7", "9*12"):
@@ -147,8 +147,9 @@ def test_the_embedded_models_own_call_runs_in_the_kernel(environment, start, api
     for turn, factor in enumerate(range(23, 43), 4):  # it manages about every other time
         with tiny_model.on_one_core(kernel.process.pid):
             cell = kernel.finish(kernel.send(f"%agent Compute 17*{factor}."))
-        printed = [output.text for output in cell.outputs if output.output_type == "stream"]
-        if f"{17 * factor}\n" in printed:
+        # The stored output counts, since the model may only claim to have run something.
+        printed = [path.read_text() for path in project.glob(".ctx/**/run-*.txt")]
+        if any(text.endswith(f"\n{17 * factor}\n") for text in printed):
             break
         kernel.run(f"%compact --snip {turn} {turn}")
     else:
