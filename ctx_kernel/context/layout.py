@@ -4,15 +4,10 @@ import builtins
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
 
+from ctx_kernel.context.named_file import NamedFile
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.python import dataflow
-
-
-class NamedFile(NamedTuple):
-    name: str
-    version: str  # a digest of its contents, or "" if it is gone
 
 
 @dataclass(frozen=True)

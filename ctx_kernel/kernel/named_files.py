@@ -19,7 +19,7 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from ctx_kernel.context.layout import NamedFile
+from ctx_kernel.context.named_file import NamedFile
 from ctx_kernel.python.magics import magics_in
 from ctx_kernel.python.source import DEFINITION, parsed
 

@@ -86,7 +86,7 @@ class Recorder:
 
     @cached_property
     def observer(self) -> "Observer":
-        from ctx_kernel.kernel.observer import Observer  # `%load_ext` does not need it.
+        from ctx_kernel.kernel.observer import Observer  # Only a cell that is watched needs it.
 
         return Observer(self._shell.user_ns, self._shell.user_ns_hidden)
 

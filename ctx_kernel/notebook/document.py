@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ctx_kernel.context.layout import Layout, NamedFile
+from ctx_kernel.context.layout import Layout
+from ctx_kernel.context.named_file import NamedFile
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell

@@ -171,9 +171,12 @@ def test_output_that_comes_after_its_cell_has_ended_is_seen(kernel, sent, projec
 
 
 def test_loading_imports_nothing_heavy():
-    probe = "import sys, ctx_kernel.frontend.extension; print(*sys.modules)"
+    # The observer is part of the cost, since it watches the rest of the cell that loads us.
+    modules = "ctx_kernel.frontend.extension, ctx_kernel.kernel.observer"
+    probe = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert {"anthropic", "ctx_kernel.workspace", "jsonschema", "nbformat", "PIL"}.isdisjoint(loaded)
+    assert {"anthropic", "jsonschema", "nbformat", "PIL"}.isdisjoint(loaded)
+    assert {"ctx_kernel.workspace", "ctx_kernel.journal.records"}.isdisjoint(loaded)
 
 
 def test_loading_can_be_repeated_and_undone(kernel):
