@@ -195,10 +195,8 @@ class Recorder:
         self.is_running = False
         self._note_environment()
         source = getattr(getattr(result, "info", None), "raw_cell", None)
-        if source in (
-            None,
-            self.current.cell.source,
-        ):  # else it is inside the cell, as in %%capture
+        # Any other source ran inside the cell, as under %%capture, so the cell has not ended.
+        if source in (None, self.current.cell.source):
             self._end_observing(result)
         capture = self._listening.get(self._request)
         if capture and capture.disk_error and (warning := self.warn_of_disk(capture.disk_error)):
