@@ -83,7 +83,8 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _encode(added: list[Record], first: int) -> bytes:
-    bodies = (json.dumps({"kind": type(x).__name__, **vars(x)})[:-1].encode() for x in added)
+    fields = ({"kind": type(x).__name__, **vars(x)} for x in added)
+    bodies = (json.dumps(x, default=vars)[:-1].encode() for x in fields)
     return b"".join(_with_checksum(body, n) + b"\n" for n, body in enumerate(bodies, first))
 
 

@@ -6,6 +6,8 @@ These are a stored format: a new field needs a default, and any other change nee
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
+from ctx_kernel.journal.accesses import Access
+
 Block = dict[str, Any]  # a content block of the Messages API
 Origin = Literal["user", "agent", "tool", "saved", "markdown", "draft"]
 # How much of a run a message holds. A repeat is one line that points to the run that it replaces.
@@ -242,7 +244,7 @@ class Ran(Record):
 class Traced(Record):
     """What a run read and wrote in the notebook's kernel. A private cell has no `statements`."""
 
-    TEXTS = ("statements", "lacks")
+    TEXTS = ("statements", "lacks", "accesses")
     cell: str  # the cell that was running
     started: float  # when that cell began to run, which is the same for all its steps
     writes: dict[str, str]  # maps each variable to a salted digest of its value, or ""
@@ -272,6 +274,10 @@ class Traced(Record):
     # These two map a salted label of each file that its code names to a digest of the contents.
     files_read: dict[str, str] = field(default_factory=dict)
     files_written: dict[str, str] = field(default_factory=dict)
+    accesses: list[Access] = field(default_factory=list)  # in the order of their first times
+
+    def __post_init__(self) -> None:
+        self.accesses[:] = [Access(**x) if isinstance(x, dict) else x for x in self.accesses]
 
 
 class OutputsReplaced(Record):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.records import Block, Record
 
 _AnyRecord = TypeVar("_AnyRecord", bound=Record)
@@ -39,6 +40,8 @@ def strings(value: Any, change: Rewording) -> Any:
     """Apply `change` to every string in JSON-like data, except the keys."""
     if isinstance(value, str):
         return change(value)
+    if isinstance(value, Access):
+        return replace(value, name=change(value.name), database=change(value.database))
     if isinstance(value, dict):
         return {key: strings(each, change) for key, each in value.items()}
     return [strings(each, change) for each in value] if isinstance(value, list) else value

@@ -108,6 +108,7 @@ class _Run:
             code="" if self._shows_an_input(reads & writes.keys()) else _salted(seen.source),
             files_read=seen.files_read,
             files_written=seen.files_written,
+            accesses=seen.accesses,
         )
 
     def _forget_unreached(self) -> None:

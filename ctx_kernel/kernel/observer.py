@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from traceback import walk_tb
 from typing import Any
 
+from ctx_kernel.journal.accesses import Access
+from ctx_kernel.kernel.effects.watch import Watcher
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
 from ctx_kernel.kernel.named_files import NamedFiles
 
@@ -33,6 +35,7 @@ class Observation:
     also_changed: set[str] = field(default_factory=set)  # as a step's snapshot shows
     files_read: dict[str, str] = field(default_factory=dict)  # as in `Traced`
     files_written: dict[str, str] = field(default_factory=dict)
+    accesses: list[Access] = field(default_factory=list)
 
     @property
     def changed(self) -> set[str]:
@@ -48,6 +51,7 @@ class Observer:
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
         self.files = NamedFiles(namespace)
+        self.effects = Watcher()
         self.begin()
 
     def begin(self, source: str = "") -> None:

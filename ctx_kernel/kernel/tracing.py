@@ -40,6 +40,7 @@ class Tracer:
             for x, each in sources.items()
             if x.partition(".")[0] in self._namespace
         }
+        trace = replace(trace, accesses=[x.unnamed() for x in trace.accesses])
         return replace(trace, statements={}, lacks=[], sources=sources, private=True)
 
     def of_step(self, run: CellRun, seen: Observation, changes: list[VariableChange]) -> Traced:

@@ -88,7 +88,8 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
             case r.VariablesNotice() if position >= start and record.changes.keys() & ran.binds:
                 return r.Erased(run)
             case r.Traced() if record.run == run:
-                return replace(record, statements={}, lacks=[])
+                accesses = [x.unnamed() for x in record.accesses]
+                return replace(record, statements={}, lacks=[], accesses=accesses)
             case r.StateNotice(topic="stale" | "out of date") if names_files and position >= start:
                 return r.Erased(run)
             case r.Pinned() if record.run == run:
