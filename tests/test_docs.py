@@ -30,7 +30,7 @@ def test_settings():
 def test_magics():
     rows = table("Magics")
     options = {name.split()[0] for names, _ in rows for name in names if name.startswith("--")}
-    assert options == agent.OPTIONS.keys()
+    assert options == agent.AGENT_OPTIONS.keys()
     assert {name: set(words) for [name, *_], words in rows if name.startswith("%")} == {
         "%compact": compact.OPTIONS.keys(),
         "%rewind": rewind.OPTIONS.keys(),

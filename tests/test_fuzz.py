@@ -14,12 +14,11 @@ from ctx_kernel.context import notes, summary
 from ctx_kernel.context.request import build_request
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.arguments import split_options
-from ctx_kernel.frontend.commands.agent import OPTIONS
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.python.magics import keep_prompts_literal
+from ctx_kernel.python.options import AGENT_OPTIONS, split_options
 from ctx_kernel.recordings import recording
 from memdir import MemoryDir
 from memdir.check import check
@@ -65,11 +64,11 @@ def fail(error):
 
 
 @fuzzed
-@given(made_of(*OPTIONS, "--", " ", "=", '"', "\n"))
+@given(made_of(*AGENT_OPTIONS, "--", " ", "=", '"', "\n"))
 def test_magic_arguments(line):
     with suppress(CtxError):
-        options, rest = split_options("%%agent", line, OPTIONS)
-        assert options.keys() <= OPTIONS.keys() and line.strip().endswith(rest)
+        options, rest = split_options("%%agent", line, AGENT_OPTIONS)
+        assert options.keys() <= AGENT_OPTIONS.keys() and line.strip().endswith(rest)
 
 
 @fuzzed

@@ -12,14 +12,13 @@ from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.digest import digest
-from ctx_kernel.frontend.arguments import split_options
-from ctx_kernel.frontend.commands.agent import OPTIONS
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.python.magics import lines_of
+from ctx_kernel.python.options import AGENT_OPTIONS, split_options
 from ctx_kernel.recordings.marks import marks_in
 from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
@@ -106,7 +105,7 @@ def pieces_of(cell: Cell) -> Iterator[str | Prompt]:
     asked: Counter[str] = Counter()
     for magic in cell.magics:
         if magic.name == "agent" and magic.is_statement:
-            options, first_line = split_options("%%agent", magic.line, OPTIONS)
+            options, first_line = split_options("%%agent", magic.line, AGENT_OPTIONS)
             prompt = f"{first_line}\n{magic.body or ''}".strip()
             yield "".join(lines[start : magic.rows.start])
             yield Prompt(prompt, ask_of(prompt, options, asked[prompt]), magic.indent)

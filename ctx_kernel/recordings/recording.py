@@ -17,7 +17,8 @@ from ctx_kernel.digest import digest
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 
-VERSION = 1
+VERSION = 2
+_ADDED = {"private"}  # the fields, of any part, that version 1 lacks. Their defaults are empty.
 _LARGEST_MB = 10
 _KEY = "ctx_kernel_recording"
 _TIMED_ID = re.compile(r"([0-9a-f]{12})7[0-9a-f]{19}")
@@ -93,6 +94,7 @@ class Recording:
     steps: list[Step] = field(default_factory=list)
     grounds: list[Dependency] = field(default_factory=list)  # as the format names them
     proposal: str = ""  # code that a plan offered, and that never runs
+    private: str = ""  # "data" or "memory", if the answer rests on one that is private
     signatures: list[str] = field(default_factory=list)
     version: int = VERSION
 
@@ -146,15 +148,25 @@ def parse(written: Any) -> Recording:
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(first["loc"][:-1] if first["type"] == "missing" else first["loc"]) from None
-    for place in _flaws(recording, written):
+    for place in _flaws(recording, written, _ADDED if version == 1 else set()):
         raise _damaged(place)
-    return recording
+    return replace(recording, version=VERSION)
+
+
+def signed_content(recording: Recording) -> dict[str, Any]:
+    """Return what a signature covers, in a form that the signatures of version 1 still fit."""
+
+    def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {name: value for name, value in pairs if value or name not in _ADDED}
+
+    return asdict(replace(recording, signatures=[], version=1), dict_factory=fields)
 
 
 def trusted(written: dict[str, Any]) -> Recording:
     """Rebuild a recording without checks. It must have been through `parse` or `asdict`."""
     return replace(
         Recording(**written),
+        version=VERSION,
         steps=[Step(**x | {"result": RecordedResult(**x["result"])}) for x in written["steps"]],
         grounds=[
             Dependency(**x | {"result": RecordedResult(**x["result"])}) for x in written["grounds"]
@@ -169,18 +181,18 @@ def _adapter() -> Any:
     return TypeAdapter(Recording)
 
 
-def _flaws(part: Any, written: Any, place: _Place = ()) -> Iterator[_Place]:
+def _flaws(part: Any, written: Any, optional: set[str], place: _Place = ()) -> Iterator[_Place]:
     """Yield the faults that types miss: unknown or missing keys, a bad version, bad code."""
     if isinstance(part, list):
         for number, each in enumerate(part):
-            yield from _flaws(each, written[number], (*place, number))
-    elif is_dataclass(part) and vars(part).keys() != written.keys():
+            yield from _flaws(each, written[number], optional, (*place, number))
+    elif is_dataclass(part) and (vars(part).keys() ^ written.keys()) - optional:
         yield place
     elif is_dataclass(part):
         for name, each in vars(part).items():
-            yield from _flaws(each, written[name], (*place, name))
+            yield from _flaws(each, written.get(name), optional, (*place, name))
     match part:
-        case Recording() if part.version != VERSION:
+        case Recording() if part.version < 1:
             yield ("version",)
         case Step(tool="python") if part.input.keys() != {"code"}:
             yield (*place, "input")

@@ -8,14 +8,14 @@ import json
 import os
 import secrets
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 from jupyter_core.paths import jupyter_data_dir
 
-from ctx_kernel.recordings.recording import Recording
+from ctx_kernel.recordings.recording import Recording, signed_content
 
 _KEY_BYTES = 32
 _MOST_SIGNATURES = 20
@@ -32,7 +32,7 @@ def is_signed(recording: Recording, project: Path) -> bool:
 
 
 def _signature(recording: Recording, project: Path) -> str:
-    content = [str(project), asdict(replace(recording, signatures=[]))]
+    content = [str(project), signed_content(recording)]
     return hmac.new(_key(), json.dumps(content, sort_keys=True).encode(), "sha256").hexdigest()
 
 

@@ -1,11 +1,13 @@
+import hmac
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.recordings import signing
 from ctx_kernel.recordings.recording import Dependency, RecordedResult, Recording, Step, parse
 from ctx_kernel.replay import plain
 
@@ -45,7 +47,18 @@ def test_a_damaged_recording_is_read_as_written_or_refused_plainly(data, value, 
     except CtxError as error:
         assert "damaged" in str(error) or "newer" in str(error)
     else:
-        assert json.dumps(asdict(read)) == json.dumps(written)
+        assert json.dumps(asdict(read)) == json.dumps(written | {"version": WHOLE.version})
+
+
+def test_the_signature_of_a_first_version_recording_still_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr(signing, "_key", lambda: b"key")
+    names = "id ask prompt answer model date proposal"
+    written = dict.fromkeys(names.split(), "x") | {"version": 1}
+    written |= {"steps": [], "grounds": [], "signatures": []}
+    content = json.dumps([str(tmp_path), written], sort_keys=True).encode()
+    read = parse(written | {"signatures": [hmac.new(b"key", content, "sha256").hexdigest()]})
+    assert signing.is_signed(read, tmp_path)
+    assert not signing.is_signed(replace(read, private="data"), tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_a_damaged_recording_is_reported_and_asks_anew(api, recorded, colleague)
 
 
 def test_a_newer_recording_is_no_paid_call(api, recorded, colleague):
-    edit_recording(recorded, lambda x: x.update(version=2))
+    edit_recording(recorded, lambda x: x.update(version=99))
     assert "Upgrade" in colleague(recorded).run(ASK, id="ask", fails=True).error
     assert api.requests == []
 

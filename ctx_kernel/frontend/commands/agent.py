@@ -1,23 +1,15 @@
 """Read the options and the prompt of `%%agent`."""
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.arguments import split_options
 from ctx_kernel.plugins.subagents.tools import ISOLATIONS
+from ctx_kernel.python.options import AGENT_OPTIONS, FOR_A_SUBAGENT, split_options
 from ctx_kernel.service.asking import AgentCommand, Delegation
 
-_FOR_A_SUBAGENT = {
-    "--background": "",
-    "--isolation": "worktree|remote",
-    "--cwd": "DIR",
-    "--variables": "A,B",
-    "--bring-back": "A,B",
-}
-OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": ""} | _FOR_A_SUBAGENT
-_SWITCHES = {option for option, values in OPTIONS.items() if not values}
+_SWITCHES = {option for option, values in AGENT_OPTIONS.items() if not values}
 
 
 def question_in(line: str, body: str) -> AgentCommand:
-    options, start = split_options("%%agent", line, OPTIONS)
+    options, start = split_options("%%agent", line, AGENT_OPTIONS)
     if not (prompt := f"{start}\n{body}".strip()):
         raise CtxError("The prompt is empty. Write it after `%%agent`, or on the lines below.")
     return AgentCommand(
@@ -26,7 +18,7 @@ def question_in(line: str, body: str) -> AgentCommand:
         yes="--yes" in options,
         plan="--plan" in options,
         fresh="--fresh" in options,
-        delegation=_delegation(options) if options.keys() & _FOR_A_SUBAGENT else None,
+        delegation=_delegation(options) if options.keys() & FOR_A_SUBAGENT else None,
         options=options,
         misplaced_option=_option_at_the_end(line, body),
     )

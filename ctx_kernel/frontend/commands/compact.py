@@ -4,7 +4,7 @@ from typing import cast
 
 from ctx_kernel.agent.compaction import Compaction, Rung
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.arguments import split_options, turn_number
+from ctx_kernel.python.options import split_options, turn_number
 
 OPTIONS = {"--micro": "", "--notes": "", "--full": "", "--snip": "A B", "--undo": ""}
 

@@ -1,7 +1,7 @@
 """`%rewind`: take back turns."""
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.frontend.arguments import split_options, turn_number
+from ctx_kernel.python.options import split_options, turn_number
 from ctx_kernel.workspace.rewinding import Rewind
 
 OPTIONS = {"--undo": "", "--yes": ""}

@@ -6,6 +6,14 @@ from ctx_kernel.errors import CtxError
 
 _OPTION = re.compile(r"(--[^\s=]*)[=\s]*")
 _VALUE = re.compile(r"""(?!--)("[^"]*"|'[^']*'|\S+)\s*""")  # quoted, if it has spaces
+FOR_A_SUBAGENT = {
+    "--background": "",
+    "--isolation": "worktree|remote",
+    "--cwd": "DIR",
+    "--variables": "A,B",
+    "--bring-back": "A,B",
+}
+AGENT_OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": ""} | FOR_A_SUBAGENT
 
 
 def split_options(magic: str, line: str, takes: dict[str, str]) -> tuple[dict[str, list[str]], str]:
