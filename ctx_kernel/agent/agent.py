@@ -15,12 +15,18 @@ from ctx_kernel.workspace import opening, pins
 from ctx_kernel.workspace.approval import require_consent
 from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 
+_SHORT_MEMORY = (
+    "This model gets only your variables, your definitions and the last exchange. To keep any "
+    "other instruction in its view, use `%context rules add TEXT`."
+)
+
 
 class Agent:
     def __init__(self, workspace: Workspace, worker: Worker) -> None:
         self.workspace, self._worker = workspace, worker
         self._connector = Connector(workspace.settings, workspace.gate)
         self._notes = NoteTaker(workspace.session, worker)
+        self._warned_of_memory = False
 
     @property
     def summaries_have_stopped(self) -> bool:
@@ -32,6 +38,9 @@ class Agent:
         opening.check_length(window.session, request.prompt)
         for remark in pins.renew(window.session, self.workspace.gate.confirm_outputs(user)):
             user.tell(remark)
+        if not (window.session.view.keeps_history or self._warned_of_memory):
+            self._warned_of_memory = True
+            user.tell(_SHORT_MEMORY)
         return Loop(self.workspace.begin(window.context, request), window)
 
     def window(self, user: User, request: TurnRequest | None = None) -> Window:

@@ -42,6 +42,8 @@ def compact(wanted: Compaction, agent: Agent, user: User) -> None:
             user.tell("Nothing to clear: the newest outputs always stay.")
     elif not session.view.turn:
         user.tell("Nothing to compact: the conversation has not begun.")
+    elif not session.view.keeps_history:
+        user.tell("Nothing to compact: this model gets only the last exchange.")
     else:
         _replace_history(wanted, agent, session, user)
 

@@ -1,14 +1,13 @@
 """Have the side model read the user's prompts, and keep the list of standing instructions.
 
-This is a request of its own, apart from the notes. So no output is in it, a small model has one
-simple thing to do, and either job can fail without the other.
+This is a request of its own, apart from the notes. So no output is in it, and either job can fail
+without the other.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from ctx_kernel.context import restore, rule_reading, wording
-from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -18,23 +17,17 @@ from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.session.session import Session
 
 JOB = Job("rules", "Reading for standing instructions", "the list changes only by hand")
-_SMALL_MODEL = (
-    "A small model misses most standing instructions when it takes notes. To keep one for the "
-    "whole session, use `%context rules add TEXT`."
-)
+_MOST_PROMPTS = 25  # in one request
 _MOST_PROMPT_TOKENS = 20_000
 
 
 def read_prompts(session: Session, connection: Connection, tell: Callable[[str], None]) -> None:
     """Read all unread prompts for rules. If a request fails, what was found so far stays."""
     was_crowded = restore.rules_outgrow_share(session.view, session.meter)
-    is_first = not session.view.rules.read_through
     changes: list[r.RuleChange] = []
     try:
         JOB.run(session, lambda: _read(session, connection, changes), tell)
     finally:
-        if is_first and session.view.rules.read_through and session.view.style.is_for_small_models:
-            tell(_SMALL_MODEL)
         if changes:
             tell(wording.rule_news(changes))
         if not was_crowded and restore.rules_outgrow_share(session.view, session.meter):
@@ -51,7 +44,7 @@ def _read(session: Session, connection: Connection, made: list[r.RuleChange]) ->
     room = min(_MOST_PROMPT_TOKENS, side.profile.window // 5)
     backlog = list(rule_reading.pieces(view, session.meter, prompts, room))
     while backlog:
-        texts = [text for _, text in backlog[: style_of(side.profile).prompts_per_reading]]
+        texts = [text for _, text in backlog[:_MOST_PROMPTS]]
         count = len(side.portion(JOB, texts, room))
         batch, backlog = backlog[:count], backlog[count:]
         material = rule_reading.material(session.view, session.meter, batch, 2 * room)

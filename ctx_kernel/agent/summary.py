@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ctx_kernel.context import flat, policy, summary
-from ctx_kernel.context.calling import fences
 from ctx_kernel.context.items import notice, text_of
 from ctx_kernel.context.request import Body, continued, plain_request
 from ctx_kernel.errors import CtxError
@@ -29,8 +28,7 @@ def summarise(
     session: Session, connection: Connection, focus: str, reuse_cache: bool, listener: Listener
 ) -> str:
     view, profile = session.view, session.view.profile
-    # A small model loses its way in the full outline, and a classifier may object to its wording.
-    is_short = is_small = view.style.is_for_small_models
+    is_short = False  # A classifier may object to the wording of the full outline.
 
     def task() -> str:
         words = min(2000, session.sizes.summary // 2, profile.max_output // 4)
@@ -38,22 +36,15 @@ def summarise(
         return f"{text}\n\nThe user asks you to keep this in particular: {focus}" if focus else text
 
     def ask(body: Body) -> str:
-        if is_small:  # A small model may go round in circles, and each word is slow.
-            body = body | {"max_tokens": min(body["max_tokens"], session.sizes.summary)}
         reply = connection.ask(session, body, "compact", listener)
         text = text_of(reply.blocks)
         if reply.stop is Stop.REFUSED:
             raise _Refused("The model declined to write a summary. Use `%compact --snip`.")
-        if reply.stop is Stop.OUTPUT_LIMIT and is_small:
-            text = summary.distinct_whole_lines(text)
-        elif reply.stop is not Stop.FINISHED:
+        if reply.stop is not Stop.FINISHED:
             return ""
-        # A small model may carry on with the analysis instead.
-        is_plain_summary = is_short and not fences.first_in(text)
-        return summary.summary_in(text) or (text.strip() if is_plain_summary else "")
+        return summary.summary_in(text) or (text.strip() if is_short else "")
 
-    # A local server keeps its cache unasked, and for as long as it runs.
-    is_cached = policy.cache_is_warm(view, time.time()) if profile.caches else is_short
+    is_cached = profile.caches and policy.cache_is_warm(view, time.time())
     text = ""
     try:
         if reuse_cache and is_cached:
@@ -62,8 +53,6 @@ def summarise(
                 text = ask(continued(session.request(), notice(task())))
         text = text or _from_transcript(session, task(), ask)
     except _Refused:
-        if is_short:
-            raise
         is_short = True
         text = _from_transcript(session, task(), ask)
     if not text:

@@ -63,7 +63,7 @@ class Window:
             self._shrink(threshold, urgent=False)
 
     def take_notes(self, turn_ended: bool) -> None:
-        if self.note_taker:
+        if self.note_taker and self.session.view.keeps_history:
             self.note_taker.update_if_due(self.connection, turn_ended)
 
     def measure(self, reply: Reply) -> None:
@@ -192,6 +192,9 @@ class Window:
         session = self.session
         clearing = policy.full_clearing(session.view)
         if clearing.calls and self._apply_if_enough(clearing, limit):
+            return
+        if not session.view.keeps_history:  # A small model takes minutes over a poor summary.
+            self._drop_oldest(limit)
             return
         if restore.unread_outgrow_share(session.view, session.meter):
             self.read_prompts()

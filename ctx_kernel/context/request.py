@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 from ctx_kernel.context import clear
-from ctx_kernel.context.calling.code_blocks import NEXT_STEP_HINTS
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import FIVE_MINUTES, ONE_HOUR, Block, Profile
@@ -34,6 +33,8 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
     }
     if view.instructions.tools:
         body["tools"] = _tools(view)
+    if profile.takes_grammar and (grammar := view.style.grammar(view.items)):
+        body["grammar"] = grammar
     if profile.thinks:
         body["thinking"] = {"type": "adaptive"}
         if profile.progress_updates:
@@ -64,8 +65,7 @@ def continued(body: Body, text: str) -> Body:
     *messages, last = body["messages"]
     if last["role"] != "user":
         messages, last = [*messages, last], {"role": "user", "content": []}
-    said = [block for block in last["content"] if block.get("text") not in NEXT_STEP_HINTS]
-    return body | {"messages": [*messages, last | {"content": said + text_blocks(text)}]}
+    return body | {"messages": [*messages, last | {"content": last["content"] + text_blocks(text)}]}
 
 
 def for_model(body: Body, profile: Profile) -> Body:
@@ -86,8 +86,8 @@ def with_material(body: Body, change: Callable[[str], str]) -> Body:
 
 def without(body: Body, ability: str) -> Body:
     """Remove from a request the feature that `ability`, a field of `Profile`, turns on."""
-    if ability == "clears":
-        return {key: value for key, value in body.items() if key != "context_management"}
+    if field := {"clears": "context_management", "takes_grammar": "grammar"}.get(ability):
+        return {key: value for key, value in body.items() if key != field}
     if ability == "hour_cache":
         messages = [x | {"content": _for_five_minutes(x["content"])} for x in body["messages"]]
         return body | {"system": _for_five_minutes(body["system"]), "messages": messages}
@@ -128,11 +128,10 @@ def _messages(view: View, load_image: ImageLoader) -> list[Body]:
         return {"type": "image", "source": source} if data else text_blocks("[image not sent]")[0]
 
     messages: list[Body] = []
-    for item in view.items:
-        for message in view.style.messages(item, sendable):
-            if messages and messages[-1]["role"] == message["role"]:
-                message = message | {"content": messages.pop()["content"] + message["content"]}
-            messages.append(message)
+    for message in view.style.messages(view.items, sendable):
+        if messages and messages[-1]["role"] == message["role"]:
+            message = message | {"content": messages.pop()["content"] + message["content"]}
+        messages.append(message)
     return messages
 
 

@@ -163,6 +163,8 @@ def _first_in_share(view: View, meter: Meter, prompts: list[str], tail: list[Ite
 
 
 def _read_count(view: View) -> int:
+    if not view.keeps_history:  # Nothing waits for a small model's prompts to be read.
+        return len(view.prompts)
     return sum(turn <= view.rules.read_through for turn, _ in view.prompts)
 
 

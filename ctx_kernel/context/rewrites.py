@@ -22,6 +22,8 @@ from ctx_kernel.journal import records as r
 _STATE_TOPICS = {"variables", "summary", "pin"}
 # These may state a rule as if it still held.
 _STATING_RULES = {"prompt", "summary", "snip", "rule added"}
+_STEADIEST_FIRST = ("AGENTS.md", "pin", "variables", "rules")
+_UNANSWERED = notice("That question was left unanswered. Answer only the next one.")
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
@@ -76,16 +78,44 @@ def drop_drafts(view: State) -> None:
         rewrite(view, r.ThinkingDropped())
 
 
-def drop_mistakes(view: State) -> None:
-    """Drop failed code and unchecked answers, since a small model copies its earlier replies."""
+def drop_history(view: State) -> None:
+    """Leave a small model how things stand, and the last exchange without its mistakes.
 
-    def is_mistake(reply: AssistantMessage) -> bool:
-        return reply.unchecked or any(result.is_error and result.runs for result in reply.results)
+    It reads slowly, and follows an old meaning as readily as the current one.
+    """
+    prompts = [x for x in view.items if _topic(x) == "prompt"]
+    turn = prompts[-1].turn if prompts else 0
+    replies = [x for x in view.replies() if x.turn == turn and not (x.staged or x.unchecked)]
+    steps = [x for x in replies if any(y.tool == "python" and not y.is_error for y in x.results)]
+    kept: list[Item] = [*(x for x in prompts if x.turn == turn), *steps[-1:]]
+    if replies and not replies[-1].results:
+        kept.append(replies[-1])
+    elif kept:
+        kept.append(UserMessage(kept[-1].position, turn, "unanswered", text_blocks(_UNANSWERED)))
+    lasting = [x for x in view.items if _topic(x) in ("variables", "pin")]
+    if "variables" not in map(_topic, lasting):
+        view.variables = None
+    view.items = _with_state_first(view, lasting + kept)
+    rewrite(view, r.ThinkingDropped())
+    restate(view)
 
-    kept = [item for item in view.items if isinstance(item, UserMessage) or not is_mistake(item)]
-    if len(kept) < len(view.items):
-        view.items = kept
-        rewrite(view, r.ThinkingDropped())
+
+def restate(view: State) -> None:
+    """Put the latest variables and rules ahead of a small model's conversation.
+
+    What changes least comes first, since its server rereads from the first token that differs.
+    """
+    variables = [x for x in view.items if _topic(x) == "variables"]
+    items = [x for x in _with_rules_first(view, view.items) if x not in variables[:-1]]
+    first = [x for topic in _STEADIEST_FIRST for x in items if _topic(x) == topic]
+    rest = [x for x in items if x not in first]
+    position = min((x.position for x in rest), default=view.position)
+    view.items = [*(replace(x, position=position, turn=view.turn) for x in first), *rest]
+    view.measured = view.measured_before_drafts = None
+
+
+def _topic(item: Item) -> str:
+    return item.topic if isinstance(item, UserMessage) else ""
 
 
 def _swept(view: State, item: Item, to_clear: set[str]) -> Item | None:

@@ -55,6 +55,8 @@ class State:
         self.sent_life = r.FIVE_MINUTES  # what the latest request asked of the prompt cache
         self.undoable: list[int] = []
         self.compacted_at = 0  # the position of the latest compaction
+        # A model that calls tools takes over here, and needs what a small model was spared.
+        self.history_needed_at = 0
 
     @property
     def cache_life(self) -> int:
@@ -68,6 +70,10 @@ class State:
     @property
     def style(self) -> CallStyle:
         return style_of(self.profile)
+
+    @property
+    def keeps_history(self) -> bool:
+        return not self.style.is_for_small_models or self.position < self.history_needed_at
 
     @property
     def server_clears(self) -> bool:

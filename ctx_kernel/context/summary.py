@@ -19,10 +19,6 @@ def summary_in(reply: str) -> str:
     return found[1].strip() if found else ""
 
 
-def distinct_whole_lines(cut_short: str) -> str:
-    return "\n".join(dict.fromkeys(cut_short.split("\n")[:-1]))
-
-
 def compaction(view: View, meter: Meter, summary: str, live: dict[str, str]) -> Compacted:
     sizes = view.sizes
     tail = _tail(view, meter, min(sizes.shortest_tail, meter.size(view) // 5))

@@ -17,7 +17,7 @@ def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | No
     known = view.variables or {}
     changed = {name: about for name, about in live.items() if known.get(name) != about}
     gone = sorted(known.keys() - live.keys())
-    if view.variables is None:
+    if view.variables is None or ((changed or gone) and not view.keeps_history):
         text = f"Live in the kernel:\n{listing(view, meter, live)}"
     elif changed or gone:
         parts = []
@@ -67,4 +67,5 @@ def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = 
             cost = meter.text(view, longer) - meter.text(view, lines[name])
             if len(longer) > len(lines[name]) and cost <= spare:
                 lines[name], spare = longer, spare - cost
-    return "\n".join(lines.values()) or "nothing"
+    # A list that takes the place of the last one keeps its order, and so its part of the cache.
+    return "\n".join(lines[x] for x in (names if view.keeps_history else variables)) or "nothing"

@@ -28,9 +28,15 @@ class View(State):
     @classmethod
     def of(cls, records: Sequence[r.Record]) -> "View":
         view = cls()
+        takeovers = (n for n, x in enumerate(records) if isinstance(x, r.Profile) and x.calls_tools)
+        view.history_needed_at = max(takeovers, default=0)
         for record in rewinding.in_effect(records):
             view.apply(record)
         return view
+
+    def changes_the_past(self, record: r.Record) -> bool:
+        takes_over = isinstance(record, r.Profile) and record.calls_tools and not self.keeps_history
+        return takes_over or isinstance(record, r.Undone | r.Rewound)
 
     def after(self, rewrite: r.Rewrite) -> "View":
         """Return a copy of the view with the rewrite applied."""
@@ -43,10 +49,12 @@ class View(State):
         return self.after(r.ThinkingDropped())
 
     def apply(self, record: r.Record) -> None:
-        """Fold in one record. `Undone` and `Rewound` affect earlier records, so they need `of`."""
+        """Fold in one record. If it `changes_the_past`, the fold must then start anew."""
         match record:
             case r.Profile():
                 # Any field may change how the history is sent, or what the server clears of it.
+                if self.profile.calls_tools and not record.calls_tools:
+                    self.variables = None  # Only one list will stay in view, so it must be whole.
                 self.profile = record
                 rewrites.rewrite(self, r.ThinkingDropped())
             case r.SystemPrompt():
@@ -56,11 +64,11 @@ class View(State):
                     rewrites.rewrite(self, r.ThinkingDropped())
             case r.TurnStarted():
                 rewrites.drop_drafts(self)
-                if self.style.is_for_small_models:
-                    rewrites.drop_mistakes(self)
                 self.turn += 1
                 while self.untold_changes:
                     self._announce(self.untold_changes.pop(0))
+                if not self.keeps_history:
+                    rewrites.drop_history(self)
                 self.outcome, self.turn_of_cell[record.cell] = "", self.turn
                 if record.kernel_id != self.kernel_id:
                     self.kernel_id, self.variables = record.kernel_id, None
@@ -82,6 +90,8 @@ class View(State):
                 known = (self.variables or {}) | record.changes
                 self.variables = {name: about for name, about in known.items() if about}
                 self._say("variables", text_blocks(record.text))
+                if not self.keeps_history:
+                    rewrites.restate(self)
             case r.Replied():
                 self._add_reply(record)
             case r.Answered():
@@ -116,7 +126,9 @@ class View(State):
                 self.notes = record
             case r.RuleChange():
                 self.rules = self.rules.after(record)
-                if record.by_hand:
+                if not self.keeps_history:
+                    rewrites.restate(self)
+                elif record.by_hand:
                     self._announce(record)
                 elif record.turn in dict(self.snipped_prompts):  # A request may be under way.
                     self.untold_changes.append(record)

@@ -60,6 +60,7 @@ class Profile(Record):
     progress_updates: bool = False  # On request, its words between calls come as thinking.
     base_model: str = ""  # the Claude model behind the name, if any
     hour_cache: bool = True  # Its prompt cache, if it has one, can be kept for an hour.
+    takes_grammar: bool = False  # Its server can hold a reply to a grammar.
 
 
 class CacheLife(Record):

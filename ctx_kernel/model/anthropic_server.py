@@ -12,7 +12,7 @@ from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.tokens import rough_count
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
-from ctx_kernel.model import discovery, failures, providers
+from ctx_kernel.model import discovery, failures, grammar_replies, providers
 from ctx_kernel.model.protocol import ATTEMPTS, Listener, ModelServer, Reply, Stop, Usage
 
 _LONGEST_WAIT = 60.0
@@ -70,6 +70,8 @@ class AnthropicServer(ModelServer):
         if betas := betas_for(body):
             headers["anthropic-beta"] = ",".join(betas)
         sdk = self._provider.client_for(body["model"])
+        if "grammar" in body:
+            return self._held_to_grammar(sdk, body, headers, listener, bill)
         url = providers.url_of(sdk)
         message = stream = None
         after_update = False  # After a progress update, the next words start a paragraph.
@@ -108,6 +110,23 @@ class AnthropicServer(ModelServer):
         # LiteLLM puts the alias in the reply, and the real name in a header.
         model = stream.response.headers.get("x-litellm-model-name") or message.model or ""
         return _reply(message.to_dict(mode="json", warnings=False), model)
+
+    def _held_to_grammar(
+        self,
+        sdk: anthropic.Anthropic,
+        body: dict[str, Any],
+        headers: dict[str, str],
+        listener: Listener,
+        bill: Callable[[Usage], None],
+    ) -> Reply:
+        try:
+            return grammar_replies.ask(sdk, body, headers, listener, bill)
+        except anthropic.AnthropicError as error:
+            failure = self._explained(error, sdk)
+            if isinstance(failure, failures.Overflow | failures.Transient):
+                raise failure from error
+            # A proxy may pass on only the Messages API. Any other cause will show again there.
+            raise failures.ExtraUnsupported(str(failure), "takes_grammar") from error
 
     def _get(
         self, path: str, body: dict[str, Any] | None = None, seconds: float = 10

@@ -89,6 +89,7 @@ def _llama_cpp(entry: dict[str, Any], props: dict[str, Any]) -> Description:
         "window": entry["meta"]["n_ctx"],
         "vision": bool((props.get("modalities") or {}).get("vision")),
         "calls_tools": bool(has_tools) and not _is_small(entry["meta"].get("n_params")),
+        "takes_grammar": True,
     }
 
 

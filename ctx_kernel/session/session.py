@@ -72,13 +72,13 @@ class Session:
         """Mask a record, store it and fold it into the view. Return its position."""
         with self.lock:
             record = self.masks.screened(record)
+            changes_the_past = self.view.changes_the_past(record)
             try:
                 self.journal.append(record)
                 self.view.apply(record)
             finally:
-                # Fold anew after an undo or a rewind, or an interrupt between the two lines above.
-                is_behind = self.view.position != len(self.records)
-                if is_behind or isinstance(record, r.Undone | r.Rewound):
+                # Fold anew also after an interrupt between the two lines above.
+                if changes_the_past or self.view.position != len(self.records):
                     self.view = View.of(self.records)
             return len(self.records) - 1
 

@@ -11,7 +11,6 @@ from tests.ladder.note_taker import knowing
 from tests.ladder.test_restoring import take
 from tests.ladder.work import DONE, NOTES, talk
 from tests.standin import python, say
-from tests.standin.flavours import Llama
 from tests.standin.script import invalid
 
 EUROS, DOLLARS = "Always report revenue in euros.", "Scrap the euros rule, use dollars."
@@ -126,16 +125,6 @@ def test_a_rewind_takes_back_its_turns_changes_and_no_others(desk):
     assert held(desk) == [EUROS, "Weeks begin on Monday."]
     desk.session.record(r.Undone(rewind))
     assert held(desk) == [DOLLARS, "Weeks begin on Monday."]
-
-
-def test_a_small_model_is_not_relied_on_to_find_the_rules(open_desk):
-    desk = open_desk(8000, Llama(parameters=3e9), memory_learning="off")
-    desk.api.defaults |= {"notes": NOTES, "compact": say("Stores were compared.")}
-    desk.ask(EUROS, talk(600))
-    for number in range(12):
-        text = desk.ask(f"Store {number}: " + "and what of its sales? " * 15, talk(600)).text
-    assert desk.told("Compacted") and EUROS in text
-    assert "misses most" in desk.worker.news.get_nowait() and desk.worker.news.empty()
 
 
 def test_a_session_from_before_the_list_has_its_prompts_read(desk):

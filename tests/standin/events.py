@@ -24,6 +24,23 @@ def content(message, cut_input):
         yield {"type": "content_block_stop", "index": index}
 
 
+def chat_chunks(message):
+    """The same message as llama.cpp streams it from its Chat Completions API."""
+    for block in message["content"]:
+        for line in block["text"].splitlines(keepends=True):
+            yield {"choices": [{"finish_reason": None, "delta": {"content": line}}]}
+    reason = "length" if message["stop_reason"] == "max_tokens" else "stop"
+    yield {"choices": [{"finish_reason": reason, "delta": {}}]}
+    usage = message["usage"]
+    cached = usage["cache_read_input_tokens"]
+    counts = {
+        "prompt_tokens": usage["input_tokens"] + cached,
+        "prompt_tokens_details": {"cached_tokens": cached},
+        "completion_tokens": usage["output_tokens"],
+    }
+    yield {"choices": [], "usage": counts}
+
+
 def closing(message):
     delta = {key: message[key] for key in ("stop_reason", "stop_sequence", "stop_details")}
     usage = {key: value for key, value in message["usage"].items() if key != "cache_creation"}

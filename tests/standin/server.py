@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict, deque
 from contextlib import contextmanager
 
-from .flavours import FLAVOURS
+from .flavours import FLAVOURS, Llama
 from .prompt import Prompt
 from .request import Request
 from .rules.content import no_prefill
@@ -29,6 +29,7 @@ class StandIn:
         self.requests = []
         self.violations = []
         self._flavour = FLAVOURS[flavour]() if isinstance(flavour, str) else flavour
+        self.takes_grammars = isinstance(self._flavour, Llama)  # at /v1/chat/completions
         self._keep_bodies = keep_bodies
         self._queues = defaultdict(deque)
         self._cache = self._flavour.cache()

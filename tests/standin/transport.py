@@ -14,6 +14,12 @@ from .script import Fault, Rejected, not_found
 POLL_SECONDS = 0.02
 
 
+def _as_messages_request(raw):
+    body = json.loads(raw)
+    system, *messages = body["messages"]
+    return json.dumps(body | {"system": system["content"], "messages": messages})
+
+
 class Listener(ThreadingHTTPServer):
     request_queue_size = 128
 
@@ -70,6 +76,9 @@ class Handler(BaseHTTPRequestHandler):
                 case "POST", "/v1/messages":
                     message, item, streamed, extra = api.answer(raw, headers)
                     (self._stream if streamed else self._send_whole)(message, item, extra)
+                case "POST", "/v1/chat/completions" if api.takes_grammars:
+                    message, _, _, _ = api.answer(_as_messages_request(raw), headers)
+                    self._stream_chat(message)
                 case "POST", "/api/show" | "/api/generate":
                     self._send_json(api.look_up(path, raw, headers))
                 case _:
@@ -89,6 +98,13 @@ class Handler(BaseHTTPRequestHandler):
             self._send_event(event)
             if item.delay and event.get("delta", {}).get("type") == "text_delta":
                 self.server.stopping.wait(item.delay)
+        self._send_chunk(b"")
+
+    def _stream_chat(self, message):
+        self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        for chunk in events.chat_chunks(message):
+            self._send_chunk(f"data: {json.dumps(chunk)}\n\n".encode())
+        self._send_chunk(b"data: [DONE]\n\n")
         self._send_chunk(b"")
 
     def _stream_fault(self, message, kind):

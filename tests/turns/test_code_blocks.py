@@ -4,8 +4,8 @@ import pytest
 
 from ctx_kernel.context.calling import fences
 from ctx_kernel.context.calling.code_blocks import CodeBlocks
-from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.session import rules
 from tests.conftest import quiet_side_jobs
 from tests.standin import StandIn, python, say
 from tests.standin.flavours import VLLM, Llama, Ollama
@@ -132,17 +132,66 @@ def test_a_block_that_only_assigns_shows_its_result(seat):
     assert "4242" in desk.ask("Sum?", block("total = 4200 + 42"), say("It is 4242.")).text
 
 
-def test_the_ladder_works_and_what_left_the_view_can_be_read(seat):
-    desk = seat(Llama(parameters=3e9), window=4096)
-    desk.api.defaults["notes"] = say("Not notes.")
-    desk.api.defaults["compact"] = say("- Tables were printed.")
+def test_a_long_session_needs_no_summary_and_its_history_can_be_read(seat):
+    desk = seat(Llama(parameters=3e9), window=4096, memory_learning="off")
+    rules.add(desk.session, "Report in euros.")
     for number in range(14):
-        desk.ask(f"Table {number}.", block(f"print(table(25, {number}))"), say("Done. " * 120))
-    methods = {x.method for x in desk.session.records if isinstance(x, r.Compacted)}
-    assert methods == {"summary"}
-    assert desk.sent("compact")[0].usage["cache_read_input_tokens"] > 1000
-    last = desk.ask("The first?", block('print(read_output("run-1"))'), say("There."))
-    assert "0-24,store 3" in last.text and "Tables were printed" in last.text
+        desk.cell(f"print('cell {number}.')")
+        desk.ask(f"Table {number}.", block(f"print(table(12, {number}))"), say("Done. " * 120))
+    assert {request.source for request in desk.api.requests} == {"agent"}
+    assert not any(isinstance(x, r.Rewrite) for x in desk.session.records)
+    last = desk.sent("agent")[-1].text
+    assert "Table 12." in last and "cell 13." in last and "in euros" in last
+    assert "Table 11." not in last and "cell 12." not in last
+    assert "Nothing to compact" in desk.compact("--full")
+    assert "0-11,store 4" in desk.ask("First?", block('read_output("run-2")'), say("There.")).text
+
+
+def test_a_turn_that_fills_the_window_drops_its_oldest_steps(seat):
+    desk = seat(Llama(parameters=3e9), window=4096, memory_learning="off")
+    desk.cell("price = 3")
+    steps = [block(f"print({number})  # {'a long remark ' * 150}") for number in range(9)]
+    assert "Count up." in desk.ask("Count up.", *steps, say("Done.")).text
+    assert {x.method for x in desk.session.records if isinstance(x, r.Compacted)} == {"fallback"}
+    assert {request.source for request in desk.api.requests} == {"agent"}
+    assert desk.ask("Sure?", say("Yes.")).text.count("price: int") == 1
+
+
+def test_the_variables_are_listed_once_and_ahead_of_what_changes(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.cell("price = 3; gone = 1")
+    desk.ask("First.", say("Yes."))
+    desk.cell("del gone; added = 'x'")
+    second, third = desk.ask("Second added.", say("Yes.")), desk.ask("Third.", say("Yes."))
+    state = third.text.partition("Second")[0]
+    assert "price: int" in state and "added: str" in state and "gone" not in third.text
+    assert second.text.startswith(state)
+
+
+def test_a_model_that_takes_over_gets_the_whole_history(seat):
+    desk = seat(Llama(parameters=3e9), memory_learning="off")
+    for prompt in ("One.", "Two.", "Three."):
+        small = desk.ask(prompt, say("Yes."))
+    desk.settings.model_profiles = {"local-model": {"calls_tools": True}}
+    assert "One." not in small.text and "One." in desk.ask("Four.", say("Yes.")).text
+    sent = [n for n, x in enumerate(desk.session.records) if isinstance(x, r.Sent)]
+    assert "One." not in str(desk.session.request_at(sent[-2]))
+    assert len(desk.told("last exchange")) == 1
+
+
+def test_a_guess_or_an_error_must_be_followed_by_code(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.ask("Sum?", say("It is 77.7."), block("print(x)"), block("print(42)"), say("It is 42."))
+    roots = [x.body.get("grammar", "").partition("\n")[0] for x in desk.sent("agent")]
+    assert "prose" in roots[0] and roots[1:] == ["root ::= block", "root ::= block", ""]
+
+
+def test_a_server_that_refuses_the_grammar_is_asked_without(seat):
+    desk = seat(Llama(parameters=3e9))
+    desk.api.takes_grammars = False
+    desk.ask("Sum?", block("print(1234)"), say("1234."))
+    assert runs_of(desk) == ["1234"] and "grammar" not in desk.session.request()
+    assert not desk.session.view.profile.takes_grammar
 
 
 @pytest.mark.parametrize(
@@ -199,23 +248,3 @@ def test_a_call_that_the_server_left_unparsed_keeps_its_tool():
     call = '<tool_call>{"name": "read_output", "arguments": {"id": "run-1"}}</tool_call>'
     [made] = CodeBlocks().step_of(fences.first_in(call), "id", will_run=True)
     assert (made["name"], made["input"]) == ("read_output", {"id": "run-1"})
-
-
-def test_code_is_no_summary(seat):
-    desk = seat(Llama(parameters=3e9))
-    desk.ask("Sum?", block("print(1234)"), say("It is the sum. " * 400))
-    desk.ask("Thanks.", say("Gladly."))
-    desk.api.defaults["compact"] = block("print(1234)")
-    with pytest.raises(CtxError, match="complete summary"):
-        desk.compact("--full")
-
-
-def test_a_summary_that_goes_round_in_circles_is_cut_and_used(seat):
-    desk = seat(Llama(parameters=3e9), window=4096)
-    circles = "- Heavy is over 3,200.\n" * 9 + "- Hea"
-    desk.api.defaults["compact"] = say(circles, stop_reason="max_tokens")
-    for _ in range(4):
-        desk.ask("Go on.", say("Done. " * 250))
-    desk.compact("--full")
-    assert desk.session.view.summary.text == "- Heavy is over 3,200."
-    assert [request.body["max_tokens"] for request in desk.sent("compact")] == [400]

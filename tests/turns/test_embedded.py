@@ -1,11 +1,16 @@
 """The real embedded server: the user's requests come first, and keep their cache."""
 
+import re
+
 import pytest
 
+from ctx_kernel.context.calling.code_blocks import CodeBlocks
+from ctx_kernel.context.items import SENT_BACK, UserMessage, text_blocks, text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import embedded
+from ctx_kernel.model.failures import ExtraUnsupported
 from ctx_kernel.model.local import LocalServer
-from ctx_kernel.model.protocol import Listener
+from ctx_kernel.model.protocol import Listener, Stop
 from ctx_kernel.model.worker import Worker
 from tests import tiny_model
 from tests.kernels import PATIENCE, wait_until
@@ -30,6 +35,25 @@ def test_it_is_small_and_its_replies_are_bounded(server):
     found = server.describe("local")
     assert (found["calls_tools"], found["max_output"]) == (False, 1024)
     assert found["model"] == tiny_model.cached().stem
+
+
+def test_a_grammar_binds_the_reply(server):
+    def reply_to(**held):
+        asked = [{"role": "user", "content": text_blocks("Say hello.")}]
+        body = {"model": "local", "max_tokens": 6, "system": text_blocks("Be kind.")} | held
+        return server.ask(body | {"messages": asked}, "agent", Listener(), lambda usage: None)
+
+    assert server.describe("local")["takes_grammar"]
+    free, held = reply_to(), reply_to(grammar='root ::= "zebra " [0-9]')
+    assert "zebra" not in text_of(free.blocks)
+    assert re.fullmatch(r"zebra \d", text_of(held.blocks)) and held.stop is Stop.FINISHED
+    assert held.usage.context_tokens == free.usage.context_tokens
+    assert held.usage.cache_read_tokens > held.usage.input_tokens
+
+    guessed = [UserMessage(0, 1, SENT_BACK, [])]
+    assert text_of(reply_to(grammar=CodeBlocks().grammar(guessed)).blocks).startswith("```python\n")
+    with pytest.raises(ExtraUnsupported):
+        reply_to(grammar="root ::= (")
 
 
 def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctx_kernel.context.calling.fences import CodeBlock, as_code
 from ctx_kernel.context.calling.style import CallStyle, Message, Sendable
-from ctx_kernel.context.items import Item, UserMessage, text_blocks
+from ctx_kernel.context.items import SENT_BACK, AssistantMessage, Item, UserMessage, text_blocks
 from ctx_kernel.journal.records import Block, SystemPrompt
 from ctx_kernel.python.source import parsed
 
@@ -23,8 +23,15 @@ _AFTER_ERROR = (
     "Reply with only the whole corrected code, in one block. Write it anew in short lines, "
     "with one operation in each."
 )
-NEXT_STEP_HINTS = (_AFTER_PROMPT, _AFTER_OUTPUT, _AFTER_ERROR)
 
+# A reply ends with its first Python block, so that no output can be made up after it.
+_PARTS = r"""
+block ::= "```python\n" (([^`\n] rest)? "\n")+ "```"
+prose ::= ([^`\n] rest | "`" ([^`\n] rest | "`" ([^`\n] rest | "`" ([^p\n] rest)?)?)?)?
+rest ::= [^\n]*
+"""
+_CODE = f"root ::= block{_PARTS}"
+_WORDS_OR_CODE = rf'root ::= (prose "\n")* (prose | block){_PARTS}'
 
 # Previews and summaries name these tools, so a block that holds only such a call is taken as one.
 _READERS = {"read_output": ("id", "offset", "limit"), "search_history": ("query",)}
@@ -38,14 +45,24 @@ class CodeBlocks(CallStyle):
     is_for_small_models = True
     repeat_limits = (2, 3)  # Each try is slow, and a small model seldom gets out of a rut.
     error_chars = 600  # The frames of a traceback distract a small model.
-    prompts_percent = 25  # A small model misses most rules, so more prompts stay in view.
-    prompts_per_reading = 5  # A small model loses its place in a longer list.
+    prompts_percent = 0
 
     def instructions(self, system: str, tools: list[Block], lasting: list[str]) -> SystemPrompt:
         return SystemPrompt(system, [], [])
 
-    def messages(self, item: Item, sendable: Sendable) -> list[Message]:
-        return [{"role": role, "content": sendable(content)} for role, content in _parts(item)]
+    def messages(self, items: list[Item], sendable: Sendable) -> list[Message]:
+        parts = (part for item in items for part in _parts(item, item.turn == items[-1].turn))
+        return [{"role": role, "content": sendable(content)} for role, content in parts]
+
+    def grammar(self, items: list[Item]) -> str:
+        turn = [item for item in items if item.turn == items[-1].turn]
+        replies = [x for x in turn if isinstance(x, AssistantMessage) and not x.staged]
+        results = [result for reply in replies for result in reply.results]
+        if not all(result.is_error for result in results):
+            return ""  # An answer may quote its code, and go on.
+        has_guessed = isinstance(last := turn[-1], UserMessage) and last.topic == SENT_BACK
+        # After a second failure, the model may say why the question has no answer.
+        return _CODE if has_guessed or len(results) == 1 else _WORDS_OR_CODE
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
         """Words after the block, and figures before it, only guess at its output, so drop them."""
@@ -56,12 +73,15 @@ class CodeBlocks(CallStyle):
         return [*text_blocks(block.before), call] if explains else [call]
 
 
-def _parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
+def _parts(item: Item, with_hints: bool) -> Iterator[tuple[str, list[Block]]]:
+    def hint(text: str) -> list[Block]:
+        return text_blocks(text) if with_hints else []
+
     if isinstance(item, UserMessage):
         if item.topic == "prompt":
-            yield "user", item.content + text_blocks(_AFTER_PROMPT)
+            yield "user", item.content + hint(_AFTER_PROMPT)
         elif item.topic == "summary":
-            yield "user", item.content + text_blocks(_HOW_TO_READ)
+            yield "user", item.content + hint(_HOW_TO_READ)
         elif item.topic != "new cells":  # That notice only introduces the staged calls.
             yield "user", item.content
         return
@@ -70,9 +90,9 @@ def _parts(item: Item) -> Iterator[tuple[str, list[Block]]]:
     for result in item.results:
         yield "user", result.content
         if result.extent == "preview" and not (result.cleared or result.is_error):
-            yield "user", text_blocks(_HOW_TO_READ)
+            yield "user", hint(_HOW_TO_READ)
         if result.runs and not (item.staged or result.cleared):
-            yield "user", text_blocks(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)
+            yield "user", hint(_AFTER_ERROR if result.is_error else _AFTER_OUTPUT)
 
 
 def _fenced(code: str) -> str:

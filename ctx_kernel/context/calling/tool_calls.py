@@ -17,13 +17,15 @@ class ToolCalls(CallStyle):
     repeat_limits = (3, 5)
     error_chars = 0
     prompts_percent = 10
-    prompts_per_reading = 25
 
     def instructions(self, system: str, tools: list[Block], lasting: list[str]) -> SystemPrompt:
         return SystemPrompt(system, tools, lasting)
 
-    def messages(self, item: Item, sendable: Sendable) -> list[Message]:
-        return _if_all_text(item) or _as_messages(item, sendable)
+    def messages(self, items: list[Item], sendable: Sendable) -> list[Message]:
+        return [x for item in items for x in _if_all_text(item) or _as_messages(item, sendable)]
+
+    def grammar(self, items: list[Item]) -> str:
+        return ""
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
         return []
