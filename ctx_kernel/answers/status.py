@@ -88,7 +88,8 @@ def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage)
     names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
     history = {x.run for x in grounds if x.is_history}
     runs = (run for name, run in entry.runs.items() if name not in history)
-    names += (lineage.stale_runs.get(store.latest(run).id) for run in runs)
+    for run in (store.latest(x).id for x in runs):
+        names += lineage.stale_runs.get(run), lineage.changed_source(run)
     if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
         names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
     return next(filter(None, names), "")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ctx_kernel.context.named_file import NamedFile
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.journal.source import Source
 from ctx_kernel.python import dataflow
 
 
@@ -16,7 +16,7 @@ class Layout:
     # The cells that have not run here as they now are, each with the sources that it has had.
     unrun: dict[str, list[str]] = field(default_factory=dict)
     unplaced: set[str] = field(default_factory=set)  # No page or file has listed these.
-    files: dict[str, NamedFile] = field(default_factory=dict)  # as they are now, by their labels
+    found: dict[str, Source] = field(default_factory=dict)  # files and tables now, by their labels
 
     def in_order(self, readings: Iterable[tuple[str, str]]) -> list[str]:
         """List the cells. `readings` pairs each cell with every cell whose variable it read.

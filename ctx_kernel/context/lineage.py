@@ -6,19 +6,26 @@ model is still told that the variables of those cells were computed before the t
 
 To find out, we go down the notebook with a digest in place of each value. A value that has no
 digest, or that a stale cell would make, gets a token that equals only itself.
+
+A file or a table that a cell above makes anew is followed in the same way. Any other is what a Run
+All would find there now. `sources.py` has the versions of both.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ctx_kernel.context.layout import Layout
+from ctx_kernel.context.sources import SourceHistory
 from ctx_kernel.context.state import State
 from ctx_kernel.digest import digest
+from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.journal.source import AMENDED, contents
 
 UNCHANGED = "="  # stands for the digest that a part had before the run
-Reason = Literal["changed", "edited", "early", "left", "reused", "undone", "unmade"]
+Reason = Literal["changed", "edited", "early", "left", "module", "reused", "undone", "unmade"]
 
 
 class Value(NamedTuple):
@@ -40,6 +47,8 @@ class Node:
     had: Values = field(default_factory=dict)
     made: Values = field(default_factory=dict)
     ancestors: int = 0  # This bit set holds its own time and that of every run that it rests on.
+    found: dict[str, str] = field(default_factory=dict)  # the version that it had of each source
+    source_writers: list["Node"] = field(default_factory=list)  # the runs that left those
 
     @property
     def needs(self) -> list[str]:
@@ -81,6 +90,14 @@ class Node:
             else:
                 values[name] = Value(parts, token, held | {f"{token} {name}"})
 
+    def write_sources(self, values: Values, is_stale: bool, is_again: bool) -> None:
+        """Leave out a source that it only changes, unless a run above has made that anew."""
+        token = f"{self.time}{'?' * is_stale}{'+' * is_again}"
+        for label, version in self.trace.versions_written.items():
+            is_known = not (is_stale or (is_again and label in self.found))
+            if label in values or label not in self.found:
+                values[label] = _version((is_known and contents(version)) or token)
+
 
 class Lineage:
     def __init__(
@@ -94,6 +111,10 @@ class Lineage:
         self._view, self._layout = view, layout or Layout()
         self.writers: dict[str, list[Node]] = {}  # the runs that wrote each variable, oldest first
         traces = [*view.traces, *(replace(x, kernel_id=kernel_id) for x in unrecorded)]
+        self._sources = SourceHistory(view, traces, kernel_id, self._layout.found)
+        self._kernel_id, self._earlier = kernel_id, dict[str, Lineage]()
+        self._source_writers: dict[str, list[Node]] = {}  # as `writers`, but a rewind keeps them
+        self._stale_source: dict[Node, str] = {}  # the label, if a source makes a run stale
         self.nodes = list(self._nodes(traces, kernel_id))
         self._cell_of: dict[Node, str] = {}  # the runs that a Run All would repeat, in its order
         self._edited: dict[Node, list[Node]] = {}  # the last runs of each edited cell, by its guess
@@ -113,7 +134,7 @@ class Lineage:
 
     def stale_variables(self) -> dict[str, str]:
         """Map each stale variable to the input that changed after it was computed."""
-        behind = {node: name for node, name in self.stale.items() if name}
+        behind = self._overtaken | {node: name for node, name in self.stale.items() if name}
         for node in self.nodes:
             for name, source in node.inputs.items():
                 inherits = source in behind and name not in source.trace.constants
@@ -125,6 +146,73 @@ class Lineage:
             for name, node in makers.items()
             if node in behind and name not in node.trace.constants
         }
+
+    def changed_source(self, run: str) -> str:
+        """Name a source that a run of any kernel rests on, and that has changed since."""
+        lineage = self._of_run(run)
+        return lineage._changed_runs.get(run, "") if lineage else ""
+
+    def remote_sources(self, run: str) -> list[Access]:
+        """List the reads that a run rests on and whose changes cannot be seen."""
+        nodes = lineage.nodes if (lineage := self._of_run(run)) else []
+        found = [x for x in nodes if x.trace.run == run]
+        for node in found:  # It grows as we go.
+            found += [x for x in _upstream(node) if x not in found]
+        reads = (x for node in found for x in node.trace.accesses if x.remote and not x.writes)
+        return list({x.name: x for x in reads if x.name}.values())
+
+    def _of_run(self, run: str) -> "Lineage | None":
+        if not (ran := self._view.runs.get(run)) or ran.kernel_id == self._kernel_id:
+            return ran and self
+        if ran.kernel_id not in self._earlier:
+            layout = Layout(self._layout.sources, found=self._layout.found)
+            self._earlier[ran.kernel_id] = Lineage(self._view, ran.kernel_id, layout)
+        return self._earlier[ran.kernel_id]
+
+    @cached_property
+    def _overtaken(self) -> dict[Node, str]:
+        """Name a source for each run that read one which has other contents by now."""
+        return {x: self._sources.name(y[0]) for x, y in self._changed_reads.items()}
+
+    @cached_property
+    def _changed_reads(self) -> dict[Node, list[str]]:
+        reads = {x: [y for y in x.found if self._has_changed(x, y)] for x in self.nodes}
+        return {node: labels for node, labels in reads.items() if labels}
+
+    @cached_property
+    def _changed_runs(self) -> dict[str, str]:
+        """Find the runs that rest on such a read.
+
+        A cell may be meant to see a table before the cells below change it. So a run that is not
+        stale counts only if the write came from a cell that was added after it.
+        """
+        labels: dict[Node, list[str]] = {}
+        runs = {}
+        for node in self.nodes if self._changed_reads else ():
+            inherited = (x for source in _upstream(node) for x in labels.get(source, ()))
+            labels[node] = list(dict.fromkeys([*self._changed_reads.get(node, ()), *inherited]))
+            for label in labels[node]:
+                writer = self._writer(label)
+                is_new = writer and self._view.first_seen.get(writer.trace.cell, 0) > node.time
+                if is_new or node in self.stale or node not in self._cell_of:
+                    runs.setdefault(node.trace.run, self._sources.name(label))
+        return runs
+
+    def _writer(self, label: str) -> Node | None:
+        """Return the run that left a source as it is now, if one of this kernel's did."""
+        writers = self._source_writers.get(label)
+        return writers[-1] if writers and not self._sources.is_foreign(label) else None
+
+    def _has_changed(self, node: Node, label: str) -> bool:
+        """What a run's own turn or its own result wrote there does not count."""
+        had = node.found[label]
+        if self._sources.now.get(label, had) == had or node.trace.versions_read[label] == AMENDED:
+            return False
+        writer = self._writer(label)
+        return not (
+            writer
+            and (writer.trace.started == node.trace.started or writer.ancestors >> node.time & 1)
+        )
 
     def cells_to_rerun(self) -> list[str]:
         """List the stale cells, and the others that must run with them to match a Run All."""
@@ -151,6 +239,14 @@ class Lineage:
                 node.ancestors |= source.ancestors
                 if _repeats(node, source):
                     node.had = source.had
+            node.found, wrote = self._sources.had[time], self._source_writers
+            node.source_writers = [
+                wrote[x][-1] for x in wrote.keys() & node.found if trace.versions_read[x] != AMENDED
+            ]
+            for source in node.source_writers:
+                node.ancestors |= source.ancestors
+            for label in trace.versions_written:
+                wrote.setdefault(label, []).append(node)
             for name in trace.writes:
                 self.writers.setdefault(name, []).append(node)
             if trace.run in rewound:
@@ -197,6 +293,9 @@ class Lineage:
             nodes = runs[cell]
             if cell in layout.unrun and not (nodes and self._ran_as(nodes[0], cell)):
                 guess = Node(layout.guess(cell, tables), -1 - place)
+                for node in reversed(nodes):  # It is taken to touch the sources that it did before.
+                    guess.found |= node.found
+                    guess.trace.versions_written.update(node.trace.versions_written)
                 self._edited |= {guess: nodes} if nodes else {}
                 nodes = [guess]
             self._cell_of |= dict.fromkeys(nodes, cell)
@@ -210,39 +309,37 @@ class Lineage:
     ) -> tuple[dict[Node, str], Values]:
         """Return the stale runs and the final values, and fill in the `inputs` of each run."""
         stale, values = dict[Node, str](), Values()
-        written: dict[str, str | None] = {}  # each file's version, or None if a stale run writes it
+        unsure: set[str] = set()  # the sources that a stale run writes
         for node, cell in self._cell_of.items():
             if inputs is not None:
-                inputs[node] = {name: values[name] for name in node.needs if name in values}
+                inputs[node] = {x: values[x] for x in [*node.needs, *node.found] if x in values}
             if node.time < 0:
                 stale[node] = ""
             elif cause := next((x for x in node.needs if self._differs(node, x, values)), ""):
                 stale[node] = cause
-            elif file := self._changed_file(node, written):
-                stale[node] = file
-            for run in self._edited.get(node, [node]):
-                files = run.trace.files_written
-                written |= dict.fromkeys(files) if node in stale else files
+            elif label := self._differing_source(node, values, unsure):
+                stale[node] = self._sources.name(label)
+                self._stale_source.setdefault(node, label)
             self._write(node, values, node in stale, cell in rerun)
+            if node in stale or cell in rerun:
+                unsure.update(node.trace.versions_written if node in stale else ())
+            else:  # Where someone else has changed a file, its readers go by that.
+                for label in filter(self._sources.is_foreign, node.trace.versions_written):
+                    values.pop(label, None)
         return stale, values
 
-    def _changed_file(self, node: Node, written: dict[str, str | None]) -> str:
-        """Name a file that would have other contents for this run, unless its own turn did that.
-
-        `written` holds what the runs above have written.
-        """
-        for label, had in node.trace.files_read.items():
-            if not (file := self._layout.files.get(label)):
-                continue
-            if (above := written.get(label, "")) is None:
-                return file.name
-            if had == file.version:
-                continue
-            writers = [x for x in self.nodes if x.trace.files_written.get(label) == file.version]
-            # A cell below may reuse or remove a scratch file, which a Run All writes anew.
-            is_scratch = had == above and (writers or not file.version)
-            if not (is_scratch or any(x.trace.started == node.trace.started for x in writers)):
-                return file.name
+    def _differing_source(self, node: Node, values: Values, unsure: set[str]) -> str:
+        """Return the label of a source that a Run All would give this run in another version."""
+        for label, had in node.found.items():
+            if label in values:
+                if values[label].parts[""] != had:
+                    return label
+            elif label in unsure or label in self._changed_reads.get(node, ()):
+                # To run a write again would repeat it, and other writes never cease to follow it.
+                writers = self._source_writers.get(label, []) if self._writer(label) else []
+                is_a_writer = any(x.trace.started == node.trace.started for x in writers)
+                if not (is_a_writer or node.trace.versions_read[label] == AMENDED):
+                    return label
         return ""
 
     def _write(self, node: Node, values: Values, is_stale: bool, is_again: bool) -> None:
@@ -250,6 +347,7 @@ class Lineage:
         absent = [x for x in node.trace.writes if x not in values and x in node.needs]
         absent = [x for x in absent if not (_is_required(node, x) or x in node.trace.lacks)]
         node.write(values, is_stale, is_again)
+        node.write_sources(values, is_stale, is_again)
         for name in absent:
             values.pop(name, None)
         for name in node.trace.constants if node.time < 0 else ():  # An import changes nothing.
@@ -272,8 +370,14 @@ class Lineage:
     def _reason(self, node: Node, name: str) -> Reason:
         if node.time < 0:
             return "edited"
-        if name not in node.needs:  # It is a file.
-            return "changed"
+        if label := self._stale_source.get(node):
+            writers = [x for x in self._source_writers.get(label, []) if x.time < node.time]
+            if writers and writers[-1].trace.cell == node.trace.cell:
+                return "reused"
+            is_module = any(
+                x.kind == "module" and x.name.endswith(name) for x in node.trace.accesses
+            )
+            return "module" if is_module else "changed"
         above = list(self._cell_of)[: list(self._cell_of).index(node)]
         writers = [each for each in above if name in each.trace.writes]
         source = node.inputs.get(name)
@@ -297,6 +401,12 @@ class Lineage:
                     keys = node.trace.sets_parts.get(name) or wanted
                     if any(now.get(key) != wanted.get(key) for key in keys):
                         yield node, name
+            for label in node.trace.versions_written.keys() & node.found.keys() & final.keys():
+                if (
+                    self._writer(label) in above
+                    and self._sources.now[label] != final[label].parts[""]
+                ):
+                    yield node, self._sources.name(label)
             above.add(node)
 
     def _also_needed(self, needed: set[str]) -> set[str]:
@@ -305,11 +415,13 @@ class Lineage:
         stale, final = self._run_all(needed, inputs)
         more = {self._cell_of[node] for node in stale if node.time >= 0}
         values = {name: x.made[name] for name in self.writers if (x := self.maker(name))}
+        values |= {x: _version(self._sources.now[x]) for x in self._source_writers}
         left_out: dict[str, str] = {}  # the last cell so far that writes a name and is not needed
         written: set[str] = set()
         for node, cell in self._cell_of.items():
             names = {
                 *node.trace.writes,
+                *node.trace.versions_written,
                 *(node.trace.may_change + node.trace.lacks) * (node in stale),
             }
             if cell not in needed:
@@ -321,7 +433,9 @@ class Lineage:
                     more.add(left_out[name])
             self._write(node, values, node in stale, True)
             written |= names
-        for name in filter(str.isidentifier, written & left_out.keys() & final.keys()):
+        for name in written & left_out.keys() & final.keys():
+            if not (name.isidentifier() or name in self._source_writers):
+                continue
             if name not in values or values[name].parts != final[name].parts:
                 more.add(left_out[name])
         return more
@@ -333,6 +447,16 @@ class Lineage:
         then, now = node.inputs[name].made[name].parts, maker.made[name].parts
         keys = ["", *node.trace.uses_parts[name]] if name in node.trace.uses_parts else then
         return any(then.get(key) != now.get(key) for key in keys)  # A new column is no change.
+
+
+def _version(version: str) -> Value:
+    return Value({"": version}, "", frozenset())
+
+
+def _upstream(node: Node) -> Iterator[Node]:
+    """Yield the runs whose data went into this one. An import or a connection carries none."""
+    yield from (x for name, x in node.inputs.items() if name not in x.trace.constants)
+    yield from node.source_writers
 
 
 def _is_required(node: Node, name: str) -> bool:

@@ -42,6 +42,7 @@ class State:
         self.replaces: dict[str, str] = {}  # maps a re-run to the earlier run that the model saw
         self.outdated: dict[str, str] = {}  # maps each outdated run to the reason
         self.traces: list[r.Traced] = []
+        self.first_seen: dict[str, int] = {}  # maps each cell to `len(traces)` at its first record
         self.rewound_turns: set[int] = set()
         self.rewound_runs: dict[str, int] = {}  # maps each run to `len(traces)` at its rewind
 

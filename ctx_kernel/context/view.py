@@ -50,6 +50,8 @@ class View(State):
 
     def apply(self, record: r.Record) -> None:
         """Fold in one record. If it `changes_the_past`, the fold must then start anew."""
+        if isinstance(record, r.Ran | r.Traced | r.Recorded):
+            self.first_seen.setdefault(record.cell, len(self.traces))
         match record:
             case r.Profile():
                 # Any field may change how the history is sent, or what the server clears of it.

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ctx_kernel.answers import status
-from ctx_kernel.context.layout import Layout
 from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
@@ -23,6 +22,7 @@ from ctx_kernel.recordings.marks import marks_in
 from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
+from ctx_kernel.session.sources import Changes
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class SavedNotebook:
         return {id for id, mark in latest.items() if not mark.undone}
 
     def changed_input(self, recording: Recording) -> str:
-        """Name a variable that the answer rests on and that the journal shows to have changed."""
+        """Name a variable, a file or a table that the answer rests on and that has changed."""
         if self._store:
             for entry in self._store.entries.values():
                 if entry.recording.id == recording.id:
@@ -82,8 +82,7 @@ class SavedNotebook:
 
     @cached_property
     def _lineage(self) -> Lineage:
-        kernel_id = self.view.traces[-1].kernel_id if self.view.traces else ""
-        return Lineage(self.view, kernel_id, Layout({cell.key: cell.source for cell in self.cells}))
+        return Changes(self.view, {cell.key: cell.source for cell in self.cells}).lineage
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:

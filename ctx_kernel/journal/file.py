@@ -107,6 +107,7 @@ def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
                 del fields["crc"]
                 if version == 1:
                     fields = migration.renamed(fields)
+                fields = {migration.FIELDS.get(name, name): x for name, x in fields.items()}
                 decoded.append(_KINDS[fields.pop("kind")](**fields))
             else:
                 raise ValueError("it has been changed, or a line before it is missing")

@@ -272,9 +272,10 @@ class Traced(Record):
     lacks: list[str] = field(default_factory=list)  # the undefined names of a run that failed
     code: str = ""  # a salted digest, unless it shows a variable and then changes it
     steps_in_cells: list[str] = field(default_factory=list)  # runs that no prompt will replay
-    # These two map a salted label of each file that its code names to a digest of the contents.
-    files_read: dict[str, str] = field(default_factory=dict)
-    files_written: dict[str, str] = field(default_factory=dict)
+    # These map the labels of sources to their versions, as source.py describes them.
+    versions_read: dict[str, str] = field(default_factory=dict)
+    versions_written: dict[str, str] = field(default_factory=dict)
+    databases: dict[str, list[str]] = field(default_factory=dict)  # their files, before and after
     accesses: list[Access] = field(default_factory=list)  # in the order of their first times
 
     def __post_init__(self) -> None:

@@ -62,6 +62,7 @@ class _Run:
         doubtful = set[str]().union(*map(self._may_change, self._calls)) | flow.changes
         doubtful |= {x for x in self._reads & after.keys() if after[x].kind == "iterator"}
         doubtful = {x for x in doubtful & after.keys() if after[x].kind != "fixed"}
+        doubtful -= self._only_query()
         doubtful |= {x for x in self._set_modules() if is_users_module(after[x].module)}
         in_place = (seen.changed | set(filter(self._is_taken_as_changed, doubtful))) - self._bound
         parts = {x: _parts(after[x]) for x in in_place | (self._bound & after.keys())}
@@ -106,9 +107,8 @@ class _Run:
             ],
             constants=sorted(self._constants() & writes.keys()),
             code="" if self._shows_an_input(reads & writes.keys()) else _salted(seen.source),
-            files_read=seen.files_read,
-            files_written=seen.files_written,
             accesses=seen.accesses,
+            **vars(seen.versions),
         )
 
     def _forget_unreached(self) -> None:
@@ -144,6 +144,8 @@ class _Run:
                 names.update(re.findall(r"\w+", text))
         # A cached function keeps its old results until it is defined anew.
         cached = {x for x in self._bound & self._after.keys() if self._after[x].cls is _CACHED}
+        tables = {x.name for x in self._seen.accesses if x.kind == "table"}  # DuckDB scans frames.
+        names |= {x for x in self._seen.words if x.lower() in tables}
         return (names & self._seen.words) | self._looked_up(cached)
 
     def _looked_up(self, names: set[str]) -> set[str]:
@@ -171,6 +173,18 @@ class _Run:
             return names | call.given | self._looked_up({call.root})
         is_viewer = module.startswith(dataflow.VIEWERS) or ".save" in call.path
         return names | call.given if call.is_statement and not is_viewer else names
+
+    def _only_query(self) -> set[str]:
+        """Return the connections whose work shows in the run's tables, and not in themselves."""
+        tables = [x for x in self._seen.accesses if x.kind == "table"]
+        found = {x for x, value in self._after.items() if tables and value.kind == "database"}
+        is_fetched = any(".fetch" in x.path for x in self._calls)
+        is_done = is_fetched or any(x.writes for x in tables)
+        for call in self._calls:
+            leaves_rows = call.is_statement and ".execute" in call.path and not is_done
+            if leaves_rows or call.path.endswith((".register", ".create_function")):
+                found.discard(call.root)
+        return found - self._flow.changes
 
     def _is_taken_as_changed(self, name: str) -> bool:
         """Decide for a variable that a call may have changed, though no change was seen."""
@@ -247,7 +261,8 @@ class _Run:
             is_fixed = not (flow.reads or flow.calls)
             (fixed if is_fixed else others).update(flow.writes)
             others |= {x for x in flow.reads & self._after.keys() if self._after[x].kind != "fixed"}
-        return (fixed - others) | self._flow.imports.keys()
+        opened = {x for x in self._bound & self._after.keys() if self._after[x].kind == "database"}
+        return (fixed - others) | opened | self._flow.imports.keys()
 
     def _shows_an_input(self, rewritten: set[str]) -> bool:
         """Whether it may show a variable before it changes that, so that a second run differs."""

@@ -94,8 +94,7 @@ class LiveKernel(Kernel):
         return [name for name in self.tracer.would_change(code) if self.changes.get(name) != "new"]
 
     def file_versions(self) -> dict[str, str]:
-        (files := self._recorder.observer.files).refresh()
-        return {label: file.version for label, file in files.now.items()}
+        return {x: y.version for x, y in self._recorder.observer.sources.refresh().items()}
 
     def file_written(self, path: Path, old: bytes | None) -> None:
         self.snapshots.note_file(path, old)

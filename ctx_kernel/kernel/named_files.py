@@ -1,14 +1,11 @@
-"""Follow the contents of the files that a run's code names, to see when they change.
+"""Find the files that a run's code names, for libraries and programs whose reads are not seen.
 
-A name is a string in the code or in a function that it calls, or a variable that holds a path. A
-file is hashed only when its size or times are new. Paths stay here and never enter the journal.
+A name is a string in the code or in a function that it calls, or a variable that holds a path.
 """
 
 import ast
-import hashlib
 import os
 import re
-import secrets
 import stat
 import time
 from collections.abc import Iterable, Iterator
@@ -19,14 +16,14 @@ from pathlib import Path, PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from ctx_kernel.context.named_file import NamedFile
+from ctx_kernel.journal.accesses import Access
+from ctx_kernel.journal.versions import Look, status_of
 from ctx_kernel.python.magics import magics_in
 from ctx_kernel.python.source import DEFINITION, parsed
 
-_MOST_HASHED = 2**26  # bytes for one run. Beyond that, a file's size and times stand for it.
 _MOST_NAMES, _MOST_FOLDERS, _LONGEST_TEXT = 50, 8, 20_000
-_SALT = secrets.token_bytes()  # A small file could be guessed from a plain digest.
 _QUOTED = re.compile(r"""['"]([^'"\n]+)['"]""")  # as in `SELECT * FROM 'sales.csv'`
+_DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", ".ddb")
 # A statement that calls only these may hold a path, but does not read the file.
 _ONLY_NAMING = {
     *("Path", "join", "joinpath", "resolve", "expanduser", "abspath", "cwd", "home", "getenv"),
@@ -39,45 +36,32 @@ Stamp = tuple[int, int, int]  # a file's size, and the times of its last write a
 class NamedFiles:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
-        self.now: dict[str, NamedFile] = {}  # by a salted label
-        self._stamps: dict[str, Stamp | None] = {}  # by path
         self._before: dict[str, Stamp | None] = {}
         self._began = 0
 
-    def begin(self, source: str) -> None:
+    def begin(self, source: str) -> list[str]:
+        """Return the databases among the files that it names."""
         self._began = time.time_ns()
         self._before = {path: _stamp(path) for path in self._paths(source)}
+        return [x for x, stamp in self._before.items() if stamp and x.lower().endswith(_DATABASES)]
 
-    def end(self, source: str) -> tuple[dict[str, str], dict[str, str]]:
-        """Return the versions of the files that the run read, and of those that it wrote."""
-        read, written, room = dict[str, str](), dict[str, str](), _MOST_HASHED
-        found = {path: stamp for path in self._paths(source) if (stamp := _stamp(path))}
-        # A database or a log changes through its handle, in runs that do not name it.
-        held = _open_for_writing() if found else set()
-        for path in sorted(x for x in found if os.path.realpath(x) not in held):
-            stamp = found[path]
-            version = self._look(path, stamp, room)
-            room -= stamp[0] if stamp[0] <= room else 0
+    def end(self, source: str, seen: list[Access]) -> Iterator[Access]:
+        """Yield what the run did to the named files that no access in `seen` accounts for."""
+        known, look = {x for access in seen for x in (access.name, access.database)}, Look()
+        for path in sorted(self._paths(source) - known):
+            # A database or a log changes through its handle, in runs that do not name it.
+            if not (stamp := _stamp(path)) or path.lower().endswith(_DATABASES):
+                continue
             is_new = self._before[path] != stamp if path in self._before else stamp[2] > self._began
-            (written if is_new else read)[_label(path)] = version
-        return read, written
-
-    def refresh(self) -> None:
-        for path in list(self._stamps):
-            self._look(path, _stamp(path), _MOST_HASHED)
-
-    def _look(self, path: str, stamp: Stamp | None, room: int) -> str:
-        if self._stamps.get(path) != stamp:
-            version = _version(path, stamp, room) if stamp else ""
-            self.now[_label(path)] = NamedFile(Path(path).name, version)
-            self._stamps[path] = stamp
-        return self.now[_label(path)].version
+            if not look.is_open(path):
+                yield Access("file", path, "overwritten" if is_new else "read", at=time.time())
 
     def _paths(self, source: str) -> set[str]:
         """Return the paths that the code may mean, also where it joins folders and a name."""
         literals, variables = _mentions(source)
         texts = [*literals, *self._texts_in(map(self._namespace.get, variables), set())]
         texts += [x for text in texts for x in _QUOTED.findall(text[:_LONGEST_TEXT])]
+        texts += [x.partition(":///")[2] for x in texts]  # as in a database's URL
         texts = [x for x in dict.fromkeys(texts) if 0 < len(x) < 1000 and x.isprintable()]
         # A notebook's file changes at each autosave.
         names = [x for x in texts if Path(x).suffix not in ("", ".ipynb")]
@@ -125,34 +109,12 @@ def _mentions(source: str) -> tuple[list[str], list[str]]:
 
 def _joined(folder: str, name: str) -> str:
     with suppress(OSError, RuntimeError):  # The working folder, or a user's home, may not exist.
-        return str(Path(folder, name.lstrip("/")) if folder else Path(name).expanduser().absolute())
+        path = Path(folder, name.lstrip("/")) if folder else Path(name).expanduser().absolute()
+        return os.path.normpath(path)
     return ""
 
 
 def _stamp(path: str, kind: int = stat.S_IFREG) -> Stamp | None:
-    with suppress(OSError):
-        if stat.S_IFMT((found := Path(path).stat()).st_mode) == kind:
-            return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    if (found := status_of(path)) and stat.S_IFMT(found.st_mode) == kind:
+        return found.st_size, found.st_mtime_ns, found.st_ctime_ns
     return None
-
-
-def _version(path: str, stamp: Stamp, room: int) -> str:
-    if not stamp[0]:  # The system's own files claim to be empty, and a read of one may block.
-        return "empty"
-    if stamp[0] <= room:
-        with suppress(OSError), Path(path).open("rb") as file:
-            return hashlib.file_digest(file, lambda: hashlib.sha256(_SALT)).hexdigest()[:12]
-    return _label(str(stamp[:2]))
-
-
-def _open_for_writing() -> set[str]:
-    """Only Linux tells how a file was opened. Elsewhere, any open file counts."""
-    import psutil
-
-    with suppress(psutil.Error, OSError):
-        return {x.path for x in psutil.Process().open_files() if getattr(x, "mode", "") != "r"}
-    return set()
-
-
-def _label(text: str) -> str:
-    return hashlib.sha256(_SALT + os.fsencode(text)).hexdigest()[:12]

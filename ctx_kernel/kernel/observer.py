@@ -11,6 +11,7 @@ from ctx_kernel.journal.accesses import Access
 from ctx_kernel.kernel.effects.watch import Watcher
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
 from ctx_kernel.kernel.named_files import NamedFiles
+from ctx_kernel.kernel.sources import KernelSources, RunVersions, modules_behind
 
 RUNS_TEXT = {"exec", "eval", "globals", "locals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -33,8 +34,7 @@ class Observation:
     generators: dict[str, tuple[int, bool]] = field(default_factory=dict)  # those that it used
     states: dict[str, int] = field(default_factory=dict)  # of all the global generators
     also_changed: set[str] = field(default_factory=set)  # as a step's snapshot shows
-    files_read: dict[str, str] = field(default_factory=dict)  # as in `Traced`
-    files_written: dict[str, str] = field(default_factory=dict)
+    versions: RunVersions = field(default_factory=RunVersions)
     accesses: list[Access] = field(default_factory=list)
 
     @property
@@ -50,21 +50,19 @@ class Observer:
         """`hidden` holds IPython's own names."""
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
-        self.files = NamedFiles(namespace)
+        self._files, self.sources = NamedFiles(namespace), KernelSources()
         self.effects = Watcher()
         self.begin()
 
     def begin(self, source: str = "") -> None:
         self._identities, self._generators = self._identities_now(), _generators()
-        self.files.begin(source)
+        self.sources.begin(self._files.begin(source))
 
     def end(self, source: str, failed: bool = False, shows_result: bool = False) -> Observation:
         """Say what has happened since `begin`, or since the last call."""
         then, generators = self._identities, self._generators
-        files = self.files.end(source)
-        self.begin()
+        self._identities, self._generators = self._identities_now(), _generators()
         seen, now = Observation(source, failed, shows_result), self._identities
-        seen.files_read, seen.files_written = files
         seen.rebound = {x for x, _ in then.items() ^ now.items() if self._is_variable(x)}
         seen.states = {name: state for name, (state, _) in self._generators.items()}
         seen.generators = dict(self._generators.items() - generators.items())
@@ -84,7 +82,22 @@ class Observer:
                 else:
                     seen.before[name] = seen.after[name] = known
         seen.existed = (seen.after.keys() | seen.rebound) & then.keys()
+        self._add_sources(seen)
         return seen
+
+    def _add_sources(self, seen: Observation) -> None:
+        values, known = (
+            [*seen.before.values(), *seen.after.values()],
+            {x.name for x in seen.accesses},
+        )
+        used = (
+            x.module or str(vars(type)["__module__"].__get__(x.cls)) for x in seen.after.values()
+        )
+        seen.accesses += [x for x in modules_behind(used) if x.name not in known]
+        seen.accesses += list(self._files.end(seen.source, seen.accesses))
+        has_handles = "sql" in seen.source or any(x.kind in ("database", "opaque") for x in values)
+        seen.versions = self.sources.end(seen.source, seen.accesses, has_handles)
+        self.sources.begin(self._files.begin(""))
 
     def line_of(self, error: BaseException | None) -> int:
         """Return the line of a run's own code at which an error stopped it, or else 0."""

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ctx_kernel.context.layout import Layout
-from ctx_kernel.context.named_file import NamedFile
 from ctx_kernel.journal.cells import StoredCell
+from ctx_kernel.journal.source import Source
 from ctx_kernel.notebook import hints, identity
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.identity import KnownCell, SeenIn
@@ -21,7 +21,7 @@ class Notebook:
         self.cells: list[Cell] = []  # in order, from the page or the file, whichever spoke last
         self.saved: list[Cell] = []  # the file's, with their outputs
         self.revision = 0
-        self.files: dict[str, NamedFile] = {}  # those that runs have named; the kernel updates it
+        self.found: dict[str, Source] = {}  # the files and tables of runs; the kernel updates it
         self._known = {each.key: KnownCell(each, is_present=each.present) for each in stored}
         self._text = PrivateText(each.stored for each in self._known.values())
         self._merged: dict[str, str] = {}  # maps the key of a merged cell to its present key
@@ -150,16 +150,17 @@ class Notebook:
                 if not cell.calls_agent
             },
             {x.key for x in code if x.seen.keys() == {"run"}},
-            self._files_by_open_names(),
+            self._found_by_open_names(),
         )
 
-    def _files_by_open_names(self) -> dict[str, NamedFile]:
+    def _found_by_open_names(self) -> dict[str, Source]:
         """Withhold a file's name if it may have come from a private cell."""
-        files = self.files.copy()
+        files = self.found.copy()
         if not (files and self.private_keys):
             return files
         sources = "\n".join(x.source for x in self.as_shown() if self.is_open(x.key))
-        return {k: x if x.name in sources else x._replace(name="a file") for k, x in files.items()}
+        hidden = "a file or a table"
+        return {k: x if x.name in sources else x._replace(name=hidden) for k, x in files.items()}
 
     def as_shown(self) -> list[Cell]:
         """Return the newest version of each cell that is still in the notebook."""

@@ -7,6 +7,8 @@ from ctx_kernel.journal.records import ERASED
 from ctx_kernel.journal.texts import without_thinking
 from ctx_kernel.journal.turns import TurnSpan, turns_in
 
+_ON_SOURCES = ("stale", "out of date", "changed sources", "remote sources", "database writes")
+
 
 def unerased_turns(records: list[r.Record]) -> list[TurnSpan]:
     """Return the turns that have content. A turn that was erased as it ran may have gone on."""
@@ -71,7 +73,7 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
     tasks = [replace(x, cell="") for x in records if isinstance(x, r.Delegated) and x.run == run]
     by_agent = ran.origin in ("agent", "tool") and not tasks  # a task may end long after its call
     call = next((answer.call for answer in answers), None) if by_agent else None
-    names_files = any(isinstance(x, r.Traced) and x.run == run and x.files_read for x in records)
+    names_files = any(isinstance(x, r.Traced) and x.run == run and x.accesses for x in records)
 
     def scrubbed(position: int, record: r.Record) -> r.Record:
         match record:
@@ -90,7 +92,9 @@ def without_run(records: list[r.Record], ran: r.Ran) -> list[r.Record]:
             case r.Traced() if record.run == run:
                 accesses = [x.unnamed() for x in record.accesses]
                 return replace(record, statements={}, lacks=[], accesses=accesses)
-            case r.StateNotice(topic="stale" | "out of date") if names_files and position >= start:
+            case r.StateNotice() if (
+                record.topic in _ON_SOURCES and names_files and position >= start
+            ):
                 return r.Erased(run)
             case r.Pinned() if record.run == run:
                 return r.Erased(run)

@@ -12,6 +12,7 @@ from itertools import islice
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.source import is_same
 from ctx_kernel.kernel.protocol import Execution
 from ctx_kernel.plugins.built_in import BuiltIn
 from ctx_kernel.plugins.files import paths
@@ -67,9 +68,9 @@ def trace(turn: Turn, listed: list[str]) -> None:
     if had_steps and not own:  # A Run All no longer repeats those of the earlier answer.
         session.record_trace(r.Traced(turn.cell, started, {}))
     now = turn.context.kernel.file_versions()
-    had = [each for x in own for each in x.files_read.items()]
-    if edited := {label: now[label] for label, then in had if now.get(label, then) != then}:
-        session.record_trace(r.Traced(turn.cell, started, {}, files_written=edited))
+    had = [(y, z) for x in own for y, z in x.versions_read.items() if " " in z and y in now]
+    if edited := {label: now[label] for label, then in had if not is_same(then, now[label])}:
+        session.record_trace(r.Traced(turn.cell, started, {}, versions_written=edited))
     read = {x.id: [x.inspects] for x in records if isinstance(x, r.Ran) and x.inspects}
     for run, names in (read | {"": listed}).items():
         # A variable that a step wrote is no longer the one that was seen, and has the step's trace.

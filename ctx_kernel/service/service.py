@@ -1,5 +1,6 @@
 """The operations that the magics and the sidebar offer."""
 
+import atexit
 import uuid
 from typing import Any
 
@@ -81,7 +82,9 @@ class Service:
         if ancestor and ancestor.folder.path.parent != self.project.sessions:
             user.tell(f"This notebook was moved from {ancestor.old_path}. Its session came along.")
         self.notebook = notebook = Notebook(session.folder.cells(session.records))
-        notebook.files = recorder.observer.files.now
+        notebook.found = recorder.observer.sources.now
+        recorder.observer.sources.adopt(session.view.traces)
+        atexit.register(self._settle)
         self._private = PrivateCells(session, self.project, notebook, feed, self.kernel, settings)
         gate = Gate(self._masks, self._private)
         self.workspace = Workspace(
@@ -136,7 +139,7 @@ class Service:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
             self.replays.take_saved(self._recorder.startup_copy.take())
-            self._recorder.observer.files.refresh()
+            self._recorder.observer.sources.refresh()
             self.replays.files.review(user)
             self.workspace.answers.review()
             remarks += pins.follow_reruns(self.session, self.workspace.answers.store)
@@ -224,10 +227,15 @@ class Service:
             user.tell(self._worker.news.get())
 
     def close(self) -> None:
+        atexit.unregister(self._settle)
         self.workspace.close()
         self.agent.close()
         self.kernel.close()
         self.session.folder.release()
+
+    def _settle(self) -> None:
+        if databases := self._recorder.observer.sources.settle().databases:
+            self.session.record_trace(r.Traced("", 0, {}, databases=databases))
 
     def _ask_model(self, user: Display, command: asking.AgentCommand, cell: AgentCell) -> None:
         request = TurnRequest(command.prompt, cell.key, command.model, command.yes, command.plan)

@@ -51,7 +51,7 @@ def test_a_damaged_recording_is_read_as_written_or_refused_plainly(data, value, 
 
 
 def test_the_signature_of_a_first_version_recording_still_holds(tmp_path, monkeypatch):
-    monkeypatch.setattr(signing, "_key", lambda: b"key")
+    monkeypatch.setattr(signing, "user_key", lambda: b"key")
     names = "id ask prompt answer model date proposal"
     written = dict.fromkeys(names.split(), "x") | {"version": 1}
     written |= {"steps": [], "grounds": [], "signatures": []}

@@ -162,6 +162,5 @@ class QuickAnalyst(Analyst):
 
     def _lineage(self):
         self._notebook.take_page(cells_on_page(self._listed()))
-        self._observer.files.refresh()
-        self._notebook.files = self._observer.files.now
+        self._notebook.found = self._observer.sources.refresh()
         return Lineage(self._view, "", self._notebook.layout())

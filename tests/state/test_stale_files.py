@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ctx_kernel.kernel import named_files
+from ctx_kernel.journal import versions
 from tests.standin import call
 from tests.state.analyst import Analyst, QuickAnalyst
 
@@ -52,7 +52,7 @@ def test_other_contents_mark_the_reader_and_a_touch_does_not(quick, sales, readi
 
 
 def test_a_large_file_is_judged_by_its_size_and_time(quick, sales, monkeypatch):
-    monkeypatch.setattr(named_files, "_MOST_HASHED", 0)
+    monkeypatch.setattr(versions, "MOST_HASHED", 0)
     quick.write(read="n = load()")
     sales.chmod(0o600)
     assert quick.marks == {}

@@ -17,6 +17,7 @@ _REASONS = {
     "edited": "it was edited after it ran.",
     "early": "it ran after a cell below had changed {name}.",
     "left": "it uses {name} from an earlier run of a cell above, whose last run did not make it.",
+    "module": "{name} has changed. If running it again does not help, reload that or restart.",
     "reused": "it ran on its own earlier result for {name}.",
     "undone": "a cell above has made {name} anew, which undid its change.",
     "unmade": "no cell above makes {name}, so Run All would fail here.",
@@ -38,7 +39,7 @@ class StaleMarks:
             return  # The kernel's thread is about to hand them to the notebook.
         known = service and (service.session.view, service.notebook.revision)
         traces = len(service.session.view.traces) if service else 0
-        files = (service.notebook if service else self._notebook).files.copy()
+        files = (service.notebook if service else self._notebook).found.copy()
         now = known, traces, len(recorder.events), len(recorder.observed), files
         if now == self._worked_out_from:
             return
@@ -80,7 +81,7 @@ class StaleMarks:
 
     def _own_notebook(self) -> Notebook:
         if self._loader.recorder.observed:  # Only the kernel's thread may make the observer.
-            self._notebook.files = self._loader.recorder.observer.files.now
+            self._notebook.found = self._loader.recorder.observer.sources.now
         for event in list(self._loader.recorder.events)[self._events_taken :]:
             if isinstance(event, CellRun):
                 self._notebook.take_deletions(event.deleted)

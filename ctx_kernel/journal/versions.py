@@ -1,0 +1,171 @@
+"""Find the present version of a file, a folder or a glob. Only new sizes or times cost a read."""
+
+import glob
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from math import inf
+from pathlib import Path
+from subprocess import DEVNULL, CalledProcessError, check_output
+
+from ctx_kernel.journal.accesses import Access
+from ctx_kernel.journal.key import user_key
+from ctx_kernel.journal.records import Traced
+from ctx_kernel.journal.source import AS_WRITTEN, GONE, Source
+
+MOST_HASHED = 2**26  # bytes. Beyond that, a file's size and time stand for its contents.
+_MOST_MEMBERS = 10_000
+_LOGS = ("-wal", ".wal")  # SQLite and DuckDB keep their latest writes beside the database.
+_known: dict[str, str] = {}  # the last version of each path
+
+
+class Look:
+    """One look at some files, which hashes no more than `room` bytes."""
+
+    def __init__(self, room: float = inf) -> None:
+        self._room = room
+
+    def version(self, path: str) -> str:
+        if found := status_of(path):
+            if not stat.S_ISDIR(found.st_mode):
+                return self._of_file(path, found)
+            path = f"{glob.escape(path)}/**"
+        elif not glob.has_magic(path):
+            return GONE
+        # A notebook's file changes at each autosave.
+        names = islice(glob.iglob(path, recursive=True), _MOST_MEMBERS)  # noqa: PTH207
+        members = ((x, status_of(x)) for x in sorted(names) if not x.endswith(".ipynb"))
+        return _salted(*(x + self._of_file(x, y)[:12] for x, y in members if y))
+
+    def of_database(self, path: str) -> str:
+        parts = [self.version(x).split() for x in (path, *logs_of(path))]
+        return " ".join(map("+".join, zip(*parts, strict=False)))
+
+    def _of_file(self, path: str, found: os.stat_result) -> str:
+        if not (stat.S_ISREG(found.st_mode) and found.st_size):  # A read of these may block.
+            return "empty"
+        stamp = f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
+        if not _known.get(path, "").endswith(f" {stamp}"):
+            digest = self._digest(path, found) or _salted(stamp.rpartition(":")[0])
+            _known[path] = f"{digest} {stamp}"
+        return _known[path]
+
+    def _digest(self, path: str, found: os.stat_result) -> str:
+        if found.st_size <= min(self._room, MOST_HASHED):
+            self._room -= found.st_size
+            with suppress(OSError, CalledProcessError):
+                if self.is_open(path):
+                    # To close a file would release the locks that a database here holds on it.
+                    return _hashed(check_output(["cat", path], stderr=DEVNULL))
+                return _hashed(Path(path).read_bytes())
+        return ""
+
+    def is_open(self, path: str) -> bool:
+        found = status_of(path)
+        return bool(found and (found.st_dev, found.st_ino) in self._open_files)
+
+    @cached_property
+    def _open_files(self) -> set[tuple[int, int]]:
+        found = set()
+        for each in Path("/dev/fd").glob("*"):
+            with suppress(OSError):
+                found.add(((status := os.fstat(int(each.name))).st_dev, status.st_ino))
+        return found
+
+
+class Sources:
+    """The sources that some runs have touched, as they were at the last look."""
+
+    def __init__(self) -> None:
+        self.now: dict[str, Source] = {}  # by label
+        self.files: dict[str, str] = {}  # maps labels to paths, as does the next
+        self.databases: dict[str, str] = {}
+
+    def follow(self, access: Access) -> str:
+        """Look at this source from now on, and return its label."""
+        if access.kind == "table":
+            label = label_of("table", access.database, access.name)
+            if is_in_a_file(access):
+                self.follow_database(access.database)
+        else:
+            self.files[label := label_of("file", access.name)] = access.name
+        if label not in self.now:
+            self.now[label] = Source(_short_name(access.name))
+        return label
+
+    def follow_database(self, path: str) -> str:
+        self.databases[label := label_of("database", path)] = path
+        self.now.setdefault(label, Source(_short_name(path)))
+        return label
+
+    def adopt(self, traces: Iterable[Traced]) -> None:
+        """Follow what earlier kernels touched, with no need to read those files again."""
+        accesses, versions = dict[tuple[str, str], Access](), dict[str, str]()
+        for trace in traces:
+            accesses |= {(x.name, x.database): x for x in trace.accesses}
+            versions |= trace.versions_read | trace.versions_written
+        for access in filter(is_source, accesses.values()):
+            # If its folder is gone too, the project has moved or a drive is not mounted.
+            path = access.database if is_in_a_file(access) else access.name
+            if _has_folder(path.partition("*")[0]):
+                _known.setdefault(access.name, versions.get(self.follow(access), ""))
+
+    def refresh(self) -> dict[str, Source]:
+        look = Look()
+        for paths, find in (self.files, look.version), (self.databases, look.of_database):
+            for label, path in paths.items():
+                self.note(label, find(path))
+        return self.now
+
+    def note(self, label: str, version: str = AS_WRITTEN) -> str:
+        if self.now[label].version != version:
+            self.now[label] = Source(self.now[label].name, version)
+        return version
+
+
+def is_source(access: Access) -> bool:
+    is_local_file = access.kind in ("file", "module") and not access.remote
+    return bool(access.name) and (is_local_file or access.kind == "table")
+
+
+def is_in_a_file(access: Access) -> bool:
+    return bool(access.database) and Path(access.database).is_absolute()
+
+
+def logs_of(database: str) -> Iterator[str]:
+    return (database + x for x in _LOGS if (found := status_of(database + x)) and found.st_size)
+
+
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116  (pathlib would double the time of a look.)
+    except (OSError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=20_000)
+def label_of(*parts: str) -> str:
+    return _salted(*parts)
+
+
+def _has_folder(path: str) -> bool:
+    return bool(status_of(os.path.dirname(path) or "."))  # noqa: PTH120
+
+
+def _short_name(path: str) -> str:
+    folder, name = os.path.split(path)
+    return f"{Path(folder).name}/{name}" if folder and glob.has_magic(name) else name
+
+
+def _salted(*texts: str) -> str:
+    return _hashed("\0".join(texts).encode(errors="surrogatepass"))
+
+
+def _hashed(data: bytes) -> str:
+    """Without the key, a small file could be guessed from its digest."""
+    (found := hashlib.sha256(user_key())).update(data)
+    return found.hexdigest()[:12]
