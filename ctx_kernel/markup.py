@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from html import escape
+from textwrap import indent
 from typing import Any, Final, Literal, TypedDict
 
 from ctx_kernel.digest import digest
@@ -20,7 +21,7 @@ Bundle = TypedDict(
     {"text/plain": str, "text/html": str, "application/vnd.ctx-kernel.labels+json": Any},
     total=False,
 )
-Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced"]
+Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced", "comparison"]
 
 STEP_KEY = "ctx_kernel_step"  # a moved chart's metadata has its code's digest under this key
 _LABELS: Final = "application/vnd.ctx-kernel.labels+json"
@@ -82,6 +83,17 @@ def folded(summary: str, text: str, html: str) -> Bundle:
     """Fold the content under a summary line. `html` must be safe already."""
     line = f'<summary style="cursor: pointer; {_QUIET}">{escape(summary)}</summary>'
     return _bundle(f"{summary}:\n{text}", f"<details>{line}{html}</details>", Label("remark"))
+
+
+def side_by_side(title: str, columns: dict[str, Bundle]) -> Bundle:
+    text = "\n".join(f"{name}:\n{indent(x['text/plain'], '  ')}" for name, x in columns.items())
+    html = "".join(
+        f'<div style="flex: 1 1 18em; min-width: 0">{joined(remark(name), x)["text/html"]}</div>'
+        for name, x in columns.items()
+    )
+    line = f'<summary style="cursor: pointer; {_QUIET}">{escape(title)}</summary>'
+    row = f'<div style="display: flex; flex-wrap: wrap; gap: 0 2em">{html}</div>'
+    return _bundle(text, f"<details open>{line}{row}</details>", Label("comparison"))
 
 
 def struck(step: Bundle) -> Bundle:

@@ -6,6 +6,7 @@ from ctx_kernel.agent.loop import Loop
 from ctx_kernel.agent.notes import NoteTaker
 from ctx_kernel.agent.window import SUMMARY, Window
 from ctx_kernel.context.calling import style_of
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Profile
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.connector import Connector
@@ -19,6 +20,10 @@ _SHORT_MEMORY = (
     "This model gets only your variables, your definitions and the last exchange. To keep any "
     "other instruction in its view, use `%context rules add TEXT`."
 )
+
+
+class Withheld(CtxError):
+    """An output that the turn is about is private."""
 
 
 class Agent:
@@ -41,6 +46,9 @@ class Agent:
         if not (window.session.view.keeps_history or self._warned_of_memory):
             self._warned_of_memory = True
             user.tell(_SHORT_MEMORY)
+        runs = window.session.view.runs
+        if hidden := [x for x in request.outputs if runs[x].withheld or runs[x].erased]:
+            raise Withheld(f"the model may not see {', '.join(hidden)}")
         return Loop(self.workspace.begin(window.context, request), window)
 
     def window(self, user: User, request: TurnRequest | None = None) -> Window:
@@ -51,7 +59,8 @@ class Agent:
         if self._notes.session is not context.session:
             self._notes = NoteTaker(context.session, self._worker)
         context = replace(context, connection=connection)
-        return Window(context, connection, self._notes)
+        takes_notes = request is None or request.takes_steps
+        return Window(context, connection, self._notes if takes_notes else None)
 
     def connect(self, user: User, request: TurnRequest) -> tuple[Connection, Profile]:
         session, settings = self.workspace.session, self.workspace.settings

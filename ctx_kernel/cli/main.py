@@ -57,11 +57,20 @@ def doctor(fetch_vocabulary: bool, live: bool) -> None:
 @main.command()
 @click.argument("notebook", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--yes", is_flag=True, help="Approve every step of the agent's, recorded ones too.")
-def run(notebook: Path, yes: bool) -> None:
+@click.option("--refresh", is_flag=True, help="Have the model rewrite the out-of-date answers.")
+@click.option(
+    "--parameter",
+    "-p",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a variable below the cell tagged `parameters`, as papermill does.",
+)
+def run(notebook: Path, yes: bool, refresh: bool, parameter: list[tuple[str, str]]) -> None:
     """Run NOTEBOOK and save it in place. If a cell fails, the file stays as it was."""
     from ctx_kernel.cli.run import run_notebook
 
-    run_notebook(notebook, yes)
+    run_notebook(notebook, yes, refresh, dict(parameter))
 
 
 @main.command()

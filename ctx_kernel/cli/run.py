@@ -18,10 +18,14 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
+from ctx_kernel import markup
 from ctx_kernel.cli import kernelspec
+from ctx_kernel.cli.parameters import inject
 from ctx_kernel.cli.saving import check_writable, save
+from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.notebook.files import read_notebook
+from ctx_kernel.replay.state import REFRESHING
 
 _LONGEST_SOCKET_FOLDER = 96
 
@@ -69,8 +73,9 @@ class _Runner(NotebookClient):
             {"cellId": cell.id} if self.has_ids else {}
         )
         self.place = f"cell {cell_index + 1}"
-        title = re.sub(r"[\s\x00-\x1f]+", " ", cell.source).strip()[:60]
-        click.echo(f"[{cell_index + 1}/{len(self.nb.cells)}] {title:<60}", nl=False, err=True)
+        click.echo(
+            f"[{cell_index + 1}/{len(self.nb.cells)}] {_title(cell):<60}", nl=False, err=True
+        )
         started = time.monotonic()
         try:
             return await super().async_execute_cell(cell, cell_index, *args, **kwargs)
@@ -78,7 +83,7 @@ class _Runner(NotebookClient):
             click.echo(f" {time.monotonic() - started:6.1f} s", err=True)
 
 
-def run_notebook(given: Path, yes: bool) -> None:
+def run_notebook(given: Path, yes: bool, refresh: bool, parameters: dict[str, str]) -> None:
     """As in Jupyter, a link's code runs beside the link, and the file behind it is saved."""
     path = given.resolve()
     notebook, has_ids = read_notebook(path)
@@ -87,6 +92,10 @@ def run_notebook(given: Path, yes: bool) -> None:
     environment = os.environ | {"CTX_KERNEL_NOTEBOOK": str(path)}
     if yes:
         environment["CTX_KERNEL_APPROVAL"] = "auto"
+    if refresh:
+        environment[REFRESHING] = "1"
+    if parameters:
+        inject(notebook, parameters)
     specs = _ThisInterpreter()
     code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
     # IPython prints a complaint if a notebook loads an extension that is loaded already.
@@ -94,6 +103,9 @@ def run_notebook(given: Path, yes: bool) -> None:
     manager = AsyncKernelManager(kernel_name="ctx", kernel_spec_manager=specs)
     runner = _Runner(notebook, km=manager, record_timing=False, coalesce_streams=True)
     runner.has_ids = has_ids
+    unchanged = f"{path.name} is unchanged."
+    if refresh:
+        unchanged += " The next run will not pay again for the answers rewritten so far."
     try:
         with tempfile.TemporaryDirectory() as sockets:
             # A port can be taken before the kernel binds it. A socket's path has to be short.
@@ -102,13 +114,37 @@ def run_notebook(given: Path, yes: bool) -> None:
             runner.execute(cwd=str(given.parent), env=environment, cleanup_kc=True)
     except CellExecutionError as error:
         reason = error.evalue if error.ename == "CtxError" else f"{error.ename}: {error.evalue}"
-        raise CtxError(f"{runner.place} failed, so {path.name} is unchanged.\n{reason}") from None
+        raise CtxError(f"{runner.place} failed, so {unchanged}\n{reason}") from None
     except (RuntimeError, asyncio.CancelledError):  # DeadKernelError, or a death at the start
         atexit.unregister(runner._cleanup_kernel)  # it has cleaned up, and would fail a second time
-        raise CtxError(f"{runner.ending} at {runner.place}, so {path.name} is unchanged.") from None
+        raise CtxError(f"{runner.ending} at {runner.place}, so {unchanged}") from None
     if not path.exists() or path.read_bytes() != as_read:
         path = path.with_name(f"{path.stem}-run-{time.strftime('%Y%m%d-%H%M%S')}.ipynb")
         click.echo(
             "The notebook was changed during the run, so the result goes beside it.", err=True
         )
     save(path, nbformat.writes(notebook))
+    _sum_up(notebook, refresh)
+
+
+def _sum_up(notebook: Any, is_refresh: bool) -> None:
+    """Print what has moved, and name the answers that are still out of date."""
+    rewritten, outdated = 0, []
+    for number, cell in enumerate(notebook.cells, 1):
+        for data in (output.get("data", {}) for output in cell.get("outputs", [])):
+            kinds = {label.kind for label in markup.labels_of(data)}
+            if "comparison" in kinds:
+                rewritten += 1
+                click.echo(
+                    markup.printable(f"\nCell {number}: {_title(cell)}\n{data['text/plain']}")
+                )
+            outdated += [str(number)] if "out of date" in kinds else []
+    if is_refresh:
+        click.echo(f"\nRewrote {counted(rewritten, 'answer')}.")
+    if outdated:
+        cure = "Each says why" if is_refresh else "Add --refresh to have them rewritten"
+        click.echo(f"Out of date: the answers in cells {', '.join(outdated)}. {cure}.")
+
+
+def _title(cell: Any) -> str:
+    return re.sub(r"[\s\x00-\x1f]+", " ", cell.source).strip()[:60]

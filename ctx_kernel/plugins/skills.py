@@ -28,7 +28,7 @@ class Skill:
 
 
 class Instructions(Plugin):
-    joins_subagents = True
+    joins_subagents = joins_rewording = True
 
     def __init__(self) -> None:
         self._reported: set[str] = set()

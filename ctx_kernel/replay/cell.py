@@ -27,6 +27,8 @@ from ctx_kernel.recordings.signing import signed
 from ctx_kernel.recordings.store import CellRecording
 from ctx_kernel.replay import listed, looks, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
+from ctx_kernel.replay.differences import what_moved
+from ctx_kernel.replay.refreshing import Refresh
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.user import Display
@@ -60,6 +62,7 @@ class AgentCell:
         self._session, self._answers = replays.workspace.session, replays.workspace.answers
         self._id = new_id()  # of the recording that this run may make
         self.key = cell.key
+        self.refresh: Refresh | None = None  # what a replay has left to the model
         repetition = replays.repetition(cell, prompt)
         only_plans = replays.workspace.settings.approval == "plan" and "--yes" not in options
         self._ask_as_written = ask_of(prompt, options, repetition)
@@ -72,7 +75,9 @@ class AgentCell:
         if not all(entry.turn for entry in self._answers.store.entries.values()):
             add_earlier_turns(replayer.context, self._replays, self.key)
         entry = None if fresh else self._find()
-        return entry is not None and replayer.offer(entry)
+        is_done = entry is not None and replayer.offer(entry)
+        self.refresh = replayer.refresh
+        return is_done
 
     @contextmanager
     def keeping_earlier_answer(self) -> Iterator[None]:
@@ -94,7 +99,7 @@ class AgentCell:
         """Record the turn. `written` fills with the sources of the cells that it edits or runs."""
         session = self._session
         self._replays.ran.add((self.key, self._ask))
-        before = self._replays.workspace.variables()
+        before = self.refresh.variables if self.refresh else self._replays.workspace.variables()
         try:
             yield
         finally:
@@ -130,7 +135,8 @@ class AgentCell:
         variables = listed.dependencies(turn, self._id, self._prompt, answer, before, after)
         if not written:
             looks.trace(turn, listed.names(self._id, variables, before))
-        return _Seen(made, looks.other_runs(turn), variables)
+        grounds = self.refresh.grounds if self.refresh else []
+        return _Seen(made, [*grounds, *looks.other_runs(turn)], variables)
 
     def _record_turn(
         self, turn: Turn, written: list[str], children: list[Child], seen: _Seen
@@ -144,6 +150,7 @@ class AgentCell:
             if written:
                 above = takewhile(lambda key: key != self.key, self._answers.notebook.order())
                 done = steps.not_done_by_cells(done, records, set(above))
+            done = [*self.refresh.steps, *done] if self.refresh else done
             proposal = "\n\n".join(turn.approval.proposed)
             return self._keep(steps.answer_of(records), done, seen, number, proposal)
 
@@ -154,6 +161,8 @@ class AgentCell:
 
         with session.lock:
             self._answers.show(self._user, self._id, *keep())
+            if self.refresh and (now := self._answers.store.entries.get((self.key, self._ask))):
+                self._user.show(what_moved(self.refresh.earlier, now.recording))
             for child in children:
                 if not child.task.run:
                     self._when_done(child, amend)

@@ -22,7 +22,8 @@ def begin(workspace: Workspace, context: ToolContext, request: TurnRequest, how:
     if not context.session.view.profile.model:  # The real one comes with the first request.
         profile = profile_of(context.settings.model, {}, {})
         opening.configure(context, replace(profile, budget=context.settings.budget_tokens))
-    return workspace.begin(context, request, f"This is turn-{context.session.view.turn + 1}. {how}")
+    remark = f"This is turn-{context.session.view.turn + 1}. {how}"
+    return workspace.begin(context, replace(request, remark=remark))
 
 
 def reply_of(recording: Recording, runs: dict[str, str]) -> str:

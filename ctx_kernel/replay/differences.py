@@ -1,11 +1,20 @@
 """Show what has changed under a replayed answer."""
 
+import re
+from collections.abc import Callable
+from html import escape
+
+from ctx_kernel import markup
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.answers.status import Comparison
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.recordings import results
+from ctx_kernel.recordings.recording import Recording
 from ctx_kernel.recordings.store import CellRecording
+from ctx_kernel.replay.plain import without_citations
 from ctx_kernel.user import Display
+
+_WORD = re.compile(r"(\d+(?:[.,]\d+)*%?)|\D+")
 
 
 def show_differences(answers: Answers, user: Display, entry: CellRecording) -> None:
@@ -29,6 +38,24 @@ def show_differences(answers: Answers, user: Display, entry: CellRecording) -> N
             user.show_code(f"{name} differs from the recording", difference, "diff")
         else:
             user.tell(f"{name} differs from the recording, in the middle of its long output.")
+
+
+def what_moved(earlier: Recording, later: Recording) -> markup.Bundle:
+    """Set two answers side by side, and mark the figures that only one of them has."""
+    old, new = (without_citations(each.answer) for each in (earlier, later))
+
+    def marking(other: str) -> Callable[[str], str]:
+        def mark(word: re.Match[str]) -> str:
+            is_same = not word[1] or word[1] in {x[1] for x in _WORD.finditer(other)}
+            return escape(word[0]) if is_same else f"<mark>{escape(word[0])}</mark>"
+
+        return lambda words: _WORD.sub(mark, words)
+
+    columns = {
+        f"Before ({earlier.date})": markup.prose(old, marking(new)),
+        f"Now ({later.date})": markup.prose(new, marking(old)),
+    }
+    return markup.side_by_side("What moved", columns)
 
 
 def _earlier_text(answers: Answers, change: Comparison) -> str | None:

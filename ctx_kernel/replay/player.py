@@ -10,6 +10,18 @@ from ctx_kernel.workspace.tools.registry import NEEDS_APPROVAL, Declined
 from ctx_kernel.workspace.turn import Rerun, Turn
 
 
+class StepFailed(CtxError):
+    """A step met an error that the recording does not have."""
+
+    def __init__(self, step: Step, run: str, what: str) -> None:
+        super().__init__(
+            f"The replay stopped at an error that the recording does not have: {what}\n"
+            "Mend the cause and run the cell again, or have the agent mend the step: click "
+            "Refresh, or use `ctx-kernel run --refresh --yes`."
+        )
+        self.step, self.run = step, run
+
+
 def play(turn: Turn, user: Display, step: Step, runs: dict[str, str]) -> bool:
     """Make one recorded call, and return whether it could be made.
 
@@ -42,8 +54,5 @@ def play(turn: Turn, user: Display, step: Step, runs: dict[str, str]) -> bool:
         return False
     if outcome.is_error and not (run and run.error == step.error):
         what = f"{run.id} raised {run.gist}" if run else text_of(outcome.content)
-        raise CtxError(
-            f"The replay stopped at an error that the recording does not have: {what}\n"
-            "Mend the cause and run the cell again, or add --fresh to ask the model anew."
-        )
+        raise StepFailed(step, run.id if run else "", what)
     return True

@@ -32,6 +32,8 @@ _FOREIGN = "This cell's recording was made elsewhere. It runs this code, and no 
 
 def what_to_do(replays: Replays, user: User, asked: tuple[str, str]) -> str:
     """Ask if the cell has run already. A choice for all cells holds for one more run of each."""
+    if replays.refreshes_all:
+        return "refresh"
     if asked in replays.chosen and user.can_answer:
         return replays.chosen.pop(asked)
     if asked not in replays.ran or not user.can_answer:

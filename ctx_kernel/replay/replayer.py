@@ -1,14 +1,17 @@
 """Replay one recording in the running cell, from the first question to the footer."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from ctx_kernel.answers import evidence, rendering
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay import conversation, listed, looks, questions
-from ctx_kernel.replay.differences import show_differences
-from ctx_kernel.replay.player import play
+from ctx_kernel.replay import conversation, listed, looks, questions, refreshing
+from ctx_kernel.replay.differences import show_differences, what_moved
+from ctx_kernel.replay.player import StepFailed, play
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.user import Display
 from ctx_kernel.workspace.tools.registry import Registry, ToolContext
@@ -21,6 +24,7 @@ class Replayer:
         self._replays, self._workspace = replays, replays.workspace
         self._answers = replays.workspace.answers
         self._user, self._prompt, self._yes = user, prompt, yes
+        self.refresh: refreshing.Refresh | None = None  # what the replay has left to the model
 
     @cached_property
     def context(self) -> ToolContext:
@@ -29,7 +33,7 @@ class Replayer:
         return replace(context, tools=tools, replaying=True)
 
     def offer(self, entry: CellRecording) -> bool:
-        """Replay or show the recording. Return False if the user would rather ask the model."""
+        """Replay or show the recording. Return False if the model is to be asked."""
         replays, asked = self._replays, (entry.cell, entry.recording.ask)
         only_plans = self._workspace.settings.approval == "plan" and not self._yes
         try:
@@ -46,14 +50,19 @@ class Replayer:
                 how = "Not replayed, because approval is 'plan'. This is the recorded answer"
             else:
                 entry = self._approved(entry)
-                entry, how = self._played(entry), "Replayed, with no model call"
+                entry = self._refreshed(entry) if choice == "refresh" else self._played(entry)
+                how = "Replayed, with no model call"
                 replays.ran.add(asked)
+                if self.refresh:
+                    return False
         except BaseException:
             # Running the cell has wiped its outputs, and the recording must not go with them.
             entry = self._answers.store.entries.get(asked, entry)
             self._show(entry, "The replay did not finish. This is the recorded answer")
             raise
         self._show(entry, how)
+        if choice == "refresh" and (saved := self._saved_predecessor(entry)):
+            self._user.show(what_moved(saved, entry.recording))
         replays.run_all.note_replay()
         return True
 
@@ -65,6 +74,30 @@ class Replayer:
     def _saved_outputs(self, entry: CellRecording) -> list[Output]:
         saved = self._workspace.notebook.saved
         return next((cell.outputs for cell in saved if cell.key == entry.cell), [])
+
+    def _saved_predecessor(self, entry: CellRecording) -> Recording | None:
+        """A refresh that was cut short leaves new answers in the journal, and old in the file."""
+        now = entry.recording
+        with suppress(CtxError):
+            saved = map(parse, recordings_in(self._saved_outputs(entry)))
+            return next((x for x in saved if x.ask == now.ask and x.is_older_than(now)), None)
+        return None
+
+    def _refreshed(self, entry: CellRecording) -> CellRecording:
+        answers, before = self._answers, self._workspace.variables()
+        try:
+            entry = self._played(entry)
+        except StepFailed as failure:
+            entry = answers.store.entries[entry.cell, entry.recording.ask]
+            self.refresh = refreshing.hand_over(answers, entry, before, failure)
+            self._user.tell("A recorded step failed on the new data, so the agent is mending it.")
+            return entry
+        if answers.status(entry).why_out_of_date:
+            if obstacle := refreshing.obstacle(answers, entry):
+                self._user.tell(f"Not refreshed, because {obstacle}.")
+            else:
+                self.refresh = refreshing.hand_over(answers, entry, before)
+        return entry
 
     def _approved(self, entry: CellRecording) -> CellRecording:
         project, is_auto = self._workspace.project.root, self._workspace.settings.approval == "auto"

@@ -1,11 +1,15 @@
 """What one kernel remembers of the prompts that it has run."""
 
+import os
+
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_in
 from ctx_kernel.replay.looks import FileWatch
 from ctx_kernel.replay.run_all import RunAll
 from ctx_kernel.workspace.tools.registry import Tool
 from ctx_kernel.workspace.workspace import Workspace
+
+REFRESHING = "CTX_KERNEL_REFRESHING"  # `ctx-kernel run --refresh` sets it for its kernel.
 
 Asked = tuple[str, str]  # a cell's key, and a digest of what it asks
 
@@ -18,6 +22,7 @@ class Replays:
         self.ran: set[Asked] = set()
         self.just_approved: set[str] = set()  # recordings that have not run since
         self.chosen: dict[Asked, str] = {}  # what to do for each prompt, after "for every cell"
+        self.refreshes_all = bool(os.environ.pop(REFRESHING, ""))
         self._copied: tuple[object, object] = (None, None)  # the store, and the cells it was given
         self._asked: list[tuple[Cell, str]] = []  # the running cell's prompts so far
 
@@ -43,6 +48,10 @@ class Replays:
         cells = self.workspace.answers.lineage.cells_to_rerun()
         self.chosen = {asked: "replay" for asked in self.ran if asked[0] in cells}
         return cells
+
+    def refresh(self) -> None:
+        """Have the next run of each prompt replay it, and bring its answer up to date."""
+        self.chosen = dict.fromkeys(self.workspace.answers.store.entries, "refresh")
 
     def ask_anew(self, cell: str) -> None:
         """Have the next run of this cell ask the model, as the button on an old answer does."""

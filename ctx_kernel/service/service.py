@@ -2,10 +2,11 @@
 
 import atexit
 import uuid
+from dataclasses import replace
 from typing import Any
 
 from ctx_kernel.agent import compaction
-from ctx_kernel.agent.agent import Agent
+from ctx_kernel.agent.agent import Agent, Withheld
 from ctx_kernel.agent.keep_warm import KeepWarm
 from ctx_kernel.agent.loop import run_task
 from ctx_kernel.context.tokens import Meter
@@ -154,10 +155,13 @@ class Service:
             raise CtxError("This cell is private, so nothing was sent. Ask in a cell that is not.")
         cell = AgentCell(self.replays, user, self.cell, command.prompt, command.options)
         self.kernel.changes = {}
-        if not cell.replay(command.yes, command.fresh):
+        if cell.replay(command.yes, command.fresh):
+            return
+        try:
             with cell.keeping_earlier_answer():
-                command.check()
                 self._ask_model(user, command, cell)
+        except Withheld as reason:  # The cells below can still be refreshed.
+            user.tell(f"Not refreshed, because {reason}.")
 
     def rewind(self, user: Display, wanted: Rewind, magic: str) -> None:
         """Rewind, except in a Run All, where that could take back a later, good turn."""
@@ -238,10 +242,15 @@ class Service:
             self.session.record_trace(r.Traced("", 0, {}, databases=databases))
 
     def _ask_model(self, user: Display, command: asking.AgentCommand, cell: AgentCell) -> None:
-        request = TurnRequest(command.prompt, cell.key, command.model, command.yes, command.plan)
+        if not cell.refresh:
+            command.check()
+        request = cell.refresh.request if cell.refresh else TurnRequest(command.prompt)
+        request = replace(
+            request, cell=cell.key, model=command.model, yes=command.yes, plan=command.plan
+        )
         self.workspace.rewinder.make_final()
         with self.workspace.gate.guarding(cell.key):
-            if command.delegation:
+            if command.delegation and not cell.refresh:
                 parts = self.agent, self.tasks, self.kernel
                 asking.delegate(command.delegation, request, cell, *parts, user)
             else:

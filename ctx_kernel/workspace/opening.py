@@ -4,7 +4,7 @@ import time
 from itertools import groupby
 
 from ctx_kernel.context import clear, persist, variables
-from ctx_kernel.context.items import notice, text_blocks
+from ctx_kernel.context.items import Result, notice, text_blocks
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -84,6 +84,15 @@ def _show_cells(session: Session) -> None:
     stage(session, "cell", list(shown.values()), "I have read those cells.")
 
 
+def bring_into_view(session: Session, runs: tuple[str, ...]) -> None:
+    view = session.view
+    shown = {run for result in _results_in_view(view) for run in result.runs}
+    missing = [view.runs[run] for run in dict.fromkeys(runs) if run not in shown]
+    if results := [_presented(session, run) for run in missing if not run.erased]:
+        session.record(r.Notice("new cells", notice("The next prompt is about these outputs.")))
+        stage(session, "output", results, "I have read them.")
+
+
 def stage(session: Session, kind: str, results: list[Outcome], closing: str) -> None:
     """Put outputs in view as if the model had read them. Each result holds one run."""
     ids = [f"{kind}_{session.view.turn}_{result.runs[0]}" for result in results]
@@ -102,9 +111,7 @@ def _presented(session: Session, run: r.Ran) -> Outcome:
     view, title = session.view, persist.heading(run)
     if earlier := view.replaces.get(run.id):
         title += f" replaces {earlier}"
-        hidden = clear.cleared_by_server(view)
-        results = (x for x in view.results() if not x.cleared and x not in hidden)
-        shown = (view.runs[x.runs[0]] for x in results if x.runs and x.extent in _SHOWN)
+        shown = (view.runs[result.runs[0]] for result in _results_in_view(view))
         if run.repeats(view.runs[earlier]) and any(
             x.slot == run.slot and run.repeats(x) for x in shown
         ):
@@ -112,6 +119,12 @@ def _presented(session: Session, run: r.Ran) -> Outcome:
             return Outcome(text_blocks(line), runs=[run.id], extent="repeat")
     extent = persist.extent(run, view.profile)
     return Outcome(session.present(run, title), runs=[run.id], extent=extent)
+
+
+def _results_in_view(view: View) -> list[Result]:
+    hidden = clear.cleared_by_server(view)
+    results = (x for x in view.results() if not x.cleared and x not in hidden)
+    return [result for result in results if result.runs and result.extent in _SHOWN]
 
 
 def _listing(session: Session, runs: list[r.Ran]) -> r.Notice:

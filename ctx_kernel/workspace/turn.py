@@ -40,11 +40,12 @@ class Turn:
         assert self.context.connection
         return self.context.connection
 
-    def begin(self, prompt: str, remark: str = "") -> None:
+    def begin(self, prompt: str, remark: str = "", outputs: tuple[str, ...] = ()) -> None:
         """Record what is new in the notebook, what the plugins have to say, and the prompt."""
         session = self.context.session
         remark = remark or opening.remark_for(session.view, self.cell, self.approval.mode == "plan")
         opening.start(self.context, self.cell)
+        opening.bring_into_view(session, outputs)
         for plugin in self.plugins:
             plugin.before_prompt(self, prompt)
         if remark:
@@ -129,6 +130,15 @@ class Rerun(Turn):
         """Record nothing, since the original turn has already ended."""
 
 
+class Rewording(Turn):
+    """Words an answer from outputs that exist already. The model may only read more of them."""
+
+    def attempt(self, tool: str, given: r.Block) -> Outcome:
+        if tool == "read_output":
+            return super().attempt(tool, given)
+        return Declined.error("Not run: this turn takes no steps. Answer from the outputs above.")
+
+
 class Plugin:
     """An ability beyond running code, such as memory, that takes part in each turn.
 
@@ -136,6 +146,7 @@ class Plugin:
     """
 
     joins_subagents = False  # If true, sub-agents call it too, from their own threads.
+    joins_rewording = False  # If true, it also joins a `Rewording`, which must stay one request.
 
     def tools(self, user: User) -> list[Tool]:
         """Return the tools to offer. This is called before each turn."""

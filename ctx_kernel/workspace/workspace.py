@@ -15,7 +15,7 @@ from ctx_kernel.user import User
 from ctx_kernel.workspace.approval import Approval
 from ctx_kernel.workspace.rewinding import Rewinder
 from ctx_kernel.workspace.tools.registry import ToolContext
-from ctx_kernel.workspace.turn import Plugin, Rerun, Turn, tools_of
+from ctx_kernel.workspace.turn import Plugin, Rerun, Rewording, Turn, tools_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class TurnRequest:
     model: str = ""
     yes: bool = False
     plan: bool = False
+    remark: str = ""  # It replaces what the model is usually told ahead of the prompt.
+    outputs: tuple[str, ...] = ()  # runs to put in view ahead of the prompt
+    takes_steps: bool = True  # If not, the model only words an answer from what is in view.
 
 
 class Workspace:
@@ -70,12 +73,13 @@ class Workspace:
             self._always.clear()
         return self._always
 
-    def begin(self, context: ToolContext, request: TurnRequest, remark: str = "") -> Turn:
-        """Begin a turn. `remark` replaces what the model is usually told ahead of the prompt."""
+    def begin(self, context: ToolContext, request: TurnRequest) -> Turn:
         plugins = self.plugins if context.connection else []
-        turn = Turn(context, self.approval(request), plugins, request.cell)
+        plugins = [each for each in plugins if request.takes_steps or each.joins_rewording]
+        kind = Turn if request.takes_steps else Rewording
+        turn = kind(context, self.approval(request), plugins, request.cell)
         turn.on_end = self.rewinder.track(turn.cell, turn.number)
-        turn.begin(request.prompt, remark)
+        turn.begin(request.prompt, request.remark, request.outputs)
         return turn
 
     def rerun(self, context: ToolContext, request: TurnRequest, number: int) -> Turn:

@@ -194,6 +194,10 @@ class Actions:
         service.replays.ask_anew(service.notebook.key_of(cell))
         return True
 
+    def refresh(self) -> bool:
+        self._ready().replays.refresh()
+        return True
+
     @staticmethod
     def on_memory(method: str) -> Callable[..., Any]:
         def act(self: "Actions", **arguments: Any) -> Any:
@@ -233,6 +237,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "steps": Actions.steps,
     "stale": Actions.stale,
     "askAnew": Actions.ask_anew,
+    "refresh": Actions.refresh,
     "report": Actions.report,
     "cancel": Actions.cancel,
     "revoke": Actions.revoke,

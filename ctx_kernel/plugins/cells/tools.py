@@ -43,17 +43,24 @@ class CellTools(Plugin):
         self._labels: dict[str, str] = {}  # This maps each name used in this turn to a label.
         self._insert_after = ""  # the key of the cell that a new one follows by default
         self._just_ran: tuple[str, str, Outcome] | None = None  # "Accept and run" sets this.
+        self._unedited: set[str] = set()  # the keys of cells whose edit in this reply was not made
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self.written.clear()
         self._labels.clear()
         self._insert_after, self._just_ran = turn.cell, None
 
+    def before_step(self, turn: Turn) -> None:
+        self._unedited.clear()
+
     def after_answer(self, turn: Turn) -> None:
         if self.written:
             Ordering(turn, self._notebook, self._editor).arrange(self.written)
 
     def tools(self, user: User) -> list[Tool]:
+        # Where cells can be edited, fixing one is too common to spend a request on tool_search.
+        core = self._editor.can_edit
+
         def changing(name: str, about: str, required: dict[str, Block], **more: Any) -> Tool:
             return Tool(
                 name, about, required=required, effect="changes notebook", replay="skip", **more
@@ -65,14 +72,16 @@ class CellTools(Plugin):
                 "Read a cell of this notebook as it is on screen, run or not, with its output.",
                 self.read,
                 required={"cell": _CELL},
+                core=core,
             ),
             changing(
                 "edit_cell",
                 "Fix or rewrite a code or Markdown cell of this notebook in place. `source` is "
-                "its whole new text. Its old output is cleared; use run_cell to run it.",
+                "its whole new text. To run it, call run_cell in the same reply.",
                 {"cell": _CELL, "source": _SOURCE},
                 run=self._edit,
                 preview=self._preview_edit,
+                core=core,
             ),
             changing(
                 "insert_cell",
@@ -98,6 +107,7 @@ class CellTools(Plugin):
                 effect="changes kernel",
                 replay="skip",
                 preview=self._preview_run,
+                core=core,
             ),
         ]
 
@@ -110,11 +120,13 @@ class CellTools(Plugin):
     def _preview_edit(self, context: ToolContext, cell: str, source: str | None = None) -> Preview:
         row = self._open_cell(context, cell)
         old = row.cell
+        self._unedited.add(old.key)
         if old.source.strip() and not (
             old.source in self.written or self._outline.known_run(context.session, old)
         ):
             raise CtxError(f"You have not seen {cell} as it is now. Use read_cell first.")
         if source == old.source:
+            self._unedited.discard(old.key)
             raise CtxError(f"{cell} has that source already.")
         self._previewed = row
         name = f"In[{row.count}]" if row.count else f"a {old.kind} cell"
@@ -134,6 +146,7 @@ class CellTools(Plugin):
         id = self._notebook.id_of(row.cell.key)
         self._editor.replace(context.session.view.turn, id, row.cell.source, source)
         self.written.append(source or "")
+        self._unedited.discard(row.cell.key)
         if source is None:
             return Outcome(text_blocks(f"Deleted {row.label}."))
         return self._after_writing(context, row.label, f"Edited {row.label}.")
@@ -165,6 +178,8 @@ class CellTools(Plugin):
         self._previewed = row = self._open_cell(context, cell)
         if row.cell.kind != "code":
             raise CtxError(f"{cell} is not a code cell, so there is nothing to run.")
+        if row.cell.key in self._unedited:
+            raise CtxError(f"Not run, since the edit of {cell} was not made.")
         if self._has_just_run(context, row):
             return Preview(f"{cell} has run already", effect="reads")
         return Preview(row.cell.source, "python", cell=self._notebook.id_of(row.cell.key))

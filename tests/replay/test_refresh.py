@@ -1,0 +1,193 @@
+"""Next month: the recorded code runs on new data, and only what has moved is paid for."""
+
+import threading
+
+import nbformat
+import papermill
+import pytest
+from nbformat.v4 import new_code_cell
+
+from ctx_kernel import markup
+from ctx_kernel.recordings.recording import parse, recordings_in
+from tests.kernels import PATIENCE, wait_until
+from tests.sidebar.page import Page
+from tests.standin import python, say
+
+LOAD = "import json\nsales = json.load(open(f'{month}.json'))"
+TOTAL = "total = sum(sales['amounts'])\nprint('total', total)"
+SHARE = "print('largest share', round(max(sales['amounts']) / total, 3))"
+SHOPS = "print('shops', len(sales['shops']) * 11)"
+JANUARY = '{"amounts": [1200, 1350, 987], "shops": ["a", "b"]}'
+FEBRUARY = '{"amounts": [1400, 1350, 1111], "shops": ["a", "b"]}'
+NEW_TOTAL, NEW_SHARE = say("They come to 3,861."), say("The largest makes up 36.3%.")
+
+
+@pytest.fixture
+def asked(api, start, project):
+    """A kernel that has answered three questions. The second builds on the first's step."""
+    (project / "jan.json").write_text(JANUARY)
+    kernel = start()
+    kernel.run("month = 'jan'", id="month", tags=["parameters"])
+    kernel.run(LOAD, id="load")
+    api.script(python(TOTAL, "January first."), say("They come to 3,537 (run-3)."))
+    kernel.run("%%agent\nWhat is the total?", id="total")
+    api.script(python(SHARE), say("The largest makes up 38.2% (run-4) of 3,537 (run-3)."))
+    kernel.run("%%agent\nAnd the largest share?", id="share")
+    api.script(python(SHOPS), say("There are 22 shops (run-5)."))
+    kernel.run("%%agent\nHow many shops?", id="shops")
+    kernel.save()
+    return kernel
+
+
+@pytest.fixture
+def notebook(api, asked):
+    asked.kill()
+    api.requests.clear()
+    return asked.notebook
+
+
+def cells_of(path):
+    return {cell.id: cell for cell in nbformat.read(path, 4).cells}
+
+
+def recording_of(cell):
+    [written] = recordings_in(cell.outputs)
+    return parse(written)
+
+
+def labelled(cell, kind):
+    bundles = (output.get("data", {}) for output in cell.outputs)
+    return [x for x in bundles if any(label.kind == kind for label in markup.labels_of(x))]
+
+
+def is_current(path):
+    return not any(
+        labelled(x, "out of date") + labelled(x, "warning") for x in cells_of(path).values()
+    )
+
+
+def test_each_answer_that_moved_costs_one_request_and_the_others_none(api, notebook, cli):
+    before = cells_of(notebook)
+    notebook.with_name("jan.json").write_text(FEBRUARY)
+    api.script(NEW_TOTAL, NEW_SHARE)
+    said = cli("run", "--refresh", notebook)
+
+    first, second = api.requests
+    assert "total 3861" in first.text and "largest share 0.363" in second.text
+    cells = cells_of(notebook)
+    total = recording_of(cells["total"])
+    assert (total.prompt, total.answer) == ("What is the total?", "They come to 3,861.")
+    assert [(x.code, x.said) for x in total.steps] == [(TOTAL, "")]
+    assert recording_of(cells["shops"]) == recording_of(before["shops"])
+    [moved] = labelled(cells["total"], "comparison")
+    assert "<mark>3,537</mark>" in moved["text/html"] and "<mark>3,861</mark>" in moved["text/html"]
+    assert "3,537" in said and "3,861" in said and "22 shops" not in said
+    assert is_current(notebook)
+
+    cli("run", "--refresh", notebook)
+    assert len(api.requests) == 2 and is_current(notebook)
+
+    notebook.with_name("jan.json").write_text(JANUARY)  # The new recordings compare too.
+    assert "cells 3, 4" in cli("run", notebook) and len(api.requests) == 2
+
+
+def test_a_rewrite_runs_no_new_code(api, notebook, cli):
+    notebook.with_name("jan.json").write_text(FEBRUARY)
+    api.script(python("open('ran.txt', 'w').close()"), NEW_TOTAL, NEW_SHARE)
+    cli("run", "--refresh", "--yes", notebook)
+    assert not notebook.with_name("ran.txt").exists()
+    assert [x.code for x in recording_of(cells_of(notebook)["total"]).steps] == [TOTAL]
+
+
+def test_a_step_that_fails_is_mended_only_with_approval(api, notebook, cli, environment):
+    environment["CTX_KERNEL_APPROVAL"] = "ask"
+    notebook.with_name("jan.json").write_text(JANUARY.replace("shops", "stores"))
+    as_it_was, mended = notebook.read_bytes(), SHOPS.replace("['shops']", "['stores']")
+    cli("run", "--refresh", notebook, fails=True)
+    assert notebook.read_bytes() == as_it_was
+
+    api.requests.clear()
+    api.script(python(mended), say("There are 22 shops. The key is now `stores`."))
+    cli("run", "--refresh", "--yes", notebook)
+    assert "KeyError" in api.requests[0].text
+    assert [x.code for x in recording_of(cells_of(notebook)["shops"]).steps] == [mended]
+    api.requests.clear()
+    cli("run", notebook)
+    assert api.requests == [] and is_current(notebook)
+
+
+def test_a_refresh_that_is_cut_short_loses_neither_old_answers_nor_new(api, notebook, cli):
+    notebook.with_name("jan.json").write_text(FEBRUARY)
+    whole = nbformat.read(notebook, 4)
+    whole.cells.insert(3, new_code_cell("import os\nif os.path.exists('stop'): os._exit(1)"))
+    nbformat.write(whole, notebook)
+    as_it_was = notebook.read_bytes()
+    notebook.with_name("stop").touch()
+    api.script(NEW_TOTAL)
+    cli("run", "--refresh", notebook, fails=True)
+    assert notebook.read_bytes() == as_it_was
+
+    notebook.with_name("stop").unlink()
+    api.script(NEW_SHARE)
+    said = cli("run", "--refresh", notebook)
+    assert len(api.requests) == 2 and is_current(notebook)
+    assert all(figure in said for figure in ("3,537", "3,861", "38.2%", "36.3%"))
+
+
+def test_parameters_are_set_by_us_or_by_papermill(api, notebook, cli):
+    notebook.with_name("feb.json").write_text(FEBRUARY)
+    copy = notebook.with_name("february.ipynb")
+    papermill.execute_notebook(
+        notebook, copy, {"month": "feb"}, prepare_only=True, kernel_name="ctx", language="python"
+    )
+    api.script(NEW_TOTAL, NEW_SHARE)
+    cli("run", "--refresh", copy)
+    assert "3,861" in recording_of(cells_of(copy)["total"]).answer and is_current(copy)
+
+    cli("run", notebook)  # The original still has January's answers.
+    assert "3,537" in recording_of(cells_of(notebook)["total"]).answer and is_current(notebook)
+
+    api.script(NEW_TOTAL, NEW_SHARE)
+    cli("run", "--refresh", "-p", "month", "feb", notebook)
+    assert "3,861" in recording_of(cells_of(notebook)["total"]).answer and is_current(notebook)
+    api.script(say("They come to 3,537."), say("The largest makes up 38.2%."))
+    cli("run", "--refresh", "-p", "month", "jan", notebook)
+    assert len(cells_of(notebook)) == 6 and len(api.requests) == 6 and is_current(notebook)
+    assert "name" in cli("run", "-p", "a; b", "1", notebook, fails=True)
+
+
+def test_the_button_refreshes_once_and_an_interrupt_leaves_the_old_answer(api, asked, run_all):
+    asked.notebook.with_name("jan.json").write_text(FEBRUARY)
+    page = Page(asked)
+    page.request("refresh")
+    asked.run(LOAD, id="load")
+    released = threading.Event()
+    api.script(lambda request: released.wait(PATIENCE) and NEW_TOTAL)
+    count = len(api.requests)
+    cell = asked.send("%%agent\nWhat is the total?", id="total", stdin=True)
+    wait_until(lambda: any("up to date" in x.text for x in api.requests[count:]))
+    asked.interrupt()
+    asked.finish(cell)
+    released.set()
+    assert "3,537" in recording_of(cell).answer and labelled(cell, "out of date")
+
+    page.request("refresh")
+    api.script(NEW_TOTAL, NEW_SHARE)
+    cells = run_all(asked, **{name: {"answers": []} for name in ("total", "share", "shops")})
+    assert "3,861" in recording_of(cells["total"]).answer
+    assert not any(labelled(cell, "out of date") for cell in cells.values())
+    assert asked.run("%%agent\nWhat is the total?", id="total", answers=["skip"]).questions
+    page.close()
+
+
+def test_an_answer_on_private_data_is_left_out_of_date_and_the_rest_go_on(
+    api, notebook, cli, environment
+):
+    environment["CTX_KERNEL_APPROVAL"] = "auto"
+    whole = nbformat.read(notebook, 4)
+    whole.cells[1].metadata.tags = ["ctx-private"]
+    nbformat.write(whole, notebook)
+    notebook.with_name("jan.json").write_text(FEBRUARY)
+    environment["CTX_KERNEL_APPROVAL"] = "ask"
+    print(cli("run", "--refresh", notebook, fails=True))
+    assert "3861" not in "".join(x.text for x in api.requests)
