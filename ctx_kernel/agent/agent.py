@@ -23,7 +23,7 @@ _SHORT_MEMORY = (
 
 
 class Withheld(CtxError):
-    """An output that the turn is about is private."""
+    """An output from which the model was to word an answer is private."""
 
 
 class Agent:
@@ -47,7 +47,8 @@ class Agent:
             self._warned_of_memory = True
             user.tell(_SHORT_MEMORY)
         runs = window.session.view.runs
-        if hidden := [x for x in request.outputs if runs[x].withheld or runs[x].erased]:
+        hidden = [x for x in request.outputs if runs[x].withheld or runs[x].erased]
+        if hidden and not request.takes_steps:
             raise Withheld(f"the model may not see {', '.join(hidden)}")
         return Loop(self.workspace.begin(window.context, request), window)
 

@@ -104,9 +104,8 @@ class AgentCell:
             yield
         finally:
             if session.view.outcome == "answered":
-                self._record_turn(
-                    turn, written, tasks.parent.children, self._seen(turn, before, written)
-                )
+                children = tasks.parent.children if tasks in turn.plugins else []
+                self._record_turn(turn, written, children, self._seen(turn, before, written))
             else:
                 prompt = session.mask(self._prompt, "typed")
                 blank = Recording(self._id, self._ask, prompt, "", date=time.strftime("%Y-%m-%d"))

@@ -17,7 +17,7 @@ class StepFailed(CtxError):
         super().__init__(
             f"The replay stopped at an error that the recording does not have: {what}\n"
             "Mend the cause and run the cell again, or have the agent mend the step: click "
-            "Refresh, or use `ctx-kernel run --refresh --yes`."
+            "Refresh Answers, or use `ctx-kernel run --refresh --yes`."
         )
         self.step, self.run = step, run
 

@@ -61,9 +61,7 @@ def hand_over(
     failure: StepFailed | None = None,
 ) -> Refresh:
     session, recording = answers.session, entry.recording
-    reached = len(recording.steps)
-    if failure:
-        reached = next(at for at, step in enumerate(recording.steps) if step is failure.step)
+    reached = recording.steps.index(failure.step) if failure else len(recording.steps)
     steps = [_as_made(session, step, entry.runs) for step in recording.steps[:reached]]
     dependencies = (x.run for x in recording.grounds if x.run in entry.runs and not x.is_history)
     grounds = [answers.store.latest(entry.runs[run]).id for run in dependencies]

@@ -53,6 +53,10 @@ export function addCommands(
     (link, cell) => link.isLoaded && isPrompt(cell),
   );
   add('rerun-stale', { label: 'Re-run What Is Stale' }, rerunStale, (link) => link.isLoaded);
+  const caption = 'Run all cells on the new data, and rewrite the answers that are out of date';
+  add('refresh', { label: 'Refresh Answers', caption }, refresh, ({ panel }) =>
+    cellsOf(panel).some(isPrompt),
+  );
   const isToggled = () =>
     onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);
@@ -152,6 +156,15 @@ export async function rerunStale(link: Link): Promise<void> {
   const { content, sessionContext } = link.panel;
   const cells = content.widgets.filter((cell) => ids.includes(cell.model.id));
   await NotebookActions.runCells(content, cells, sessionContext);
+}
+
+export async function refresh(link: Link): Promise<void> {
+  if (link.phase === 'not loaded') {
+    await loadAgent(link);
+  }
+  if (await link.act('Refresh answers', 'refresh', {})) {
+    await NotebookActions.runAll(link.panel.content, link.panel.sessionContext);
+  }
 }
 
 /** A selection that is only partly private becomes private, which is the safe way to err. */

@@ -181,6 +181,7 @@ export interface Actions extends MemoryActions {
   revoke(given: Record<string, never>): string;
   steps(given: { cell: string }): PlainCell[];
   askAnew(given: { cell: string }): true;
+  refresh(given: Record<string, never>): true;
   stale(given: Record<string, never>): string[];
   task(given: { verb: 'wait' | 'apply' | 'discard'; id: string }): string;
 }

@@ -99,12 +99,16 @@ def test_a_rewrite_runs_no_new_code(api, notebook, cli):
     assert [x.code for x in recording_of(cells_of(notebook)["total"]).steps] == [TOTAL]
 
 
-def test_a_step_that_fails_is_mended_only_with_approval(api, notebook, cli, environment):
+def test_a_step_that_fails_is_mended_only_with_approval(api, notebook, start, cli, environment):
     environment["CTX_KERNEL_APPROVAL"] = "ask"
+    api.script(say("Hello."))
+    start(notebook.with_name("other.ipynb")).run("%agent Hello.", answers=["y"])  # the consent
+    api.requests.clear()
     notebook.with_name("jan.json").write_text(JANUARY.replace("shops", "stores"))
     as_it_was, mended = notebook.read_bytes(), SHOPS.replace("['shops']", "['stores']")
-    cli("run", "--refresh", notebook, fails=True)
-    assert notebook.read_bytes() == as_it_was
+    api.script(python(mended))
+    said = cli("run", "--refresh", notebook, fails=True)
+    assert "--yes" in said and len(api.requests) == 1 and notebook.read_bytes() == as_it_was
 
     api.requests.clear()
     api.script(python(mended), say("There are 22 shops. The key is now `stores`."))
@@ -180,14 +184,22 @@ def test_the_button_refreshes_once_and_an_interrupt_leaves_the_old_answer(api, a
     page.close()
 
 
-def test_an_answer_on_private_data_is_left_out_of_date_and_the_rest_go_on(
-    api, notebook, cli, environment
+def test_an_answer_on_private_data_is_not_rewritten_and_the_rest_go_on(
+    api, start, project, cli, environment
 ):
-    environment["CTX_KERNEL_APPROVAL"] = "auto"
-    whole = nbformat.read(notebook, 4)
-    whole.cells[1].metadata.tags = ["ctx-private"]
-    nbformat.write(whole, notebook)
-    notebook.with_name("jan.json").write_text(FEBRUARY)
     environment["CTX_KERNEL_APPROVAL"] = "ask"
-    print(cli("run", "--refresh", notebook, fails=True))
-    assert "3861" not in "".join(x.text for x in api.requests)
+    (project / "pay.json").write_text("[5100, 6200]")
+    kernel = start()
+    kernel.run("# ctx: private\nimport json\npay = json.load(open('pay.json'))")
+    kernel.run("print(sum(pay))")
+    api.script(say("It is 11,300 (run-1)."))
+    kernel.run("%%agent\nWhat is the payroll?", id="pay", answers=["y", "y"])
+    kernel.run("open('end.txt', 'a').write('.')")
+    kernel.save()
+    kernel.kill()
+    api.requests.clear()
+    (project / "pay.json").write_text("[5100, 7777]")
+    cli("run", "--refresh", kernel.notebook)
+    assert api.requests == [] and (project / "end.txt").read_text() == ".."
+    cell = cells_of(kernel.notebook)["pay"]
+    assert "11,300" in recording_of(cell).answer and labelled(cell, "out of date")

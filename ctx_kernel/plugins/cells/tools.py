@@ -32,6 +32,7 @@ _PROPOSED = (
 
 
 class CellTools(Plugin):
+    joins_rewording = True  # so that `written` never holds the cells of an earlier turn
     _previewed: Row  # the cell as the latest preview showed it
 
     def __init__(
