@@ -54,9 +54,8 @@ export function addCommands(
   );
   add('rerun-stale', { label: 'Re-run What Is Stale' }, rerunStale, (link) => link.isLoaded);
   const caption = 'Run all cells on the new data, and rewrite the answers that are out of date';
-  add('refresh', { label: 'Refresh Answers', caption }, refresh, ({ panel }) =>
-    cellsOf(panel).some(isPrompt),
-  );
+  const isVisible = () => onActiveCell(({ panel }) => cellsOf(panel).some(isPrompt)) ?? false;
+  add('refresh', { label: 'Refresh Answers', caption, isVisible }, refresh);
   const isToggled = () =>
     onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);
@@ -158,7 +157,7 @@ export async function rerunStale(link: Link): Promise<void> {
   await NotebookActions.runCells(content, cells, sessionContext);
 }
 
-export async function refresh(link: Link): Promise<void> {
+async function refresh(link: Link): Promise<void> {
   if (link.phase === 'not loaded') {
     await loadAgent(link);
   }

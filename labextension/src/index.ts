@@ -69,6 +69,9 @@ const plugin: JupyterFrontEndPlugin<void> = {
     restorer?.add(sidebar, sidebar.id);
 
     addCommands(app, palette, () => sidebar.link);
+    notebooks.activeCellChanged.connect(() =>
+      app.commands.notifyCommandChanged('ctx-kernel:refresh'),
+    );
     app.commands.addCommand(SHOW, {
       label: 'Show the Agent Sidebar',
       execute: () => app.shell.activateById(sidebar.id),

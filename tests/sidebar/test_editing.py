@@ -41,11 +41,14 @@ def test_a_broken_cell_is_mended_in_two_clicks_and_taken_back(lab, api, project)
         call("edit_cell", {"cell": "In[3]", "source": MENDED}),
         call("run_cell", {"cell": "In[3]"}),
     )
-    api.script(TOOLS, Reply(edit.blocks + run.blocks), say("The column is `sales`."))
+    api.script(Reply(edit.blocks + run.blocks), say("The column is `sales`."))
     lab.cell(2).get_by_role("button", name="Ask the agent to fix this").dblclick()
     expect(lab.cell(2).locator("[data-line=added]")).to_have_text(f"+{MENDED.splitlines()[0]}")
     lab.answer("Accept and run")
     expect(lab.cell(3)).to_contain_text("Rewind this turn")
+    asked = [x for x in api.requests if x.source == "agent"][1:]
+    loaded = {x["name"] for x in asked[0].body["tools"] if not x.get("defer_loading")}
+    assert len(asked) == 2 and {"edit_cell", "run_cell"} <= loaded
     mended = lab.cells()[2]
     assert (mended["source"], mended["execution_count"], len(lab.cells())) == (MENDED, 5, 5)
     assert [x["data"]["text/plain"] for x in mended["outputs"]] == ["300"]
