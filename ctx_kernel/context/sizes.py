@@ -21,6 +21,7 @@ class Sizes:
         self.longest_prompt = self.share(20)
         self.rules = self.share(10)  # A longer list of rules takes room from other things.
         self.variables = self.scaled(8000, floor=250)
+        self.schemas = self.scaled(8000, floor=300)  # the tables of open databases
         self.pins = self.share(10)
         # All state notices share this. The fold has no meter, so it counts three bytes to a token.
         self.state_notice_bytes = self.share(15) * 3

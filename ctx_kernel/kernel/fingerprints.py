@@ -25,7 +25,7 @@ Kind = Literal["fixed", "table", "object", "iterator", "database", "opaque"]
 
 _MOST_VALUES, _MOST_OBJECTS, _MOST_PARTS, _MOST_BYTES, _SAMPLE = 100_000, 400, 200, 2**22, 64
 _ITEM_COST = 10  # An item of a list takes as long to hash as ten values of an array.
-_TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "numpy", "dask", "pyspark")
+_TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "numpy", "dask", "pyspark", "ibis.Table")
 _WRAPPED = ("__func__", "fget", "fset", "func", "args", "keywords", "__wrapped__")
 _WRAPPERS = ("staticmethod", "classmethod", "property", "partial", "_lru_cache_wrapper")
 

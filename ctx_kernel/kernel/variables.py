@@ -5,8 +5,8 @@ or `repr` may start a query.
 """
 
 import inspect
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable
+from itertools import islice, repeat
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -120,7 +120,7 @@ def _literal(value: Any, depth: int) -> str:
 
 def _columns(names: Iterable[Any], types: Iterable[Any], count: int) -> str:
     pairs = islice(zip(names, types, strict=False), _MOST_COLUMNS)
-    shown = ", ".join(f"{repr(name)[:60]} {str(dtype)[:30]}" for name, dtype in pairs)
+    shown = ", ".join(f"{repr(name)[:60]} {str(dtype)[:30]}".strip() for name, dtype in pairs)
     more = f" and {count - _MOST_COLUMNS:,} more" if count > _MOST_COLUMNS else ""
     return f"with columns {shown}{more}"
 
@@ -137,14 +137,32 @@ def _lazy(_: Any) -> str:
     return "(lazy)"
 
 
+def _lazy_table(names: Collection[Any], types: Iterable[Any]) -> str:
+    return f"(lazy) {_columns(names, types, len(names))}"
+
+
+def _relation(relation: Any) -> str:
+    # From DuckDB 2, `columns` binds the query again after any change to the catalog.
+    return _lazy_table(*getattr(relation, "_schema", None) or (relation.columns, relation.types))
+
+
+def _spark(table: Any) -> str:
+    """Spark Connect would have to ask its server for the schema."""
+    return _lazy_table(*zip(*table.dtypes, strict=True)) if "_jdf" in vars(table) else "(lazy)"
+
+
 _DETAILS: dict[str, Callable[[Any], str]] = {
     "pandas.DataFrame": _table,
     "pandas.Series": _array,
     "polars.DataFrame": _table,
     "polars.Series": _array,
     "polars.LazyFrame": _lazy,  # even its schema may need a read
-    "pyspark.DataFrame": _lazy,
-    "dask.DataFrame": lambda t: f"(lazy) {_columns(t.columns, t.dtypes, len(t.columns))}",
+    "pyspark.DataFrame": _spark,
+    "duckdb.DuckDBPyRelation": _relation,
+    "_duckdb.DuckDBPyRelation": _relation,
+    "ibis.Table": lambda t: _lazy_table(t.schema().names, t.schema().types),
+    "sql.ResultSet": lambda t: _columns(t.field_names, repeat(""), len(t.field_names)),
+    "dask.DataFrame": lambda t: _lazy_table(t.columns, t.dtypes),
     "dask.Series": _lazy,
     "dask.Array": lambda array: f"(lazy) {_array(array)}",
     "pyarrow.Table": lambda t: (

@@ -4,6 +4,7 @@ from ctx_kernel.plugins import plan, web
 from ctx_kernel.plugins.files import finding, reading, writing
 from ctx_kernel.plugins.shell import shell
 from ctx_kernel.plugins.variables import inspecting
+from ctx_kernel.plugins.variables.schemas import Schemas
 from ctx_kernel.privacy.notebooks import NotebookReader
 from ctx_kernel.settings import CtxKernel
 from ctx_kernel.user import User
@@ -14,14 +15,14 @@ from ctx_kernel.workspace.turn import Plugin, Turn
 class BuiltIn(Plugin):
     joins_subagents = True
 
-    def __init__(self, notebooks: NotebookReader, settings: CtxKernel) -> None:
+    def __init__(self, notebooks: NotebookReader, settings: CtxKernel, schemas: Schemas) -> None:
         self._settings = settings
         self._tools = [
             *reading.tools(notebooks),
             *writing.TOOLS,
             *finding.tools(notebooks),
             *shell.TOOLS,
-            *inspecting.TOOLS,
+            inspecting.tool(schemas),
             *plan.TOOLS,
             web.FETCH,
         ]

@@ -66,6 +66,11 @@ def of_hidden_variables(
             case r.VariablesNotice() if names := derived & record.changes.keys():
                 found.texts += [record.changes[name] or "" for name in names]
                 found.positions.add(position)
+            case r.StateNotice(topic="schemas") | r.Notice(topic="schemas") if derived:
+                lines = record.text.splitlines()
+                if own := [x for x in lines if x.partition(" › ")[0] in derived]:
+                    found.texts += own
+                    found.positions.add(position)
             case r.Answered() if record.changes and deriving.intersection(record.runs):
                 found.texts.append(record.changes)
                 found.positions.add(position)

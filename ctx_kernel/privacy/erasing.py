@@ -223,6 +223,8 @@ class _Eraser:
                     return r.Erased("")
                 case r.OutlineNotice() | r.Notice(topic="outline"):  # it may end in half a word
                     return r.Erased("")
+                case r.StateNotice(topic="schemas") | r.Notice(topic="schemas"):
+                    return r.Erased("")  # The next prompt tells what is still open.
                 case r.Noted():
                     return with_texts(record, redaction.notes)
             return with_texts(record, redaction.text, redaction.code)

@@ -36,6 +36,7 @@ from ctx_kernel.plugins.skills import Instructions
 from ctx_kernel.plugins.subagents import commands, repeat
 from ctx_kernel.plugins.subagents.kernels.host import NotebookHost
 from ctx_kernel.plugins.subagents.plugin import Subagents
+from ctx_kernel.plugins.variables.schemas import Schemas
 from ctx_kernel.plugins.variables.versions import Versions
 from ctx_kernel.privacy import memories as memory_erasing
 from ctx_kernel.privacy import wording
@@ -97,16 +98,18 @@ class Service:
         self.tasks, self._keep_warm = Subagents(host, self.project, run_task), KeepWarm()
         self._outline, reader = Outline(notebook, feed), NotebookReader(self._private)
         self._cells = CellTools(notebook, self._outline, self.workspace.editor, self.kernel)
+        schemas = Schemas(self.kernel, notebook)
         self.workspace.plugins = [
             Recalling(),
             Learning(self._worker),
             self._keep_warm,
             self.tasks,
             Versions(self.kernel, notebook),
+            schemas,
             self._outline,
             self._cells,
-            Attachments(self._cells, reader),
-            BuiltIn(reader, settings),
+            Attachments(self._cells, reader, schemas),
+            BuiltIn(reader, settings, schemas),
             Instructions(),
             # The user's own tools come last, so that their names cannot displace ours.
             McpServers(settings),

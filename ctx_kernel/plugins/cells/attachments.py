@@ -10,6 +10,7 @@ from ctx_kernel.journal.records import Notice
 from ctx_kernel.plugins.cells.tools import CellTools
 from ctx_kernel.plugins.files import paths, reading
 from ctx_kernel.plugins.variables import inspecting
+from ctx_kernel.plugins.variables.schemas import Schemas
 from ctx_kernel.privacy.notebooks import NotebookReader
 from ctx_kernel.workspace import opening
 from ctx_kernel.workspace.tools import calls
@@ -24,7 +25,8 @@ _MOST_ATTACHMENTS = 10
 
 
 class Attachments(Plugin):
-    def __init__(self, cells: CellTools, notebooks: NotebookReader) -> None:
+    def __init__(self, cells: CellTools, notebooks: NotebookReader, schemas: Schemas) -> None:
+        self._schemas = schemas
         self._cells, self._read_file = cells, reading.tools(notebooks)[0]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
@@ -57,5 +59,5 @@ class Attachments(Plugin):
                 return calls.perform(context, self._read_file, {"path": name})
         if (variable := name.partition(".")[0]) in variables:
             context.user.note(f"Attached {variable}:")
-            return inspecting.inspect_variable(context, variable)
+            return inspecting.inspect_variable(self._schemas, context, variable)
         return None

@@ -6,6 +6,7 @@ So it imports nothing of ours, and calls `repr` only on types where that is know
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 import random
 import reprlib
@@ -16,20 +17,6 @@ from typing import Any
 _MOST_COLUMNS = 100
 _MOST_VALUES = 10_000_000  # beyond that, the slow figures are of a sample
 _SAMPLE_ROWS = 100_000
-_CONNECTIONS = (
-    "sqlite3.Connection",
-    "duckdb.DuckDBPyConnection",
-    "sqlalchemy.Engine",
-    "sqlalchemy.Connection",
-)
-_SQLITE_COLUMNS = (
-    "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c "
-    "WHERE t.type IN ('table', 'view')"
-)
-_DUCKDB_COLUMNS = (
-    "SELECT if(table_schema = 'main', '', table_schema || '.') || table_name, column_name, "
-    "data_type FROM information_schema.columns ORDER BY 1, ordinal_position"
-)
 _PLAIN_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid")
 _PLAIN_TYPES = (bool, float, complex, range, type(None))
 
@@ -37,7 +24,8 @@ _PLAIN_TYPES = (bool, float, complex, range, type(None))
 def report(value: Any, columns: list[str]) -> str:
     lines = [_type_of(value)]
     try:
-        describe = _table if _is_tabular(value) else _database if _is_database(value) else _other
+        describe = _table if _is_tabular(value) else _other
+        describe = _result_set if lines[0] == "sql.ResultSet" else describe
         for line in describe(value, columns):
             lines.append(line)
     except Exception as error:
@@ -94,33 +82,25 @@ def _table(native: Any, wanted: list[str]) -> Iterator[str]:
     yield from (" | ".join(map(_cell, row)) for row in rows)
 
 
-def _is_database(value: Any) -> bool:
-    kinds = {
-        f"{kind.__module__.partition('.')[0].lstrip('_')}.{kind.__name__}"
-        for kind in type(value).__mro__
-    }
-    return not kinds.isdisjoint(_CONNECTIONS)
-
-
-def _database(connection: Any, wanted: list[str]) -> Iterator[str]:
-    """List a database's tables and columns from its catalogue, without reading any rows."""
-    if _library(connection) == "sqlalchemy":
-        import sqlalchemy
-
-        catalogue = sqlalchemy.inspect(connection)
-        names = [*catalogue.get_table_names(), *catalogue.get_view_names()][:_MOST_COLUMNS]
-        rows = [(x, each["name"], each["type"]) for x in names for each in catalogue.get_columns(x)]
-    elif "duckdb" in _library(connection):
-        rows = connection.sql(_DUCKDB_COLUMNS).fetchall()
-    else:
-        cursor = connection.cursor()
-        cursor.row_factory = None
-        rows = cursor.execute(_SQLITE_COLUMNS).fetchall()
-    tables: dict[str, list[str]] = {}
-    for table, column, kind in rows:
-        tables.setdefault(table, []).append(f"{column} {kind}".strip())
-    yield f"{len(tables):,} tables and views; their rows were not counted."
-    yield from (f"{table}: {', '.join(columns)}" for table, columns in tables.items())
+def _result_set(result: Any, wanted: list[str]) -> Iterator[str]:
+    """Profile the rows that jupysql has fetched, or would fetch to show the result."""
+    connection = result._conn
+    is_shared = connection.dialect == "duckdb" and not connection.is_dbapi_connection
+    # In these cases jupysql gets more rows by running the query again.
+    runs_again = is_shared and not connection._result_sets.is_last(result)
+    runs_again |= result._closed or hasattr(result._sqlaproxy, "dataframe")
+    if not runs_again and result._config.displaylimit:
+        result.fetch_for_repr_if_needed()
+    rows, names = list(map(tuple, result._results)), result.field_names
+    if result._done_fetching() and names and importlib.util.find_spec("pandas"):
+        table = importlib.import_module("pandas").DataFrame(rows, columns=names)
+        yield from _table(table, wanted)
+        return
+    if not result._done_fetching():
+        yield "Not all rows are fetched, so they are not counted. Its DataFrame() has them all."
+    yield f"{len(names)} columns: {', '.join(map(repr, names))}"
+    yield "First rows:"
+    yield from (" | ".join(map(_cell, row)) for row in rows[:10])
 
 
 def _as_plain_columns(data: Any) -> Any:

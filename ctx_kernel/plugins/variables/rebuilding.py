@@ -4,11 +4,14 @@ A statement is kept if it may have changed something that is needed. Comments in
 what could make the value differ.
 """
 
+import re
+from dataclasses import replace
+
 from ctx_kernel.context.lineage import Lineage, Node
 from ctx_kernel.errors import CtxError
 from ctx_kernel.python import dataflow
 from ctx_kernel.python.dataflow import Flow
-from ctx_kernel.python.magics import magics_in
+from ctx_kernel.python.magics import magics_in, python_of
 from ctx_kernel.session.session import Session
 
 _DIFFERS = "# This may give another value than before"
@@ -20,6 +23,12 @@ _PURE = (
     *("pandas.to_numeric", "pandas.crosstab", "polars.DataFrame", "polars.Series", "polars.col"),
 )
 _IMPURE = ("numpy.load", "numpy.genfromtxt", "numpy.fromfile", "numpy.memmap", "numpy.empty")
+_SQL = "%sql"
+# These load jupysql, configure it, choose its connection or save a query for others to use.
+_SETS_UP_SQL = re.compile(
+    r"load_ext sql\b|config SqlMagic"
+    r"|sql (\S+://|.*--(save|section|alias|persist)\b|\w+\s*$|(?i:\s*(attach|use|set|load)\s))"
+)
 _GENERATORS = ("default_rng", "RandomState", "Random", "SystemRandom", "seed")
 
 
@@ -31,11 +40,12 @@ def code_for(session: Session, name: str) -> str:
     if not (lineage := next((each for each in lineages if each.maker(name)), None)):
         raise CtxError(f"No run is known to have made {name}. search_history may find its code.")
     definitions: dataflow.Definitions = {}
-    flows = {x: dataflow.statements(_source(session, x), definitions) for x in lineage.nodes}
+    flows = {x: _statements(_source(session, x), definitions) for x in lineage.nodes}
     needed, parts, doubts = {name}, list[str](), list[str]()
     for node in reversed(lineage.nodes):
         trace, run = node.trace, view.runs.get(node.trace.run)
-        if needed.isdisjoint([*trace.writes, *trace.may_change]):
+        set_up = (_SQL for flow in flows[node] if _SQL in flow.changes)
+        if needed.isdisjoint([*trace.writes, *trace.may_change, *set_up]):
             continue
         if trace.run in view.rewound_runs:
             readers = (x for x in lineage.nodes if node in x.inputs.values())
@@ -49,7 +59,7 @@ def code_for(session: Session, name: str) -> str:
             parts.append("\n".join([f"# from {run.id}", *lines]))
             doubts += [f"{run.id} raised an error part of the way"] * run.failed
     code = "\n\n".join(reversed(parts))
-    for left in sorted(needed):
+    for left in sorted(needed - {_SQL}):
         if not left.isidentifier():
             doubts.append("it draws random numbers without a seed")
         elif any(left in node.trace.reads for node in lineage.nodes):
@@ -57,6 +67,21 @@ def code_for(session: Session, name: str) -> str:
     if outside := ", ".join(_outside_calls(code)):
         doubts.append(f"it depends on what {outside} gives now")
     return "\n\n".join([code, *(f"{_DIFFERS}: {doubt}." for doubt in doubts)])
+
+
+def _statements(source: str, definitions: dataflow.Definitions) -> list[Flow]:
+    """Read a run's statements, with `%%sql` as one call and jupysql's state as a variable."""
+    flows = dataflow.statements(source, definitions)
+    for magic in magics_in(source)[:1]:
+        if magic.body is not None and python_of(source).strip() == "None":
+            call = f"get_ipython().run_cell_magic{(magic.name, magic.line, magic.body)!r}"
+            flows = [replace(dataflow.combined(flows), text=call)]
+    for flow in flows:
+        for magic in magics_in(flow.text):
+            flow.reads |= {_SQL} if magic.name == "sql" else set()
+            if _SETS_UP_SQL.match(f"{magic.name} {magic.line} {magic.body or ''}"):
+                flow.changes.add(_SQL)
+    return flows
 
 
 def _needed_lines(node: Node, flows: list[Flow], needed: set[str]) -> list[str]:
