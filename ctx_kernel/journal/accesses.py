@@ -1,5 +1,6 @@
 """What a run did outside the kernel's variables, however that was seen. This is a stored format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -33,7 +34,20 @@ class Access:
     def writes(self) -> bool:
         return self.action != "read"
 
+    @property
+    def in_memory(self) -> bool:
+        return self.database == IN_MEMORY
+
     def unnamed(self) -> "Access":
         """What may be kept of it when it comes from private code or data."""
-        database = IN_MEMORY if self.database == IN_MEMORY else ""
-        return replace(self, name="", rows=None, database=database)
+        return replace(self, name="", rows=None, database=IN_MEMORY if self.in_memory else "")
+
+
+Guard = Callable[[Access], bool]  # It is asked whether a step may go on to make this write.
+
+
+class WriteDeclined(BaseException):
+    """Stops a step before a write. `except Exception` in the step's code does not catch it."""
+
+    def __str__(self) -> str:
+        return "This was not allowed, so the step stopped here."

@@ -18,6 +18,7 @@ from typing import Any
 
 from IPython.display import display
 
+from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.kernel import awaiting
 from ctx_kernel.kernel.own_cell import OwnCell
 from ctx_kernel.kernel.protocol import Execution
@@ -46,6 +47,7 @@ class Executor:
                     self._is_running = True
                     if not self._interrupted:
                         with _ending_forks():
+                            self._recorder.observer.effects.admit()
                             self._execute(code)
                 finally:
                     self._show_leftovers()
@@ -113,6 +115,7 @@ class Executor:
             (self._cell.show_result if self._cell else display)(value)
         if self._interrupted:  # `!command` swallows the exception
             raise KeyboardInterrupt
+        self._recorder.observer.effects.check()
 
     def _show_leftovers(self) -> None:
         """Show the figures and help pages that IPython would hold until the whole cell ends."""
@@ -126,6 +129,8 @@ class Executor:
 
     def _described(self, error: BaseException) -> dict[str, Any]:
         frames = error.__traceback__
+        if self._recorder.observer.effects.is_stopped:  # whatever the step's code made of that
+            error = WriteDeclined()
         while frames and frames.tb_frame.f_globals is not self._shell.user_global_ns:
             frames = frames.tb_next
         if frames and not isinstance(error, SyntaxError):

@@ -1,11 +1,14 @@
 """Run the agent's steps in the notebook's kernel, and watch them so that they can be undone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ctx_kernel.context import access_words
+from ctx_kernel.journal.accesses import Guard
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
@@ -18,15 +21,17 @@ from ctx_kernel.kernel.snapshots.stack import Snapshots
 from ctx_kernel.kernel.tracing import Tracer
 from ctx_kernel.kernel.variables import describe, small_value, users_own, visible
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.python.source import outside_effects
 from ctx_kernel.session.masks import Masks
 from ctx_kernel.settings import CtxKernel
 
 
 class LiveKernel(Kernel):
+    sees_writes = True
+
     def __init__(self, shell: Any, recorder: Recorder, settings: CtxKernel, masks: Masks) -> None:
         self._shell, self._recorder, self._masks = shell, recorder, masks
         self._executor = Executor(shell, recorder)
+        self._guard: Guard = lambda access: True
         self.snapshots = Snapshots(
             shell.user_ns, lambda: users_own(shell), lambda: settings.snapshot_mb
         )
@@ -51,6 +56,14 @@ class LiveKernel(Kernel):
 
     def run(self, code: str) -> Execution:
         return self._watched(code, self._recorder.current, None)
+
+    @contextmanager
+    def guarded(self, guard: Guard) -> Iterator[None]:
+        outer, self._guard = self._guard, guard  # A sub-agent's steps run inside its launch.
+        try:
+            yield
+        finally:
+            self._guard = outer
 
     @property
     def cell_started(self) -> float:
@@ -133,13 +146,18 @@ class LiveKernel(Kernel):
     def _traced(self, code: str, run: CellRun, own: OwnCell | None) -> Execution:
         were_hidden, were_open = self._masks.hidden, self._open_names()
         with self.snapshots.watching(code) as changes:
-            self._recorder.observer.begin(code)
+            self._recorder.observer.begin(code, self._guard)
             execution, is_whole = self._executor.run(code, own)
-        seen = self._recorder.observer.end(code, not is_whole, self._executor.showed_result)
-        for word in outside_effects(code):
-            self.acted_outside(word)
+        try:
+            seen = self._recorder.observer.end(code, not is_whole, self._executor.showed_result)
+        except Exception:  # The step has run, so it must be recorded.
+            seen = self._recorder.observer.unknown(code, not is_whole)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, seen, changes)
+        if not self._masks.once_hidden.isdisjoint([*trace.reads, *trace.may_show]):
+            trace = replace(trace, accesses=[x.unnamed() for x in trace.accesses])
+        for words in access_words.writes(trace.accesses):
+            self.acted_outside(words)
         self.on_trace(trace)
         told = self._reportable(changes, were_hidden, were_open & self._open_names())
         self._note_changes(told)

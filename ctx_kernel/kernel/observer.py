@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from traceback import walk_tb
 from typing import Any
 
-from ctx_kernel.journal.accesses import Access
-from ctx_kernel.kernel.effects.watch import Watcher
-from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint
+from ctx_kernel.journal.accesses import Access, Guard
+from ctx_kernel.kernel.effects.watch import UNSEEN
+from ctx_kernel.kernel.effects.watcher import Watcher
+from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint, is_fixed
 from ctx_kernel.kernel.named_files import NamedFiles
 from ctx_kernel.kernel.sources import KernelSources, RunVersions, modules_behind
 
@@ -51,18 +52,22 @@ class Observer:
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
         self._files, self.sources = NamedFiles(namespace), KernelSources()
-        self.effects = Watcher()
+        self.effects = Watcher(namespace)
         self.begin()
 
-    def begin(self, source: str = "") -> None:
+    def begin(self, source: str = "", guard: Guard | None = None) -> None:
         self._identities, self._generators = self._identities_now(), _generators()
         self.sources.begin(self._files.begin(source))
+        if source:
+            self.effects.begin(source, guard)
 
     def end(self, source: str, failed: bool = False, shows_result: bool = False) -> Observation:
         """Say what has happened since `begin`, or since the last call."""
+        accesses = self.effects.end()
         then, generators = self._identities, self._generators
         self._identities, self._generators = self._identities_now(), _generators()
         seen, now = Observation(source, failed, shows_result), self._identities
+        seen.accesses = accesses
         seen.rebound = {x for x, _ in then.items() ^ now.items() if self._is_variable(x)}
         seen.states = {name: state for name, (state, _) in self._generators.items()}
         seen.generators = dict(self._generators.items() - generators.items())
@@ -98,6 +103,19 @@ class Observer:
         has_handles = "sql" in seen.source or any(x.kind in ("database", "opaque") for x in values)
         seen.versions = self.sources.end(seen.source, seen.accesses, has_handles)
         self.sources.begin(self._files.begin(""))
+
+    def unknown(self, source: str, failed: bool) -> Observation:
+        """Stand in for a run that could not be observed: it may have changed all that it names."""
+        from ctx_kernel.python.dataflow import flow_of
+
+        seen = Observation(source, failed, accesses=[*self.effects.end(), UNSEEN])
+        seen.words = self._named_in(source)
+        seen.rebound = set(filter(self._is_variable, flow_of(source).binds)) & seen.words
+        seen.existed, values = set(seen.words), {x: self._namespace[x] for x in seen.words}
+        seen.after = {name: Fingerprint(id(x), type(x)) for name, x in values.items()}
+        seen.also_changed = {name for name, x in values.items() if not is_fixed(x)} - seen.rebound
+        self._known.clear()
+        return seen
 
     def line_of(self, error: BaseException | None) -> int:
         """Return the line of a run's own code at which an error stopped it, or else 0."""

@@ -1,11 +1,13 @@
 """What a workspace needs of the place where code runs."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from ctx_kernel.journal.accesses import Guard
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.records import Traced
 from ctx_kernel.kernel.changes import VariableChange
@@ -27,6 +29,8 @@ class Execution:
 class Kernel(Protocol):
     """Only the notebook's own kernel watches its state. Any other keeps the defaults below."""
 
+    sees_writes: bool = False  # whether it can stop a step before a write
+
     @property
     def cell_started(self) -> float:
         """When the running cell began, which tells its steps from those of its earlier runs."""
@@ -42,6 +46,10 @@ class Kernel(Protocol):
         return self.snapshots.undo(deltas)
 
     def run(self, code: str) -> Execution: ...
+
+    def guarded(self, guard: Guard) -> AbstractContextManager[None]:
+        """Have the code that runs in this block ask `guard` before each write."""
+        return nullcontext()
 
     def variables(self) -> dict[str, str]:
         """Map each variable's name to a line that describes it."""

@@ -69,6 +69,7 @@ class Recorder:
         self._listening: dict[str, Capture] = {}
         self._captured: list[Captured] = []
         self._observing: Captured | None = None
+        self._began_observing = False
         self._threads: dict[threading.Thread, CellRun | None] = {}  # with the run that began each
         self._warned = self._warned_of_splits = False
         self._mirror: Callable[[str, dict[str, Any]], None] | None = None
@@ -80,6 +81,7 @@ class Recorder:
         self._begin()  # the rest of the cell that loads us
 
     def close(self) -> None:
+        self._end_observing(None)
         self._tee.close()
         for event, hook in self._hooks.items():
             self._shell.events.unregister(event, hook)
@@ -215,8 +217,10 @@ class Recorder:
     def _observe(self, captured: Captured) -> None:
         self._captured.append(captured)
         self._observing = captured
+        self._began_observing = False
         with suppress(Exception):  # No failure of ours may reach the cell.
             self.observer.begin(captured.run.cell.source)
+            self._began_observing = True
 
     def _end_observing(self, result: object) -> None:
         captured, self._observing = self._observing, None
@@ -224,10 +228,14 @@ class Recorder:
             return
         run, failed = captured.run, not getattr(result, "success", True)
         shows_result = getattr(result, "result", None) is not None
+        seen = None
         with suppress(Exception):
-            seen = self.observer.end(run.cell.source, failed, shows_result)
+            if self._began_observing:
+                seen = self.observer.end(run.cell.source, failed, shows_result)
+        with suppress(Exception):
+            seen = seen or self.observer.unknown(run.cell.source, failed)
             seen.stopped_at = self.observer.line_of(getattr(result, "error_in_exec", None))
-            if seen.rebound or seen.changed or not captured.is_rest:
+            if seen.rebound or seen.changed or seen.accesses or not captured.is_rest:
                 captured.seen = seen
             if run.cell.is_private:
                 run.bound |= seen.rebound

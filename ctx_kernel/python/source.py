@@ -1,35 +1,12 @@
 """What a cell's source binds and defines, read without running it."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from ctx_kernel.python.magics import python_of, syntax_tree
 
-_ACTS_OUTSIDE = re.compile(
-    r"\.(to_(?:csv|excel|parquet|feather|pickle|hdf|sql|stata)|(?:write|sink)_\w+|save\w*|dump"
-    r"|unlink|rmdir|rmtree|mkdir|makedirs|system|popen|commit)\(\s*[^\s)]"
-    r"|\.(unlink|rmdir|mkdir|commit)\(|\b(open)\(.*,\s*(?:mode\s*=\s*)?['\"][wax]"
-    r"|\b(os\.(?:remove|rename|replace)|shutil|subprocess|requests|httpx|urllib|socket)\b"
-    r"|^[ \t]*(?:\w+ *= *)?(!\w+|%%?(?:sh|bash|sx|system|writefile|pip|conda|rm|mv|cp)\b)",
-    re.MULTILINE,
-)
-_WRITES_TO_DATABASE = re.compile(
-    r"(?:^|['\";)]|%sql)\s*(insert(?=\s+(?:into|or)\b)|delete(?=\s+from\b)|update(?=\s.*\sset\s)"
-    r"|(?:create|drop|alter)(?=\s+(?:\w+\s+){0,3}(?:table|view|index|schema|macro|sequence)\s)"
-    r"|(?:merge|replace)(?=\s+into\b)|truncate(?=\s+\w)|copy(?=\s.*\s(?:to|from)\s+['\"]))",
-    re.MULTILINE | re.IGNORECASE | re.DOTALL,
-)
 DEFINITION = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-
-
-def outside_effects(source: str) -> list[str]:
-    """List the words that suggest it writes files or databases, starts programs or goes online."""
-    words = [found[found.lastindex or 0] for found in _ACTS_OUTSIDE.finditer(source)]
-    if re.search(r"sql|execute|query", source):
-        words += map(str.upper, _WRITES_TO_DATABASE.findall(source))
-    return list(dict.fromkeys(words))
 
 
 def definitions(source: str) -> list[str]:

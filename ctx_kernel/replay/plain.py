@@ -9,6 +9,7 @@ from typing import Any
 from IPython.core.inputtransformer2 import TransformerManager
 
 from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.python.magics import Magic, lines_of, replace_magics, starts_statement
 from ctx_kernel.recordings.recording import Recording, Step
 
@@ -129,7 +130,8 @@ def working_code(step: Step) -> str:
     done = [x for x in statements if (x.end_lineno or 0) < line]
     broken = [x for x in statements[len(done) :] if x.lineno <= line or not line]
     parts = ["\n".join(code.split("\n")[: done[-1].end_lineno])] if done else []
-    if len(broken) > 1 or any(hasattr(x, "body") for x in broken):  # it may have got half way
+    got_half_way = len(broken) > 1 or any(hasattr(x, "body") for x in broken)
+    if got_half_way and step.error != WriteDeclined.__name__:  # Nothing would stop that write.
         error = step.error if hasattr(builtins, step.error) else "Exception"
         handler = ast.ExceptHandler(ast.Name(error), body=[ast.Pass()])
         parts.append(ast.unparse(ast.fix_missing_locations(ast.Try(broken, [handler], [], []))))

@@ -4,6 +4,7 @@ from ctx_kernel import markup
 from ctx_kernel.answers.rendering import renumbered
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.recordings.recording import Step
 from ctx_kernel.user import Display
 from ctx_kernel.workspace.tools.registry import NEEDS_APPROVAL, Declined
@@ -36,6 +37,7 @@ def play(turn: Turn, user: Display, step: Step, runs: dict[str, str]) -> bool:
         return False
     if isinstance(turn, Rerun) and tool.effect not in NEEDS_APPROVAL and not step.only_looks:
         return True  # It changes only the session, which has had that change.
+    turn.approval.was_declined = step.error == WriteDeclined.__name__
     try:
         outcome = turn.call(step.tool, step.input, said)
     except CtxError:  # Nobody is there to approve it, but nothing that follows needs a look.

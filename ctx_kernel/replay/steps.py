@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.plugins.subagents import environment, repeat, task_log
-from ctx_kernel.python.source import outside_effects
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Step
 from ctx_kernel.session.session import Session
@@ -44,15 +44,12 @@ def not_done_by_cells(done: list[Step], records: list[r.Record], above: set[str]
     `above` holds the cells that Run All has run by the time it reaches the prompt.
     """
     traces = [record for record in records if isinstance(record, r.Traced)]
-    needed = {trace.run for trace in traces if trace.writes}
+    needed = {x.run for x in traces if x.writes or any(each.writes for each in x.accesses)}
     if all(x.cell in above for x in records if isinstance(x, r.Ran) and x.origin == "user"):
         needed |= _runs_on_the_new_cells(records)
     in_cells = {run for trace in traces for run in trace.steps_in_cells}
     return [
-        step
-        for step in done
-        if step.run not in in_cells
-        if not step.code or step.run in needed or outside_effects(step.code)
+        step for step in done if step.run not in in_cells if not step.code or step.run in needed
     ]
 
 
@@ -80,6 +77,8 @@ def steps_of_task(session: Session, tools: Registry, task: r.Delegated) -> list[
     if left_nothing and not environment.shares_kernel(task):
         return []
     if done and (task.cwd or not environment.shares_kernel(task)):
+        # These are replayed as one step, in which a write that was declined could not be stopped.
+        done = [x for x in done if x.error != WriteDeclined.__name__]
         inner = [{"tool": x.tool, "input": x.input, "error": x.error} for x in done]
         done = [Step(repeat.NAME, repeat.input_for(task, inner))]
     return [*done[:-1], *(replace(last, run=task.run) for last in done[-1:])]

@@ -27,6 +27,8 @@ def record_cells(private: PrivateCells, recorder: Recorder, tracer: Tracer) -> N
         _record_saved(private, list(_not_run_here(session, notebook, captured, current)))
         origins = private.variables.as_recorded(set()) if captured else None
         while captured and origins:
+            if not (captured[0].seen or captured[0].is_rest):  # An interrupt cut its watch short.
+                captured[0].seen = recorder.observer.unknown(captured[0].run.cell.source, True)
             _record(private, origins, captured[0], tracer)
             del captured[0]
     finally:  # after an interrupt, the next magic takes the rest
@@ -55,6 +57,8 @@ def _record(private: PrivateCells, origins: Origins, captured: Captured, tracer:
     else:
         trace = Traced(key, 0, {}, sorted(flow_of(cell.source).reads))
     shows = origins.shown_by(trace)
+    if shows:  # The name of a file or a table may be made of private data.
+        trace = replace(trace, accesses=[x.unnamed() for x in trace.accesses])
     shows += [A_THREAD] * any(notebook.is_private(x.cell.key) for x in captured.run.beside)
     if not captured.is_rest:
         private.outputs.record("user", key, cell.source, capture.outputs, shows)

@@ -9,6 +9,8 @@ from jupyter_core.paths import jupyter_data_dir
 
 from ctx_kernel.digest import digest
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.accesses import Access
+from ctx_kernel.markup import visible
 from ctx_kernel.user import Option, Question, User, agrees, choose
 
 _WHAT_IS_SENT = (
@@ -17,9 +19,20 @@ _WHAT_IS_SENT = (
     "project's files and variables that it reads"
 )
 _UNATTENDED = 'Use `%%agent --yes`, or set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
-
+_UNATTENDED_REPLAY = (
+    "It was done when the cell was recorded. To repeat it, use `ctx-kernel run --yes` "
+    "(CTX_KERNEL_APPROVAL=auto). `--yes` in the cell does not count."
+)
+_ANEW = ("created", "overwritten", "deleted")  # These leave nothing of what a file held.
 
 PYTHON, EDITS = "Python steps", "cell edits"  # Other kinds of step are named for their tool.
+UNWATCHED = "steps in sub-agents’ kernels, writes included"
+_WRITES = {
+    "file": "file writes",
+    "table": "database writes",
+    "network": "messages",
+    "program": "other programs",
+}
 _DECLINED = (
     "Not run: the user declined. Do not try it another way. "
     "Answer with what you have, or ask what they would like."
@@ -45,9 +58,20 @@ class Proposal:
 
 
 @dataclass(frozen=True)
+class Write:
+    """What a running step is about to do, as the user is asked about it."""
+
+    access: Access
+    words: str  # such as "delete rows from orders"
+    code: str
+    unsaved: str = ""  # the same with its private names, shown only with the question
+
+
+@dataclass(frozen=True)
 class Approved:
     edited_code: str = ""  # If the user edited the step, this code runs instead.
     and_run: bool = False
+    was_asked: bool = False  # The user approved this very step, and so all that it does.
 
 
 @dataclass(frozen=True)
@@ -63,8 +87,10 @@ class Approval:
     mode: str
     always: set[str] = field(default_factory=set)  # These kinds of step run unasked in any turn.
     trusts_code: bool = False  # The user has approved the recording that the code comes from.
+    was_declined: bool = False  # When the step was recorded, it was stopped before a write.
     proposed: list[str] = field(default_factory=list)
     _this_turn: set[str] = field(default_factory=set)
+    _made: set[tuple[str, str]] = field(default_factory=set)  # files and tables, made in this turn
 
     def decide(self, user: User, step: Proposal) -> Approved | Refusal:
         if self.mode == "plan":
@@ -83,7 +109,46 @@ class Approval:
         if step.at_risk:
             names = ", ".join(f"`{name}`" for name in step.at_risk)
             user.note(f"This step looks set to change your {names}.")
-        answer = choose(user, _question(step))
+        return self._ask(user, _question(step), step.kind)
+
+    def decide_write(self, user: User, write: Write, is_auto: bool) -> Approved | Refusal:
+        """Decide on a write in a step that nobody was asked about.
+
+        `is_auto` tells of the setting. A cell's own `--yes` was for its first run, and for no more.
+        """
+        access = write.access
+        kind = "downloads" if not access.writes else _WRITES[access.kind]
+        kind = f"repeated {kind}" if self.trusts_code else kind
+        if self.was_declined and not self._is_scratch(access):
+            return Refusal(_DECLINED)
+        if self.trusts_code:
+            is_covered = not self._adds_up(access) or (is_auto and not user.can_answer)
+        else:
+            is_covered = self.mode == "auto" or self._is_scratch(access)
+        verdict: Approved | Refusal = Approved()
+        if not (is_covered or kind in self.always | self._this_turn):
+            if not user.can_answer:
+                cure = _UNATTENDED_REPLAY if self.trusts_code else _UNATTENDED
+                raise CtxError(f"Stopped before a step could {write.words}: nobody to ask. {cure}")
+            verdict = self._ask(user, _write_question(write, kind, self.trusts_code), kind)
+        is_whole = access.action == "created" or (access.kind == "file" and access.action in _ANEW)
+        if isinstance(verdict, Approved) and is_whole:
+            self._made.add((access.name, access.database))
+        return verdict
+
+    def _is_scratch(self, access: Access) -> bool:
+        """Whether it is about a table in memory that this turn made, so that no data is at risk."""
+        is_new = access.action == "created" or (access.name, access.database) in self._made
+        return access.in_memory and is_new
+
+    def _adds_up(self, access: Access) -> bool:
+        """Whether doing it twice may leave something other than doing it once."""
+        if access.kind == "file":
+            return access.action not in _ANEW and (access.name, "") not in self._made
+        return access.writes and not access.in_memory
+
+    def _ask(self, user: User, question: Question, kind: str) -> Approved | Refusal:
+        answer = choose(user, question)
         match answer.option:
             case "no":
                 return Refusal(_DECLINED)
@@ -91,11 +156,24 @@ class Approval:
                 wish = "Not run: the user wants something else, and says what next."
                 return Refusal(wish, answer.text)
             case "turn":
-                self._this_turn.add(step.kind)
+                self._this_turn.add(kind)
             case "always":
-                self.always.add(step.kind)
+                self.always.add(kind)
         edited = answer.text if answer.option == "edit" else ""
-        return Approved(edited, and_run=answer.option == "run")
+        return Approved(edited, and_run=answer.option == "run", was_asked=True)
+
+
+def _write_question(write: Write, kind: str, is_replay: bool) -> Question:
+    text = f"This step is about to {visible(write.words)}{' again' * is_replay}. Allow that?"
+    options = [
+        Option("yes", "Allow"),
+        Option("turn", f"Allow this turn’s {kind}", ("t", "turn")),
+        Option("always", "Always", ("a", "always")),
+        Option("no", "Stop this step"),
+    ]
+    how = f"[y]es, [n]o, all {kind} this [t]urn or [a]lways"
+    how += ": " if is_replay else ", or say what to change: "
+    return Question(text, options, how, not is_replay, write.code, "text", unsaved=write.unsaved)
 
 
 def _question(step: Proposal) -> Question:

@@ -11,7 +11,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Ran, Traced
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.editing import Editor
-from ctx_kernel.python.source import outside_effects, parsed
+from ctx_kernel.python.source import parsed
 from ctx_kernel.workspace.turn import Turn
 from memdir.secrets import MASK
 
@@ -72,7 +72,7 @@ class Ordering:
                 continue
             source = session.store.excerpt(run.id, run.output_start).source
             piece = _Piece(run, trace, source, trace.cell)
-            if run.origin == "agent" and (trace.writes or outside_effects(source)):
+            if run.origin == "agent" and (trace.writes or any(x.writes for x in trace.accesses)):
                 own = _statements(source)
                 if own and own <= set[str]().union(*cells.values()):
                     piece.cell = [key for key, held in cells.items() if own & held][-1]

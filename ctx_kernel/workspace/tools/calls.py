@@ -3,15 +3,24 @@
 import json
 from dataclasses import replace
 
-from ctx_kernel.context import persist
+from ctx_kernel.context import access_words, persist
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.records import Block, Origin
 from ctx_kernel.kernel import changes
 from ctx_kernel.kernel.protocol import Execution
 from ctx_kernel.python.dataflow import flow_of
-from ctx_kernel.python.source import outside_effects
-from ctx_kernel.workspace.approval import EDITS, PYTHON, Approval, Proposal, Refusal
+from ctx_kernel.workspace.approval import (
+    EDITS,
+    PYTHON,
+    UNWATCHED,
+    Approval,
+    Approved,
+    Proposal,
+    Refusal,
+    Write,
+)
 from ctx_kernel.workspace.tools.registry import (
     NEEDS_APPROVAL,
     Declined,
@@ -46,10 +55,10 @@ def _proposal(context: ToolContext, tool: Tool, shown: Preview) -> Proposal:
     code = shown.text if shown.language == "python" else ""
     if shown.effect == "changes notebook":
         kind = EDITS
-    elif words := outside_effects(code):
-        kind = f"steps that use {', '.join(words)}"
+    elif shown.effect == "changes kernel":
+        kind = PYTHON if context.kernel.sees_writes else UNWATCHED
     else:
-        kind = PYTHON if shown.effect == "changes kernel" else f"{tool.name} steps"
+        kind = f"{tool.name} steps"
     at_risk = context.kernel.would_change(code)
     in_kernel = shown.effect == "changes kernel"
     return Proposal(
@@ -88,12 +97,55 @@ def _ask_and_perform(
             user.strike_step(f"Declined, and not run{wish}")
         return Declined(text_blocks(verdict.for_model), correction=verdict.correction)
     if (code := verdict.edited_code) in ("", step.code):
-        return perform(replace(context, and_run=verdict.and_run), tool, given)
+        guard = _Guard(context, None if verdict.was_asked else approval, step)
+        with context.kernel.guarded(guard):
+            return guard.concluded(perform(replace(context, and_run=verdict.and_run), tool, given))
     user.strike_step("Not run: you edited it")
     user.show_step(f"{run}, as you edited it", code, "python", run)
-    outcome = recorded(context, "agent", code, context.kernel.run(code))
+    with context.kernel.guarded(_Guard(context, None, step)):
+        outcome = recorded(context, "agent", code, context.kernel.run(code))
     told = notice(f"The user edited your code. This ran in its place:\n{code}")
     return replace(outcome, content=outcome.content + text_blocks(told))
+
+
+class _Guard:
+    """Asks about a step's writes from inside the step. With no `approval`, it allows them all."""
+
+    def __init__(self, context: ToolContext, approval: Approval | None, step: Proposal) -> None:
+        self._context, self._approval, self._step = context, approval, step
+        self._folder = str(context.cwd)
+        self._stop: tuple[Write, Refusal | BaseException] | None = None
+
+    def __call__(self, access: Access) -> bool:
+        if not self._approval:
+            return True
+        context, words = self._context, access_words.intended(access, self._folder)
+        write = Write(access, context.session.mask(words), self._step.text)
+        if not context.session.masks.once_hidden.isdisjoint(flow_of(write.code).reads):
+            write = replace(write, words=access_words.intended(access.unnamed()), unsaved=words)
+        verdict: Approved | Refusal | BaseException
+        try:
+            verdict = self._approval.decide_write(
+                context.user, write, context.settings.approval == "auto"
+            )
+        except BaseException as error:  # It is raised once the step has been recorded.
+            verdict = error
+        if not isinstance(verdict, Approved):
+            self._stop = write, verdict
+        return not self._stop
+
+    def concluded(self, outcome: Outcome) -> Outcome:
+        if not self._stop:
+            return outcome
+        write, why = self._stop
+        if isinstance(why, KeyboardInterrupt):
+            return replace(outcome, interrupted=True)
+        if isinstance(why, BaseException):
+            raise why
+        self._context.user.tell(f"The step was stopped before it could {write.words}.")
+        told = f"The step ran until it was about to {write.words}. {why.for_model}"
+        outcome = replace(outcome, content=outcome.content + text_blocks(notice(told)))
+        return Declined(**vars(outcome), correction=why.correction)
 
 
 def _preview(context: ToolContext, tool: Tool, given: Block) -> Preview:
@@ -141,6 +193,10 @@ def recorded(
         say = context.user.note if is_routine else context.user.tell
         say(session.mask(changes.for_user(execution.changes)))
         content = content + text_blocks(told)
+    accesses = execution.trace.accesses if execution.trace else []
+    if writes := changes.at_most(access_words.writes(accesses, str(context.cwd))):
+        context.user.tell(session.mask(" · ".join(writes)))
+        content = content + text_blocks(notice("\n".join(writes)))
     if execution.warning:
         context.user.tell(execution.warning)
     extent = persist.extent(run, session.view.profile)

@@ -1,0 +1,321 @@
+"""The functions that execute SQL, in each driver that we know and in SQLAlchemy for the rest."""
+
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from ctx_kernel.journal.accesses import IN_MEMORY, Access, Action
+from ctx_kernel.kernel.effects import files, sql
+from ctx_kernel.kernel.effects.hooks import Call, Hook, route
+from ctx_kernel.kernel.effects.watch import Watch
+
+_SQL_NAMES = ("query", "sql", "statement", "sql_query", "dml")
+_CHANGES_CATALOG = {"attach", "detach", "use"}
+_OWN_TABLES = ("sqlite_", "pg_", "information_schema.", "duckdb_")
+
+
+class Driver:
+    """What has to be known of a library's connections. A `handle` is one, or a cursor of one."""
+
+    def __init__(self) -> None:
+        self._catalogs: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
+
+    def connection(self, call: Call) -> Any:
+        return getattr(call.args[0], "connection", call.args[0])
+
+    def catalog(self, connection: Any) -> dict[str, str]:
+        """Map the names of the attached databases to their places. "" is the one in use."""
+        raise NotImplementedError
+
+    def in_transaction(self, connection: Any) -> bool:
+        return bool(connection.in_transaction)
+
+    def rows(self, call: Call) -> int:
+        return int(call.args[0].rowcount)
+
+    def saw(self, connection: Any, verb: str) -> None:
+        if verb in _CHANGES_CATALOG:
+            self._catalogs.pop(connection, None)
+
+    def table(
+        self, connection: Any, name: str, action: Action, is_temporary: bool = False
+    ) -> Access:
+        if connection not in self._catalogs:
+            self._catalogs[connection] = self.catalog(connection)
+        catalog = self._catalogs[connection]
+        prefix, _, rest = name.partition(".")
+        if rest and prefix in catalog:
+            name, place = sql.table_name(rest), catalog[prefix]
+        else:
+            place = catalog.get(f"temp.{name}", catalog[""])
+        if is_temporary:
+            place = catalog[f"temp.{name}"] = IN_MEMORY
+        return Access("table", name, action, database=place, remote="://" in place)
+
+
+class _Sql(Hook):
+    """Watches a function that executes `text`, or else the SQL that it is given."""
+
+    def __init__(self, place: str, driver: Driver, position: int = 1, text: str = "") -> None:
+        super().__init__(place, self._accesses, as_caller=driver is _DUCKDB and not text)
+        self._driver, self._position, self._text = driver, position, text
+
+    def _statements(self, call: Call) -> tuple[sql.Statement, ...]:
+        given = self._text or call.given(self._position, *_SQL_NAMES)
+        if hasattr(given, "as_string"):  # psycopg's composed query
+            given = given.as_string(call.args[0])
+        text = given.decode() if isinstance(given, bytes) else getattr(given, "query", given)
+        return sql.statements(text)
+
+    def _accesses(self, call: Call) -> Iterator[Access]:
+        connection, statements = self._driver.connection(call), self._statements(call)
+        if Watch.current and not self._driver.in_transaction(connection):
+            Watch.current.end_transaction(id(connection), committed=True)
+        # The catalog that we know is out of date for whatever follows an ATTACH in one script.
+        is_sure = _CHANGES_CATALOG.isdisjoint(x.verb for x in statements)
+        for use in (x for statement in statements for x in statement.uses):
+            if use.is_file:
+                yield from files.accesses(use.name, use.action, call.through)
+            elif not is_sure:
+                yield Access("table", use.name, use.action)
+            elif use.action != "read" or not use.name.startswith(_OWN_TABLES):
+                yield self._driver.table(connection, use.name, use.action, use.is_temporary)
+
+    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+        driver, statements = self._driver, self._statements(call)
+        if failed and len(statements) == 1:  # A script may have done a part of its work.
+            return
+        connection, rows = driver.connection(call), -1
+        for statement in statements:
+            driver.saw(connection, statement.verb)
+        if [x.verb for x in statements] in (["rollback"], ["abort"]):
+            watch.end_transaction(id(connection), committed=False)
+        if watch.guard and len(statements) == 1 and sum(x.writes for x in accesses) == 1:
+            with suppress(Exception):
+                rows = driver.rows(call)
+        within = id(connection) if driver.in_transaction(connection) else 0
+        watch.note(accesses, rows if rows >= 0 else None, within)
+
+
+# sqlite3. Its classes cannot be patched, so connections are made from subclasses. An authorizer or
+# a trace callback would replace the user's own, and can deadlock threads that share a connection.
+
+
+class Cursor(sqlite3.Cursor):
+    pass
+
+
+class Connection(sqlite3.Connection):
+    def cursor(self, factory: Any = Cursor) -> Any:
+        return super().cursor(factory)
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        if kind and self.in_transaction and Watch.current:
+            Watch.current.end_transaction(id(self), committed=False)
+        return super().__exit__(kind, error, traceback)
+
+
+Cursor.__module__ = Connection.__module__ = "sqlite3"
+
+
+class _Sqlite(Driver):
+    def catalog(self, connection: Any) -> dict[str, str]:
+        cursor = sqlite3.Cursor(connection)  # which has no `row_factory`
+        listed = cursor.execute("pragma database_list").fetchall()
+        found = {_text(name).lower(): _text(path) or IN_MEMORY for _, name, path in listed}
+        return found | {"": found["main"], "temp": IN_MEMORY}
+
+    def rows(self, call: Call) -> int:
+        return int(getattr(call.result, "rowcount", -1))
+
+
+class _SqliteConnect(Hook):
+    def install(self, inner: Callable[..., Any] | None = None) -> None:
+        def connect(*args: Any, **kwargs: Any) -> Any:
+            factory: Any = {} if len(args) > 5 else {"factory": Connection}
+            return _CONNECT(*args, **factory | kwargs)
+
+        super().install(connect)
+
+
+class _SqliteShortcut(_Sql):
+    """These methods of a connection return a cursor, which has to be one of ours."""
+
+    def install(self, inner: Callable[..., Any] | None = None) -> None:
+        name = self._path.rpartition(".")[2]
+        super().install(lambda connection, *args: getattr(connection.cursor(), name)(*args))
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else value  # as `text_factory` decides
+
+
+class _Duckdb(Driver):
+    def __init__(self) -> None:
+        super().__init__()
+        self._in_transaction: WeakSet[Any] = WeakSet()
+        self._switched: WeakSet[Any] = WeakSet()  # by USE, which a cursor does not follow
+        self.opened: WeakSet[Any] = WeakSet()
+
+    def connection(self, call: Call) -> Any:
+        duckdb = sys.modules["duckdb"]
+        if call.args and isinstance(call.args[0], duckdb.DuckDBPyConnection):
+            return call.args[0]
+        return call.kwargs.get("connection") or duckdb.default_connection()
+
+    def catalog(self, connection: Any) -> dict[str, str]:
+        with connection.cursor() as cursor:  # The connection itself may hold a result.
+            listed = "select database_name, path, type from duckdb_databases()"
+            found = {x.lower(): _place(*rest) for x, *rest in cursor.execute(listed).fetchall()}
+            asked = connection if connection in self._switched else cursor
+            in_use = asked.sql("select current_database()").fetchall()[0][0]
+        return found | {"": found[in_use.lower()]}
+
+    def in_transaction(self, connection: Any) -> bool:
+        return connection in self._in_transaction
+
+    def rows(self, call: Call) -> int:
+        return int(self.connection(call).rowcount)
+
+    def saw(self, connection: Any, verb: str) -> None:
+        if verb in _CHANGES_CATALOG:  # Cursors share what is attached.
+            self._catalogs.clear()
+            self._switched.update([connection] if verb == "use" else [])
+        elif verb in ("begin", "start"):
+            self._in_transaction.add(connection)
+        elif verb in ("commit", "end", "rollback", "abort"):
+            self._in_transaction.discard(connection)
+
+    def named(self, action: Action, position: int, call: Call) -> list[Access]:
+        name = sql.table_name(call.given(position, "table_name", "table", "view_name"))
+        return [self.table(self.connection(call), name, action)]
+
+    def by_relation(self, action: Action, call: Call) -> list[Access]:
+        """A relation does not tell its connection, so its database is known if all have one."""
+        places = set[str]()
+        for connection in [*self.opened, *self._catalogs] or [self.connection(call)]:
+            with suppress(Exception):  # It may have been closed.
+                places.add(self.table(connection, "", "read").database)
+        name = call.given(1, "table_name", "view_name")
+        name = name if isinstance(name, str) else call.args[0].alias
+        place = places.pop() if len(places) == 1 and "." not in name else ""
+        return [Access("table", sql.table_name(name), action, database=place)]
+
+
+class _DuckdbConnect(Hook):
+    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+        _DUCKDB.opened.update([] if failed else [call.result])
+
+
+def _place(path: str | None, kind: str) -> str:
+    if kind in ("duckdb", "sqlite") and (path or IN_MEMORY).startswith(IN_MEMORY):
+        return IN_MEMORY
+    # Any other path is a connection string, which may hold a password.
+    return str(Path(path).resolve()) if path and os.path.isfile(path) else f"{kind}://"  # noqa: PTH113
+
+
+class _Psycopg(Driver):
+    def catalog(self, connection: Any) -> dict[str, str]:
+        info = connection.info
+        return {"": f"postgresql://{info.host}:{info.port}/{info.dbname}"}
+
+    def in_transaction(self, connection: Any) -> bool:
+        return bool(connection.info.transaction_status)
+
+
+class _Alchemy(Driver):
+    def connection(self, call: Call) -> Any:
+        return call.args[0]
+
+    def catalog(self, connection: Any) -> dict[str, str]:
+        url = connection.engine.url
+        host = f"{url.host or ''}{f':{url.port}' if url.port else ''}"
+        return {"": f"{url.get_backend_name()}://{host}/{url.database or ''}"}
+
+    def in_transaction(self, connection: Any) -> bool:
+        return False  # It may be set to commit each statement, so no rollback is counted on.
+
+    def rows(self, call: Call) -> int:
+        return int(call.args[1].rowcount)
+
+
+class _AlchemyEvents(_Sql):
+    """For the drivers that have no hooks of their own."""
+
+    def install(self, inner: Callable[..., Any] | None = None) -> None:
+        alchemy = sys.modules["sqlalchemy"]
+        self._prepared: WeakKeyDictionary[Any, tuple[Watch, list[Access]]] = WeakKeyDictionary()
+        alchemy.event.listen(alchemy.engine.Engine, "before_cursor_execute", self._before)
+        alchemy.event.listen(alchemy.engine.Engine, "after_cursor_execute", self._after)
+
+    def _before(self, connection: Any, cursor: Any, *rest: Any) -> None:
+        __tracebackhide__ = True
+        watch = None if is_watched(cursor) else Watch.current
+        if watch and (through := route(sys._getframe(1), watch)) is not None:
+            call = Call((connection, cursor, *rest), {}, through)
+            self._prepared[connection] = watch, self.prepare(watch, call)
+
+    def _after(self, connection: Any, cursor: Any, *rest: Any) -> None:
+        if self._prepared and (prepared := self._prepared.pop(connection, None)):
+            with suppress(Exception):
+                self.note(
+                    prepared[0], Call((connection, cursor, *rest), {}, set()), prepared[1], False
+                )
+
+
+def is_watched(handle: object) -> bool:
+    """Say whether the hooks see what this connection or cursor executes."""
+    if isinstance(handle, sqlite3.Connection | sqlite3.Cursor):
+        return isinstance(handle, Connection | Cursor)
+    return type(handle).__module__.partition(".")[0] in _WATCHED
+
+
+_CONNECT = sqlite3.connect
+_WATCHED = {"duckdb", "_duckdb", "duckdb_engine", "psycopg", "sqlalchemy", "sql"}
+_SQLITE, _DUCKDB, _PSYCOPG = _Sqlite(), _Duckdb(), _Psycopg()
+_EXECUTE = ("execute", "executemany", "executescript")
+
+
+def _duckdb_hooks() -> Iterator[Hook]:
+    for position, owner in enumerate(("duckdb:", "duckdb:DuckDBPyConnection.")):
+        for name in ("execute", "executemany", "sql", "query", "from_query", "query_appender"):
+            yield _Sql(owner + name, _DUCKDB, position)
+        for name in ("begin", "commit", "rollback"):
+            yield _Sql(owner + name, _DUCKDB, text=name)
+        for name in ("read_csv", "read_json", "read_parquet", "from_csv_auto", "from_parquet"):
+            yield Hook(owner + name, partial(files.reading, position))
+        for name in ("table", "view"):
+            yield Hook(owner + name, partial(_DUCKDB.named, "read", position), as_caller=True)
+        for name in ("append", "appender"):
+            yield Hook(owner + name, partial(_DUCKDB.named, "appended", position))
+    yield _DuckdbConnect("duckdb:connect", lambda call: ())
+    relation = "duckdb:DuckDBPyRelation."
+    for name in ("to_csv", "write_csv", "to_parquet", "write_parquet"):
+        yield Hook(relation + name, partial(files.writing, 1))
+    actions: dict[Action, str] = {
+        "created": "create to_table",
+        "overwritten": "create_view to_view",
+        "appended": "insert insert_into",
+        "updated": "update",
+    }
+    for action, names in actions.items():
+        yield from (Hook(relation + x, partial(_DUCKDB.by_relation, action)) for x in names.split())
+
+
+HOOKS = [
+    *(_SqliteConnect(f"{x}:connect", lambda call: ()) for x in ("sqlite3", "sqlite3.dbapi2")),
+    *(_Sql(f"{__name__}:Cursor.{name}", _SQLITE) for name in _EXECUTE),
+    *(_SqliteShortcut(f"{__name__}:Connection.{name}", _SQLITE) for name in _EXECUTE),
+    _Sql(f"{__name__}:Connection.rollback", _SQLITE, text="rollback"),
+    *_duckdb_hooks(),
+    *(_Sql(f"psycopg:Cursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy", "stream")),
+    _Sql("psycopg:ServerCursor.execute", _PSYCOPG),
+    _Sql("psycopg:Connection.rollback", _PSYCOPG, text="rollback"),
+    _AlchemyEvents("sqlalchemy:", _Alchemy(), 2),
+]

@@ -1,0 +1,199 @@
+"""Put a wrapper in place of a library's function, once that library has been imported."""
+
+import functools
+import os
+import pkgutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import FrameType, ModuleType
+from typing import Any, NamedTuple
+
+from ctx_kernel.journal.accesses import Access, WriteDeclined
+from ctx_kernel.kernel.effects.watch import UNSEEN, Watch
+from ctx_kernel.kernel.snapshots.kinds import is_users_scope
+
+# In a cell of the user's, a hook comes off once it has cost more than this.
+_FREE_CALLS, _FREE_SECONDS, _SHARE = 200, 0.02, 0.02
+_RUN_STEPS = ("ctx_kernel.kernel.executor", "ctx_kernel.kernel.awaiting")
+_AS_CALLER = compile("_ctx_call()", "<ctx-kernel>", "eval")
+
+
+class Call(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    through: set[str]  # the packages between the user's code and this call
+    result: Any = None  # once it has returned
+
+    def given(self, position: int, *names: str, default: Any = None) -> Any:
+        if position < len(self.args):
+            return self.args[position]
+        return next((self.kwargs[x] for x in names if x in self.kwargs), default)
+
+
+class Hook:
+    """Watches the function at `place`, as in "os:remove". `find` says what a call would do."""
+
+    def __init__(
+        self, place: str, find: Callable[[Call], Iterable[Access]], as_caller: bool = False
+    ) -> None:
+        """Pass `as_caller` if the function looks up names in the frame that calls it."""
+        self.module, _, self._path = place.partition(":")
+        self._find, self._as_caller = find, as_caller
+
+    def install(self, inner: Callable[..., Any] | None = None) -> None:
+        """`inner` is called in place of the function, for as long as the hook is on."""
+        owner, _, self._name = self._path.rpartition(".")
+        with suppress(AttributeError, TypeError):  # Another version may lack it.
+            self._owner = pkgutil.resolve_name(f"{self.module}:{owner}")
+            self._original = original = getattr(self._owner, self._name)
+            wrapper = functools.wraps(original)(self._wrapping(inner or original))
+            if not owner:  # Pickle finds a function by these two.
+                wrapper.__module__, wrapper.__qualname__ = self.module, self._name
+            self._wrapper = wrapper if hasattr(original, "__get__") else _Builtin(wrapper)
+            for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+                functions.update([self._wrapper] if original in functions else [])
+            self.put_on()
+
+    def put_on(self) -> None:
+        if getattr(self._owner, self._name) is self._original:  # else the user has patched it
+            setattr(self._owner, self._name, self._wrapper)
+
+    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+        # A program or a message may have had its effect, whatever the call went on to raise.
+        watch.note(x for x in accesses if not failed or x.kind in ("program", "network"))
+
+    def _wrapping(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            watch, caller = Watch.current, sys._getframe().f_back
+            through = None if watch is None or self in resting else route(caller, watch)
+            if watch is None or through is None:
+                return self._forward(function, args, kwargs, caller)
+            began, call = time.perf_counter(), Call(args, kwargs, through)
+            accesses = self.prepare(watch, call)
+            spent, failed = time.perf_counter() - began, False
+            try:
+                call = Call(args, kwargs, through, self._forward(function, args, kwargs, caller))
+                return call.result
+            except Exception:
+                failed = True
+                raise
+            finally:
+                began = time.perf_counter()
+                with suppress(Exception):
+                    self.note(watch, call, accesses, failed)
+                if not watch.guard:
+                    self._charge(watch, spent + time.perf_counter() - began, accesses)
+
+        return wrapper
+
+    def prepare(self, watch: Watch, call: Call) -> list[Access]:
+        """Return what the call is about to do, once it may."""
+        __tracebackhide__ = True
+        try:
+            accesses = list(self._find(call))
+        except Exception:  # No failure of ours may reach the code, or let a write pass unseen.
+            accesses = [UNSEEN]
+        try:
+            watch.permit(accesses)
+        except WriteDeclined as declined:
+            # Any other kind of error makes SQLAlchemy close the connection, and so lose a
+            # database that is in memory. The executor still stops the step after this statement.
+            error = PermissionError(str(declined)) if "sqlalchemy" in call.through else declined
+            raise error.with_traceback(None) from None
+        return accesses
+
+    def _forward(self, function: Any, args: Any, kwargs: Any, caller: FrameType | None) -> Any:
+        __tracebackhide__ = True
+        if not (self._as_caller and caller):
+            return function(*args, **kwargs)
+        ours = {"_ctx_call": functools.partial(function, *args, **kwargs), "__tracebackhide__": 1}
+        scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+        return eval(_AS_CALLER, caller.f_globals, scope | ours)
+
+    def _charge(self, watch: Watch, seconds: float, latest: list[Access]) -> None:
+        calls, spent = watch.costs.get(self, (0, 0.0))
+        watch.costs[self] = calls + 1, spent + seconds
+        allowed = _FREE_SECONDS + _SHARE * (time.perf_counter() - watch.began)
+        if calls > _FREE_CALLS and spent > allowed:
+            resting.add(self)
+            watch.note([Access(latest[0].kind, "", "unknown") if latest else UNSEEN])
+            if getattr(self._owner, self._name) is self._wrapper:
+                setattr(self._owner, self._name, self._original)
+
+
+resting: set[Hook] = set()  # the hooks that are off until the run ends
+
+
+class _Builtin(staticmethod):  # type: ignore[type-arg]
+    """Like the built-in function that it wraps, it takes no `self` when a class holds it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"{self.__func__.__module__}:{self.__func__.__qualname__}",)
+
+
+def route(frame: FrameType | None, watch: Watch) -> set[str] | None:
+    """Name the packages that a call came through, or return None if it is not the run's doing.
+
+    It is not if we made it, as we do inside another hook, or if a library that is being imported
+    did, or a library's own background thread.
+    """
+    through = set[str]()
+    while frame:
+        scope = frame.f_globals
+        package = (module := str(scope.get("__name__"))).partition(".")[0]
+        if package == "tempfile":  # It calls one hook from inside another.
+            return {package}
+        if module in _RUN_STEPS or package == "ipykernel":
+            break
+        if package in ("ctx_kernel", "memdir") or frame.f_code is _AS_CALLER:
+            return None
+        if module == "importlib._bootstrap":
+            return None
+        if is_users_scope(scope):
+            return through
+        through.add(package)
+        frame = frame.f_back
+    thread = threading.current_thread()
+    return through if thread is watch.thread or not thread.daemon else None
+
+
+class Installer:
+    """Installs hooks now, or as their modules are imported. It is a finder on `sys.meta_path`."""
+
+    def __init__(self, hooks: Iterable[Hook]) -> None:
+        self._waiting: dict[str, list[Hook]] = {}
+        for hook in hooks:
+            self._waiting.setdefault(hook.module, []).append(hook)
+        sys.meta_path.insert(0, self)
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Also take the modules that a finder of another kind has loaded."""
+        for name in [x for x in self._waiting if sys.modules.get(x)]:
+            self._install(name)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in self._waiting:
+            return None
+        finders = (x for x in sys.meta_path if x is not self and hasattr(x, "find_spec"))
+        spec = next(filter(None, (x.find_spec(name, path, target) for x in finders)), None)
+        if spec and isinstance(loader := spec.loader, SourceFileLoader):  # Each module has its own.
+
+            def exec_module(module: ModuleType) -> None:
+                del loader.exec_module
+                loader.exec_module(module)
+                self._install(name)
+
+            loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+    def _install(self, module: str) -> None:
+        for hook in self._waiting.pop(module, ()):
+            hook.install()

@@ -1,0 +1,92 @@
+"""Begin and end the watch on each run, and add what no hook can see."""
+
+import io
+import os
+import re
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ctx_kernel.journal.accesses import Access, Guard
+from ctx_kernel.kernel.effects import databases, files, hooks, outside
+from ctx_kernel.kernel.effects.watch import Watch
+from ctx_kernel.kernel.snapshots.kinds import is_users_module
+
+_DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
+
+
+class Watcher:
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self._namespace = namespace
+        # It is called just before a step creates, changes or deletes a file.
+        self.before_change: Callable[[Path], None] = lambda path: None
+        self._watch: Watch | None = None
+        self._unwatched: list[Access] = []  # what the run may do through handles that have no hooks
+        self._names: set[str] = set()
+        self._modules_before = 0
+
+    def begin(self, source: str, guard: Guard | None = None) -> None:
+        _installer().catch_up()
+        Watch.current = self._watch = Watch(guard, self.before_change)
+        self._names, self._modules_before = set(_DOTTED.findall(source)), len(sys.modules)
+        self._unwatched = list(self._handles())
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self._watch and self._watch.is_stopped)
+
+    def admit(self) -> None:
+        """Ask about what no hook could stop, before the step's first statement."""
+        if self._watch:
+            self._watch.permit(self._unwatched)
+
+    def check(self) -> None:
+        """Stop a step whose code has caught a refusal."""
+        if self._watch:
+            self._watch.check()
+
+    def end(self) -> list[Access]:
+        watch, self._watch, Watch.current = self._watch, None, None
+        while hooks.resting:
+            hooks.resting.pop().put_on()
+        if not watch:
+            return []
+        watch.note(x for x in self._unwatched if watch.has_allowed(x))
+        watch.note(self._modules())
+        return watch.accesses()
+
+    def _handles(self) -> Iterator[Access]:
+        for name in {x.partition(".")[0] for x in self._names} & self._namespace.keys():
+            cls = type(value := self._namespace[name])
+            if cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+                if not value.closed and value.writable() and hasattr(value, "name"):
+                    yield from files.accesses(value.name, "appended", set())
+            elif issubclass(cls, socket.socket) and value.fileno() >= 0:
+                yield Access("network", "", "unknown", remote=True)
+            elif _executes_sql(cls) and not databases.is_watched(value):
+                yield Access("table", "", "unknown")
+
+    def _modules(self) -> Iterator[Access]:
+        """The project's own modules that the run has loaded, or that its code names."""
+        names = self._names & sys.modules.keys()
+        if len(sys.modules) > self._modules_before:
+            names.update(list(sys.modules)[self._modules_before :])
+        for name in sorted(filter(is_users_module, names - {"__main__"})):
+            if file := vars(sys.modules[name]).get("__file__"):
+                yield Access("module", str(Path(file).absolute()))
+
+
+def _executes_sql(cls: type) -> bool:
+    """Whether it is a connection or a cursor, as Python's database API has them."""
+    has = {name for base in cls.__mro__ for name in vars(base)}
+    return has >= {"cursor", "commit"} or has >= {"execute", "fetchall"}
+
+
+@cache
+def _installer() -> hooks.Installer:
+    if hasattr(os, "register_at_fork"):  # A forked worker could neither ask nor report.
+        os.register_at_fork(after_in_child=lambda: setattr(Watch, "current", None))
+    return hooks.Installer([*files.HOOKS, *databases.HOOKS, *outside.HOOKS])

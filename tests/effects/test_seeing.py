@@ -1,0 +1,250 @@
+# ruff: noqa: E501
+"""What the hooks see of real libraries. The disk is the oracle: a refusal must leave it alone."""
+
+import io
+import os
+import pickle
+import sqlite3
+import time
+from contextlib import closing, suppress
+
+import pytest
+
+from ctx_kernel.context.access_words import described
+from ctx_kernel.journal.accesses import WriteDeclined
+from ctx_kernel.kernel.effects import hooks, sql
+from ctx_kernel.kernel.effects.watcher import Watcher
+
+SETUP = """
+import bz2, glob, gzip, logging, os, shutil, sqlite3, subprocess, tarfile, tempfile, threading
+import duckdb, numpy as np, pandas as pd, polars as pl, pyarrow as pa, sqlalchemy as sa
+import pyarrow.csv, pyarrow.feather, pyarrow.parquet as pq
+from pathlib import Path
+df = pd.DataFrame({"a": [1, 2, 3]})
+frame, table = pl.from_pandas(df), pa.table(df)
+df.to_csv("old.csv", index=False); df[:2].to_parquet("old.parquet")
+os.makedirs("tree/branch"); Path("tree/branch/leaf").write_text("green")
+lite = sqlite3.connect("lite.db")
+lite.executescript("create table t(a); insert into t values (1), (2), (3)")
+"""
+DUCK = "duck = duckdb.connect('duck.db'); duck.execute('create table t as from df')"
+
+
+class Runs:
+    def __init__(self, folder):
+        self.folder, self.names = folder, {"__name__": "__main__"}
+        self.watcher, self.kept = Watcher(self.names), {}
+        self.watcher.before_change = self._keep
+
+    def _keep(self, path):
+        if path.exists():
+            with io.FileIO(path) as file:  # which no hook sees
+                self.kept[path] = file.read()
+
+    def __call__(self, code, guard=lambda access: True):
+        self.watcher.begin(code, guard)
+        try:
+            with suppress(WriteDeclined):
+                self.watcher.admit()
+                exec(code, self.names)
+        finally:
+            self.accesses = self.watcher.end()
+        return " · ".join(described(x, str(self.folder)) for x in self.accesses)
+
+    def disk(self):
+        return {x: x.read_bytes() for x in self.folder.rglob("*") if x.is_file()}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (runs := Runs(tmp_path))(SETUP)
+    return runs
+
+
+WRITES = {
+    "df.to_json('a.json')": "wrote a.json",
+    "open('old.csv', 'a').write('4')": "appended to old.csv",
+    "df.to_parquet('old.parquet')": "overwrote old.parquet",
+    "df.to_csv('a.csv.bz2')": "wrote a.csv.bz2",
+    "df.to_feather('a.arrow')": "wrote a.arrow",
+    "frame.write_csv(file=Path('old.csv'))": "overwrote old.csv",
+    "frame.lazy().sink_parquet('a.parquet')": "wrote a.parquet",
+    "pq.write_table(table, 'a.parquet')": "wrote a.parquet",
+    "pq.write_to_dataset(table, 'tree')": "changed tree",
+    "pa.csv.write_csv(table, 'a.csv')": "wrote a.csv",
+    "np.save('a', np.ones(2))": "wrote a.npy",
+    "np.savetxt('old.csv', np.ones(2))": "overwrote old.csv",
+    "np.ones(2).tofile('a.bin')": "wrote a.bin",
+    "tarfile.open('a.tar', 'w').close()": "wrote a.tar",
+    "os.close(os.open('old.csv', os.O_WRONLY | os.O_TRUNC))": "overwrote old.csv",
+    "Path('old.csv').unlink()": "deleted old.csv",
+    "shutil.rmtree('tree')": "deleted tree",
+    "shutil.move('old.csv', 'old.parquet')": "overwrote old.parquet · deleted old.csv",
+    "Path('x').write_text('1'); os.replace('x', 'old.csv')": "overwrote old.csv",
+    "os.replace(tempfile.mkstemp()[1], 'old.csv')": "overwrote old.csv",
+    "duckdb.sql(\"copy (select 1) to 'my file.csv'\")": "wrote my file.csv",
+    "duckdb.sql('select 1').write_parquet('a.parquet')": "wrote a.parquet",
+    "lite.execute('DELETE FROM \"T\" where a > 1'); lite.commit()": "t: 2 rows deleted",
+    "lite.execute('select 1').execute('drop table main.t')": "t: dropped",
+    "lite.cursor().executemany('insert into t values (?)', [[1], [2]])": "t: 2 rows inserted",
+    "[lite.execute('update t set a = ?', [n]) for n in (1, 2)]": "t: 6 rows updated",
+    "subprocess.run('KEY=\"a b\" touch a', shell=True)": "ran touch",
+    "os.system('/bin/rm old.csv')": "ran rm",
+}
+
+
+def test_each_write_is_seen_and_can_be_stopped_and_its_file_is_announced_first(run):
+    before = run.disk()
+    for code, line in WRITES.items():
+        assert run(code, lambda access: False) == "" and run.disk() == before, code
+        run.kept.clear()
+        assert run(code) == line, code
+        after = run.disk()
+        if run.accesses[0].kind == "file":
+            assert all(run.kept[x] == old for x, old in before.items() if after.get(x) != old), code
+        run.names["lite"].close()
+        for path in after:
+            path.unlink(missing_ok=True)
+        for path, content in before.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        run("lite = sqlite3.connect('lite.db')")
+
+
+def test_reads_are_seen_and_never_asked_about(run):
+    for code, line in {
+        "pd.read_csv('old.csv')": "read old.csv",
+        "pd.read_parquet('old.parquet')": "read old.parquet",
+        "pl.scan_csv('*.csv').collect()": "read *.csv",
+        "pq.read_table('old.parquet')": "read old.parquet",
+        "np.loadtxt('old.csv', skiprows=1)": "read old.csv",
+        "glob.glob('tree/*')": "read tree/*",
+        "duckdb.sql(\"from 'old.csv', read_parquet(['old.parquet'])\")": (
+            "read old.csv · read old.parquet"
+        ),
+        "pd.read_sql('select * from t', lite)": "read t",
+        "df['requests'] = 1; df['requests'].sum()": "",
+    }.items():
+        assert run(code, lambda access: pytest.fail(str(access))) == line
+
+
+def test_temporary_files_and_caches_are_not_the_users(run):
+    code = """
+with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
+    df.to_parquet(f"{folder}/a.parquet"); df.to_csv(file.name); df.to_csv(os.devnull)
+os.makedirs(".cache/tool"); Path(".cache/tool/fonts").write_text("")
+import matplotlib.font_manager, platform; platform.processor()
+"""
+    assert run(code, lambda access: pytest.fail(str(access))) == ""
+
+
+def test_a_projects_own_module_is_seen_with_what_it_writes(run, monkeypatch):
+    (run.folder / "our_helpers.py").write_text("open('loaded.log', 'a').close()")
+    monkeypatch.syspath_prepend(run.folder)
+    assert run("import our_helpers, json") == "appended to loaded.log · imported our_helpers.py"
+
+
+def test_duckdb_still_finds_the_callers_frames_and_keeps_its_results(run):
+    run(DUCK)
+    run("def total(local): return duckdb.sql('select sum(a) from local').fetchall()[0][0]")
+    run("six = total(df); count = duck.execute('delete from t where a < 3').fetchall()")
+    assert (run.names["six"], run.names["count"], run.accesses[-1].rows) == (6, [(2,)], 2)
+    assert run.accesses[-1].database == str(run.folder / "duck.db")
+    assert run("duck.append('t', df); duck.from_df(df).create('u')") == (
+        "t: rows inserted · u: created"
+    )
+    assert not any(x.in_memory for x in run.accesses)
+
+
+def test_an_attached_database_is_not_taken_for_the_one_in_memory(run):
+    run("con = duckdb.connect(); con.execute('create table m(a int)')")
+    assert run.accesses[0].in_memory
+    run("con.execute(\"attach 'far.db' as far\"); con.execute('create table far.t(a int)')")
+    [first] = run.accesses
+    run("con.execute('use far'); con.execute('drop table t')")
+    assert {(x.name, x.database) for x in [first, *run.accesses]} == {("t", f"{run.folder}/far.db")}
+
+
+def test_a_write_that_failed_or_was_rolled_back_is_not_claimed(run):
+    run(f"{DUCK}\nfrom contextlib import suppress")
+    for code in [
+        "lite.execute('delete from t'); lite.rollback()",
+        "with suppress(Exception), lite: lite.execute('delete from t'); 1 / 0",
+        "with suppress(Exception): lite.execute('delete from missing')",
+        "with suppress(Exception): open('missing/file', 'w')",
+        "duck.begin(); duck.execute('delete from t'); duck.execute('rollback')",
+        "with sa.create_engine('sqlite:///lite.db').connect() as c: c.exec_driver_sql('delete from t')",
+    ]:
+        assert run(code) == "", code
+    kept = "lite.execute('delete from t where a = 1'); lite.commit()"
+    assert run(f"{kept}; lite.execute('delete from t'); lite.rollback()") == "t: 1 row deleted"
+
+
+def test_a_refusal_does_not_cost_sqlalchemy_its_database_in_memory(run):
+    run("engine = sa.create_engine('sqlite://'); df.to_sql('t', engine)")
+    with pytest.raises(PermissionError):
+        run("with engine.begin() as c: c.exec_driver_sql('drop table t')", lambda access: False)
+    run("rows = len(pd.read_sql('t', engine))")
+    assert run.names["rows"] == 3
+
+
+def test_a_handle_without_hooks_counts_as_a_write(run):
+    with closing(sqlite3.Connection("lite.db")) as run.names["raw"]:
+        assert run("raw.execute('drop table t')", lambda access: False) == ""
+        assert run("raw.execute('select * from t')") == "may have changed a table"
+    run("log = open('log', 'a')")
+    assert run("print(1, file=log); log.close()") == "appended to log"
+
+
+def test_a_fetch_is_told_from_a_message(run, web, mail):
+    run(f"import httpx2, requests, smtplib, socket; url = 'http://me:pw@127.0.0.1:{web.port}/?k=1'")
+    for code in ("requests.get(url)", "httpx2.get(url)", "pd.read_csv(url.replace('me:pw@', ''))"):
+        assert run(code) == "fetched from 127.0.0.1"
+    by_mail = f"with smtplib.SMTP('127.0.0.1', {mail.port}, 'me') as s: s.sendmail('a', 'b', 'Hi')"
+    for sent, code in enumerate(["requests.post(url)", "httpx2.post(url)", by_mail]):
+        run(code, lambda access: False)
+        assert len(web.received + mail.received) == sent
+        assert run(code) == "sent a message to 127.0.0.1"
+    address = f"127.0.0.1:{web.port}"
+    assert run(f"socket.create_connection(('127.0.0.1', {web.port})).close()").endswith(address)
+
+
+def test_wrapped_functions_behave_as_they_did(run):
+    run("class Holder: remove = os.remove\nHolder().remove('old.csv')")
+    assert not (run.folder / "old.csv").exists() and os.unlink in os.supports_dir_fd
+    for function in (os.remove, open, run.names["pl"].read_csv, run.names["shutil"].rmtree):
+        assert pickle.loads(pickle.dumps(function)).__name__ == function.__name__
+
+
+def test_a_hook_that_costs_a_cell_too_much_comes_off_but_never_in_a_step(run, monkeypatch):
+    monkeypatch.setattr(hooks, "_FREE_SECONDS", -time.perf_counter())
+    loop = "for n in range(300): lite.execute('insert into t values (?)', [n])"
+    assert run(loop, guard=None) == "t: rows inserted · may have changed a table"
+    assert run(loop) == "t: 300 rows inserted"
+
+
+@pytest.mark.parametrize(
+    ("text", "uses"),
+    [
+        ("select 'drop table t', \"delete from\" from a -- ; drop table b", "a read"),
+        ("select extract(year from d), x is distinct from y from a x, b y join c using (k)", "a read, b read, c read"),
+        ("with w as (from a) select * from w for update", "a read"),
+        ("with gone as (delete from a returning *) insert into b select * from gone", "b appended, a deleted"),
+        ("insert into a values (1) on conflict (k) do update set x = 2", "a appended"),
+        ("pivot df on year using sum(x)", "df read"),
+        ("CREATE OR REPLACE TEMP VIEW \"My View\" AS SELECT * FROM s.a", "s.a read, my view overwritten"),
+        ("create table if not exists a (x int references b on update cascade)", "a created"),
+        ("create unique index i on a (x)", "a altered"),
+        ("create trigger g after insert on a begin delete from b; end; drop table c, d", "g created, c dropped, d dropped"),
+        ("copy a (x) from 'in.csv'; copy a to 'out.csv'", "in.csv read, a appended, a read, out.csv overwritten"),
+        ("explain delete from a; explain analyze update b set x = 1", "b updated"),
+        ("select * into b from a", "a read, b created"),
+        ("/* c */ truncate a", "a deleted"),
+        ("call refresh()", " unknown"),
+        ("do $$ begin delete from a; end $$", " unknown"),
+    ],
+)  # fmt: skip
+def test_sql_is_read_for_what_it_does(text, uses):
+    found = (x for statement in sql.statements(text) for x in statement.uses)
+    assert ", ".join(f"{x.name} {x.action}" for x in found) == uses
