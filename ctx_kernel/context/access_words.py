@@ -15,6 +15,7 @@ _WORDS = {
     ("module", "read"): ("imported {}", "import {}"),
     ("table", "read"): ("read {}", "read {}"),
     ("table", "created"): ("{}: created{with_rows}", "create {}"),
+    ("table", "ensured"): ("{}: created unless it existed", "create {}"),
     ("table", "overwritten"): ("{}: made anew{with_rows}", "create or replace {}"),
     ("table", "appended"): ("{}: {rows} inserted", "insert rows into {}"),
     ("table", "updated"): ("{}: {rows} updated", "update rows of {}"),

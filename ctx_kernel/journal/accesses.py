@@ -8,6 +8,7 @@ Kind = Literal["file", "module", "table", "network", "program"]
 Action = Literal[
     "read",
     "created",
+    "ensured",  # a table, which was created unless it existed
     "overwritten",
     "appended",  # to a file, or as rows to a table
     "updated",  # in place

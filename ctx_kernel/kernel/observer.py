@@ -13,6 +13,7 @@ from ctx_kernel.kernel.effects.watcher import Watcher
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint, is_fixed
 from ctx_kernel.kernel.named_files import NamedFiles
 from ctx_kernel.kernel.sources import KernelSources, RunVersions, modules_behind
+from ctx_kernel.python.dataflow import flow_of
 
 RUNS_TEXT = {"exec", "eval", "globals", "locals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -106,8 +107,6 @@ class Observer:
 
     def unknown(self, source: str, failed: bool) -> Observation:
         """Stand in for a run that could not be observed: it may have changed all that it names."""
-        from ctx_kernel.python.dataflow import flow_of
-
         seen = Observation(source, failed, accesses=[*self.effects.end(), UNSEEN])
         seen.words = self._named_in(source)
         seen.rebound = set(filter(self._is_variable, flow_of(source).binds)) & seen.words

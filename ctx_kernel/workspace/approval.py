@@ -137,9 +137,9 @@ class Approval:
         return verdict
 
     def _is_scratch(self, access: Access) -> bool:
-        """Whether it is about a table in memory that this turn made, so that no data is at risk."""
-        is_new = access.action == "created" or (access.name, access.database) in self._made
-        return access.in_memory and is_new
+        """Whether it makes or fills a new table in memory, so that no data is at risk."""
+        fills = access.action == "appended" and (access.name, access.database) in self._made
+        return access.in_memory and (fills or access.action in ("created", "ensured"))
 
     def _adds_up(self, access: Access) -> bool:
         """Whether doing it twice may leave something other than doing it once."""

@@ -64,9 +64,7 @@ def test_a_yes_for_many_steps_stops_before_a_write_wherever_it_is(
 
 def test_a_yes_covers_its_own_step_and_one_for_file_writes_covers_no_table(asking, turn, orders):
     writes = [f"open('{name}', 'w').close()" for name in "abc"]
-    scratch = (
-        "m = sqlite3.connect(':memory:'); m.execute('create table t(a)'); m.execute('drop table t')"
-    )
+    scratch = "m = sqlite3.connect(':memory:'); m.execute('create table t(a)'); m.execute('insert into t values (1)')"
     cell = turn(asking, *writes, scratch, "tidy()", answers=["t", "t", "n"])
     assert all(f"wrote {name}" in cell.text for name in "abc") and orders() == 3
 

@@ -234,7 +234,7 @@ def test_a_hook_that_costs_a_cell_too_much_comes_off_but_never_in_a_step(run, mo
         ("insert into a values (1) on conflict (k) do update set x = 2", "a appended"),
         ("pivot df on year using sum(x)", "df read"),
         ("CREATE OR REPLACE TEMP VIEW \"My View\" AS SELECT * FROM s.a", "s.a read, my view overwritten"),
-        ("create table if not exists a (x int references b on update cascade)", "a created"),
+        ("create table if not exists a (x int references b on update cascade)", "a ensured"),
         ("create unique index i on a (x)", "a altered"),
         ("create trigger g after insert on a begin delete from b; end; drop table c, d", "g created, c dropped, d dropped"),
         ("copy a (x) from 'in.csv'; copy a to 'out.csv'", "in.csv read, a appended, a read, out.csv overwritten"),

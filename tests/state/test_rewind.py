@@ -84,7 +84,7 @@ def test_files_of_our_tools_come_back_and_the_rest_is_named(kernel, turn, projec
     text = kernel.run("%rewind").text
     assert (project / "notes.txt").read_bytes() == b"\xef\xbb\xbfold\r\n"
     assert not (project / "made.txt").exists()
-    for lost in ("con,", "what `to_csv` did", "what `shell` did"):
+    for lost in ("con,", "what `wrote ", "what `shell` did"):
         assert f"Not restored: {lost}" in text
     kernel.run("%rewind --undo")
     assert (project / "made.txt").read_text() == "x"
@@ -216,7 +216,7 @@ def test_a_query_that_writes_is_named_and_one_that_reads_is_not(kernel, turn):
     assert "Not restored" not in kernel.run("%rewind").text
     turn(kernel, "%%sql\ndelete from t", "duckdb.sql('CREATE TABLE u (a int)')", id="writes")
     text = kernel.run("%rewind").text
-    assert "what `DELETE` did" in text and "what `CREATE` did" in text
+    assert "t: 1 row deleted" in text and "u: created" in text
 
 
 def test_reading_a_querys_result_names_no_other_variable(kernel, turn):

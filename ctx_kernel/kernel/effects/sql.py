@@ -35,6 +35,7 @@ _THING += r"(?:concurrently )?(?:if (?:not )?exists )?"
 _WRITES: list[tuple[Action, re.Pattern[str]]] = [
     ("overwritten", re.compile(rf"^create or replace {_THING}{_NAME}")),
     ("altered", re.compile(rf"^create (?:unique )?index .*?\bon {_NAME}")),
+    ("ensured", re.compile(rf"^create {_THING}(?<= exists ){_NAME}")),
     ("created", re.compile(rf"^create {_THING}{_NAME}")),
     ("dropped", re.compile(rf"^drop {_THING}(?P<name>[^ ]+(?: , [^ ]+)*)")),
     ("altered", re.compile(rf"^alter {_THING}{_NAME}")),
