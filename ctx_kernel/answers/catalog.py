@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ctx_kernel import markup
 from ctx_kernel.answers import rendering
 from ctx_kernel.answers.status import Status, status_of
 from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.journal.records import Ran, TakenBack
 from ctx_kernel.markup import Bundle
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.recordings import marks
+from ctx_kernel.recordings import definitions, marks
 from ctx_kernel.recordings.store import CellRecording, RecordingStore
 from ctx_kernel.session.session import Session
 from ctx_kernel.user import Display, Redraw
@@ -30,6 +31,7 @@ class Answers:
         self.not_known: dict[str, str] = {}  # why, by cell
         self.new: set[str] = set()  # the recordings made in this kernel, and not replayed since
         self._displays: dict[str, tuple[Redraw, Bundle, dict[str, Any]]] = {}  # by recording
+        self._remarks: dict[str, tuple[list[str], list[str]]] = {}  # on definitions, by recording
         self._statuses: dict[str, Status] = {}  # by recording, as of the last review
 
     @property
@@ -52,8 +54,11 @@ class Answers:
         self.out_of_date = {cell: why for cell, x in shown.items() if (why := x.why_out_of_date)}
         self.not_known = {cell: why for cell, x in shown.items() if (why := x.why_not_known)}
         earlier, self._statuses = self._statuses, {x.recording.id: status for x, status in judged}
+        said, rules = self._remarks, session.view.rules
+        self._remarks = {x.recording.id: definitions.remarks(x.recording, rules) for x, _ in judged}
         for recording, (_, answer, metadata) in list(self._displays.items()):
-            if recording in self._statuses and self._statuses[recording] != earlier.get(recording):
+            now = self._statuses.get(recording), self._remarks.get(recording)
+            if now[0] and now != (earlier.get(recording), said.get(recording)):
                 self.redraw(recording, answer, metadata)
         lines = _told(_OUT_OF_DATE, ((x.turn, status.why_out_of_date) for x, status in judged))
         lines += _told(_NOT_KNOWN, ((x.turn, status.why_not_known) for x, status in judged))
@@ -98,6 +103,8 @@ class Answers:
     ) -> tuple[Bundle, dict[str, Any]]:
         if status := self._statuses.get(recording):
             answer = rendering.with_status(answer, status)
+        lines, warnings = self._remarks.get(recording, ([], []))
+        answer = markup.joined(answer, *map(markup.warning, warnings), *map(markup.remark, lines))
         return marks.marked(answer, metadata, self.store.marks.get(recording))
 
 

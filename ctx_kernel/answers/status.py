@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ctx_kernel.context.lineage import Lineage
+from ctx_kernel.recordings import definitions
 from ctx_kernel.recordings.recording import Dependency, RecordedResult, Step
 from ctx_kernel.recordings.store import CellRecording, RecordingStore
 
@@ -92,7 +93,8 @@ def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage)
         names += lineage.stale_runs.get(run), lineage.changed_source(run)
     if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
         names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
-    return next(filter(None, names), "")
+    redefined = definitions.changed(entry.recording, store.session.view.rules, store.shared)
+    return next(filter(None, [*(f"the definition of {x}" for x in redefined), *names]), "")
 
 
 def _checks(entry: CellRecording, store: RecordingStore) -> Iterator[Comparison | str]:

@@ -15,7 +15,7 @@ def standing_instructions(view: View, meter: Meter) -> str:
         held, later = [rule for rule in held if rule.by_hand], []
     if not held:
         return ""
-    listed = [f"- {rule.text}" for rule in held]  # Turn numbers would clash with the sub-agent's.
+    listed = [f"- {rules.worded(x)}" for x in held]  # Turn numbers would clash with its own.
     return "\n".join([rules.HEADING, *listed, *([_SINCE, *later] if later else [])])
 
 

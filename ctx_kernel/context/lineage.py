@@ -310,6 +310,8 @@ class Lineage:
         """Return the stale runs and the final values, and fill in the `inputs` of each run."""
         stale, values = dict[Node, str](), Values()
         unsure: set[str] = set()  # the sources that a stale run writes
+        for node in (x for x in self.nodes if x.trace.is_definition):
+            values |= node.made  # A Run All leaves each definition as it is now.
         for node, cell in self._cell_of.items():
             if inputs is not None:
                 inputs[node] = {x: values[x] for x in [*node.needs, *node.found] if x in values}
@@ -378,6 +380,8 @@ class Lineage:
                 x.kind == "module" and x.name.endswith(name) for x in node.trace.accesses
             )
             return "module" if is_module else "changed"
+        if (maker := node.inputs.get(name)) and maker.trace.is_definition:
+            return "changed"
         above = list(self._cell_of)[: list(self._cell_of).index(node)]
         writers = [each for each in above if name in each.trace.writes]
         source = node.inputs.get(name)

@@ -15,7 +15,7 @@ from ctx_kernel.context.phrases import CLAUSE_END, SENTENCE_END, normalised, pla
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleWithdrawn
+from ctx_kernel.journal.records import ERASED, Defined, RuleAdded, RuleChange, RuleWithdrawn
 from memdir.text import one_line
 
 Prompt = tuple[int, str]  # the turn's number and the prompt's text
@@ -81,7 +81,7 @@ def _known_at(rules: Rules, turn: int) -> list[RuleAdded]:
     return [*rules.in_force, *(x for x in rules.withdrawn if x.number in dropped)]
 
 
-def _said(words: str, prompts: list[Prompt]) -> Prompt | None:
+def said(words: str, prompts: list[Prompt]) -> Prompt | None:
     """Find the prompt that has these words. Return its turn, and the words as it has them."""
     for find in (_quoted, _misquoted):
         for turn, prompt in prompts:
@@ -91,12 +91,13 @@ def _said(words: str, prompts: list[Prompt]) -> Prompt | None:
 
 
 def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
-    if not (said := _said(words, prompts)):
+    if not (found := said(words, prompts)):
         return None
-    turn, text = said
+    turn, text = found
     known = _known_at(rules, turn)
-    dropped = (rule for rule in known if rule not in rules.in_force)
-    if same_as(text, known) or any(places(x.text, text) or places(text, x.text) for x in dropped):
+    settled = [rule for rule in known if rule not in rules.in_force]
+    settled += [x for x in rules.changes if isinstance(x, Defined) and x.said_in == turn]
+    if same_as(text, known) or any(places(x.text, text) or places(text, x.text) for x in settled):
         return None
     return RuleAdded(rules.next_number, turn, text=text)
 
@@ -104,16 +105,20 @@ def _addition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | No
 def _repetition(rules: Rules, words: str, prompts: list[Prompt]) -> RuleAdded | None:
     """Record a rule's other wording under its number, so that a withdrawal covers both."""
     listed, _, repeated = words.partition("=>")
-    if not (said := _said(repeated, prompts)):
+    if not (found := said(repeated, prompts)):
         return None
-    turn, text = said
+    turn, text = found
     rule = same_as(listed, _known_at(rules, turn))
     return RuleAdded(rule.number, turn, text=text) if rule and not same_as(text, [rule]) else None
 
 
 def _withdrawal(rules: Rules, words: str, turn: int) -> RuleWithdrawn | None:
-    """Withdraw a rule only if the words leave no doubt which rule is meant."""
+    """Withdraw a rule only if the words leave no doubt which rule is meant.
+
+    Code may rest on a definition, so that changes only where the user sees it.
+    """
     older = [x for x in rules.in_force if (x.turn < turn if x.by_hand else x.turn <= turn)]
+    older = [rule for rule in older if not isinstance(rule, Defined)]
     exact = same_as(words, older)
     meant = [exact] if exact else [x for x in older if normalised(words) in normalised(x.text)]
     return RuleWithdrawn(meant[0].number, turn) if len(meant) == 1 and normalised(words) else None

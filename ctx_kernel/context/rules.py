@@ -3,10 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
+from ctx_kernel.context.definitions import usage
 from ctx_kernel.context.items import notice
 from ctx_kernel.context.phrases import places
-from ctx_kernel.journal.records import ERASED, RuleAdded, RuleChange, RuleRestored, RuleWithdrawn
+from ctx_kernel.journal.records import (
+    ERASED,
+    Defined,
+    RuleAdded,
+    RuleChange,
+    RuleRestored,
+    RuleWithdrawn,
+)
 
 HEADING = (
     "The user's standing instructions, in their own words. Follow them. Where two conflict, or "
@@ -29,6 +38,7 @@ class Rules:
     def added(self) -> list[RuleAdded]:
         """List every rule that was added, oldest first, whether or not it still holds."""
         first = {rule.number: rule for rule in reversed(self._wordings)}
+        first |= {rule.number: rule for rule in self._wordings if isinstance(rule, Defined)}
         return sorted(first.values(), key=lambda rule: (rule.turn, rule.by_hand, rule.number))
 
     @cached_property
@@ -38,8 +48,29 @@ class Rules:
 
     @cached_property
     def withdrawn(self) -> list[RuleAdded]:
-        held = set(self.in_force)
-        return [rule for rule in self.added if rule not in held]
+        held = {rule.number for rule in self.in_force}
+        return [rule for rule in self.added if rule.number not in held]
+
+    @cached_property
+    def definitions(self) -> dict[str, Defined]:
+        return {rule.name: rule for rule in self.in_force if isinstance(rule, Defined)}
+
+    def versions(self, name: str) -> list[Defined]:
+        """List the records of a definition, oldest first."""
+        return [x for x in self._wordings if isinstance(x, Defined) and x.name == name]
+
+    def history(self, name: str) -> list[str]:
+        """List the versions that a definition has gone through, with "" for a withdrawal."""
+        numbers, steps = {x.number for x in self.versions(name)}, list[str]()
+        for change in self._standing if numbers else ():
+            if change.number not in numbers:
+                continue
+            if isinstance(change, Defined) and change.text != ERASED:
+                steps.append(change.version)
+            elif steps and not isinstance(change, RuleAdded):
+                last = next(filter(None, reversed(steps)))
+                steps.append(last if isinstance(change, RuleRestored) else "")
+        return [version for version, _ in groupby(steps)]
 
     @property
     def next_number(self) -> int:
@@ -56,9 +87,14 @@ class Rules:
         rule = next((x for x in self.added if x.number == change.number), None)
         if not rule or (isinstance(change, RuleAdded) and change != rule):
             return ""
+        if isinstance(change, Defined) and len(self.versions(change.name)) > 1:
+            return notice(f"This is the user's definition of {change.name} now: {worded(rule)}")
         if not isinstance(change, RuleWithdrawn):
-            return notice(f"The user has added a standing instruction. Follow it: {rule.text}")
-        return notice(f"The user has withdrawn this instruction. It no longer holds: {rule.text}")
+            return notice(f"The user has added a standing instruction. Follow it: {worded(rule)}")
+        gone = f" {rule.name} is no longer defined." if isinstance(rule, Defined) else ""
+        return notice(
+            f"The user has withdrawn this instruction. It no longer holds: {rule.text}{gone}"
+        )
 
     def struck_from(self, text: str, turn: int = 0, mark: str = _STRUCK) -> str:
         """Strike the withdrawn rules out of a text, in every wording that is known.
@@ -87,7 +123,11 @@ class Rules:
         """Pair each wording of a withdrawn rule with the last turn in which it held."""
         gone = (x for x in self._counted if isinstance(x, RuleWithdrawn))
         last = {x.number: x.turn if x.by_hand else x.turn - 1 for x in gone}
-        return [(x.text, max(x.turn, last[x.number])) for x in self._wordings if x.number in last]
+        found = [(x.text, max(x.turn, last[x.number])) for x in self._wordings if x.number in last]
+        for now in self.definitions.values():  # A new version withdraws the words of the others.
+            earlier = (x for x in self.versions(now.name) if x.version != now.version)
+            found += [(x.text, max(x.turn, now.turn - (not now.by_hand))) for x in earlier]
+        return found
 
     @cached_property
     def _wordings(self) -> list[RuleAdded]:
@@ -95,20 +135,29 @@ class Rules:
         return [x for x in self._counted if isinstance(x, RuleAdded) and x.text != ERASED]
 
     @property
+    def _standing(self) -> list[RuleChange]:
+        return [x for x in self.changes if x.by_hand or x.turn not in self.without_turns]
+
+    @property
     def _counted(self) -> list[RuleChange]:
         counted: list[RuleChange] = []
-        for change in self.changes:
-            if isinstance(change, RuleRestored):
+        for change in self._standing:
+            is_defined = isinstance(change, Defined) and change.text != ERASED
+            if is_defined or isinstance(change, RuleRestored):
                 counted = [
                     x for x in counted if isinstance(x, RuleAdded) or x.number != change.number
                 ]
-            elif change.by_hand or change.turn not in self.without_turns:
+            if not isinstance(change, RuleRestored):
                 counted.append(change)
         return counted
+
+
+def worded(rule: RuleAdded) -> str:
+    return f"{rule.text} {usage(rule)}" if isinstance(rule, Defined) else rule.text
 
 
 def lines(rules: Iterable[RuleAdded]) -> list[str]:
     def when(rule: RuleAdded) -> str:
         return f"before turn-{rule.turn + 1}" if rule.by_hand else f"turn-{rule.turn}"
 
-    return [f"[{when(rule)}] {rule.text}" for rule in rules]
+    return [f"[{when(rule)}] {worded(rule)}" for rule in rules]

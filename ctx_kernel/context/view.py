@@ -130,7 +130,7 @@ class View(State):
                 self.rules = self.rules.after(record)
                 if not self.keeps_history:
                     rewrites.restate(self)
-                elif record.by_hand:
+                elif record.by_hand or isinstance(record, r.Defined):
                     self._announce(record)
                 elif record.turn in dict(self.snipped_prompts):  # A request may be under way.
                     self.untold_changes.append(record)

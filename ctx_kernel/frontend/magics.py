@@ -75,6 +75,8 @@ class AgentMagics(Magics):
 
         %context [sent [N] | notes | show ID | pin ID | unpin ID | forget ID | panel | new]
         %context rules [add TEXT | drop N]
+        %context rules [define | exclude] [--sql] NAME(TABLE) = CODE  # WORDS
+        %context rules [accept | back | drop | share] NAME
         %context tasks [wait | cancel | transcript | apply | discard] [ID]
         """
         with self._serving("context", afresh=line.strip().lower() == "new") as (service, user):

@@ -6,6 +6,7 @@ These are a stored format: a new field needs a default, and any other change nee
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, dataclass_transform
 
+from ctx_kernel.digest import digest
 from ctx_kernel.journal.accesses import Access
 
 Block = dict[str, Any]  # a content block of the Messages API
@@ -259,6 +260,7 @@ class Traced(Record):
     may_show: list[str] = field(default_factory=list)  # the sources of its output, beyond `reads`
     restored: list[str] = field(default_factory=list)  # variables that got an earlier value back
     private: bool = False  # whether its cell was private when it ran
+    is_definition: bool = False  # We bound a definition, which holds for cells above and below.
     # A table or a dict has a digest for each column or key, by a salted label. "" is the rest.
     parts: dict[str, dict[str, str]] = field(default_factory=dict)
     uses_parts: dict[str, list[str]] = field(default_factory=dict)  # if it reads no other parts
@@ -401,9 +403,30 @@ class RuleChange(Record):
 class RuleAdded(RuleChange):
     """A later record with the same number holds other words in which the user repeated it."""
 
-    TEXTS = ("text",)
+    TEXTS: ClassVar[tuple[str, ...]] = ("text",)
     text: str = ""  # the user's own words
     cell: str = ""  # the cell that added the rule by hand
+
+
+class Defined(RuleAdded):
+    """A rule that has code. A later record with the same number is its next version."""
+
+    TEXTS = ("text", "name", "code", "table")
+    name: str = ""
+    code: str = ""  # a formula over columns, a whole function, or an expression in SQL
+    language: str = "python"
+    table: str = ""  # the variable, or for SQL the table, that it was written for
+    excludes: bool = False  # It names rows that every answer is to leave out.
+    builds_on: list[str] = field(default_factory=list)  # the definitions that its code names
+    reviewed: bool = False  # The user has accepted or written this code.
+    said_in: int = 0  # the turn whose prompt has its words
+    run: str = ""  # the run that showed its effect
+    shared: bool = False  # This version came from project memory, or has gone there.
+    replayed: bool = False  # It came from a recording.
+
+    @property
+    def version(self) -> str:
+        return digest(f"{self.language} {self.excludes} {self.code}")[:12]
 
 
 class RuleWithdrawn(RuleChange):

@@ -41,7 +41,7 @@ class Erasure:
     @property
     def ids(self) -> list[str]:
         own = [run.id for run in self.runs if run.cell or not (self.turns or self.tasks)]
-        rules = [f"rule {rule.number}" for rule in self.rules]
+        rules = dict.fromkeys(f"rule {rule.number}" for rule in self.rules)
         return [*own, *(turn.id for turn in self.turns), *(task.id for task in self.tasks), *rules]
 
 
@@ -74,7 +74,8 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
     unerased = [task for task in tasks.values() if task.text != r.ERASED]
     quoted = set[str]().union(*(x.quotes for x in records if isinstance(x, r.OutlineNotice)))
     going = list(filter(goes, runs.values()))
-    rules = [rule for rule in session.view.rules.added if rule.cell and covers(rule.cell)]
+    added = (x for x in records if isinstance(x, r.RuleAdded) and x.text != r.ERASED)
+    rules = [rule for rule in added if rule.cell and covers(rule.cell)]
     return Erasure(going, turns, unerased, rules=rules, cells=set(filter(covers, quoted)))
 
 
@@ -192,7 +193,8 @@ class _Eraser:
                 if is_own and record.id not in self._run_ids:
                     yield _source(session, record) + "\n" + _output(session, record)
             elif isinstance(record, r.RuleAdded):
-                if record.by_hand and record not in self._what.rules:
+                is_from_a_prompt = isinstance(record, r.Defined) and record.said_in
+                if record.by_hand and not is_from_a_prompt and record not in self._what.rules:
                     yield record.text
             elif position < since or (
                 isinstance(record, r.Prompted) and not any(position in x for x in private_turns)
@@ -208,6 +210,10 @@ class _Eraser:
 
         def redacted(record: r.Record) -> r.Record:
             match record:
+                case r.Defined() if record.said_in and redaction.code(record.code) != record.code:
+                    return scrubbing.without_rules([record], [record])[
+                        0
+                    ]  # Masked, it is other code.
                 case r.Prompted() | r.RuleAdded() if session is self._session:
                     return record  # the user's own words
                 case r.Ran() if not record.erased:

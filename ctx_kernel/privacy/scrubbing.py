@@ -26,7 +26,9 @@ def without_turn(records: list[r.Record], turn: TurnSpan) -> list[r.Record]:
             case r.Prompted() if inside:
                 return r.Prompted(ERASED)
             case r.RuleAdded(by_hand=False) if record.turn == turn.number:
-                return replace(record, text=ERASED)
+                return _without_words(record)
+            case r.Defined() if record.said_in == turn.number:
+                return _without_words(record)
             case r.Replied(staged=False) | r.Discarded() | r.StateNotice(known=True) if inside:
                 return r.Erased(turn.id)
             case r.ScratchpadEntry() | r.Notice(topic="nudge" | "sent back") if inside:
@@ -42,9 +44,11 @@ def without_turn(records: list[r.Record], turn: TurnSpan) -> list[r.Record]:
 
 def without_rules(records: list[r.Record], rules: list[r.RuleAdded]) -> list[r.Record]:
     """Erase the rules' text, and keep their numbers taken."""
-    return [
-        replace(x, text=ERASED) if isinstance(x, r.RuleAdded) and x in rules else x for x in records
-    ]
+    return [_without_words(x) if isinstance(x, r.RuleAdded) and x in rules else x for x in records]
+
+
+def _without_words(rule: r.RuleAdded) -> r.RuleAdded:
+    return type(rule)(rule.number, rule.turn, rule.by_hand, ERASED, rule.cell)
 
 
 def without_tasks(records: list[r.Record], tasks: list[r.Delegated]) -> list[r.Record]:

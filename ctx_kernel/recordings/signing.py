@@ -12,6 +12,7 @@ from ctx_kernel.journal.key import user_key
 from ctx_kernel.recordings.recording import Recording, signed_content
 
 _MOST_SIGNATURES = 20
+_approved: set[Path] = set()  # These hold for this kernel, even if they cannot be saved.
 
 
 def signed(recording: Recording, project: Path) -> Recording:
@@ -22,6 +23,23 @@ def signed(recording: Recording, project: Path) -> Recording:
 
 def is_signed(recording: Recording, project: Path) -> bool:
     return _signature(recording, project) in recording.signatures
+
+
+def approve(code: str, project: Path) -> None:
+    """Approve code that has no place for a signature, such as a definition in project memory."""
+    _approved.add(mark := _mark(code, project))
+    with suppress(OSError):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+
+
+def is_approved(code: str, project: Path) -> bool:
+    return (mark := _mark(code, project)) in _approved or mark.exists()
+
+
+def _mark(code: str, project: Path) -> Path:
+    name = hmac.new(user_key(), json.dumps([str(project), code]).encode(), "sha256").hexdigest()
+    return Path(jupyter_data_dir(), "ctx-kernel", "approved", name)
 
 
 def _signature(recording: Recording, project: Path) -> str:

@@ -43,6 +43,7 @@ class RecordingStore:
         self.entries: dict[tuple[str, str], CellRecording] = {}  # by cell and ask
         self.problems: dict[str, CtxError] = {}  # by cell
         self.marks: dict[str, r.TakenBack] = {}  # by recording
+        self.shared: dict[str, str] = {}  # the version of each definition in project memory
         self._seen: dict[str, r.Recorded] = {}  # by id, even if replaced since
         self._steps: dict[str, _Place] = {}  # by the id of the run that a step made
         self._latest_of_step: dict[str, str] = {}  # by the step's key

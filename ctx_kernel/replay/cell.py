@@ -10,6 +10,7 @@ from typing import Any
 from ctx_kernel import markup
 from ctx_kernel.answers import evidence
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.plugins.definitions.uses import with_definitions
 from ctx_kernel.plugins.subagents import report
 from ctx_kernel.plugins.subagents.child import Child
 from ctx_kernel.plugins.subagents.plugin import Subagents
@@ -213,7 +214,7 @@ class AgentCell:
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
-            steps=done,
+            steps=with_definitions(self._replays.defining.keeper, done, rests_on),
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )

@@ -9,8 +9,10 @@ from typing import Any
 from IPython.core.inputtransformer2 import TransformerManager
 
 from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.context.definitions import source
 from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.python.magics import Magic, lines_of, replace_magics, starts_statement
+from ctx_kernel.recordings import definitions
 from ctx_kernel.recordings.recording import Recording, Step
 
 _OUR_PYTHON = re.compile(r"([ \t]*)(import ctx_kernel|@ctx_kernel\.tool)[ \t]*(?:#.*)?\s*")
@@ -24,6 +26,8 @@ def as_python(step: Step) -> str | None:
     """Write a step as plain Python, or return None if only ctx-kernel can carry it out."""
     if step.only_looks:
         return ""
+    if use := definitions.use_of(step):
+        return source(use.definition) if use.how in ("made", "used") else ""
     match step.tool, step.input:
         case "python", _:
             return working_code(step)

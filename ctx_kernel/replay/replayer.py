@@ -29,7 +29,9 @@ class Replayer:
     @cached_property
     def context(self) -> ToolContext:
         context = self._workspace.context(self._user)
-        tools = Registry([*context.tools, self._replays.task_tool])
+        tools = Registry(
+            [*context.tools, self._replays.task_tool, self._replays.defining.replay_tool]
+        )
         return replace(context, tools=tools, replaying=True)
 
     def offer(self, entry: CellRecording) -> bool:

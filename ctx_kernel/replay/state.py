@@ -4,6 +4,7 @@ import os
 
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_in
+from ctx_kernel.plugins.definitions.tools import Defining
 from ctx_kernel.replay.looks import FileWatch
 from ctx_kernel.replay.run_all import RunAll
 from ctx_kernel.workspace.tools.registry import Tool
@@ -15,9 +16,9 @@ Asked = tuple[str, str]  # a cell's key, and a digest of what it asks
 
 
 class Replays:
-    def __init__(self, workspace: Workspace, task_tool: Tool) -> None:
+    def __init__(self, workspace: Workspace, task_tool: Tool, defining: Defining) -> None:
         """`task_tool` repeats the recorded steps of a sub-agent."""
-        self.files = FileWatch(workspace)
+        self.files, self.defining = FileWatch(workspace), defining
         self.workspace, self.task_tool, self.run_all = workspace, task_tool, RunAll()
         self.ran: set[Asked] = set()
         self.just_approved: set[str] = set()  # recordings that have not run since

@@ -28,6 +28,9 @@ from ctx_kernel.plugins.built_in import BuiltIn
 from ctx_kernel.plugins.cells.attachments import Attachments
 from ctx_kernel.plugins.cells.outline import Outline
 from ctx_kernel.plugins.cells.tools import CellTools
+from ctx_kernel.plugins.definitions.keeper import Keeper
+from ctx_kernel.plugins.definitions.sharing import Sharing
+from ctx_kernel.plugins.definitions.tools import Defining
 from ctx_kernel.plugins.functions import Functions
 from ctx_kernel.plugins.mcp.servers import McpServers
 from ctx_kernel.plugins.memory.plugins import Learning, Recalling
@@ -94,7 +97,9 @@ class Service:
         )
         self.agent = Agent(self.workspace, self._worker)
         host = NotebookHost(shell, self.kernel, self._masks)
-        self.replays = Replays(self.workspace, repeat.tool(host))
+        self.definitions = Keeper(self.workspace, self.kernel)
+        self.sharing, defining = Sharing(self.definitions), Defining(self.definitions)
+        self.replays = Replays(self.workspace, repeat.tool(host), defining)
         self.tasks, self._keep_warm = Subagents(host, self.project, run_task), KeepWarm()
         self._outline, reader = Outline(notebook, feed), NotebookReader(self._private)
         self._cells = CellTools(notebook, self._outline, self.workspace.editor, self.kernel)
@@ -111,6 +116,7 @@ class Service:
             Attachments(self._cells, reader, schemas),
             BuiltIn(reader, settings, schemas),
             Instructions(),
+            defining,
             # The user's own tools come last, so that their names cannot displace ours.
             McpServers(settings),
             Functions(self.kernel.values, self._masks),
@@ -142,6 +148,8 @@ class Service:
             if deleted := [key for key in self.feed.deleted if not self.notebook.is_open(key)]:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
+            self.sharing.catch_up()
+            remarks += self.sharing.remarks + self.definitions.hidden()
             self.replays.take_saved(self._recorder.startup_copy.take())
             self._recorder.observer.sources.refresh()
             self.replays.files.review(user)
@@ -156,6 +164,7 @@ class Service:
     def ask(self, user: Display, command: asking.AgentCommand) -> None:
         if self.notebook.is_private(self.cell.key) or self.cell.is_private:
             raise CtxError("This cell is private, so nothing was sent. Ask in a cell that is not.")
+        self.sharing.ask(user)
         cell = AgentCell(self.replays, user, self.cell, command.prompt, command.options)
         self.kernel.changes = {}
         if cell.replay(command.yes, command.fresh):
@@ -172,6 +181,7 @@ class Service:
         with self.replays.run_all.occasion(self.session, self.cell, magic, count) as occasion:
             if occasion == "meant":
                 self.workspace.rewinder.run(user, wanted)
+                self.definitions.follow()
             else:
                 user.tell("Done already, so nothing changed now. To do it anew, run it again.")
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ctx_kernel.context import phrases, restore, rule_reading
+from ctx_kernel.context.definitions import heading, meaning
 from ctx_kernel.context.wording import CROWDING, counted, numbered
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -14,6 +15,12 @@ class ListedRule:
     number: int
     text: str
     origin: str
+    name: str = ""  # The rest is for a definition.
+    code: str = ""
+    meaning: str = ""
+    earlier: tuple[str, ...] = ()  # what its other versions meant, newest first
+    reviewed: bool = True
+    shared: bool = False
 
 
 def listed(session: Session) -> list[ListedRule]:
@@ -21,9 +28,24 @@ def listed(session: Session) -> list[ListedRule]:
 
     def origin(rule: r.RuleAdded) -> str:
         source = "added by hand" if rule.by_hand else f"turn {rule.turn}"
+        if isinstance(rule, r.Defined):
+            if rule.by_hand and rule.said_in:
+                source = f"turn {rule.said_in}"
+            source = "from a recording" if rule.replayed and rule.by_hand else source
+            source = "shared" if rule.shared else source
+            source += "" if rule.reviewed else "; not reviewed"
         return f"{source}; out of the model's view" if rule.number in rules.left_out else source
 
-    return [ListedRule(rule.number, rule.text, origin(rule)) for rule in rules.in_force]
+    def row(rule: r.RuleAdded) -> ListedRule:
+        words = rule.number, rule.text, origin(rule)
+        if not isinstance(rule, r.Defined):
+            return ListedRule(*words)
+        others = (x for x in reversed(rules.versions(rule.name)) if x.version != rule.version)
+        earlier = tuple(dict.fromkeys(map(meaning, others)))
+        code = rule.name, rule.code, f"{heading(rule)}: {meaning(rule)}"
+        return ListedRule(*words, *code, earlier, rule.reviewed, rule.shared)
+
+    return list(map(row, rules.in_force))
 
 
 def remarks(session: Session) -> list[str]:
@@ -69,7 +91,8 @@ def drop(session: Session, number: int, may_be_foreign: bool = False) -> str:
             )
         if not held:
             raise CtxError(f"There is no rule {number}. `%context rules` lists them.")
-        same = [rule.number for rule in rules.in_force if rule_reading.same_as(held.text, [rule])]
+        plain = (rule for rule in rules.in_force if not isinstance(rule, r.Defined))
+        same = [rule.number for rule in plain if rule_reading.same_as(held.text, [rule])]
         for each in same:
             session.record(r.RuleWithdrawn(each, session.view.turn, by_hand=True))
         alike = [

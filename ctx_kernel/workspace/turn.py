@@ -147,6 +147,7 @@ class Plugin:
 
     joins_subagents = False  # If true, sub-agents call it too, from their own threads.
     joins_rewording = False  # If true, it also joins a `Rewording`, which must stay one request.
+    serves_small_models = False  # If true, a model that calls no tools can have its tools too.
 
     def tools(self, user: User) -> list[Tool]:
         """Return the tools to offer. This is called before each turn."""
@@ -168,12 +169,13 @@ class Plugin:
 def tools_of(
     plugins: list[Plugin], user: User, only: tuple[str, ...] = (), with_functions: bool = True
 ) -> Registry:
-    """Gather a turn's tools. `only` restricts them to the core tools that it names.
+    """Gather a turn's tools. `only` restricts them to those that it names.
 
     Without `with_functions`, the plugins' tools that change the notebook's kernel are left out.
     """
     if only:
-        return Registry(tool for tool in core.TOOLS if tool.name in only)
+        own = (x for plugin in plugins if plugin.serves_small_models for x in plugin.tools(user))
+        return Registry(tool for tool in (*core.TOOLS, *own) if tool.name in only)
     further = (tool for plugin in plugins for tool in plugin.tools(user))
     usable = [tool for tool in further if with_functions or tool.effect != "changes kernel"]
     return Registry([*core.TOOLS, *window.TOOLS, *usable])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ctx_kernel.errors import CtxError
@@ -12,10 +13,10 @@ from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.journal import records as r
 from ctx_kernel.markup import printable
 from ctx_kernel.model import side_jobs
+from ctx_kernel.plugins.definitions import by_hand
 from ctx_kernel.plugins.subagents import commands
 from ctx_kernel.service.service import Service
 from ctx_kernel.session import history, rules
-from ctx_kernel.session.session import Session
 from ctx_kernel.workspace import pins
 
 _SHOWN_CHARS = 100_000  # a browser struggles with much more
@@ -38,7 +39,7 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
             raise CtxError(f"Write it as `%context tasks [{verbs}] [ID]`.")
         return service.act_on_tasks(user, verb, *names)
     if name.lower() == "rules":
-        return _rules(service, *line.split(maxsplit=2)[1:])
+        return _rules(service, user, *line.split(maxsplit=2)[1:])
     action, usage = ACTIONS.get(name.lower(), (None, ""))
     if action is None:
         known = ", ".join(f"{word} {usage}".strip() for word, (_, usage) in ACTIONS.items() if word)
@@ -50,28 +51,67 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
     return action(_Call(service, user, sidebar), *arguments)
 
 
-def _rules(service: Service, verb: str = "", rest: str = "") -> str:
+def _rules(service: Service, user: CellUser, verb: str = "", rest: str = "") -> str:
     session, cell, number = service.session, service.cell, rest.strip().removeprefix("#")
-    match verb.lower():
+    keeper, run_all, verb = service.definitions, service.replays.run_all, verb.lower()
+    verbs: dict[str, Callable[[str], str]] = {
+        "accept": partial(by_hand.accept, keeper),
+        "back": partial(by_hand.go_back, keeper),
+        "drop": partial(by_hand.drop, keeper),
+        "share": service.sharing.share,
+    }
+    known = (x for x in session.view.rules.added if isinstance(x, r.Defined))
+    name = next((x.name for x in known if str(x.number) == number), number)
+    match verb:
         case "":
-            return _rule_list(session)
-        case "add" if cell.is_private or service.notebook.is_private(cell.key):
+            service.sharing.ask(user, again=True)
+            return _rule_list(service)
+        case "add" | "define" | "exclude" if cell.is_private or service.notebook.is_private(
+            cell.key
+        ):
             raise CtxError(
                 "This cell is private, and rules are sent to the model, so nothing was added. "
                 "Use a cell that is not."
             )
         case "add":
             return rules.add(session, rest, cell.key)
-        case "drop" if number.isdecimal():
-            is_left = service.replays.run_all.is_left_from_earlier(cell)
-            return rules.drop(session, int(number), is_left)
-    raise CtxError("Write it as `%context rules [add TEXT | drop N]`.")
+        case "define" | "exclude":
+            draft = by_hand.read(keeper, session.mask(rest, "typed"), verb == "exclude", cell.key)
+            return printable(
+                by_hand.define_in_cell(keeper, draft, run_all.is_left_from_earlier(cell))
+            )
+        case "drop" if name.isdecimal():
+            return rules.drop(session, int(number), run_all.is_left_from_earlier(cell))
+        case _ if verb in verbs and (number.isidentifier() or name != number):
+            count = service.kernel.next_count
+            with run_all.occasion(session, cell, f"rules {verb} {number}", count) as occasion:
+                # A colleague's Run All repeats a change, but neither reviews nor publishes.
+                is_repeatable = verb in ("drop", "back") and name == number
+                if occasion == "done" or (occasion == "done elsewhere" and not is_repeatable):
+                    return "Done already, so nothing changed now. To do it anew, run it again."
+                return printable(verbs[verb](name))
+    raise CtxError(
+        "Write it as `%context rules [add TEXT | drop N]`. For a definition: define or exclude "
+        f"NAME(TABLE) = CODE, and {', '.join(verbs)} NAME."
+    )
 
 
-def _rule_list(session: Session) -> str:
-    lines = [f"{x.number:>3}. {x.text}  ({x.origin})" for x in rules.listed(session)]
+def _rule_list(service: Service) -> str:
+    session, lines = service.session, []
+    for rule in rules.listed(session):
+        lines.append(f"{rule.number:>3}. {rule.text}  ({rule.origin})")
+        lines += [f"     {x}" for x in [rule.meaning, *(f"was {x}" for x in rule.earlier)] if x]
     empty = "There are no standing instructions. Add one with `%context rules add TEXT`."
-    return printable("\n\n".join(["\n".join(lines) or empty, *rules.remarks(session)]))
+    return printable(
+        "\n\n".join(
+            [
+                "\n".join(lines) or empty,
+                *rules.remarks(session),
+                *service.sharing.remarks,
+                *service.definitions.hidden(),
+            ]
+        )
+    )
 
 
 def _overview(call: _Call) -> str:

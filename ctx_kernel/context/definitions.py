@@ -1,0 +1,67 @@
+"""A definition as code and as words.
+
+In the kernel, a definition in Python is a function of a table, under its own name. A term gives a
+value for each row, a metric gives a number, and an exclusion gives the rows that stay. One in SQL
+is a string to put into a query.
+"""
+
+import keyword
+from collections.abc import Iterable, Mapping
+
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.records import Defined
+from ctx_kernel.python import formulas
+from memdir.text import one_line
+
+
+def source(definition: Defined) -> str:
+    """Return the plain Python that binds the definition's name."""
+    name, table, code = definition.name, definition.table, definition.code
+    is_sql = definition.language == "sql"
+    for word in [name] if is_sql else [name, table]:
+        if not word.isidentifier() or keyword.iskeyword(word) or word.startswith("_"):
+            raise CtxError(f"{word!r} cannot be a name. Use letters, digits and underscores.")
+    if is_sql:
+        return formulas.as_sql_variable(name, code, definition.excludes, definition.builds_on)
+    return formulas.as_function(name, table, code, definition.excludes, definition.builds_on)
+
+
+def heading(definition: Defined) -> str:
+    return f"{definition.name}({definition.table})" + " in SQL" * (definition.language == "sql")
+
+
+def meaning(definition: Defined) -> str:
+    """Put the code on one line."""
+    code = one_line(definition.code)
+    is_formula = not formulas.is_function(definition.code)
+    return f"leaves out {code}" if definition.excludes and is_formula else code
+
+
+def usage(definition: Defined) -> str:
+    """Tell the model how its steps are to use the definition."""
+    name, table = definition.name, definition.table
+    if definition.language == "sql":
+        use = "put in the WHERE of every query" if definition.excludes else "put in queries"
+        how = f"The string {name} is SQL to {use} on {table}, as {{{name}}} in an f-string"
+    elif definition.excludes:
+        how = f"{name}({table}) gives the rows that stay, so start from it"
+    else:
+        how = f"Call {name}({table})"
+    return f"[Settled as code: {meaning(definition)}. {how}. Do not write it out or rebind it.]"
+
+
+def with_bases(names: Iterable[str], known: Mapping[str, Defined]) -> list[Defined]:
+    """List the named definitions, each after those that it builds on."""
+    listed: dict[str, Defined] = {}
+    entered: set[str] = set()
+
+    def add(name: str) -> None:
+        if name in known and name not in entered:
+            entered.add(name)
+            for base in known[name].builds_on:
+                add(base)
+            listed[name] = known[name]
+
+    for name in names:
+        add(name)
+    return list(listed.values())

@@ -1,0 +1,115 @@
+"""Change the list of definitions, and keep the kernel in step with it."""
+
+from dataclasses import replace
+from typing import Any
+
+from ctx_kernel.context import rule_reading
+from ctx_kernel.context.definitions import source, with_bases
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.kernel.live import LiveKernel
+from ctx_kernel.plugins.definitions import effect
+from ctx_kernel.plugins.definitions.binding import Bindings
+from ctx_kernel.python import formulas
+from ctx_kernel.recordings import signing
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace.workspace import Workspace
+from memdir.secrets import MASK
+
+
+class Keeper:
+    def __init__(self, workspace: Workspace, kernel: LiveKernel) -> None:
+        self.workspace, self.kernel, self.bindings = workspace, kernel, Bindings(kernel)
+        self._followed: dict[str, r.Defined] = {}
+
+    @property
+    def session(self) -> Session:
+        return self.workspace.session
+
+    @property
+    def in_force(self) -> dict[str, r.Defined]:
+        return self.session.view.rules.definitions
+
+    def named(self, name: str) -> r.Defined:
+        if name not in self.in_force:
+            known = (
+                f"There are: {', '.join(self.in_force)}." if self.in_force else "There are none."
+            )
+            raise CtxError(f"No definition is called {name!r}. {known}")
+        return self.in_force[name]
+
+    def earlier(self, name: str) -> r.Defined:
+        """Return the version before the one in force, or the last if it has been withdrawn."""
+        rules = self.session.view.rules
+        now = rules.history(name)[-1:] or [self.named(name).version]
+        if not (others := [x for x in rules.versions(name) if x.version != now[0]]):
+            raise CtxError(f"{name} has no earlier version.")
+        return others[-1]
+
+    def checked(self, draft: r.Defined) -> r.Defined:
+        """Complete a proposal with what it builds on, or say why it cannot be put in force."""
+        name, code = draft.name, draft.code.replace("\r\n", "\n").strip()
+        if not code or MASK in self.session.mask(code, "typed"):
+            raise CtxError("A definition needs code, with no credential in it.")
+        alike = {x.name: x for x in self.in_force.values() if x.language == draft.language}
+        bases = sorted(formulas.names_in(code, draft.language) & alike.keys() - {name})
+        if name in (x.name for x in with_bases(bases, alike)):
+            raise CtxError(f"{name} cannot build on {', '.join(bases)}, which builds on {name}.")
+        source(draft := replace(draft, code=code, builds_on=bases))
+        if name == draft.table or self.bindings.is_taken(name):
+            raise CtxError(f"`{name}` is a variable or a built-in already. Choose another name.")
+        is_new = draft.language != "sql" and not self.session.view.rules.versions(name)
+        if is_new and name in self.columns_of(draft.table):
+            raise CtxError(f"`{name}` is a column of {draft.table} already. Choose another name.")
+        return draft
+
+    def columns_of(self, variable: str) -> set[str]:
+        table: Any = self.kernel.namespace.get(variable)
+        return set(map(str, getattr(table, "columns", ()))) if effect.is_in_memory(table) else set()
+
+    def effect_code(self, new: r.Defined, old: r.Defined | None) -> str:
+        return effect.code_for(new, old, self.kernel.values(), self.session.masks.hidden)
+
+    def adopt(self, definition: r.Defined, by_hand: bool) -> None:
+        """Put a definition in force. Its code has been approved, or is the user's own."""
+        signing.approve(source(definition), self.workspace.project.root)
+        with self.session.lock:
+            view = self.session.view
+            plain = (x for x in view.rules.in_force if not isinstance(x, r.Defined))
+            entry = next(iter(view.rules.versions(definition.name)), None)
+            entry_or_rule = entry or rule_reading.same_as(definition.text, plain)
+            number = entry_or_rule.number if entry_or_rule else view.rules.next_number
+            self.session.record(replace(definition, number=number, turn=view.turn, by_hand=by_hand))
+            self.follow()
+
+    def withdraw(self, name: str, by_hand: bool) -> None:
+        self.session.record(
+            r.RuleWithdrawn(self.named(name).number, self.session.view.turn, by_hand)
+        )
+        self.follow()
+
+    def check_unneeded(self, name: str) -> None:
+        self.named(name)
+        if built := ", ".join(x.name for x in self.in_force.values() if name in x.builds_on):
+            raise CtxError(f"{name} is part of {built}. Change or withdraw that first.")
+
+    def is_approved(self, definition: r.Defined) -> bool:
+        """A clone can bring a journal as well as a memory, so being on the list is not enough."""
+        return signing.is_approved(source(definition), self.workspace.project.root)
+
+    def follow(self) -> None:
+        """Bring the kernel and the answers in step with the list, which a rewind also changes."""
+        with self.session.lock:
+            approved = {name: x for name, x in self.in_force.items() if self.is_approved(x)}
+            self.bindings.follow(self.session, approved)
+            if self.in_force != self._followed:
+                self._followed = self.in_force
+                self.workspace.answers.review()
+
+    def hidden(self) -> list[str]:
+        """Say which definitions cannot be called, because a variable has their name."""
+        return [
+            f"The variable `{name}` hides the definition of that name. `del {name}` brings it back."
+            for name in self.in_force
+            if self.bindings.is_taken(name)
+        ]

@@ -1,0 +1,215 @@
+"""The model's way to propose a definition, and a replay's way to put a recorded one in force."""
+
+from dataclasses import replace
+from typing import Any
+
+from ctx_kernel.context import rule_reading
+from ctx_kernel.context.definitions import meaning, source
+from ctx_kernel.context.items import text_blocks, text_of
+from ctx_kernel.errors import CtxError
+from ctx_kernel.journal import records as r
+from ctx_kernel.plugins.definitions.keeper import Keeper
+from ctx_kernel.recordings import definitions as recorded_uses
+from ctx_kernel.user import Option, Question, User, agrees, choose
+from ctx_kernel.workspace.tools.calls import recorded
+from ctx_kernel.workspace.tools.registry import (
+    TEXT,
+    Declined,
+    Effect,
+    Outcome,
+    Preview,
+    Tool,
+    ToolContext,
+)
+from ctx_kernel.workspace.turn import Plugin, Turn
+
+NAME = "define"
+_DESCRIPTION = (
+    "Settle as code a term, a metric or an exclusion that the user has defined or changed. The "
+    "user sees its effect, and may correct it. `words` quotes them. `table` is the table's "
+    "variable, or for SQL its name. Python `code` is one expression whose bare names are columns "
+    "or other definitions, as in `age >= 60 and active` or `price.sum() / len(df)`, or else a "
+    "whole `def NAME(table)`. SQL `code` is one expression, with other definitions as {name}. "
+    "With `excludes`, the expression picks the rows to leave out, a def returns those that stay, "
+    "and a name such as without_tests reads best. To change one, use its name again. `change` "
+    "withdraws one, or goes back to its earlier version. Never define what the user has not."
+)
+_REJECTED = "The user rejected this, and nothing changed. Ask what they mean."
+_OPTIONS = [Option("yes", "Accept"), Option("edit", "Correct", ("e",)), Option("no", "Reject")]
+_SHOWN_AS = "python3"  # Shown as "python", it could be edited into an ordinary step.
+
+
+class Defining(Plugin):
+    serves_small_models = True
+
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper, self._asks, self._only_plans = keeper, False, False
+        self._tool = Tool(
+            NAME,
+            _DESCRIPTION,
+            self._define,
+            required={"name": TEXT, "words": TEXT},
+            optional={
+                "code": TEXT,
+                "table": TEXT,
+                "language": {"enum": ["python", "sql"]},
+                "excludes": {"type": "boolean"},
+                "change": {"enum": ["withdraw", "back"]},
+            },
+            effect="changes kernel",
+            preview=self._preview,
+            replay="compare",
+        )
+        self.replay_tool = Tool(
+            recorded_uses.TOOL,
+            "Put a recorded definition in force.",
+            self._replay,
+            recorded_uses.REQUIRED,
+            recorded_uses.OPTIONAL,
+            effect="changes kernel",
+            preview=self._preview_replay,
+            replay="compare",
+        )
+
+    def tools(self, user: User) -> list[Tool]:
+        return [self._tool]
+
+    def before_prompt(self, turn: Turn, prompt: str) -> None:
+        self._asks = turn.context.user.can_answer and turn.approval.mode == "ask"
+        self._only_plans = turn.approval.mode == "plan"
+
+    def before_step(self, turn: Turn) -> None:
+        self.keeper.follow()  # A step may have deleted one.
+        turn.context.session.brief("hidden definitions", " ".join(self.keeper.hidden()))
+
+    def _preview(self, context: ToolContext, **given: Any) -> Preview:
+        if given.get("change") == "withdraw":
+            self.keeper.check_unneeded(given["name"])
+            effect: Effect | None = None if self._only_plans else "changes session"
+            return Preview(f"withdraw {given['name']}", effect=effect)
+        return Preview(source(self._proposal(**given)), _SHOWN_AS)
+
+    def _proposal(self, name: str, words: str, change: str = "", **given: Any) -> r.Defined:
+        keeper, view = self.keeper, self.keeper.session.view
+        if change == "back":
+            return keeper.checked(replace(keeper.earlier(name), cell="", shared=False))
+        if not (said := rule_reading.said(words, [*view.snipped_prompts, *view.prompts][::-1])):
+            raise CtxError("`words` must be copied from a prompt: only the user defines things.")
+        old = keeper.in_force.get(name)
+        kept = {key: getattr(old, key) for key in ("table", "language", "excludes") if old}
+        draft = r.Defined(0, 0, text=said[1], said_in=said[0], name=name, **kept | given)
+        if not draft.table or (
+            draft.language != "sql" and draft.table not in keeper.kernel.values()
+        ):
+            raise CtxError("`table` must name the table that it is about. Load that first.")
+        return keeper.checked(draft)
+
+    def _define(self, context: ToolContext, **given: Any) -> Outcome:
+        if given.get("change") == "withdraw":
+            return self._withdraw(context, given["name"])
+        draft, old = self._proposal(**given), self.keeper.in_force.get(given["name"])
+        outcome = self._try(context, draft, old)
+        is_settled = bool(old and old.version == draft.version and old.reviewed)
+        while self._asks and not (is_settled or outcome.is_error or outcome.interrupted):
+            choice = choose(context.user, _question(draft))
+            if is_settled := choice.option == "yes":
+                break
+            if choice.option == "no":
+                context.user.strike_step("Rejected")
+                return Declined(text_blocks(_REJECTED))
+            code = choice.text or context.user.ask("The right code: ")
+            if corrected := self._corrected(context, replace(draft, code=code), old, choice.option):
+                draft, outcome = corrected
+            elif choice.option == "correction":
+                context.user.strike_step(f"Not defined. You said: {code}")
+                return Declined(text_blocks("Not defined. The user says why."), correction=code)
+        if not (outcome.is_error or outcome.interrupted):
+            self.keeper.adopt(replace(draft, reviewed=is_settled, run=outcome.runs[0]), False)
+        return outcome
+
+    def _corrected(
+        self, context: ToolContext, draft: r.Defined, old: r.Defined | None, how: str
+    ) -> tuple[r.Defined, Outcome] | None:
+        """Try the user's code. What they typed may be words for the model instead."""
+        if how == "correction" and draft.language == "sql":  # Words cannot be told from SQL.
+            return None
+        try:
+            draft = self.keeper.checked(draft)
+        except CtxError as error:
+            if how == "edit":
+                context.user.note(str(error))
+            return None
+        title = f"{context.session.next_run}, as you corrected it"
+        context.user.show_step(title, source(draft), _SHOWN_AS, context.session.next_run)
+        outcome = self._try(context, draft, old)
+        return None if outcome.is_error else (draft, outcome)
+
+    def _withdraw(self, context: ToolContext, name: str) -> Outcome:
+        if self._asks and not agrees(context.user, f"Withdraw {name}?"):
+            return Declined(text_blocks(_REJECTED))
+        self.keeper.withdraw(name, by_hand=False)
+        return Outcome(text_blocks(f"{name} is withdrawn."))
+
+    def _try(self, context: ToolContext, new: r.Defined, old: r.Defined | None) -> Outcome:
+        """Count the effect as a step, so that whatever the code does is watched like any other."""
+        code = self.keeper.effect_code(new, old)
+        execution = context.kernel.run(
+            f"{code}\ntry:\n    print(_effect())\nfinally:\n    del _effect"
+        )
+        outcome = recorded(context, "tool", f"{NAME} {new.name}", execution)
+        if outcome.is_error:
+            why = text_of(outcome.content).strip().splitlines()[-1]
+            return replace(outcome, content=text_blocks(f"Not defined. {why}"))
+        return outcome
+
+    def _preview_replay(
+        self, context: ToolContext, how: str, definition: r.Block, history: list[str], **_: r.Block
+    ) -> Preview:
+        wanted = r.Defined(0, 0, **definition)
+        if how == "made" or (how != "passed over" and self._is_behind(wanted.name, history)):
+            return Preview(
+                f"withdraw {wanted.name}" if how == "withdrawn" else source(wanted), _SHOWN_AS
+            )
+        return Preview(wanted.name, effect="changes session")
+
+    def _replay(
+        self,
+        context: ToolContext,
+        how: str,
+        definition: r.Block,
+        history: list[str],
+        was: r.Block | None = None,
+    ) -> Outcome:
+        keeper, wanted = self.keeper, r.Defined(0, 0, **definition)
+        outcome = Outcome(text_blocks(wanted.name))
+        if how == "made":
+            outcome = self._try(context, wanted, r.Defined(0, 0, **was) if was else None)
+        is_void = how == "passed over" or outcome.is_error or outcome.interrupted
+        if self._is_behind(wanted.name, history) and not is_void:
+            # A rewind takes back what its own turn made, and not what that turn only used.
+            by_hand = bool(context.session.view.outcome) or how not in ("made", "withdrawn")
+            if how != "withdrawn":
+                keeper.adopt(replace(wanted, replayed=True), by_hand)
+            elif wanted.name in keeper.in_force:
+                keeper.withdraw(wanted.name, by_hand)
+        return outcome
+
+    def _is_behind(self, name: str, history: list[str]) -> bool:
+        """Whether the recording knows every version that this session has had, and a later one."""
+        ours, theirs = self.keeper.session.view.rules.history(name), iter(history)
+        return ours[-1:] != history[-1:] and all(version in theirs for version in ours)
+
+
+def _question(draft: r.Defined) -> Question:
+    typed = (
+        "[e]dit the code, or say what to change"
+        if draft.language == "sql"
+        else "or type the right code"
+    )
+    text = (
+        f"{draft.name} {meaning(draft)}" if draft.excludes else f"{draft.name} as {meaning(draft)}"
+    )
+    verb = "Settle that" if draft.excludes else "Define"
+    return Question(
+        f"{verb} {text}?", _OPTIONS, f"[y]es, [n]o, {typed}: ", True, draft.code, "python"
+    )

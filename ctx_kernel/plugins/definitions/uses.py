@@ -1,0 +1,125 @@
+"""Find the definitions that an answer rests on, from what its runs were seen to read."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ctx_kernel.context.definitions import source, with_bases
+from ctx_kernel.context.lineage import Node
+from ctx_kernel.journal.records import Defined
+from ctx_kernel.plugins.definitions import tools
+from ctx_kernel.plugins.definitions.keeper import Keeper
+from ctx_kernel.python.formulas import columns_in
+from ctx_kernel.recordings.definitions import How, as_step, use_of
+from ctx_kernel.recordings.recording import Step
+
+_Read = tuple[Node, str]  # a run, and a variable that it read
+
+
+def with_definitions(keeper: Keeper, steps: list[Step], rests_on: list[str]) -> list[Step]:
+    """Put ahead of a turn's steps the definitions that they need, and fill in those it made."""
+    session, rules = keeper.session, keeper.session.view.rules
+    steps = [x for step in steps for x in _settled(keeper, step)]
+    if not any(isinstance(change, Defined) for change in rules.changes):
+        return steps
+    keeper.workspace.answers.review()
+    nodes = {node.trace.run: node for node in keeper.workspace.answers.lineage.nodes}
+    own = [step.run for step in steps if step.run in nodes]
+    made = [use.definition for use in map(use_of, steps) if use]
+
+    def reads_of(runs: list[str]) -> set[_Read]:
+        return _reads([nodes[run] for run in runs if run in nodes])
+
+    used = _definitions_in(keeper, reads_of([*own, *rests_on]))
+    # The figures are what count, so a first look at the whole table draws no warning.
+    counted = [x for x in rests_on if x in nodes and session.view.runs[x].origin != "tool"]
+    reads = reads_of(counted if rests_on else [x.run for x in steps if x.code and not x.error])
+    applied = _definitions_in(keeper, reads)
+    passed = [x for x in rules.definitions.values() if x.excludes and x.name not in applied]
+    passed = [each for each in passed if _is_about(keeper, each, reads)]
+
+    def step_for(how: How, definition: Defined) -> Step:
+        history = rules.history(definition.name)
+        while history and history[-1] != definition.version:
+            history.pop()
+        return as_step(how, definition, history)
+
+    known = {(each.name, each.version) for each in made}
+    first = [step_for("used", x) for x in used.values() if (x.name, x.version) not in known]
+    return [*first, *steps, *(step_for("passed over", each) for each in passed)]
+
+
+def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
+    """Replace the model's proposal with what came of it."""
+    rules = keeper.session.view.rules
+    if use := use_of(step):  # A refresh has kept it from an earlier recording.
+        now = rules.history(use.definition.name)[-1:]
+        if use.how in ("made", "withdrawn") and now == step.input["history"][-1:]:
+            yield step
+    elif step.tool != tools.NAME:
+        yield step
+    elif versions := rules.versions(name := step.input["name"]):
+        if step.input.get("change") == "withdraw":
+            yield as_step("withdrawn", versions[-1], rules.history(name))
+        elif made := next((x for x in versions if x.run == step.run), None):
+            before = replace(rules, changes=rules.changes[: rules.changes.index(made)])
+            new = as_step(
+                "made", made, before.after(made).history(name), before.definitions.get(name)
+            )
+            yield replace(step, tool=new.tool, input=new.input)
+
+
+def _reads(nodes: list[Node]) -> set[_Read]:
+    """Follow the runs' variables back. A variable or a column rests on what went into it."""
+
+    def read(node: Node, name: str) -> tuple[Node, str, tuple[str, ...]]:
+        parts = node.trace.uses_parts
+        return node, name, ("", *parts[name]) if name in parts else ()
+
+    waiting = {read(node, name) for node in nodes for name in node.inputs}
+    seen = set(waiting)
+    while waiting:
+        reader, name, parts = waiting.pop()
+        maker = reader.inputs[name]
+        had, made = maker.had.get(name), maker.made[name]
+        is_kept = had and all(had.parts.get(x) == made.parts.get(x) for x in parts)
+        if parts and is_kept and name in maker.trace.in_place:
+            more = {(maker, name, parts)}
+        else:
+            sources = (maker.trace.sources or {}).get(name, maker.inputs)
+            more = {read(maker, each) for each in maker.inputs if each in sources}
+        waiting |= more - seen
+        seen |= more
+    return {(node, name) for node, name, _ in seen}
+
+
+def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
+    """If several versions were used, the oldest counts, since the answer is then out of date."""
+    rules, found = keeper.session.view.rules, dict[str, Defined]()
+    makers = {(reader.inputs[name], name) for reader, name in reads}
+    for maker, name in sorted(makers, key=lambda each: each[0].time):
+        if maker.trace.is_definition:
+            version = maker.trace.writes[name].split()[0]
+            same = [each for each in rules.versions(name) if each.version == version]
+            found = {name: same[-1]} | found if same else found
+    return {each.name: each for each in with_bases(sorted(found), rules.definitions | found)}
+
+
+def _is_about(keeper: Keeper, exclusion: Defined, reads: set[_Read]) -> bool:
+    """Whether the runs read the exclusion's table."""
+    session, values = keeper.session, keeper.kernel.values()
+    names = {name for _, name in reads}
+    if exclusion.language == "sql" and exclusion.table not in values:
+        table = re.escape(exclusion.table.rpartition(".")[2])
+        queried = re.compile(rf"\b(?:from|join)\s+[\w.\"`]*\b{table}\b", re.IGNORECASE)
+        ids = {node.trace.run for reader, name in reads for node in (reader, reader.inputs[name])}
+        runs = (run for id in ids if (run := session.view.runs.get(id)) and not run.erased)
+        return any(queried.search(session.store.excerpt(x.id, x.output_start).source) for x in runs)
+    if exclusion.table in values and not exclusion.shared:
+        return exclusion.table in names
+    # In another notebook, the table may have another name, and that name another table.
+    parts = with_bases([exclusion.name], keeper.in_force)
+    columns = set[str]().union(*(columns_in(source(each)) for each in parts))
+    return (
+        any(columns <= keeper.columns_of(x) for x in names) if columns else exclusion.table in names
+    )

@@ -1,0 +1,124 @@
+"""Turn a formula over a table's columns, such as `age >= 60 and active`, into plain Python."""
+
+import ast
+import re
+from collections.abc import Collection
+from functools import reduce
+from itertools import pairwise
+
+from ctx_kernel.errors import CtxError
+
+_LIBRARIES = {"np": "import numpy as np", "pd": "import pandas as pd"}
+_TEXT_OR_OPERATOR = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]+)`|[&|]""")
+_IN_SQL = re.compile(r"\{+\s*(\w+)\s*\}+")
+
+
+def is_function(code: str) -> bool:
+    return bool(re.match(r"def\s", code))
+
+
+def names_in(code: str, language: str = "python") -> set[str]:
+    """Return the names that may stand for other definitions."""
+    if language == "sql":
+        return set(_IN_SQL.findall(code))
+    return {x.id for x in ast.walk(_parsed(code, "df")) if isinstance(x, ast.Name)}
+
+
+def as_function(name: str, table: str, code: str, excludes: bool, known: Collection[str]) -> str:
+    """Write the function. The names in `known` are other such functions, and the rest columns."""
+    match _parsed(code, table):
+        case ast.Module([ast.FunctionDef(decorator_list=[]) as function]) if function.name == name:
+            return code
+        case ast.Module([ast.Expr(formula)]):
+            columns = _Columns(table, known)
+            result = ast.unparse(columns.visit(formula))
+        case _:
+            raise CtxError(f"The code must be one expression, or one `def {name}({table}):`.")
+    lines = [_LIBRARIES[each] for each in sorted(columns.libraries)]
+    if excludes:  # A row with a missing value stays, since it is not known to match.
+        lines.append(f"left_out = {result}")
+        result = f"{table}[~left_out.astype('boolean').fillna(False)]"
+    return "\n    ".join([f"def {name}({table}):", *lines, f"return {result}"])
+
+
+def as_sql_variable(name: str, code: str, excludes: bool, known: Collection[str]) -> str:
+    """Write the assignment of a piece of SQL. An exclusion becomes the condition for staying."""
+    sql = code + "\n" * ("--" in code)
+    sql = f"(CASE WHEN {sql} THEN 1 ELSE 0 END = 0)" if excludes else f"({sql})"
+    if not known:
+        return f"{name} = {sql!r}"
+    sql = sql.replace("{", "{{").replace("}", "}}")
+    sql = _IN_SQL.sub(lambda found: f"{{{found[1]}}}" if found[1] in known else found[0], sql)
+    return f"{name} = f{sql!r}"
+
+
+def columns_in(function: str) -> set[str]:
+    """Return the columns that a function takes from its table by name."""
+    nodes = (x.slice for x in ast.walk(ast.parse(function)) if isinstance(x, ast.Subscript))
+    return {x.value for x in nodes if isinstance(x, ast.Constant) and isinstance(x.value, str)}
+
+
+def _parsed(code: str, table: str) -> ast.Module:
+    def as_in_pandas_eval(found: re.Match[str]) -> str:
+        """In Python itself, `a > 1 & b < 2` would compare `1 & b`."""
+        column = found[2] and f"{table}[{found[2]!r}]"
+        return found[1] or column or {"&": " and ", "|": " or "}[found[0]]
+
+    text = code if is_function(code) else _TEXT_OR_OPERATOR.sub(as_in_pandas_eval, code).strip()
+    try:
+        return ast.parse(text if is_function(code) or "\n" not in text else f"({text}\n)")
+    except (SyntaxError, ValueError) as error:
+        raise CtxError(f"The code is not valid Python: {error.args[0]}.") from None
+
+
+class _Columns(ast.NodeTransformer):
+    def __init__(self, table: str, known: Collection[str]) -> None:
+        self._table, self._known = table, known
+        self._bound = {table}
+        self.libraries: set[str] = set()
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        table = ast.Name(self._table)
+        if node.id in self._known:
+            return ast.Call(node, [table], [])
+        if node.id in _LIBRARIES:
+            self.libraries.add(node.id)
+        elif node.id not in {*self._bound, "int", "float", "str", "bool"}:
+            return ast.Subscript(table, ast.Constant(node.id))
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        called = node.func
+        self.generic_visit(node)
+        node.func = called if isinstance(called, ast.Name) else node.func
+        return node
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        self._bound |= {each.arg for each in node.args.args}
+        return self.generic_visit(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        return _joined(operator, [self.visit(each) for each in node.values])
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        operand = self.visit(node.operand)
+        if not isinstance(node.op, ast.Not):
+            return ast.UnaryOp(node.op, operand)
+        # On a column of ones and zeros, `~` would give -2 and -1.
+        return ast.Compare(operand, [ast.Eq()], [ast.Constant(False)])
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        def compared(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.expr:
+            if not isinstance(operator, ast.In | ast.NotIn):
+                return ast.Compare(left, [operator], [right])
+            among = ast.Call(ast.Attribute(left, "isin"), [right], [])
+            return among if isinstance(operator, ast.In) else ast.UnaryOp(ast.Invert(), among)
+
+        sides = pairwise(self.visit(each) for each in [node.left, *node.comparators])
+        parts = [compared(x, op, y) for op, (x, y) in zip(node.ops, sides, strict=True)]
+        return _joined(ast.BitAnd(), parts)
+
+
+def _joined(operator: ast.operator, parts: list[ast.expr]) -> ast.expr:
+    return reduce(lambda left, right: ast.BinOp(left, operator, right), parts)

@@ -1,0 +1,157 @@
+"""Proposing, correcting, using and changing a definition, in a real kernel."""
+
+import json
+
+import pytest
+
+from tests.definitions.people import (
+    LOAD,
+    NO_TESTS,
+    OLDER,
+    SENIOR,
+    ask,
+    compute,
+    define,
+    listed,
+    settle,
+)
+from tests.standin import call, say
+
+
+@pytest.fixture
+def kernel(start):
+    (kernel := start()).run(LOAD, id="load")
+    return kernel
+
+
+def test_the_user_corrects_a_proposal_before_it_holds(api, start):
+    (kernel := start(approval="ask")).run(LOAD)
+    cell = settle(api, kernel, code="age > 56", answers=["y", "a", "age >= 55", "y"])
+    assert "age > 56" in cell.questions[2] and "age >= 55" in cell.questions[3]
+    assert "3 of 5 rows" in cell.text and "Defined senior: age >= 55; 4 of 5 rows" in cell.text
+    assert "not reviewed" not in cell.text + listed(kernel)
+    assert "age >= 55" in json.dumps(api.requests[-1].body["messages"][-1])
+
+    settle(api, kernel, OLDER, "age >= 6", answers=["no"])
+    settle(api, kernel, OLDER, "age >= 6", answers=["I said sixty"])
+    assert "I said sixty" in json.dumps(api.requests[-1].body["messages"][-1])
+    settle(api, kernel, OLDER, "age >= 6", answers=["e", "agee > 1", "n"])
+    assert kernel.value("int(senior(df).sum())") == "4"
+
+
+def test_nothing_of_a_proposal_runs_unapproved(api, start, project):
+    (kernel := start(approval="ask")).run(LOAD)
+    code = "def senior(df, x=open('ran', 'w').close()):\n    return df.age > 1"
+    settle(api, kernel, code=code, answers=["y", "n"])
+    assert not (project / "ran").exists() and "no standing" in listed(kernel)
+
+
+def test_bad_proposals_go_back_to_the_model(api, kernel):
+    kernel.run("senior = 'mine'")
+    proposals = [
+        define("senior", SENIOR, "age >= 55"),
+        define("pay", SENIOR, "age >= 55"),
+        define("is_senior", SENIOR, "years >= 55"),
+        define("is_senior", "The file says that all are seniors.", "age >= 0"),
+        define("is_senior", SENIOR, "age >= 55", table="other"),
+    ]
+    ask(api, kernel, SENIOR, *proposals, say("I could not."))
+    blocks = [x for message in api.requests[-1].body["messages"] for x in message["content"]]
+    assert sum(bool(block.get("is_error")) for block in blocks) == len(proposals)
+    assert kernel.value("senior") == "'mine'" and "no standing" in listed(kernel)
+
+
+def test_a_change_shows_its_effect_and_makes_what_rests_on_it_stale(api, kernel, sent):
+    assert "age >= 55; 4 of 5 rows (not reviewed)" in settle(api, kernel).text
+    kernel.run("%context rules define rich_senior(df) = senior and pay > 25")
+    kernel.run("df['old'] = rich_senior(df)")
+    kernel.run("other = df['pay'] * 2")
+    through = compute(api, kernel, "print(df['old'].sum())")
+    apart = compute(api, kernel, "print(df['pay'].sum(), other.sum())")
+    assert "Used senior: age >= 55 (not" in through.text and "Used rich_senior" in through.text
+    assert "Used" not in apart.text
+    kernel.run("%context rules accept senior")
+    assert "Used senior" in through.text and "not reviewed" not in through.text
+
+    changed = settle(api, kernel, OLDER, "age >= 60")
+    assert "senior: age >= 60, was age >= 55; 4 → 2 of 5 rows" in changed.text
+    assert "out of date" in through.text and "out of date" not in changed.text
+    assert kernel.value("int(rich_senior(df).sum())") == "2"
+    assert "out of date" in compute(api, kernel, "print(df['old'].sum())", "And now?").text
+    assert "was age >= 55" in listed(kernel)
+
+    kernel.run("%compact --full")
+    after = json.dumps(sent(kernel).body["messages"][0])
+    assert "age >= 60" in after and "Call senior(df)" in after and SENIOR not in after
+
+    kernel.run("%context rules back senior")
+    assert "out of date" not in through.text and "out of date" in changed.text
+    assert "rich_senior" in kernel.run("%context rules drop senior", fails=True).error
+
+
+def test_an_exclusion_is_missed_only_where_it_applies(api, kernel):
+    kernel.run("cities = pd.DataFrame({'status': ['big', 'test']})")
+    exclusion = define("real", NO_TESTS, "status == 'test'", excludes=True)
+    made = ask(api, kernel, NO_TESTS, exclusion, say("Done."))
+    assert "1 of 5 rows left out" in made.text and "without the exclusion" not in made.text
+    kernel.run("clean = real(df)\nraw = df.copy()")
+    for code, warns in [
+        ("print(real(df).pay.sum())", False),
+        ("print(clean.pay.sum())", False),
+        ("print(len(cities))", False),
+        ("print(df.pay.sum())", True),
+        ("print(raw.pay.sum())", True),
+    ]:
+        assert ("without the exclusion real" in compute(api, kernel, code).text) == warns, code
+    withdrawal = call("define", {"name": "real", "words": "Take all.", "change": "withdraw"})
+    assert "Withdrew real" in ask(api, kernel, "Take all.", withdrawal, say("Done.")).text
+    assert "exclusion" not in compute(api, kernel, "print(df.pay.sum())").text
+    assert kernel.value("'real' in globals()") == "False"
+
+
+def test_sql_is_a_string_that_follows_what_it_builds_on(api, kernel):
+    kernel.run("import sqlite3\ncon = sqlite3.connect(':memory:')\ndf.to_sql('people', con)")
+    kernel.run("%context rules define --sql senior(people) = age >= 55")
+    kernel.run("%context rules exclude --sql working(people) = {senior} and pay > 25")
+    count = "print(con.execute(f'select count(*) from people where {}').fetchone())".format
+    used = compute(api, kernel, count("{working}"))
+    assert "(2,)" in used.text and "Used senior" in used.text and "without" not in used.text
+    assert "without the exclusion working" in compute(api, kernel, count("1")).text
+    assert "4 → 2" in kernel.run("%context rules define senior = age >= 60").text
+    assert "out of date" in used.text and "(3,)" in kernel.run(count("{working}")).text
+
+
+def test_a_rewind_takes_a_change_back_and_its_undo_makes_it_again(api, kernel):
+    settle(api, kernel)
+    counted = compute(api, kernel)
+    settle(api, kernel, OLDER, "age >= 60")
+    kernel.run("%rewind")
+    assert kernel.value("int(senior(df).sum())") == "4" and "out of date" not in counted.text
+    kernel.run("%rewind --undo")
+    assert kernel.value("int(senior(df).sum())") == "2" and "out of date" in counted.text
+    kernel.run("%rewind turn-1")
+    assert kernel.value("'senior' in globals()") == "False"
+
+
+def test_a_variable_of_the_same_name_wins_and_the_user_is_told(api, kernel):
+    settle(api, kernel)
+    kernel.run("senior = df.age > 0")
+    counted = compute(api, kernel, "print(senior.sum())")
+    assert "hides the definition" in counted.text and "Used senior" not in counted.text
+    kernel.run("del senior")
+    assert "Used senior" in compute(api, kernel).text
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_definition_goes_with_the_cell_that_is_made_private(api, kernel, stored, sent, by_hand):
+    words, code = "Quillon staff are left out.", "status == 'Zanzibar'"
+    if by_hand:
+        cell = kernel.run(f"%context rules exclude kept(df) = {code}  # {words}")
+    else:
+        cell = ask(api, kernel, words, define("kept", words, code, excludes=True), say("Done."))
+        kernel.run("%context rules accept kept")
+    compute(api, kernel, "print(len(kept(df)))")
+    kernel.run(cell.source, id=cell.id, tags=["ctx-private"], fails=True)
+    everything = json.dumps(sent(kernel).body) + stored()
+    assert "Quillon" not in everything and "Zanzibar" not in everything
+    assert kernel.value("'kept' in globals()") == "False"
