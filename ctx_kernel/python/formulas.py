@@ -24,6 +24,11 @@ def names_in(code: str, language: str = "python") -> set[str]:
     return {x.id for x in ast.walk(_parsed(code, "df")) if isinstance(x, ast.Name)}
 
 
+def takes_whole(code: str, table: str) -> bool:
+    """Whether the code may use more of its table than the columns that it names."""
+    return is_function(code) or bool(re.search(rf"\b{re.escape(table)}\b", code))
+
+
 def as_function(name: str, table: str, code: str, excludes: bool, known: Collection[str]) -> str:
     """Write the function. The names in `known` are other such functions, and the rest columns."""
     match _parsed(code, table):

@@ -20,7 +20,8 @@ _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
 _NAMES = {"type": "array", "items": _TEXT}
 _FIELDS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(["name", "text", "code", "table"], _TEXT),
-    "language": {"enum": ["python", "sql"]}, "builds_on": _NAMES,
+    "language": {"enum": ["python", "sql"]},
+    "builds_on": _NAMES,
     **dict.fromkeys(["excludes", "reviewed"], _FLAG),
 }
 _DEFINITION = {

@@ -5,8 +5,11 @@ A signature holds for one project, because the same code does other things among
 
 import hmac
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+from jupyter_core.paths import jupyter_data_dir
 
 from ctx_kernel.journal.key import user_key
 from ctx_kernel.recordings.recording import Recording, signed_content

@@ -9,6 +9,7 @@ import sqlite3
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from numbers import Real
 from typing import Any
@@ -30,23 +31,37 @@ _LOCAL_TABLES = {
 
 
 def code_for(
-    new: Defined, old: Defined | None, values: dict[str, Any], hidden: frozenset[str]
+    new: Defined,
+    old: Defined | None,
+    values: dict[str, Any],
+    hidden: frozenset[str],
+    columns: list[str] | None = None,
 ) -> str:
-    """Write a function `_effect` that returns the effect as a line, and changes nothing."""
+    """Write a function `_effect` that returns the effect as a line, and changes nothing.
+
+    Given the `columns` that it needs, it takes only those, so that it rests on no others.
+    """
     old = old if old and old.version != new.version else None
     title = f"{new.name}: {meaning(new)}" + (f", was {meaning(old)}" if old else "")
     holder = _holder(new, values)
     if not holder or holder in hidden:
         why = "is private" if holder else "is not a table in memory or in a local database"
         return f"def _effect():\n    return {f'{title}; not counted, as {new.table} {why}'!r}"
+
+    def unparsed(each: Defined) -> str:
+        """Written anew, no string spans lines, so indenting it changes nothing."""
+        return ast.unparse(ast.parse(source(replace(each, table="some") if columns else each)))
+
     is_alike = old and (old.language, old.excludes) == (new.language, new.excludes)
-    lines = [f"from {__name__} import compared", f"{new.name} = None"]
-    lines += [_unparsed(old)] if old and is_alike else []
-    lines += [f"_was = {new.name}", _unparsed(new)]
-    given = f"{title!r}, {holder}, {new.table!r}, {new.excludes}, _was, {new.name}"
-    return "def _effect():\n" + textwrap.indent(
-        "\n".join([*lines, f"return compared({given})"]), "    "
-    )
+    data = f"{holder}[{columns}]" if columns else holder
+    lines = [
+        f"from {__name__} import compared",
+        unparsed(old) if old and is_alike else f"{new.name} = None",
+        f"_was = {new.name}",
+        unparsed(new),
+        f"return compared({title!r}, {data}, {new.table!r}, {new.excludes}, _was, {new.name})",
+    ]
+    return "def _effect():\n" + textwrap.indent("\n".join(lines), "    ")
 
 
 def compared(title: str, data: Any, table: str, excludes: bool, was: Any, now: Any) -> str:
@@ -131,8 +146,3 @@ def _figure(value: Any) -> str:
         return shorten(one_line(str(value)), 60)
     number = float(value)
     return f"{number:,.2f}".removesuffix(".00") if abs(number) >= 100 else f"{number:.4g}"
-
-
-def _unparsed(definition: Defined) -> str:
-    """Written anew, no string spans lines, so indenting it changes nothing."""
-    return ast.unparse(ast.parse(source(definition)))

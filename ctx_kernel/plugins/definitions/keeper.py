@@ -46,6 +46,17 @@ class Keeper:
             raise CtxError(f"{name} has no earlier version.")
         return others[-1]
 
+    def is_behind(self, name: str, history: list[str]) -> bool:
+        """Whether a recording knows every version that this session has had, and a later one."""
+        ours, theirs = self.session.view.rules.history(name), iter(history)
+        return ours[-1:] != history[-1:] and all(version in theirs for version in ours)
+
+    def successor(self, recorded: r.Defined, history: list[str]) -> r.Defined | None:
+        """Return the version that holds here in place of a recorded one."""
+        now = self.in_force.get(recorded.name)
+        is_other = now and now.version != recorded.version
+        return now if is_other and not self.is_behind(recorded.name, history) else None
+
     def checked(self, draft: r.Defined) -> r.Defined:
         """Complete a proposal with what it builds on, or say why it cannot be put in force."""
         name, code = draft.name, draft.code.replace("\r\n", "\n").strip()
@@ -68,7 +79,16 @@ class Keeper:
         return set(map(str, getattr(table, "columns", ()))) if effect.is_in_memory(table) else set()
 
     def effect_code(self, new: r.Defined, old: r.Defined | None) -> str:
-        return effect.code_for(new, old, self.kernel.values(), self.session.masks.hidden)
+        both = [new, *([old] if old else [])]
+        parts = [*both, *with_bases((x for each in both for x in each.builds_on), self.in_force)]
+        is_plain = not any(
+            x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts
+        )
+        named = (
+            {x for each in parts for x in formulas.columns_in(source(each))} if is_plain else set()
+        )
+        columns = sorted(named & self.columns_of(new.table))
+        return effect.code_for(new, old, self.kernel.values(), self.session.masks.hidden, columns)
 
     def adopt(self, definition: r.Defined, by_hand: bool) -> None:
         """Put a definition in force. Its code has been approved, or is the user's own."""

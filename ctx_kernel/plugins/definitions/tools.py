@@ -166,7 +166,7 @@ class Defining(Plugin):
         self, context: ToolContext, how: str, definition: r.Block, history: list[str], **_: r.Block
     ) -> Preview:
         wanted = r.Defined(0, 0, **definition)
-        if how == "made" or (how != "passed over" and self._is_behind(wanted.name, history)):
+        if how == "made" or (how != "passed over" and self.keeper.is_behind(wanted.name, history)):
             return Preview(
                 f"withdraw {wanted.name}" if how == "withdrawn" else source(wanted), _SHOWN_AS
             )
@@ -182,10 +182,12 @@ class Defining(Plugin):
     ) -> Outcome:
         keeper, wanted = self.keeper, r.Defined(0, 0, **definition)
         outcome = Outcome(text_blocks(wanted.name))
-        if how == "made":
+        if how == "made" and (later := keeper.successor(wanted, history)):
+            outcome = self._try(context, later, wanted)
+        elif how == "made":
             outcome = self._try(context, wanted, r.Defined(0, 0, **was) if was else None)
         is_void = how == "passed over" or outcome.is_error or outcome.interrupted
-        if self._is_behind(wanted.name, history) and not is_void:
+        if self.keeper.is_behind(wanted.name, history) and not is_void:
             # A rewind takes back what its own turn made, and not what that turn only used.
             by_hand = bool(context.session.view.outcome) or how not in ("made", "withdrawn")
             if how != "withdrawn":
@@ -193,11 +195,6 @@ class Defining(Plugin):
             elif wanted.name in keeper.in_force:
                 keeper.withdraw(wanted.name, by_hand)
         return outcome
-
-    def _is_behind(self, name: str, history: list[str]) -> bool:
-        """Whether the recording knows every version that this session has had, and a later one."""
-        ours, theirs = self.keeper.session.view.rules.history(name), iter(history)
-        return ours[-1:] != history[-1:] and all(version in theirs for version in ours)
 
 
 def _question(draft: r.Defined) -> Question:

@@ -53,8 +53,10 @@ def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
     """Replace the model's proposal with what came of it."""
     rules = keeper.session.view.rules
     if use := use_of(step):  # A refresh has kept it from an earlier recording.
-        now = rules.history(use.definition.name)[-1:]
-        if use.how in ("made", "withdrawn") and now == step.input["history"][-1:]:
+        history = rules.history(use.definition.name)
+        if use.how == "made" and (later := keeper.successor(use.definition, step.input["history"])):
+            yield replace(step, input=as_step("made", later, history, use.definition).input)
+        elif use.how == "withdrawn" or (use.how == "made" and history[-1:] != [""]):
             yield step
     elif step.tool != tools.NAME:
         yield step

@@ -1,0 +1,131 @@
+"""Definitions over a restart, in a clone, in project memory and in an export."""
+
+import runpy
+import shutil
+
+import nbformat
+import pytest
+
+from ctx_kernel.journal.records import Defined
+from ctx_kernel.plugins.definitions import sharing
+from memdir import MemoryDir
+from tests.definitions.people import LOAD, OLDER, SENIOR, compute, listed, settle
+from tests.kernels import Kernel
+
+
+@pytest.fixture
+def clone(project, tmp_path, environment):
+    """Start a colleague's kernel on what git would bring them."""
+    kernels = []
+
+    def clone(notebook="analysis.ipynb", leave_out=(".ctx",)):
+        folder = tmp_path / "clone"
+        shutil.copytree(project, folder, ignore=lambda *_: leave_out, dirs_exist_ok=True)
+        theirs = {"HOME": str(tmp_path / "their-home"), "CTX_KERNEL_APPROVAL": "ask"}
+        kernels.append(Kernel(folder / notebook, environment | theirs))
+        return kernels[-1]
+
+    yield clone
+    for kernel in kernels:
+        kernel.kill()
+
+
+def run_all(kernel, answers=lambda cell: []):
+    cells = nbformat.read(kernel.notebook, 4).cells
+    return {x.id: kernel.run(x.source, id=x.id, answers=answers(x)) for x in cells}
+
+
+def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
+    (kernel := start()).run(LOAD, id="load")
+    settle(api, kernel, id="first")
+    compute(api, kernel, id="before")
+    settle(api, kernel, OLDER, "age >= 60", id="second")
+    kernel.run("%context rules define wage(df) = pay * 2  # A wage is twice the pay.", id="hand")
+    kernel.run("%context rules define bill(df) = wage[senior].sum()", id="gone")
+    del kernel.cells["gone"]  # Like one from the sidebar, no cell makes this one.
+    compute(api, kernel, "print(bill(df))", id="after")
+    kernel.run("print('mine', wage(df).max())", id="mine")
+    rules = listed(kernel)
+    kernel.save()
+    kernel.kill()
+    api.requests.clear()
+
+    cli("export", "analysis.ipynb", "-o", "plain.py")
+    script = (project / "plain.py").read_text()
+    runpy.run_path(str(project / "plain.py"))
+    assert capsys.readouterr().out.split() == ["4", "1080", "mine", "1000"]
+    assert "ctx_kernel" not in script and script.count("def wage") == 1
+
+    cells = run_all(start())
+    assert cells["list"].text == rules and "out of date" in cells["before"].text
+    for name in ("second", "after"):
+        assert "out of date" not in cells[name].text and "not known" not in cells[name].text
+
+    cells = run_all(theirs := clone(), lambda cell: ["y"] * cell.source.startswith("%%agent"))
+    assert "1080" in cells["after"].text and "Used bill" in cells["after"].text
+    assert "out of date" in cells["before"].text and "out of date" not in cells["after"].text
+    assert theirs.value("int(senior(df).sum())") == "2" and api.requests == []
+
+    shutil.rmtree(project / ".ctx")
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    assert "A wage is twice the pay." in (project / "report.html").read_text()
+
+
+def test_the_team_shares_it_and_approves_each_version(api, start, clone, project):
+    (kernel := start()).run(LOAD)
+    settle(api, kernel)
+    kernel.run("%context rules define bill(df) = pay[senior].sum()")
+    kernel.run("%context rules share bill")
+    files = {x.name: x.file for x in MemoryDir(project / "agent-memory").memories()}
+    assert files.keys() == {"senior", "bill"}
+
+    (second := start("second.ipynb", approval="ask")).run(LOAD)
+    assert SENIOR in listed(second) and second.value("int(bill(df))") == "590"
+
+    (theirs := clone("theirs.ipynb")).run(LOAD)
+    assert "approve" in listed(theirs) and theirs.value("'senior' in globals()") == "False"
+    assert "pay" in theirs.run("%context rules", answers=["y"]).text
+    counted = compute(api, theirs, "print(bill(df))", answers=["y", "y"])
+    assert "590" in counted.text
+
+    file = theirs.notebook.parent / "agent-memory" / files["senior"]
+    saved = file.read_text()
+    file.write_text(saved.replace(">= 55", ">= 60"), "utf-8-sig", newline="\r\n")
+    theirs.run("%context rules", answers=["n"])
+    assert "out of date" in counted.text and theirs.value("int(bill(df))") == "590"
+    theirs.run("%context rules", answers=["y"])
+    assert "out of date" in counted.text and theirs.value("int(bill(df))") == "540"
+
+    conflict = "<<<<<<< HEAD\nage >= 60\n=======\nage >= 65\n>>>>>>> main"
+    file.write_text(saved.replace("age >= 55", conflict))
+    assert "two ways" in listed(theirs) and theirs.value("int(bill(df))") == "540"
+    theirs.run("%context rules define senior = age >= 58")
+    theirs.run("%context rules share senior")
+    assert "<<<" not in file.read_text() and "age >= 58" in file.read_text()
+
+    theirs.run("%context rules drop bill")
+    assert "bill" not in listed(theirs)
+
+
+def test_code_in_a_journal_from_elsewhere_waits_for_approval(api, start, clone):
+    (kernel := start()).run(LOAD)
+    settle(api, kernel)
+    kernel.save()
+    kernel.kill()
+    theirs = clone(leave_out=())
+    assert "approve" in listed(theirs) and theirs.value("'senior' in globals()") == "False"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"code": "Größe > 1"},
+        {"code": "def it(df):\n\n    return df[df.a > 1]", "excludes": True},
+        {"code": "kind = 'test'", "language": "sql", "table": "shop.orders", "excludes": True},
+    ],
+)
+def test_a_memory_gives_back_the_definition(tmp_path, more):
+    given = Defined(0, 0, text="Les «grands».", **{"name": "it", "table": "df"} | more)
+    memory = MemoryDir(tmp_path / "memory").add(sharing.as_markdown(given)).memory
+    [found] = sharing.written_in(memory.body)
+    assert (found.text, found.table, found.version) == (given.text, given.table, given.version)
