@@ -21,7 +21,7 @@ def test_a_run_all_neither_doubles_a_rule_nor_revives_one(new_notebook, ask):
             listed = notebook.run_all()[-1].text.strip()
             assert listed == "2. Beträge  stehen in {Cent}, $HOME --yes  (added by hand)"
     assert "Follow it: Beträge  stehen in {Cent}" in ask(notebook)
-    for line, cure in [("add", "needs words"), ("drop 9", "no rule 9"), ("drop x", "drop N")]:
+    for line, cure in [("add", "needs words"), ("drop 9", "no rule 9"), ("drop -", "drop N")]:
         assert cure in notebook.enter(f"%context rules {line}", fails=True).error
 
 
