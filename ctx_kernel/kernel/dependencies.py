@@ -38,7 +38,8 @@ class _Run:
     def __init__(self, seen: Observation) -> None:
         self._seen, self._after, self._module = seen, seen.after, parsed(seen.source)
         known = {name: _definition(x.code) for name, x in seen.after.items() if x.code}
-        self._flows = dataflow.statements(seen.source, {x: y for x, y in known.items() if y})
+        self._functions = {name: node for name, node in known.items() if node}
+        self._flows = dataflow.statements(seen.source, dict(self._functions))
         self._forget_unreached()
         self._flow = flow = dataflow.combined(self._flows)
         # After an error, or in a branch, a name may have kept the value that it had.
@@ -214,7 +215,8 @@ class _Run:
             return bool(value and key in dict(value.parts) and not hasattr(value.cls, key))
 
         uses, sets = dict[str, list[str]](), dict[str, list[str]]()
-        named = key_uses(self._module, is_column)
+        kept = {name: x for name, x in self._functions.items() if name not in self._bound}
+        named = key_uses(self._module, is_column, kept)
         for name, use in named.items():
             if name not in after or name not in before or name in self._bound | self._unnamed:
                 continue

@@ -76,6 +76,7 @@ def test_a_change_shows_its_effect_and_makes_what_rests_on_it_stale(api, kernel,
     changed = settle(api, kernel, OLDER, "age >= 60")
     assert "senior: age >= 60, was age >= 55; 4 → 2 of 5 rows" in changed.text
     assert "out of date" in through.text and "out of date" not in changed.text
+    assert "out of date" not in apart.text + compute(api, kernel, prompt="Anew?").text
     assert kernel.value("int(rich_senior(df).sum())") == "2"
     assert "out of date" in compute(api, kernel, "print(df['old'].sum())", "And now?").text
     assert "was age >= 55" in listed(kernel)

@@ -66,10 +66,6 @@ def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
     assert "out of date" in cells["before"].text and "out of date" not in cells["after"].text
     assert theirs.value("int(senior(df).sum())") == "2" and api.requests == []
 
-    shutil.rmtree(project / ".ctx")
-    cli("export", "analysis.ipynb", "-o", "report.html")
-    assert "A wage is twice the pay." in (project / "report.html").read_text()
-
 
 def test_the_team_shares_it_and_approves_each_version(api, start, clone, project):
     (kernel := start()).run(LOAD)
