@@ -1,4 +1,4 @@
-"""Check an answer for code that never ran, and for figures that no run showed."""
+"""Check an answer for code that never ran, and for figures that nothing supports."""
 
 import re
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ _ASKS_FOR_CODE = re.compile(
 )
 _CONVENTIONS = ("0.05", "0.01", "95%", "99%")  # thresholds that a statistical answer names
 _MOST_NAMED = 20
+_CODE_MARKS = re.compile(r"`+|^[ \t]+", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -74,33 +75,32 @@ def asks_for_code(session: Session) -> bool:
 
 
 def _unsupported(session: Session, answer: str) -> Flaw | None:
-    failures = [x for x in evidence.findings(session, answer) if x.fails]
-    if not failures:
+    """One figure that is traced is enough. The others are marked, which costs no request."""
+    found = [x for x in evidence.findings(session, answer) if not x.figure.may_be_year]
+    # A sum on the question's own numbers needs no output, and nor does a doubtful match.
+    lacking = [x for x in found if x.is_marked and not (x.figure.sum and x.basis == "question")]
+    if any(x.is_traced for x in found) or all(x.basis == "chance" for x in lacking):
         return None
-    unshown = dict.fromkeys(x.claim.figure.text for x in failures if not x.claim.cited)
-    problems = [f"No run showed {'; '.join(list(unshown)[:_MOST_NAMED])}."] if unshown else []
-    miscited = dict.fromkeys(_miscitation(x) for x in failures if x.claim.cited)
-    problems += list(miscited)[:_MOST_NAMED]
+    named = list(
+        dict.fromkeys(x.figure.sum.arithmetic if x.figure.sum else x.figure.text for x in lacking)
+    )
     return Flaw(
         "unshown figures",
-        "some of its figures are not in the runs that it cites"
-        if miscited
-        else "no run showed some of its figures",
-        f"You replied, but it was not shown. {' '.join(problems)} Compute each figure with the "
-        "python tool, correct it or its citation, or leave it out. Then give the whole answer "
-        f"again. You had written:\n{answer}",
+        "no current output supports its figures",
+        "You replied, but it was not shown. No current output supports "
+        f"{'; '.join(named[:_MOST_NAMED])}. A stale or replaced output does not count, nor a "
+        "step that prints only literals. Compute each figure from the data, write it as "
+        "{{arithmetic:format}} on numbers that an output shows, or leave it out. Then give the "
+        f"whole answer again. You had written:\n{answer}",
     )
 
 
-def _miscitation(finding: evidence.Finding) -> str:
-    figure, cited = finding.claim.figure, " or ".join(finding.claim.cited)
-    hint = f", though {finding.run} has such a number" if finding.run else ""
-    return f"{figure.sign}{figure.text} is not in {cited}{hint}."
-
-
 def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
-    """Check a small model's figures. It cites no runs, and even miscopies from an output."""
-    figures = evidence.found_nowhere(session, answer, turn)
+    """A small model miscopies, hides guesses in code, and repeats old results for new questions."""
+    own = {x.id for x in turn if isinstance(x, r.Ran)}
+    earlier = {x.id for x in session.view.runs.values() if not (x.cell or x.id in own)}
+    found = evidence.findings(session, _CODE_MARKS.sub("", answer), earlier, checks_all=True)
+    figures = [x.figure.text for x in found if x.basis in ("none", "outdated")]
     if _successful_runs(turn):  # A lone digit is then likely to be a count.
         figures = [text for text in figures if len(text) > 1 and text not in _CONVENTIONS]
     if not figures:

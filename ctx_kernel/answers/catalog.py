@@ -49,6 +49,7 @@ class Answers:
         """Find what rests on something that has changed, and tell its cell and the model."""
         session = self.session
         self.lineage = Lineage(session.view, session.kernel_id, self.notebook.layout())
+        session.stale_runs = self.lineage.stale_runs
         judged = [(entry, self.status(entry)) for entry in self.store.standing]
         shown = {entry.cell: status for entry, status in judged}  # An edited cell shows its latest.
         self.out_of_date = {cell: why for cell, x in shown.items() if (why := x.why_out_of_date)}
@@ -64,11 +65,11 @@ class Answers:
         lines += _told(_NOT_KNOWN, ((x.turn, status.why_not_known) for x, status in judged))
         session.brief("out of date", "\n".join(lines))
 
-    def rendered(self, answer: str, untraced: list[str]) -> Bundle:
+    def rendered(self, answer: str, has_outputs: bool = True) -> Bundle:
         def cell_id_of(run: Ran) -> str:
             return self.notebook.id_of(self.store.place_of(run).cell)
 
-        return rendering.shown(self.session, answer, untraced, cell_id_of)
+        return rendering.shown(self.session, answer, cell_id_of, has_outputs)
 
     def show(self, user: Display, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
         redraw = user.show_answer(*self._marked(recording, answer, metadata))
@@ -92,9 +93,12 @@ class Answers:
         """Redraw each answer whose HTML `redact` changes. True if any did, saved ones included."""
         saved = (x.get("data", {}) for cell in self.notebook.saved for x in cell.outputs)
         had_any = any(redact(page) != page for page in (str(x.get("text/html", "")) for x in saved))
-        for recording, (_, answer, metadata) in list(self._displays.items()):
+        # The metadata has the numbers inside each sum, so it is taken from the erased recording.
+        kept = {x.recording.id: x.recording for x in self.store.entries.values()}
+        for recording, (_, answer, _) in list(self._displays.items()):
             if (html := redact(answer["text/html"])) != answer["text/html"]:
                 answer["text/html"], had_any = html, True
+                metadata = kept[recording].as_metadata() if recording in kept else {}
                 self.redraw(recording, answer, metadata)
         return had_any
 

@@ -1,84 +1,83 @@
-"""Check each figure of an answer against the run that it cites, with no model call.
+"""Trace each figure of an answer to a current output, with no model call.
 
-`claims` says what each figure cites, `figures` which numbers could have given it, and
-`output_lines` where one stands. Neither a question nor a model's own words are evidence.
+A typed figure must be shown, after rounding. A sum is traced if its numbers are. Neither a question
+nor a model's own words are evidence, even if a step has printed them.
 """
 
-import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import groupby, permutations
-from math import isclose
+from itertools import chain
+from math import isclose, log10
 from typing import Literal
 
-from ctx_kernel.answers import claims
-from ctx_kernel.answers.claims import Claim
-from ctx_kernel.answers.figures import Figure, exact_figures_in, figures_in, numbers_in
-from ctx_kernel.answers.output_lines import Quotable, Quote
-from ctx_kernel.context.calling.fences import markdown
+from ctx_kernel.answers.claims import citations_in, with_plain_citations
+from ctx_kernel.answers.output_lines import Quote, count_between, sizes_in
+from ctx_kernel.answers.run_text import RunText, text_of_run, units_in
 from ctx_kernel.context.items import text_of
+from ctx_kernel.figures import figures_of
+from ctx_kernel.figures.notation import PERCENT
+from ctx_kernel.figures.typed import Figure, exactly
 from ctx_kernel.journal import records as r
-from ctx_kernel.python.source import parsed
+from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
 
-Basis = Literal["output", "code", "arithmetic", "memory or variable", "question", "none"]
+Support = Literal["output", "code", "background"]
+Harmless = Literal["constant", "condition", "year"]  # These need no support, and give none.
+Lack = Literal["outdated", "literal", "chance", "question", "magnitude", "none"]
 
 _LONG_WORD = re.compile(r"[^\W\d_]{3,}")
 _MOST_LIKELY = 5
-_MOST_OPERANDS = 4  # With more operands, some sum or ratio would fit by chance.
-_SCANNED_CHARS = 1 << 20  # Beyond this, only the parts that the model saw are scanned.
+_MOST_CHANCE = 0.1  # Where wrong figures would match more often than this, a label must agree too.
+_CONSTANTS = (0, 2, 7, 12, 24, 52, 60, 365, 365.25, 3600, 1024, 1.96)
+_PROPOSAL = re.compile(
+    r"\b(?:could|try|suggest|recommend|consider|for example|e\.g|typically|usually)\b|\?\s*$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Finding:
-    claim: Claim
-    basis: Basis
-    run: str = ""  # the run that holds the figure; an uncited run if the check fails
+    figure: Figure
+    basis: Support | Harmless | Lack
+    run: str = ""
     quote: Quote | None = None
-    working: str = ""  # the arithmetic that gives it
+    why: str = ""  # why the run is out of date
+    operands: tuple["Finding", ...] = ()
 
     @property
-    def fails(self) -> bool:
-        return self.basis == "none"
+    def is_traced(self) -> bool:
+        return self.basis in ("output", "code", "background")
+
+    @property
+    def is_marked(self) -> bool:
+        return not self.is_traced and self.basis not in ("constant", "condition", "year")
+
+    @property
+    def runs(self) -> list[str]:
+        return list(dict.fromkeys(x.run for x in self.operands or [self] if x.run))
 
 
-def findings(session: Session, answer: str) -> list[Finding]:
-    """Return a finding for each figure that is checked, in the answer's order."""
-    checker = _Checker(session, claims.citations_in(answer))
-    sentences = groupby(claims.claims_in(answer), lambda claim: claim.sentence)
-    return [x for _, sentence in sentences for x in checker.check(list(sentence))]
+def findings(
+    session: Session, answer: str, without: Collection[str] = (), checks_all: bool = False
+) -> list[Finding]:
+    """Return a finding for each figure, in order. The runs in `without` are not looked at."""
+    checker = _Checker(session, citations_in(answer), without)
+    found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
+    found = [x for x in found if checks_all or _is_named(x) or not _claims_nothing(x.figure)]
+    if any(x.is_traced for x in found):
+        return found
+    # A figure from the question may be the condition of a result, but not the only result.
+    return [replace(x, basis="question") if x.basis == "condition" else x for x in found]
 
 
-def trace(session: Session, answer: str) -> tuple[list[str], list[str]]:
-    """Return the runs that the answer rests on, and the figures that fail their check."""
-    found, view = findings(session, answer), session.view
-    cited = (x for x in claims.citations_in(answer) if x in view.runs and not view.runs[x].erased)
-    used = (x.run for x in found if x.run and not x.fails and x.run not in view.outdated)
-    failures = (x.claim.figure.text for x in found if x.fails)
-    return list(dict.fromkeys([*cited, *used])), list(dict.fromkeys(failures))
-
-
-def found_nowhere(session: Session, answer: str, turn: list[r.Record]) -> list[str]:
-    """Return the figures, even in code, that no output or prompt has. Citations are ignored.
-
-    Steps of earlier turns do not count, since a small model repeats them for new questions.
-    """
-    tokens = (each for block in markdown().parse(answer) for each in block.children or [block])
-    texts = (x.content for x in tokens if x.type in ("text", "code_inline", "fence", "code_block"))
-    figures = [figure for text in texts for figure in exact_figures_in(text)]
-    of_this_turn = {record.id for record in turn if isinstance(record, r.Ran)}
-    runs = (run for run in _newest_first(session) if run.cell or run.id in of_this_turn)
-
-    def everything() -> Iterator[Sequence[float]]:
-        yield from (_numbers_of(_Output.of(session, run)) for run in runs)
-        yield numbers_in("\n".join([*_prompts(session), *_background(session)]))
-
-    sources = everything()
-    while figures and (numbers := next(sources, None)) is not None:
-        figures = [figure for figure in figures if not figure.is_among(numbers)]
-    return list(dict.fromkeys(figure.text for figure in figures))
+def runs_under(session: Session, answer: str) -> list[str]:
+    """Return the runs that the answer rests on."""
+    runs = session.view.runs
+    used = (run for x in findings(session, answer) for run in x.runs)
+    cited = (x for x in citations_in(answer) if x in runs and not runs[x].erased)
+    return list(dict.fromkeys([*cited, *used]))
 
 
 def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[str]) -> list[str]:
@@ -98,160 +97,164 @@ def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[st
     return [run.id for run in likely[-_MOST_LIKELY:]]
 
 
+def _is_named(finding: Finding) -> bool:
+    """Whether an output has the figure beside a word of its sentence."""
+    return finding.is_traced and bool(finding.quote and finding.quote.likeness)
+
+
+def _claims_nothing(figure: Figure) -> bool:
+    """With no citation, "2 things stand out" and "try 50 bins" claim nothing about the data."""
+    if figure.sum or figure.digits > 2 or citations_in(figure.words):
+        return False
+    is_count = len(figure.text) == 1 and not re.search(r"\d ?(?:[x×]|times|-?fold)", figure.words)
+    return is_count or bool(_PROPOSAL.search(figure.words))
+
+
 class _Checker:
-    def __init__(self, session: Session, cited: list[str]) -> None:
-        self._session = session
-        self._runs = runs = {run.id: run for run in _newest_first(session)}
-        # Where a figure with no citation of its own most likely came from.
-        self._near = [x for x in dict.fromkeys([*cited, *list(runs)[:_MOST_LIKELY]]) if x in runs]
+    def __init__(self, session: Session, cited: list[str], without: Collection[str]) -> None:
+        self._session, self._store, self._cited = session, RecordingStore(session), cited
+        runs = reversed(session.view.runs.values())
+        self._runs = {x.id: x for x in runs if not x.erased and x.id not in without}
+        self._current = [x for x in self._runs if not self._why_outdated(x)]
 
-    def check(self, sentence: list[Claim]) -> Iterator[Finding]:
-        shown = [self._in_outputs(claim, claim.cited or self._near) for claim in sentence]
-        operands = [finding for finding in shown if finding]
-        alone = [
-            finding or _worked_out(claim, operands) or self._outside_its_runs(claim)
-            for claim, finding in zip(sentence, shown, strict=True)
-        ]
-        has_result = not all(x.fails or x.basis == "code" for x in alone)
-        for finding in alone:
-            yield self._as_condition(finding) if finding.fails and has_result else finding
+    def _why_outdated(self, name: str) -> str:
+        """Say why a run is no longer evidence, or return "" if it is."""
+        if self._store.latest(name).id != name or self._store.is_gone(self._runs[name]):
+            return "which has been replaced"
+        return "which is stale" if name in self._session.stale_runs else ""
 
-    def _as_condition(self, failure: Finding) -> Finding:
-        """A figure from a question may be the condition of a result, but not the result."""
-        claim = failure.claim
-        if not self._is_asked(claim.figure):
-            return failure
-        return self._in_code(claim) or (
-            Finding(claim, "question") if claim.figure.is_bound else failure
-        )
+    def check(self, figure: Figure) -> Finding:
+        if not (done := figure.sum):
+            return self._typed(figure)
+        written = (replace(exactly(x), words=figure.words) for x in dict.fromkeys(done.operands))
+        operands = tuple(self._operand(x, len(done.operands)) for x in written)
+        whole = Finding(figure, "none", operands=operands)
+        if lacking := [x for x in operands if x.is_marked and x.basis != "question"]:
+            return replace(whole, basis=lacking[0].basis)
+        if not (shown := [x for x in operands if x.basis in ("output", "background")]):
+            is_asked = any(x.basis in ("question", "code") for x in operands)
+            return replace(whole, basis="question") if is_asked else whole
+        # `{{7}} billion` must come from an output that is in billions.
+        left = figure.scale / done.divisor
+        if figure.scale > 1 and not (isclose(left, 1) or self._is_in(left, whole.runs)):
+            return replace(whole, basis="magnitude")
+        return replace(whole, basis=shown[0].basis)
 
-    def _outside_its_runs(self, claim: Claim) -> Finding:
-        figure = claim.figure
-        if (figure.is_bound or not self._is_asked(figure)) and (setting := self._in_code(claim)):
-            return setting
-        if elsewhere := self._in_outputs(claim, self._runs, is_far=True):
-            return Finding(claim, "none", elsewhere.run) if claim.cited else elsewhere
-        if figure.is_telling or not claim.cited:
-            is_known = figure.is_among(self._background_numbers)
-        else:
-            is_known = not figure.is_lone_digit and figure.value in self._background_numbers
-        return Finding(claim, "memory or variable" if is_known else "none")
+    def _operand(self, figure: Figure, count: int) -> Finding:
+        """`count` is how many numbers the sum has, since a mean divides by that of its terms."""
+        size = figure.size
+        if size in (*_CONSTANTS, count - 1) or (size >= 1e-12 and log10(size) % 1 == 0):
+            is_named = size > 1 and _is_named(found := self._typed(figure))
+            return found if is_named else Finding(figure, "constant")
+        return self._typed(figure)
 
-    def _in_outputs(self, claim: Claim, ids: Iterable[str], is_far: bool = False) -> Finding | None:
-        """Find the figure in these runs. If `is_far`, a short figure needs a matching label."""
-        figure, unrelated = claim.figure, None
-        for name in filter(self._runs.__contains__, ids):
-            output = _Output.of(self._session, self._runs[name])
-            if not figure.is_among(_numbers_of(output)):
-                continue
-            quote = _quotable(output).best_for(figure, claim.words)
+    def _typed(self, figure: Figure) -> Finding:
+        cited = [x for x in (*citations_in(figure.words), *self._cited) if x in self._runs]
+        # A run that is cited speaks through the latest run of its cell or step.
+        likely = [self._store.latest(x).id for x in cited] or self._current[:_MOST_LIKELY]
+        near = [x for x in dict.fromkeys(likely) if x in self._current]
+        found = [x for name in near if (x := self._in_output(figure, name))]
+        if shown := [x for x in found if x.is_traced]:
+            return max(shown, key=_is_named)
+        is_asked = any(isclose(abs(figure.value), abs(x.value)) for x in self._asked)
+        for name in near:
+            if any(isclose(abs(figure.value), x) for x in self._output(name).settings):
+                return Finding(figure, "condition" if is_asked else "code", name)
+        texts = chain(self._prompts, (self._output(name).whole() for name in near))
+        if figure.may_be_year and any(figure.text in x for x in texts):
+            return Finding(figure, "year")
+        if (figure.digits > 2 or not cited) and self._in_background(figure):
+            return Finding(figure, "background")
+        for name in (x for x in dict.fromkeys([*self._current, *self._runs]) if x not in near):
+            if elsewhere := self._in_output(figure, name, is_far=name not in cited):
+                if why := self._why_outdated(name):
+                    found += [replace(elsewhere, basis="outdated", why=why)] * elsewhere.is_traced
+                elif elsewhere.is_traced:
+                    return elsewhere
+                else:
+                    found.append(elsewhere)
+        if is_asked:
+            return Finding(figure, "condition" if figure.is_bound else "question")
+        return min(found, key=lambda x: x.basis == "chance", default=Finding(figure, "none"))
+
+    def _in_output(self, figure: Figure, name: str, is_far: bool = False) -> Finding | None:
+        run = self._output(name)
+        for low, high in self._ranges(figure, run):
+            quote = count_between(run.sizes, low, high) and run.best_for(figure, low, high)
             # A tool that reads the notebook or the history brings the question back.
-            if quote and not any(line in quote.line for line in self._questions):
-                finding = Finding(claim, "output", name, quote)
-                if quote.likeness or (is_far and figure.is_telling):
-                    return finding
-                unrelated = unrelated or finding
-        return None if is_far else unrelated
-
-    def _in_code(self, claim: Claim) -> Finding | None:
-        """Find the figure as a constant in the code, such as the 20% of `test_size=0.2`."""
-        for run in (self._runs[x] for x in claim.cited or self._near if x in self._runs):
-            if run.origin in ("markdown", "tool"):
+            if not quote or any(line in quote.line for line in self._questions):
                 continue
-            source = self._session.store.excerpt(run.id, run.output_start).source
-            for node in ast.walk(parsed(source)):
-                match node:
-                    case ast.Constant(int(x) | float(x)) if _is_exactly(claim.figure, x):
-                        return Finding(claim, "code", run.id)
+            if run.is_literal or any(low <= x <= high for x in run.typed_in):
+                return Finding(figure, "literal")
+            is_exact = isclose(quote.size, figure.size * figure.scale) and not figure.is_bound
+            if is_far:  # Some run of a long session has almost any short number.
+                hints = is_exact + (not self._cited) + min(quote.likeness, 2)
+                is_telling = figure.digits > 1 and figure.digits + hints > 4 - bool(quote.likeness)
+            else:
+                most = _MOST_CHANCE * (4 if is_exact and len(figure.text) > 1 else 1)
+                is_telling = bool(quote.likeness) or _chance(run.sizes, low, high) <= most
+            return (
+                Finding(figure, "output", name, quote) if is_telling else Finding(figure, "chance")
+            )
         return None
 
-    def _is_asked(self, figure: Figure) -> bool:
-        return any(_is_exactly(figure, value) for value in self._asked)
+    def _ranges(self, figure: Figure, run: RunText) -> Iterator[tuple[float, float]]:
+        """Yield each range in which a number of this run would give the figure."""
+        low, high, scale = figure.low, figure.high, figure.scale
+        yield low * scale, high * scale
+        if scale == PERCENT:
+            if run.has_percents or (figure.digits > 2 and low > 1):
+                yield low, high
+            if figure.digits > 1 and high < 100 and "." in figure.text.replace(",", "."):
+                yield 1 + low * scale, 1 + high * scale  # A ratio of 1.099 is "up 9.9%".
+        elif scale > 1:
+            for unit in (x for x in (1e3, 1e6, 1e9, scale) if self._is_in(x, [run.id])):
+                yield low * scale / unit, high * scale / unit
+
+    def _is_in(self, unit: float, names: list[str]) -> bool:
+        """Whether these runs, or what the model was told, say that numbers are in this unit."""
+        units = (x for name in names for x in self._output(name).units)
+        return any(isclose(x, unit) for x in (*units, *self._told_units))
+
+    def _in_background(self, figure: Figure) -> bool:
+        scale, slack = figure.scale, 1e-9 * figure.size
+        exact = figure.size - slack, figure.size + slack
+        low, high = (figure.low, figure.high) if figure.digits > 2 else exact
+        return bool(count_between(self._background_sizes, low * scale, high * scale))
+
+    def _output(self, name: str) -> RunText:
+        return text_of_run(self._session, self._runs[name])
+
+    @cached_property
+    def _prompts(self) -> list[str]:
+        return [x.text for x in self._session.records if isinstance(x, r.Prompted)]
 
     @cached_property
     def _questions(self) -> set[str]:
-        lines = (line.strip() for text in _prompts(self._session) for line in text.splitlines())
-        return {line for line in lines if "?" in line and any(figures_in(line))}
+        lines = (line.strip() for text in self._prompts for line in text.splitlines())
+        return {line for line in lines if "?" in line and re.search(r"\d", line)}
 
     @cached_property
-    def _asked(self) -> list[float]:
-        return [x.value for text in _prompts(self._session) for x in figures_in(text)]
+    def _asked(self) -> list[Figure]:
+        return [x for text in self._prompts for x in _figures_of_prompt(text)]
 
     @cached_property
-    def _background_numbers(self) -> Sequence[float]:
-        return numbers_in("\n".join(_background(self._session)))
+    def _background_sizes(self) -> Sequence[float]:
+        return sizes_in("\n".join(_background(self._session)))
+
+    @cached_property
+    def _told_units(self) -> set[float]:
+        return units_in("\n".join([*self._prompts, *_background(self._session)]))
 
 
-def _is_exactly(figure: Figure, value: float) -> bool:
-    return not isinstance(value, bool) and abs(value) < 1e300 and isclose(figure.value, value)
+def _chance(sizes: Sequence[float], low: float, high: float) -> float:
+    """Estimate how often a wrong figure of about this size and precision would find a match."""
+    middle, reach = (low + high) / 2, max(high / 3, 5 * (high - low))
+    around = count_between(sizes, middle - reach, middle + reach)
+    return (around - count_between(sizes, low, high)) * (high - low) / (2 * reach)
 
 
-def _worked_out(claim: Claim, operands: list[Finding]) -> Finding | None:
-    """Right arithmetic on two figures of its own sentence needs no run."""
-    if len(operands) > _MOST_OPERANDS:
-        return None
-    for first, second in permutations(operands, 2):
-        x, y = first.claim.figure, second.claim.figure
-        if not (first.quote and second.quote):
-            continue
-        # A model works from the figures as it wrote them, or as it read them.
-        written = [-each.value if each.sign == "-" else each.value for each in (x, y)]
-        for a, b in (written, [first.quote.value, second.quote.value]):
-            if claim.figure.is_among(sorted([abs(a), abs(b)])):
-                continue  # a large figure plus a small one would vouch for the large one
-            results = {"{0} − {1}": a - b, "{0} + {1}": a + b}
-            if x.text.endswith("%") and y.text.endswith("%"):
-                results["{0} − {1}, in points"] = 100 * (a - b)
-            if b:
-                results |= {"{0} / {1}": a / b, "{0} / {1} − 1": a / b - 1}
-            for formula, result in results.items():
-                if claim.figure.is_among([abs(result)]):
-                    working = formula.format(x.sign + x.text, y.sign + y.text)
-                    return Finding(claim, "arithmetic", working=working)
-    return None
-
-
-@dataclass(frozen=True)
-class _Output:
-    """A run's output as it now stands. It is the key of the caches."""
-
-    session: Session
-    run: str
-    erasures: int  # each may have masked a part of it
-    also_shown: str = ""
-
-    @classmethod
-    def of(cls, session: Session, run: r.Ran) -> "_Output":
-        output = cls(session, run.id, session.masks.erasures)
-        if run.length <= _SCANNED_CHARS:
-            return output
-        results = (x for x in session.records if isinstance(x, r.Answered) and run.id in x.runs)
-        return replace(output, also_shown="".join(f"\n{text_of(x.content)}" for x in results))
-
-    def text(self) -> str:
-        run, store = self.session.view.runs[self.run], self.session.store
-        if not store.has(run.id):
-            return store.excerpt(run.id, run.output_start).head + self.also_shown
-        start = 0 if run.origin == "markdown" else run.output_start
-        return store.read(run.id, start, _SCANNED_CHARS) + self.also_shown
-
-
-@lru_cache(maxsize=4096)
-def _numbers_of(output: _Output) -> Sequence[float]:
-    return numbers_in(output.text())
-
-
-@lru_cache(maxsize=16)
-def _quotable(output: _Output) -> Quotable:
-    return Quotable(output.text())
-
-
-def _newest_first(session: Session) -> list[r.Ran]:
-    return [run for run in reversed(session.view.runs.values()) if not run.erased]
-
-
-def _prompts(session: Session) -> Iterator[str]:
-    return (record.text for record in session.records if isinstance(record, r.Prompted))
+_figures_of_prompt = lru_cache(maxsize=4096)(figures_of)
 
 
 def _background(session: Session) -> Iterator[str]:

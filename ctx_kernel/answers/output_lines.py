@@ -1,15 +1,23 @@
-"""Find the line of an output that a figure came from, and the heading of its column."""
+"""Find the numbers in an output, and quote the line and column that a figure came from."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cache
 
-from ctx_kernel.answers.figures import Figure, Number, numbers_with_places
+from ctx_kernel.figures.notation import PERCENT, notation
+from ctx_kernel.figures.typed import DIGITS, Figure
 
-_WORD = re.compile(r"[^\W\d_]{3,}|\b(?:19|20)\d\d\b")
-_COMMON = {"the", "and", "for", "with", "from", "was", "are", "has", "that", "run", "not"}
+_NOT_A_QUANTITY = re.compile(
+    r"\d{4}-\d\d(?:-\d\d)?(?!\d)|\d+:\d\d:[\d.]+|\b0x\w+|\brun-\d+"
+    r"|\b(?!(?i:usd|eur|gbp|chf)\d)[A-Za-z_]+\d\w*+(?!\.\d)"
+)
+_PLAIN_NUMBER = re.compile(r"\d*\.?\d+(?:[eE][-+]?\d+)?")
+_MINUS = re.compile(r"(?:^|[^\w.)])[-−][$€£¥]?$")
+_WORD = re.compile(r"[^\W\d_]{2,}|(?<![\d.])(?:1[5-9]|20)\d\d(?![\d.]\d)")
+_COMMON = re.compile("the|and|for|with|from|was|are|has|that|run|not|of|i[nst]|to|a[st]|o[nr]|by")
 _RULE = re.compile(r"\|[-:| ]+\|")  # under the header of a Markdown table
 _BAR = re.compile(r"(?<!\\)\|")
 _VALUE = re.compile(r"[-+$€£]*[\d.,]+(?:e[-+]?\d+)?%?|nan|none|<na>|-?inf|[-=]+", re.IGNORECASE)
@@ -22,49 +30,84 @@ _MARGIN = 80  # characters on each side of a number
 
 @dataclass(frozen=True)
 class Quote:
-    value: float
+    size: float
     line: str
     column: str  # empty if it is in no table
-    likeness: int  # how many words it shares with the claim, weighted
+    likeness: int  # how many words it shares with the figure's sentence, weighted
 
 
 class Quotable:
     def __init__(self, text: str) -> None:
-        self._text, self._numbers = text, numbers_with_places(text)
-
-    def best_for(self, figure: Figure, words: str) -> Quote | None:
-        """Quote the matching number whose row and column labels are most like `words`."""
-        stems = _stems(words)
-        quotes = (self._quote(x, stems) for x in islice(self._matches(figure), _MOST_COMPARED))
-        return max(
-            quotes, key=lambda x: (x.likeness, -abs(abs(x.value) - figure.value)), default=None
+        self._text = text
+        self._numbers = sorted(
+            (size, found.start() + start, found.start() + end)
+            for found in _number().finditer(_quantities(text))
+            for size, start, end in _readings(*found.groups(""))
         )
 
-    def _matches(self, figure: Figure) -> Iterator[Number]:
-        for low, high in figure.ranges:
-            for at in range(bisect_left(self._numbers, (low,)), len(self._numbers)):
-                if (number := self._numbers[at]).size > high:
-                    break
-                if figure.sign in ("", "-" if number.is_negative(self._text) else "+"):
-                    yield number
+    def best_for(self, figure: Figure, low: float, high: float) -> Quote | None:
+        """Quote the number in this range whose labels are most like the figure's words."""
+        stems, first = _stems(figure.words), bisect_left(self._numbers, (low,))
+        quotes = (
+            self._quote(size, start, end, stems)
+            for size, start, end in self._numbers[first : first + _MOST_COMPARED]
+            if size <= high and figure.sign in ("", self._sign(start))
+        )
+        return max(quotes, key=lambda x: (x.likeness, -abs(2 * x.size - low - high)), default=None)
 
-    def _quote(self, number: Number, stems: set[str]) -> Quote:
+    def _sign(self, start: int) -> str:
+        return "-" if _MINUS.search(self._text[max(0, start - 3) : start]) else "+"
+
+    def _quote(self, size: float, start: int, end: int, stems: set[str]) -> Quote:
         text = self._text
-        *above, left = text[max(0, number.start - _HEADER_REACH) : number.end].split("\n")
-        right = text[number.end : number.end + _MARGIN + 1].partition("\n")[0]
+        *above, left = text[max(0, start - _HEADER_REACH) : end].split("\n")
+        right = text[end : end + _MARGIN + 1].partition("\n")[0]
         column = _piped_heading(above, left) if left[0] == "|" else _aligned_heading(above, left)
         if len(left) > 2 * _MARGIN:  # its start is kept, since that names the row
-            start = text.rfind("\n", 0, number.start) + 1
-            left = f"{text[start : start + _MARGIN // 2]} … {left[-_MARGIN:]}"
+            first = text.rfind("\n", 0, start) + 1
+            left = f"{text[first : first + _MARGIN // 2]} … {left[-_MARGIN:]}"
         line = (left + right[:_MARGIN] + "…" * (len(right) > _MARGIN)).strip()
-        value = -number.size if number.is_negative(text) else number.size
         # The row counts for more, so that a figure from the wrong column is shown as such.
         likeness = 2 * len(stems & _stems(line)) + len(stems & _stems(column))
-        return Quote(value, line, column[:_MARGIN], likeness)
+        return Quote(size, line, column[:_MARGIN], likeness)
+
+
+def sizes_in(text: str) -> Sequence[float]:
+    """Return every number, unsigned and sorted. This is much smaller than a `Quotable`."""
+    written = set(_number().findall(_quantities(text)))
+    return array("d", sorted({size for each in written for size, _, _ in _readings(*each)}))
+
+
+def count_between(sizes: Sequence[float], low: float, high: float) -> int:
+    return bisect_right(sizes, high) - bisect_left(sizes, low)
+
+
+@cache
+def _number() -> re.Pattern[str]:
+    return re.compile(rf"(?=[\d.,])(,?)({DIGITS})(?:( ?)({notation().units}))?")
+
+
+def _quantities(text: str) -> str:
+    return _NOT_A_QUANTITY.sub(lambda found: "\0" * len(found[0]), text)
+
+
+def _readings(comma: str, digits: str, gap: str, unit: str) -> Iterator[tuple[float, int, int]]:
+    """Yield each size with its place. "12 345" and a row of a CSV file may hold several."""
+    size, scale = notation().read(digits), notation().scale(unit)
+    if size is not None:
+        place = len(comma), len(comma + digits + gap + unit)
+        yield float(size) * scale, *place
+        if scale == PERCENT or (gap and len(unit) == 1):  # The letter may be the next column.
+            yield float(size), *place
+    if size is None or comma or re.search(r" |,(?!\d{3}\b|\d\d,)", digits):
+        for part in _PLAIN_NUMBER.finditer(comma + digits):
+            yield float(part[0]), *part.span()
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM_CHARS] for word in _WORD.findall(text.lower()) if word not in _COMMON}
+    return {
+        word[:_STEM_CHARS] for word in _WORD.findall(text.lower()) if not _COMMON.fullmatch(word)
+    }
 
 
 def _piped_heading(above: list[str], left: str) -> str:

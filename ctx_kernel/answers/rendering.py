@@ -1,4 +1,4 @@
-"""Show an answer: citations as links, each figure with its line of output, and failures marked.
+"""Show an answer: citations as links, each figure with its line of output, and the rest marked.
 
 A line goes in a `title`, which an untrusted notebook and an HTML export keep. So it is saved with
 the notebook. It is read from the output store, which holds nothing of private cells. What a tool
@@ -6,25 +6,35 @@ brought in is never quoted, nor is a memory, since the notebook does not show th
 """
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from html import escape
 from urllib.parse import quote
 
 from ctx_kernel import markup
-from ctx_kernel.answers import claims, evidence
-from ctx_kernel.answers.claims import CITATION
+from ctx_kernel.answers import evidence
+from ctx_kernel.answers.claims import CITATION, with_plain_citations
 from ctx_kernel.answers.evidence import Finding
-from ctx_kernel.answers.figures import figures_in
 from ctx_kernel.answers.status import Status
+from ctx_kernel.figures.reading import Reading
+from ctx_kernel.figures.typed import Figure
 from ctx_kernel.journal import records as r
 from ctx_kernel.session.session import Session
+from memdir.text import shorten
 
-_UNSHOWN, _MISCITED = "Found in no output", "Not in the run cited"
+_WHY = {
+    "constant": "A constant",
+    "condition": "From the question",
+    "year": "A year",
+    "background": "From a memory, AGENTS.md or a variable's description",
+    "literal": "Only in a step that prints what the model typed",
+    "chance": "Found in no output, unless by chance",
+    "question": "From the question, and in no output",
+    "magnitude": "No output gives this magnitude",
+    "none": "Found in no output",
+}
 _TRACED = "cursor: help"
-_MARK = "text-decoration: underline wavy var(--jp-warn-color1, #f57c00); cursor: help"
+_MARK = "text-decoration: underline dotted var(--jp-warn-color1, #f57c00) 2px; cursor: help"
 _OLD = "text-decoration: line-through var(--jp-warn-color1, #f57c00); opacity: 0.7"
-_UNCHECKED = "<span data-figure>"
 _FIGURE = re.compile(f'<span style="(?:{_TRACED}|{re.escape(_MARK)})"|<span(?= data-figure>)')
 # Our JupyterLab extension shows the button in place of the hint. Elsewhere it would do nothing.
 _HINT = "Add --fresh to ask the model anew."
@@ -36,49 +46,53 @@ _ASK_ANEW = (
 
 def renumbered(text: str, runs: dict[str, str]) -> str:
     """Rewrite citations to this session's run ids, since recorded ids would name other runs."""
-    text = claims.with_plain_citations(text)
-    return CITATION.sub(lambda found: runs.get(found[0], claims.FOREIGN_RUN), text)
+    text = with_plain_citations(text)
+    return CITATION.sub(lambda found: runs.get(found[0], "a run of another session"), text)
 
 
 def shown(
-    session: Session, answer: str, untraced: list[str], cell_of: Callable[[r.Ran], str]
+    session: Session, answer: str, cell_of: Callable[[r.Ran], str], has_outputs: bool = True
 ) -> markup.Bundle:
-    """Render an answer. A figure that fails its check is marked only if it is in `untraced`."""
+    """Render an answer. If the session lacks its outputs, only a broken sum is marked."""
     found = evidence.findings(session, answer)
-    found = [x for x in found if not x.fails or x.claim.figure.text in untraced]
-    by_stretch, seen = defaultdict(list), Counter[str]()
-    for finding in found:
-        by_stretch[finding.claim.stretch].append(finding)
+    found = [x for x in found if has_outputs or x.figure.sum or not x.is_marked]
+    marked = [x.figure for x in found if x.is_marked and (has_outputs or _problem(x.figure))]
+    by_figure = {x.figure: x for x in found}
 
-    def link(cited: re.Match[str]) -> str:
-        run = session.view.runs.get(cited[0])
+    def link(cited: str) -> str:
+        run = session.view.runs.get(cited)
         if run is None or run.erased:
-            return f'<span style="{_MARK}" title="No execution has this id">{cited[0]}</span>'
+            return f'<span style="{_MARK}" title="No execution has this id">{cited}</span>'
         target, about = quote(cell_of(run)), escape("" if run.origin == "tool" else run.gist)
         return f'<a href="#cell-id={target}" title="{about}" data-run="{run.id}">{run.id}</a>'
 
-    def unchecked(words: str) -> str:
-        """Tag the figures that no check covers, so that they too can be marked as old."""
-        parts, end = [], 0
-        for figure in figures_in(words):
-            parts += [CITATION.sub(link, escape(words[end : figure.start])), _UNCHECKED]
-            parts.append(f"{escape(figure.text)}</span>")
-            end = figure.start + len(figure.text)
-        return "".join(parts) + CITATION.sub(link, escape(words[end:]))
+    def pointable(figure: Figure, text: str) -> str:
+        if not (finding := by_figure.get(figure)):  # It is tagged so that it can be struck.
+            return f"<span data-figure>{escape(text)}</span>"
+        style, runs = _MARK if figure in marked else _TRACED, " ".join(finding.runs)
+        about = _about(session, finding) if has_outputs or finding.is_traced else _working(figure)
+        about = escape(markup.printable(about))
+        return f'<span style="{style}" title="{about}" data-run="{runs}">{escape(text)}</span>'
 
-    def as_html(words: str) -> str:
-        parts, end = [], 0
-        for finding in by_stretch[words, seen[words]]:
-            figure = finding.claim.figure
-            parts.append(unchecked(words[end : figure.start]))
-            end = figure.start + len(figure.text)
-            parts.append(_pointable(session, words[figure.start : end], finding))
-        seen[words] += 1
-        return "".join(parts) + unchecked(words[end:])
+    bundle = _bundle(answer, link, pointable)
+    untraced = list(dict.fromkeys(x.text for x in marked))
+    listed = "; ".join(dict.fromkeys(_problem(x) or x.text for x in marked))
+    return (
+        markup.joined(bundle, markup.untraced(f"Not traced: {listed}", untraced))
+        if marked
+        else bundle
+    )
 
-    bundle = markup.prose(claims.as_read(answer), as_html)
-    note = markup.untraced(_summary([x for x in found if x.fails]), untraced)
-    return markup.joined(bundle, note) if untraced else bundle
+
+def for_report(answer: str, untraced: list[str], cite: Callable[[str], str]) -> str:
+    """Render an answer with no session, and quote no output. `cite` gives a citation's HTML."""
+
+    def marked(figure: Figure, text: str) -> str:
+        html = escape(text)
+        html = f'<span title="{escape(_working(figure))}">{html}</span>' if figure.sum else html
+        return f"<mark>{html}</mark>" if figure.text in untraced else html
+
+    return _bundle(answer, cite, marked)["text/html"]
 
 
 def with_status(answer: markup.Bundle, status: Status) -> markup.Bundle:
@@ -91,36 +105,37 @@ def with_status(answer: markup.Bundle, status: Status) -> markup.Bundle:
     return markup.joined(banner, answer | {"text/html": html})
 
 
-def _pointable(session: Session, text: str, finding: Finding) -> str:
-    style = _MARK if finding.fails else _TRACED
-    source = f' data-run="{finding.run}"' if finding.quote else ""
-    about = escape(_about(session, finding))
-    return f'<span style="{style}" title="{about}"{source}>{escape(text)}</span>'
+def _bundle(
+    answer: str, cite: Callable[[str], str], figure_html: Callable[[Figure, str], str]
+) -> markup.Bundle:
+    def with_links(words: str) -> str:
+        return CITATION.sub(lambda found: cite(found[0]), escape(words))
+
+    return Reading(with_plain_citations(answer)).bundle(with_links, figure_html)
 
 
 def _about(session: Session, finding: Finding) -> str:
-    if found := finding.quote:
-        if session.view.runs[finding.run].origin == "tool":
-            return f"In {finding.run}, the result of a tool or a sub-agent"
-        column = found.column and f", under {found.column}"
-        return markup.printable(f"{finding.run}{column}:\n{found.line}")
-    match finding.basis:
-        case "code":
-            return f"Set in the code of {finding.run}, not computed"
-        case "arithmetic":
-            return f"Worked out as {finding.working}"
-        case "memory or variable":
-            return "From a memory, AGENTS.md or a variable's description"
-        case "question":
-            return "From the question"
-    if not finding.claim.cited:
-        return _UNSHOWN
-    elsewhere = finding.run and f". {finding.run} has such a number"
-    return f"Not in {' or '.join(finding.claim.cited)}{elsewhere}"
+    if finding.figure.sum:
+        parts = (x for x in finding.operands if x.basis != "constant")
+        lines = [f"{x.figure.text} · {_about(session, x)}" for x in parts]
+        if finding.is_marked and not any(x.is_marked for x in finding.operands):
+            lines += [] if _problem(finding.figure) else [_WHY[finding.basis]]
+        return "\n\n".join([_working(finding.figure), *lines])
+    if finding.basis == "outdated":
+        return f"Only in {finding.run}, {finding.why}"
+    if finding.basis == "code":
+        return f"Set in the code of {finding.run}, not computed"
+    if not (found := finding.quote):
+        return _WHY[finding.basis]
+    if session.view.runs[finding.run].origin == "tool":
+        return f"In {finding.run}, the result of a tool or a sub-agent"
+    return f"{finding.run}{found.column and f', under {found.column}'}:\n{found.line}"
 
 
-def _summary(failures: list[Finding]) -> str:
-    groups: dict[str, list[str]] = defaultdict(list)
-    for claim in (finding.claim for finding in failures):
-        groups[_MISCITED if claim.cited else _UNSHOWN].append(claim.figure.sign + claim.figure.text)
-    return ". ".join(f"{why}: {'; '.join(dict.fromkeys(texts))}" for why, texts in groups.items())
+def _working(figure: Figure) -> str:
+    return _problem(figure) or (f"Worked out as {figure.sum.arithmetic}" if figure.sum else "")
+
+
+def _problem(figure: Figure) -> str:
+    done = figure.sum
+    return f"{shorten(done.arithmetic, 60)} ({done.problem})" if done and done.problem else ""

@@ -7,6 +7,7 @@ from ctx_kernel.context import clear
 from ctx_kernel.context.items import UserMessage, text_of
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
+from ctx_kernel.figures import worked
 from ctx_kernel.journal.records import Block
 
 KINDS = ("system and tools", "memory", "conversation", "outputs", "plots")
@@ -42,7 +43,8 @@ def _pieces(view: View, meter: Meter) -> Iterator[Piece]:
                 "outputs" if item.pin else kind, f"turn-{item.turn} {item.topic}", item.content
             )
             continue
-        reply = f"turn-{item.turn} reply: {' '.join(text_of(item.blocks)[:60].split()) or 'a step'}"
+        words = " ".join(worked(text_of(item.blocks))[:60].split())
+        reply = f"turn-{item.turn} reply: {words or 'a step'}"
         yield Piece("conversation", reply, meter.items(view, [replace(item, results=[])]))
         for result in item.results:
             if result.call not in hidden:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ctx_kernel.context.items import UserMessage
 from ctx_kernel.context.view import View
+from ctx_kernel.figures import worked
 from ctx_kernel.journal import records as r
 
 
@@ -30,16 +31,16 @@ def record_as_text(record: r.Record, result_chars: int) -> str:
 
 
 def _tagged(speaker: str, content: list[r.Block], limit: int | None = None) -> str:
-    text = "\n".join(filter(None, map(_block_text, content)))
+    text = "\n".join(filter(None, (_block_text(x, speaker) for x in content)))
     if limit and len(text) > limit:
         text = f"{text[: limit * 2 // 3]}\n[…]\n{text[-limit // 3 :]}"
     return f"<{speaker}>\n{text}\n</{speaker}>\n" if text else ""
 
 
-def _block_text(block: r.Block) -> str:
+def _block_text(block: r.Block, speaker: str) -> str:
     match block["type"]:
         case "text":
-            return str(block["text"])
+            return worked(block["text"]) if speaker == "agent" else str(block["text"])
         case "tool_use":
             return f"[calls {block['name']}]\n" + "\n".join(map(str, block["input"].values()))
         case "image" | "document":

@@ -17,6 +17,7 @@ from ctx_kernel.export.doubts import warnings_about
 from ctx_kernel.export.exhibits import Exhibit, exhibits_of
 from ctx_kernel.export.saved import Prompt, SavedNotebook, pieces_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
+from ctx_kernel.figures import worked
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.privacy.reports import Screen
@@ -142,7 +143,7 @@ class ReportLayout:
                 exhibits.insert(0, Exhibit("text", text=printed))
             code = plain.as_python(step)
             code = f"# The tool {step.tool}" if code is None else step.code or code
-            words = CITATION.sub("an earlier result", screen.models_words(step.said))
+            words = CITATION.sub("an earlier result", worked(screen.models_words(step.said)))
             said = Markup(markup.prose(words)["text/html"]) if words else None
             run = self._runs[recording.key_of(step)] = Run(screen.models_code(code), exhibits, said)
             if code:
@@ -164,7 +165,7 @@ class ReportLayout:
 
         figures = "|".join(re.escape(escape(x)) for x in untraced) or "(?!)"
         pattern = re.compile(rf"({CITATION.pattern})|(?<![\w.,#])(?:{figures})(?!\w|[.,]\d)")
-        words = re.sub(r"`(run-\d+)`", r"\1", self.screen.models_words(recording.answer))
+        words = re.sub(r"`(run-\d+)`", r"\1", worked(self.screen.models_words(recording.answer)))
         return Markup(markup.prose(words, lambda x: pattern.sub(marked, escape(x)))["text/html"])
 
     def _run_named(self, recording: Recording, name: str) -> Run | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from IPython.display import clear_output, display
 
 from ctx_kernel import markup
+from ctx_kernel.figures import worked
 from ctx_kernel.kernel.displays import as_redrawable
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class CellUser:
         with self._streaming:
             text, self._text, self._updated_at = self._text, "", 0.0
         if keep and text.strip():
-            self._answer = self._show_redrawable(markup.prose(text), "aside")
+            self._answer = self._show_redrawable(markup.prose(worked(text)), "aside")
 
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
         """Show the answer, in place of the model's latest words if it has just streamed them."""
@@ -143,7 +144,7 @@ class CellUser:
                 display(each.data, raw=True, metadata=each.metadata, transient=transient)
 
     def _show_stream(self) -> None:
-        self._show(markup.prose(self._text), "spent", final=False)
+        self._show(markup.prose(worked(self._text, is_whole=False)), "spent", final=False)
         self._updated_at = time.monotonic()
 
     def _show_late(self) -> None:

@@ -21,6 +21,7 @@ Role = Literal["output", "step", "struck", "aside", "spent", "kept", "answer"]
 RUN_KEY = "ctx_kernel_run"  # in the metadata of an output that stays in view
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _OVERWRITTEN = re.compile(r"^.*\r(?!\n|$)", re.MULTILINE)
+_QUOTED_RUNS = re.compile(r'<span [^>]*data-run="([^"]*)"')
 _STREAM_CHARS = 10_000  # of each end of what a step printed
 _TABLE_LINES = range(3, 31)
 _TEXT = "margin: 4px 0 4px 13px; padding: 0; background: none; white-space: pre-wrap"
@@ -72,6 +73,11 @@ class Transcript:
         with_exhibits = [each.run for each in shown if _is_exhibit(each)]
         wanted = (cited & {each.run for each in steps} or set(with_exhibits[-1:])) - failed_runs
         exhibits = [x for x in shown if _is_live(x) or (_is_exhibit(x) and x.run in wanted)]
+        # Raw text stays folded, unless the answer points to it and quotes none of its figures.
+        quoted = " ".join(_QUOTED_RUNS.findall(answers[-1].data.get("text/html", ""))).split()
+        raw = [x for x in exhibits if not (_is_live(x) or x.data.keys() - {"text/plain"})]
+        pointed_to = [x for x in raw if x.run not in quoted][-1:]
+        exhibits = [x for x in exhibits if x not in raw or x in pointed_to]
         at = shown.index(answers[-1])
         before, after = ([x for x in part if x.role == "kept"] for part in (shown[:at], shown[at:]))
         inside = [x for x in shown if x not in (*exhibits, *before, *after, answers[-1])]

@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ctx_kernel import markup
+from ctx_kernel.figures import worked
 from ctx_kernel.frontend.display import CellUser
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class PrintingUser(CellUser):
     def end_stream(self, keep: bool = True) -> None:
         text, self._text = self._text, ""
         if keep and text.strip():
-            self.show_text(text)
+            self.show_text(worked(text))
 
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
         return lambda bundle, metadata: None

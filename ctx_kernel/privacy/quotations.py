@@ -91,7 +91,9 @@ class Redaction:
 
         page = BeautifulSoup(html, "html.parser")
         quoting = page.select("[data-run][title]")
-        tags = [x for x in quoting if x["data-run"] in self.ids or self.quotes(str(x["title"]))]
+        tags = [
+            x for x in quoting if self._cites(str(x["data-run"])) or self.quotes(str(x["title"]))
+        ]
         for tag in tags:
             del tag["title"]
         return str(page) if tags else html

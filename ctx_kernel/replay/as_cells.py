@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.errors import CtxError
+from ctx_kernel.figures import worked
 from ctx_kernel.recordings import results
 from ctx_kernel.replay import plain
 
@@ -31,7 +32,7 @@ def cells_of(answers: Answers, cell: str) -> list[PlainCell]:
     if not code:
         raise CtxError("None of this turn's code is needed again, so there is nothing to insert.")
     question = "\n".join(f"> {line}" for line in plain.inert(recording.prompt).splitlines())
-    answer = plain.inert(plain.with_sources_above(recording.answer))
+    answer = plain.inert(plain.with_sources_above(worked(recording.answer)))
     if why := answers.status(entries[-1]).why_out_of_date:
         why = plain.inert(plain.with_sources_above(why))
         answer = f"**This answer is out of date.** {why}\n\n{answer}"

@@ -181,7 +181,7 @@ class AgentCell:
         self, answer: str, done: list[Step], seen: _Seen, turn: int = 0, proposal: str = ""
     ) -> Shown:
         session, store = self._session, self._answers.store
-        rests_on, untraced = evidence.trace(session, answer)
+        rests_on = evidence.runs_under(session, answer)
         done = looks.among(done, seen.looks, rests_on)
         own = {step.run for step in done if step.run}
         earlier = {
@@ -221,13 +221,13 @@ class AgentCell:
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             store.void(self.key, self._ask)
-            shown = self._answers.rendered(answer, untraced)
+            shown = self._answers.rendered(answer)
             return markup.joined(shown, markup.remark(_HOLDS_SECRET)), {}
         recording = signed(recording, self._replays.workspace.project.root)
         self._answers.new.add(self._id)
         store.put(CellRecording(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
         self._answers.review()
-        return self._answers.rendered(answer, untraced), recording.as_metadata()
+        return self._answers.rendered(answer), recording.as_metadata()
 
     def _find(self) -> CellRecording | None:
         store = self._answers.store

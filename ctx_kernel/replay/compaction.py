@@ -2,6 +2,7 @@
 
 from ctx_kernel.answers.rendering import renumbered
 from ctx_kernel.context import summary
+from ctx_kernel.figures import worked
 from ctx_kernel.user import User
 from ctx_kernel.workspace.workspace import Workspace
 
@@ -13,9 +14,9 @@ def compact_to_answers(workspace: Workspace, user: User) -> None:
     session = workspace.session
     entries = sorted(workspace.answers.store.standing, key=lambda entry: -entry.turn)
     text = "\n\n".join(
-        f"Your answer in turn-{entry.turn}: {renumbered(entry.recording.answer, entry.runs)}"
-        for entry in entries
-        if entry.turn
+        f"Your answer in turn-{x.turn}: {renumbered(worked(x.recording.answer), x.runs)}"
+        for x in entries
+        if x.turn
     )
     live = workspace.variables()
     compaction = summary.compaction(session.view, session.meter, text, live)

@@ -7,6 +7,7 @@ from html import escape
 from ctx_kernel import markup
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.answers.status import Comparison
+from ctx_kernel.figures import worked
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Recording
@@ -42,7 +43,7 @@ def show_differences(answers: Answers, user: Display, entry: CellRecording) -> N
 
 def what_moved(earlier: Recording, later: Recording) -> markup.Bundle:
     """Set two answers side by side, and mark the figures that only one of them has."""
-    old, new = (without_citations(each.answer) for each in (earlier, later))
+    old, new = (without_citations(worked(each.answer)) for each in (earlier, later))
 
     def marking(other: str) -> Callable[[str], str]:
         def mark(word: re.Match[str]) -> str:

@@ -7,9 +7,10 @@ show the list, so a recording holds only digests of a variable's name and of its
 import re
 
 from ctx_kernel.answers import evidence
-from ctx_kernel.answers.claims import CITATION
-from ctx_kernel.answers.figures import Figure, figures_in, numbers_in
+from ctx_kernel.answers.output_lines import count_between, sizes_in
 from ctx_kernel.digest import digest
+from ctx_kernel.figures import figures_of
+from ctx_kernel.figures.typed import Figure, exactly
 from ctx_kernel.journal.records import Ran
 from ctx_kernel.recordings.recording import AFTER, BEFORE, Dependency, RecordedResult, Recording
 from ctx_kernel.workspace.turn import Turn
@@ -25,8 +26,11 @@ def dependencies(
 ) -> list[Dependency]:
     """`before` and `after` are the variables as the turn began and as it ended."""
     findings = evidence.findings(turn.context.session, answer)
-    written = list(figures_in(CITATION.sub("", answer)))
-    shown = {x.claim.figure.text for x in findings if x.basis == "output"}
+    written = [
+        y for x in figures_of(answer) for y in (map(exactly, x.sum.operands) if x.sum else [x])
+    ]
+    parts = (part for x in findings for part in x.operands or [x])
+    shown = {x.figure.text for x in parts if x.basis in ("output", "constant")}
     has_runs = bool(shown) or any(isinstance(x, Ran) for x in turn.records)
     unshown = [x for x in written if x.text not in shown]
     named = set(_NAME.findall(f"{prompt}\n{answer}"))
@@ -36,7 +40,7 @@ def dependencies(
             return name in named or _is_quoted(about, answer, written)
         # Any answer names a table's columns, and a lone digit is in many a table's shape.
         value = about.partition(" = ")[2]
-        telling = [x for x in unshown if not x.is_lone_digit]
+        telling = [x for x in unshown if len(x.text) > 1]
         return _is_quoted(about, "", telling) or _is_quoted(value, answer, unshown)
 
     used = [(BEFORE, name, about) for name, about in before.items() if is_used(name, about)]
@@ -73,8 +77,8 @@ def mismatches(recording: Recording, before: Variables, after: Variables) -> dic
 
 def _is_quoted(about: str, answer: str, figures: list[Figure]) -> bool:
     """Whether the description has one of the figures, or a string that the answer has."""
-    numbers = numbers_in(_NAME.sub("", about))
-    return any(x.is_among(numbers) for x in figures) or any(
+    sizes = sizes_in(_NAME.sub("", about))
+    return any(count_between(sizes, x.low * x.scale, x.high * x.scale) for x in figures) or any(
         re.search(rf"(?<!\w){re.escape(text)}(?!\w)", answer, re.IGNORECASE)
         for text in _QUOTED.findall(about)
     )

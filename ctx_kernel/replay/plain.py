@@ -10,6 +10,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.context.definitions import source
+from ctx_kernel.figures import worked
 from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.python.magics import Magic, lines_of, replace_magics, starts_statement
 from ctx_kernel.recordings import definitions
@@ -93,7 +94,7 @@ def with_sources_named(recording: Recording) -> str:
         earlier = "earlier cells" if len(others) > 1 else "an earlier cell"
         return " and ".join(filter(None, [", ".join(x for x in cited if x in own), earlier]))
 
-    return _CITATIONS.sub(named, recording.answer)
+    return _CITATIONS.sub(named, worked(recording.answer))
 
 
 def with_sources_above(answer: str) -> str:

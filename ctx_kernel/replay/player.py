@@ -4,6 +4,7 @@ from ctx_kernel import markup
 from ctx_kernel.answers.rendering import renumbered
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
+from ctx_kernel.figures import worked
 from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.recordings.recording import Step
 from ctx_kernel.user import Display
@@ -29,7 +30,7 @@ def play(turn: Turn, user: Display, step: Step, runs: dict[str, str]) -> bool:
     `runs` maps recorded run ids to this session's, and is extended.
     """
     if said := renumbered(step.said, runs):
-        user.show(markup.prose(said), folds=True)
+        user.show(markup.prose(worked(said)), folds=True)
     # What a tool may do is for the installed tool to say, never for the recording.
     tool = next((x for x in turn.context.tools if x.name == step.tool), None)
     if not (tool and (tool.is_repeated or step.only_looks)):

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from ctx_kernel.answers import evidence, rendering
+from ctx_kernel.answers import rendering
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.recordings.recording import Recording, parse, recordings_in
@@ -151,8 +151,7 @@ class Replayer:
         answer = rendering.renumbered(recording.answer, runs)
         # Its figures cannot be looked for in outputs that this session never had.
         has_all = entry.turn and not any(session.view.runs[x].withheld for x in runs.values())
-        untraced = evidence.trace(session, answer)[1] if has_all else []
-        bundle = self._answers.rendered(answer, untraced)
+        bundle = self._answers.rendered(answer, bool(has_all))
         self._answers.show(self._user, recording.id, bundle, recording.as_metadata())
         turn = [f"turn {entry.turn}"] if entry.turn else []
         origin = f"recorded {recording.date} from {recording.model}"

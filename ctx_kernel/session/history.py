@@ -8,6 +8,7 @@ from itertools import islice
 
 from ctx_kernel.context.items import text_of
 from ctx_kernel.errors import CtxError
+from ctx_kernel.figures import worked
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 from ctx_kernel.session.session import Session
@@ -105,6 +106,6 @@ def _dialogue(records: Iterable[r.Record]) -> Iterator[str]:
             case r.Prompted():
                 yield f"User: {record.text}"
             case r.Replied(staged=False) if text := text_of(record.blocks):
-                yield f"Agent: {text}"
+                yield f"Agent: {worked(text)}"
             case r.Discarded() if text := text_of(record.blocks):
-                yield f"Agent, in a draft that was discarded ({record.reason}): {text}"
+                yield f"Agent, in a draft that was discarded ({record.reason}): {worked(text)}"

@@ -51,6 +51,7 @@ class Session:
         self.view = View.of(self.records)
         # The digests of withheld outputs let a replay compare them. They are never stored.
         self.withheld_digests: dict[str, list[tuple[str, str]]] = {}  # exact, and of the text
+        self.stale_runs: dict[str, str] = {}  # `Answers` sets it, from the notebook's order.
         self._subsessions: dict[str, Session] = {}  # the open sessions of sub-agents, by task
 
     @property

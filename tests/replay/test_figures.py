@@ -1,15 +1,35 @@
+from pathlib import Path
+from tempfile import mkdtemp
+
 import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctx_kernel.answers.figures import figures_in, numbers_in
-from ctx_kernel.answers.output_lines import Quotable
+from ctx_kernel.answers import evidence, rendering
+from ctx_kernel.context.tokens import Meter
+from ctx_kernel.figures import figures_of, worked
+from ctx_kernel.journal.sessions import SessionFolder
+from ctx_kernel.session.session import Session
+from ctx_kernel.workspace.tools.registry import printed
 from tests.standin import call, python, say
 
 
-def untraced(words, output):
-    return [x.text for x in figures_in(words) if not Quotable(output).best_for(x, words)]
+@pytest.fixture
+def found(tmp_path):
+    def found(words, output, code="report()"):
+        folder = SessionFolder(Path(mkdtemp(dir=tmp_path)))
+        folder.outputs.mkdir()
+        session = Session(folder, "kernel", Meter(), print)
+        session.record_run("agent", "", code, [printed(output)])
+        return evidence.findings(session, words)
+
+    return found
+
+
+@pytest.fixture
+def untraced(found):
+    return lambda *given: [x.figure.text for x in found(*given) if x.is_marked]
 
 
 def titles(cell):
@@ -46,11 +66,23 @@ def titles(cell):
         ("3,000", "2990", "3300"),
         ("64", "64", "float64"),
         ("15", "15", "2009-03-15"),
+        ("7 billion", "7.1e9", "7"),
+        ("3.0M", "3012345", "3"),
+        ("3.0M", "rides, in millions: 3.01", "rides, in thousands: 3.01"),
+        ("138.4 million", "jobs_k 138419", "jobs 138419"),
+        ("93.5 lakh", "9350000", "93.5"),
+        ("2 crores", "20100000", "2"),
+        ("9350万", "93500000", "9350"),
+        ("4,518万", "45180000", "4518"),
+        ("1億3800万", "138001000", "38000000"),
+        ("9.9%", "1.099", "1.199"),
+        ("2050", "2050", "2051"),
+        ("1,226", "1226.0", "1,226,000"),
     ],
 )
-def test_a_figure_is_found_however_it_is_written(figure, right, wrong):
-    assert untraced(f"It was −${figure}, in all.", right) == []
-    assert untraced(f"It was −${figure}, in all.", wrong) == [figure]
+def test_a_figure_is_found_however_it_is_written(untraced, figure, right, wrong):
+    assert untraced(f"It was ${figure}, in all.", right) == []
+    assert untraced(f"It was ${figure}, in all.", wrong) == [figure]
 
 
 @pytest.mark.parametrize(
@@ -64,33 +96,126 @@ def test_a_figure_is_found_however_it_is_written(figure, right, wrong):
         ("r = +0.83", "0.8317", "-0.8317"),
         ("fell by 12.8%", "-12.75", "-12.6"),
         ("平均是23.5", "23.51", "0.5"),
+        ("33–41%", "0.33 0.41", "33 0.41"),
+        ("from 1.2 to 1.5 million", "1200000 1500000", "1.2 1500000"),
+        ("1,226 mm, or 12.5 m", "1226 12.5", "1226000000 12500000"),
+        ("{{locale:de}} 48.213", "48213", "48.213"),
+        ("Es gab im Mai 48.213 Fahrten mit der Bahn.", "48213", "48.213"),
+        ("There were 48.213.", "48.213", "48213"),
+        ("{{locale:de}} 1,23 Mio. Euro", "1230400", "1.23"),
+        ("{{locale:de}} 2,5 Billionen", "2.5e12", "2.5e9"),
+        ("{{locale:es}} 2,5 mil millones", "2.5e9", "2500"),
+        ("{{locale:fr}} 1\u202f234,5 M€", "1234500000", "1234.5"),
+        ("| | Jobs (millions) |\n|-|-|\n| US | 138.4 |", "138419000", "138.4"),
+        ("{{8781764 / 17755825:.1%}}", "8781764 17755825", "8781764 17755826"),
+        ("{{(31.6 + 28.2 + 18.5) / 3:.1f}}", "31.6 28.2 18.5", "31.6 28.2"),
+        ("{{7123 / 1e3:.1f}} million", "in thousands: 7123", "7123"),
+        ("{{7.2}} billion", "sales_bn 7.2", "sales 7.2"),
     ],
 )
-def test_the_words_before_a_figure_count(words, right, wrong):
+def test_the_words_before_a_figure_count(untraced, words, right, wrong):
     assert not untraced(words, right) and untraced(words, wrong)
 
 
 @pytest.mark.parametrize(
     "words",
     [
-        "in 2009, the 1990s and 2008–2010",
+        "in 2009, the 1990s and in 2008–2010",
         "on 2009-03-15, 15/03/2009, 15.03.2009 or at 14:30:05",
         "In[3], Out[12] and In [140]",
         "run-123, turn-104, Q1234, #4711 and the 125th",
         "Python 3.11, pandas 2.3.1, 192.168.0.1 and https://example.org/4711",
+        "the S&P 500, on 22–26 October 2012",
+        "{{locale:de}} am 22. Oktober 2012",
         "the top 10 on March 15 and 1 May, in 2012–15, per 1,000, in a 30-day window",
         "with a 95% confidence interval, at the 5% level, above 0.05, to 2 decimal places",
     ],
 )
-def test_years_names_and_labels_are_left_alone(words):
+def test_years_names_and_labels_are_left_alone(untraced, words):
     assert untraced(words, "") == []
 
 
-@given(st.text("0123456789.,e-% _M٣", max_size=30))
-def test_any_text_accounts_for_its_own_digits_without_failing(text):
-    assert all(text[x.start :].startswith(x.text) for x in figures_in(text))
-    assert list(numbers := numbers_in(text)) == sorted(numbers)
-    untraced(text, text)
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("{{8781764 / 17755825:.1%}}", "49.5%"),
+        ("{{locale:de}}\n{{8781764 / 17755825:.1%}}", "49,5\u00a0%"),
+        ("Der Anteil ist mit {{1 / 8:.1%}} klein", "Der Anteil ist mit 12,5\u00a0% klein"),
+        ("{{locale:de-AT}}{{1234.5 * 2:.1f}}", "2469,0"),
+        ("{{locale:en_IN}} {{9350000 + 1:,}}", "93,50,001"),
+        ("{{locale:nowhere}} {{1,234 + 1:,d}}", "1,235"),
+        ("{{31.6 − 28.2:+.1f}}, {{0.1 + 0.2}}, {{2 / 3}}", "+3.4, 0.3, 0.6667"),
+        (
+            "{{2.5 * 1:.0f}}, {{1 - 1.001:.1f}}, {{1 - 3:.0f}}, {{1 / 3e9:.1e}}",
+            "3, 0.0, -2, 3.3e-10",
+        ),
+        ("${{2 * 3}}–${{2 * 4}} and *{{2 ** 4}}*", "$6–$8 and *16*"),
+    ],
+)
+def test_a_sum_is_worked_out_in_the_notation_of_its_answer(written, shown):
+    assert worked(written) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "`{{1 + 1}}` and ``a ` {{1 + 1}}``",
+        "```\n{{1 + 1}}\n```\n\n    {{2 + 2}}",
+        r"$\frac{{1}}{2}$, \({{1 + 1}}\) and $$x^{{2}}$$",
+        "Dear {{ user.name }}, {{'a': 1}}",
+    ],
+)
+def test_braces_in_code_tex_and_templates_are_left_alone(text):
+    assert worked(f"{text}\n\nSo {{{{1 + 1}}}}") == f"{text}\n\nSo 2"
+
+
+@pytest.mark.parametrize(
+    "arithmetic",
+    [
+        *["1 / 0", "0 / 0", "0 ** -1", "(-8) ** 0.5", "9 ** 9 ** 9 ** 9", "1e999", "10 ** 99"],
+        *["1 +", "1 // 2", "1 << 9", "total / 2", "open('made', 'w')", "...", "()", "(1)(2)"],
+        *["1:>999999999", "1:.99f", "1:s", "1+" * 5000 + "1", "-" * 590 + "1 +", "(" * 290 + "1"],
+    ],
+    ids=lambda x: x[:20],
+)
+def test_a_sum_that_cannot_be_worked_out_says_so(untraced, arithmetic):
+    answer = f"It is {{{{{arithmetic}}}}}."
+    assert worked(answer) == "It is [not worked out]."
+    assert untraced(answer, "1 2 8 9") == ["[not worked out]"]
+
+
+def test_no_brace_shows_while_an_answer_streams():
+    answer = "{{locale:de}}\nEs sind **{{3 / 4:.0%}}** von {{(1 + 2) * 1000:,}}."
+    shown = [worked(answer[:end], is_whole=False) for end in range(len(answer) + 1)]
+    assert all(shown[-1].startswith(x) for x in shown) and shown[-1].endswith("von 3.000.")
+    assert worked("It is {{3 / 4:.0%}, or so.") == "It is [not worked out], or so."
+
+
+@given(
+    st.lists(st.sampled_from([*"0123456789.,e-% _M٣万*/()`$|\n:<\ue000", "{{", "}}"])).map("".join)
+)
+def test_any_text_is_rendered_without_failing_and_stays_text(text):
+    page = BeautifulSoup(rendering.for_report(text, [], str), "html.parser")
+    assert "\ue000" not in page.text + worked(f"{{{{1}}}} {text}")
+    assert all(x.text in page.text for x in figures_of(text) if x.stretch >= 0 and x.sum)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(155484 + 83389)",
+        "total = 155484 + 83389\nprint(f'{total:,}')",
+        "print(len(df), f'{155484 + 83389:,}')",
+        "print(len(df), 'total 238873')",
+    ],
+)
+def test_what_the_model_typed_into_a_step_supports_nothing(untraced, code):
+    assert untraced("238,873, or {{238873 / 2}}", "238873", code) == ["238,873", "119436.5"]
+
+
+def test_a_short_figure_in_a_crowded_table_needs_its_label(untraced):
+    table = "\n".join(f"{name} {n + 10.2}" for n, name in enumerate(["Oslo", *["other"] * 30]))
+    assert untraced("Oslo has 10, I think (run-1). Bergen has 25 (run-1).", table) == ["25"]
 
 
 @pytest.mark.parametrize(
@@ -107,37 +232,41 @@ def test_any_text_accounts_for_its_own_digits_without_failing(text):
         ("all is well\nmedian 31.6", "", 1),
     ],
 )
-def test_a_figure_is_quoted_with_the_heading_of_its_column(output, column, line):
+def test_a_figure_is_quoted_with_the_heading_of_its_column(found, output, column, line):
     words = "Japan's mean is 31.6"
-    quote = Quotable(output).best_for(next(figures_in(words)), words)
+    quote = found(words, output)[0].quote
     assert (quote.column, quote.line) == (column, output.split("\n")[line])
 
 
-def test_a_long_line_is_cut_around_the_figure():
+def test_a_long_line_is_cut_around_the_figure(found):
     output = f"ratios {'1.5, ' * 5000}77.7{', 1.5' * 5000}"
-    line = Quotable(output).best_for(next(figures_in("77.7")), "").line
+    line = found("77.7", output)[0].quote.line
     assert line.startswith("ratios") and "77.7" in line and len(line) < 250
 
 
-def test_an_answer_links_its_runs_quotes_their_lines_and_marks_what_fails(api, start):
-    kernel, share = start(), "print('<b>\"$x', 0.12496)"
+def test_an_answer_shows_its_sources_and_marks_the_rest_in_every_replay_too(api, start):
+    kernel, share = start(), "n = 1253; print('<b>\"$x', 0.12496)"
     kernel.run(share, id="share")
     answer = (
-        "**1.25M** (`run-2`), 12.5% (Run-1), and 1.25M (run-1). It is 4,321, or 77.7. "
-        "`999` in 2009 (run-9)."
+        "**1.25M** (`run-2`), 12.5% (Run-1), so {{1253000 * 0.12496:,.0f}}. It is 4,321, or 77.7, "
+        "or {{77.7 * 2}}, or {{1 / 0}}. `999` in 2009 (run-9)."
     )
-    api.script(python("print(1_253_000)  # not 77.7"), *[say(answer)] * 3)
+    api.script(python("print(n * 1000)  # not 77.7", "First, {{2 * 3}} things."), say(answer))
     cell = kernel.run("%agent Is it 4321?", id="ask")
-    assert "Not in the run cited: 1.25M. Found in no output: 4,321; 77.7\n" in cell.text
-    assert 'title="run-2:\n1253000" data-run="run-2">1.25M</span></strong>' in cell.html
+    note = "Not traced: 4,321; 77.7; 155.4; 1 / 0 (it divides by zero)\n"
+    assert note in cell.text and "so 156,575." in cell.text and "First, 6 things." in cell.text
     assert '<a href="#cell-id=ask"' in cell.html and '<a href="#cell-id=share"' in cell.html
     assert titles(cell) == {
+        "1.25M": "run-2:\n1253000",
         "run-2": "1253000",
         "12.5%": 'run-1:\n<b>"$x 0.12496',
         "run-1": '<b>"$x 0.12496',
-        "1.25M": "Not in run-1. run-2 has such a number",
-        "4,321": "Found in no output",
+        "156,575": "Worked out as 1253000 * 0.12496\n\n1253000 · run-2:\n1253000\n\n"
+        '0.12496 · run-1:\n<b>"$x 0.12496',
+        "4,321": "From the question, and in no output",
         "77.7": "Found in no output",
+        "155.4": "Worked out as 77.7 * 2\n\n77.7 · Found in no output",
+        "[not worked out]": "1 / 0 (it divides by zero)",
         "run-9": "No execution has this id",
     }
 
@@ -147,9 +276,26 @@ def test_an_answer_links_its_runs_quotes_their_lines_and_marks_what_fails(api, s
     colleague = start(clone.name)
     colleague.run(share, id="share")
     replayed = colleague.run("%agent Is it 4321?", id="ask")
-    assert titles(replayed)["12.5%"].endswith('<b>"$x 0.12496')
-    assert "Not in the run cited: 1.25M. Found in no output: 4,321; 77.7\n" in replayed.text
-    assert [request.source for request in api.requests] == ["agent"] * 4
+    assert titles(replayed)["156,575"].endswith('<b>"$x 0.12496') and note in replayed.text
+    assert "{{" not in cell.text + cell.html + replayed.text + replayed.html
+    assert [request.source for request in api.requests] == ["agent"] * 2
+
+    api.script(call("search_history", {"query": "156,575"}), say("Found."))
+    kernel.run("%agent Look it up.")
+    assert "so 156,575." in api.requests[-1].text
+
+
+def test_a_replaced_or_stale_output_supports_nothing(api, kernel):
+    kernel.run("n = 1234; print(n)", id="load")
+    kernel.run("print(n * 2)", id="double")
+    kernel.run("print('staff', 212)", id="staff")
+    kernel.run("print('staff', 212)", id="staff")
+    kernel.run("n = 4321; print(n)", id="load")
+    api.script(say("It is 1,234 (run-1)."), say("1,234 (run-1), 2,468 (run-2) and 212 (run-3)."))
+    shown = titles(kernel.run("%agent How many?"))
+    assert len(api.requests) == 2 and shown["212"] == "run-4:\nstaff 212"
+    assert shown["1,234"] == "Only in run-1, which has been replaced"
+    assert shown["2,468"] == "Only in run-2, which is stale"
 
 
 def test_nothing_private_is_quoted_and_a_cell_made_private_takes_its_lines_back(api, kernel):
@@ -159,6 +305,7 @@ def test_nothing_private_is_quoted_and_a_cell_made_private_takes_its_lines_back(
     kernel.run("%memory add --private The rate of Zanthor is 19.25 percent.")
     kernel.notebook.with_name("plan.txt").write_text("layoffs at Vexmoor: 333")
     answer = "One earns 51,000 (run-1), of 212 (run-2). The rate is 19.25%. See 333 (run-3)."
+    answer += " That is {{7125 / 212:.1f}} each."
     api.script(call("read_file", {"path": "plan.txt"}), say(answer))
     cell = kernel.run("%agent What do they earn?", id="ask")
     assert "Quillon" in titles(cell)["51,000"] and "run-3" in titles(cell)["333"]

@@ -127,5 +127,5 @@ def test_the_tour_replays_with_no_key(api, cli, environment, project):
     cli("run", "--yes", tour)
     outputs = json.dumps([cell.get("outputs") for cell in nbformat.read(tour, 4).cells])
     assert all(x in outputs for x in ["Compacted", "Already remembered", "image/png", "802,000"])
-    assert "out of date" not in outputs and "Found in no output" not in outputs
+    assert "out of date" not in outputs and "Not traced" not in outputs
     assert api.requests == []

@@ -1,4 +1,4 @@
-"""Code that never ran, and figures that no run showed, are sent back."""
+"""Code that never ran, and an answer that nothing supports, are sent back."""
 
 import pytest
 
@@ -10,9 +10,11 @@ CODE = say("```python\nprint(df.fare.mean())\n```")
 
 
 def test_an_invented_figure_is_sent_back_and_never_shown(api, kernel):
-    api.script(say("The mean is 41.25."), python("print(34.65)"), say("The mean is 34.65."))
+    kernel.run("fares = [30.1, 39.2]")
+    guess, step = say("The mean is 41.25."), python("print(sum(fares) / 2)")
+    api.script(guess, step, say("The mean is 34.65."))
     cell = kernel.run("%agent What is the mean?")
-    assert "No run showed 41.25" in api.requests[1].text
+    assert "No current output supports 41.25" in api.requests[1].text
     assert "41.25" not in cell.text and "unchecked" not in cell.text
     assert "Sent an answer back" in cell.text and "The mean is 34.65." in cell.text
 
@@ -28,6 +30,10 @@ def test_after_two_returns_it_is_called_unchecked_in_every_replay_too(api, start
     copy.write_bytes(kernel.notebook.read_bytes())
     replayed = start(copy.name).run("%agent What is the mean?", id="ask")
     assert "This answer is unchecked" in replayed.text and len(api.requests) == 3
+
+
+def marked(desk, answer):
+    return [x.figure.text for x in evidence.findings(desk.session, answer) if x.is_marked]
 
 
 STATS = "print('       mean  median\\nJapan  30.5    31.6\\nUSA    20.1    18.5')"
@@ -49,43 +55,47 @@ def desk(seat):
         ("Accuracy is 98% (run-2), with 8 errors.", []),
         ("There are 7 errors (run-2).", ["7"]),
         ("It is 9.9 times as much.", ["9.9"]),
-        ("Japan has 30.5 (run-2).", ["30.5"]),
-        ("Japan has 30.5 (run-9).", ["30.5"]),
-        ("Japan has 30.5. Accuracy is 98% (run-2).", []),
-        ("Japan has 30.5. (run-2) Good.", ["30.5"]),
-        ("It has 30.5 (run-2) and 98% (run-1).", ["30.5", "98%"]),
-        ("By run-1 it has 30.5, and by run-2 98%.", []),
+        ("Japan has 30.5 (run-2).", []),
+        ("There are 20 (run-2).", ["20"]),
         ("It has 30.5 and 98% (runs 1 and 2).", []),
-        ("It has 30.5 and 98% (runs 1 and 3).", ["98%"]),
-        ("Means (run-1):\n\n- 30.5\n- 98%\n- 142 (run-3)", ["98%"]),
-        ("| | a (run-1) | b (run-2) |\n|-|-|-|\n| 1 | 30.5 | 20.1 |", ["20.1"]),
-        ("| | a | from |\n|-|-|-|\n| x | 30.5 | run-1 |\n| y | 20.1 | run-2 |", ["20.1"]),
-        ("| | a |\n|-|-|\n| x | 30.5 |\n| y | 142 |\n\nSource: run-1.", ["142"]),
-        ("It has 30.5 against 20.1, which is 10.4 or 52% more (run-1).", []),
-        ("It has 30.5 against 20.1, which is 11.4 more (run-1).", ["11.4"]),
+        ("| | a | b |\n|-|-|-|\n| 1 | 30.5 | 20.7 |", ["20.7"]),
+        ("It has 30.5 against 20.1, which is 10.4 more (run-1).", ["10.4"]),
+        ("It has {{30.5 - 20.1}} or {{30.5 / 20.7 - 1:.0%}} more (run-1).", ["47%"]),
+        ("It is {{100 * 12}} (run-1).", ["1200"]),
         (r"It is $a^2 = \frac{1}{2} b = 97.8\%$, or $0.42$ (run-2).", ["0.42"]),
         ("I held out 20% (run-3).", []),
         ("2 things stand out. You could try 50 bins.", []),
     ],
 )
-def test_a_figure_is_checked_against_the_run_that_it_cites(desk, answer, failures):
-    assert evidence.trace(desk.session, answer)[1] == failures
+def test_a_figure_is_traced_or_marked(desk, answer, failures):
+    assert marked(desk, answer) == failures
 
 
-def test_the_model_hears_which_run_lacks_a_figure_and_which_has_it(desk):
-    last = desk.ask("Japan?", say("It has 30.5 (run-2)."), say("It has 30.5 (run-1)."))
-    assert "30.5 is not in run-2, though run-1 has such a number." in last.text
-    assert len(desk.told("not in the runs that it cites")) == 1
+@pytest.mark.parametrize(
+    ("answer", "returns"),
+    [
+        ("Japan has 30.5 (run-1), and Korea 77.7.", 0),
+        ("It leads by {{30.5 - 20.1:.1f}}.", 0),
+        ("That makes {{17 * 230}}.", 0),
+        ("The data ends before 2031.", 0),
+        ("Korea had 77.7 in 2012 (run-1).", 1),
+        ("It leads by {{77.7 - 20.1:.1f}}.", 1),
+        ("It sold $8 billion (run-2).", 1),
+    ],
+)
+def test_an_answer_is_sent_back_only_if_nothing_supports_it(desk, answer, returns):
+    desk.ask("Who leads, and what is 17 times 230?", say(answer), say("I cannot tell."))
+    assert len(desk.told("Sent an answer back")) == returns
 
 
 def test_a_figure_in_a_question_is_a_condition_at_most(desk):
     desk.ask("Are you sure about 987,654? And over 30,000?", say("Let me see."))
-    assert evidence.trace(desk.session, "Yes, over 987,654.")[1] == ["987,654"]
+    assert marked(desk, "Yes, over 987,654.") == ["987,654"]
     desk.cell("print(5 == 987654)")
     desk.cell("print('%agent Are you sure about 987,' + '654? And over 30,000?')")
     for echo in ("Yes, 987,654.", "987,654 (run-4)", "987,654 (run-5)"):
-        assert evidence.trace(desk.session, echo)[1] == ["987,654"]
-    assert evidence.trace(desk.session, "142 orders are above 30,000 (run-3).") == (["run-3"], [])
+        assert marked(desk, echo) == ["987,654"]
+    assert marked(desk, "142 orders are above 30,000 (run-3).") == []
 
 
 def test_figures_from_the_kernel_the_prompt_rules_and_memory_need_no_run(api, kernel):
@@ -94,7 +104,7 @@ def test_figures_from_the_kernel_the_prompt_rules_and_memory_need_no_run(api, ke
     kernel.run("%context rules add A batch has 2,750 rows.")
     api.script(say("Its 1,338 rows pass 1,001, at a rate of 19.25%. A batch would be 2,750."))
     cell = kernel.run("%agent Are there over 1001 rows, and at what rate?")
-    assert "Sent an answer back" not in cell.text and "Found in no output" not in cell.text
+    assert "Sent an answer back" not in cell.text and "Not traced" not in cell.text
 
 
 @pytest.mark.parametrize("guess", ["There are 42.", "`@count[4242]`", "```\n4242\n```"])
@@ -137,7 +147,7 @@ def test_a_small_model_may_quote_a_cell_from_before_an_earlier_turn(seat):
 @pytest.mark.parametrize(
     ("prompt", "script", "returns"),
     [
-        ("What is the mean fare?", [CODE, python("print(34.65)"), say("34.65.")], 1),
+        ("What is the mean fare?", [CODE, python("print('none')"), say("There is none.")], 1),
         ("Show me the code for the mean fare.", [CODE], 0),
         ("Montre-moi la ligne à écrire.", [CODE, CODE], 1),
         ("Why did it fail?", [say("Write\n```python\ndf.fare\n```\nin lower case.")], 0),

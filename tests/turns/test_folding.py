@@ -53,6 +53,15 @@ def test_an_inserted_answer_points_above_once_for_each_list_of_sources(answer, i
     assert with_sources_above(answer) == inserted
 
 
+@pytest.mark.parametrize(
+    ("answer", "is_lifted"), [("It is 1,002 (run-2).", False), ("See run-2.", True)]
+)
+def test_raw_output_stays_folded_if_the_answer_quotes_it(api, kernel, answer, is_lifted):
+    api.script(*[python("print(*range(1000, 1009), sep=chr(10))")] * 2, say(answer))
+    _, *lifted, fold, _ = kernel.run("%agent Go.").outputs
+    assert len(lifted) == is_lifted and "1008" in fold.data["text/plain"]
+
+
 def test_a_cell_with_other_output_is_left_unfolded(api, kernel):
     api.script(python("print('step')"), say("Done."))
     assert kernel.run("print('mine')\n%agent Go.").text.startswith("mine\n# run-2")

@@ -14,6 +14,7 @@ from typing import Any
 
 from ctx_kernel.context import rewinding
 from ctx_kernel.context.items import calls_in, text_of
+from ctx_kernel.figures import worked
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 from ctx_kernel.model.side_jobs import Job, SideModel
@@ -191,7 +192,7 @@ def _said(record: r.Record) -> Iterator[tuple[str, str]]:
         case r.Replied(staged=False):
             calls = calls_in(record.blocks)
             if not calls and (text := text_of(record.blocks)):
-                yield "agent", text
+                yield "agent", worked(text)
             for call in calls:  # The user has ruled on these writes, so none is made again.
                 if call["name"] == "memory_write":
                     yield "saved", str(call["input"].get("text", ""))

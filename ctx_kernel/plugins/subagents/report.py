@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from ctx_kernel import markup
+from ctx_kernel.answers.evidence import findings
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
+from ctx_kernel.figures import worked
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.plugins.subagents.environment import Environment
@@ -82,7 +84,7 @@ def summary(task: r.Delegated, diff: str, child: Session, place: Environment) ->
 
 
 def answer(task: r.Delegated, child: Session) -> str:
-    return as_steps(last_words(child)) if task.state == "done" else ""
+    return as_steps(worked(last_words(child))) if task.state == "done" else ""
 
 
 def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> Iterator[Output]:
@@ -92,6 +94,9 @@ def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> 
         for run in filter(child.store.has, child.view.runs):
             yield f"\n=== {as_steps(run)} ===\n"
             yield from child.store.chunks(run)
+        for each in findings(child, last_words(child)):  # The parent will quote these results.
+            if (done := each.figure.sum) and each.is_traced:
+                yield f"\n=== worked out ===\n{done.arithmetic} = {done.value!r}\n"
         if diff:
             yield f"\n=== diff ===\n{diff}"
         # The report is stored only if it was cut short, because a figure in a stored output
@@ -132,7 +137,7 @@ def transcript(child: Session) -> Iterator[str]:
                 yield f"Task: {record.text}"
             case r.Replied():
                 if text := text_of(record.blocks):
-                    yield f"Agent: {as_steps(text)}"
+                    yield f"Agent: {as_steps(worked(text))}"
                 for call in calls_in(record.blocks):
                     if call["name"] != "python":
                         yield f"Calls {call['name']}: {shorten(json.dumps(call['input']), 300)}"
