@@ -55,7 +55,9 @@ def test_a_pin_follows_an_edit_to_a_markdown_cell(desk):
 
 def test_a_draft_leaves_with_the_next_prompt_and_what_came_before_stays_cached(desk):
     desk.ask("Look.", *steps(4), talk(5000))
-    served = desk.ask("The total?", FALSE, python("print(6 * 7000)"), say("It is 42,000."))
+    served = desk.ask(
+        "The total?", FALSE, python("print(len(range(42_000)))"), say("It is 42,000.")
+    )
     drafted = desk.sent("agent")[-3]
     request = desk.ask("Next.", DONE)
     assert "918,273" in served.text and "918,273" not in request.text and "42,000" in request.text

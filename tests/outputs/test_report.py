@@ -44,7 +44,7 @@ def ask_two_questions(kernel, api):
     api.script(
         python("print('decl' + 'ined')"),
         python("print('total', sales.revenue.sum())\nsales", "Adding up."),
-        *[answer] * 3,
+        answer,
     )
     kernel.run("%%agent\nWhat is the revenue?", id="first", answers=["y", "use pandas", "y"])
     api.script(say("It is 0.125 (run-3) of that total (run-4)."))

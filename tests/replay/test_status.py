@@ -148,7 +148,8 @@ def test_only_a_comparison_may_quote_an_outdated_answer(api, kernel, steps):
     api.script(python("print(limit * 3)"), say("It is 375 (run-2)."))
     kernel.run("%%agent\nThrice the limit?", id="first")
     kernel.run("limit = 250", id="load")
-    api.script(*steps, say("It was 375 (run-2)." + " Now it is 750 (run-4)." * len(steps)))
+    answer = say("It was 375 (run-2)." + " Now it is 750 (run-4)." * len(steps))
+    api.script(*steps, *[answer] * (1 if steps else 3))  # With no new figure, it is sent back.
     second = kernel.run("%%agent\nAnd now?", id="second")
     assert (OLD in second.text, UNKNOWN in second.text) == (not steps, bool(steps))
 
