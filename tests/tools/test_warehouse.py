@@ -1,10 +1,8 @@
 """What the model is told of open databases and of SQL results, and that it costs no query."""
 
-import os
 import re
 import shutil
 import socket
-import sys
 
 import nbformat
 import pytest
@@ -156,7 +154,7 @@ def test_nothing_lazy_is_computed(kernel, api, use):
 @pytest.mark.slow
 def test_spark_runs_no_job(environment, start, api, use, sent):
     pytest.importorskip("pyspark")
-    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment["SPARK_LOCAL_IP"] = "127.0.0.1"
     kernel = start()
     kernel.run(
         "from pyspark.sql import SparkSession\n"

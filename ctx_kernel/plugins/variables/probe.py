@@ -24,8 +24,8 @@ _PLAIN_TYPES = (bool, float, complex, range, type(None))
 def report(value: Any, columns: list[str]) -> str:
     lines = [_type_of(value)]
     try:
-        describe = _table if _is_tabular(value) else _other
-        describe = _result_set if lines[0] == "sql.ResultSet" else describe
+        is_result = lines[0] == "sql.ResultSet"
+        describe = _result_set if is_result else _table if _is_tabular(value) else _other
         for line in describe(value, columns):
             lines.append(line)
     except Exception as error:
