@@ -1,6 +1,6 @@
 """What the extension costs a user who is not asking the agent anything.
 
-python -m benchmarks.overhead [CHECKOUT]
+python -m benchmarks.overhead [--work] [CHECKOUT]
 
 CHECKOUT is a folder with another release, to compare a cell's cost after the same steps.
 """
@@ -24,6 +24,34 @@ MIB = 2**20
 STEPS, CELLS = 100, 1000
 CHUNKED_PRINT = "for _ in range(200): print(('x' * 99 + '\\n') * 10_000, flush=True)"
 SINGLE_PRINT = "print(('x' * 99 + '\\n') * 2_000_000, flush=True)"
+
+PREPARE = """
+import os, sqlite3, duckdb, numpy as np, pandas as pd
+df = pd.DataFrame(np.random.default_rng(0).integers(0, 1000, (500_000, 4)), columns=list("abcd"))
+os.makedirs("small", exist_ok=True)
+paths = [f"small/{n}.txt" for n in range(1000)]
+for path in paths:
+    with open(path, "w") as file: file.write("a,b\\n1,2\\n")
+lite, duck = sqlite3.connect(":memory:"), duckdb.connect()
+lite.execute("create table t(a, b)"); duck.execute("create table t(a int, b int)");
+"""
+WORK = {
+    "pandas: write, read and group a CSV": (
+        "df.to_csv('big.csv'); pd.read_csv('big.csv').groupby('a').median().shape"
+    ),
+    "pandas: 1,000 small CSVs": "len([pd.read_csv(path) for path in paths])",
+    "100,000 opens of small files": (
+        "for path in paths * 100:\n    with open(path) as file: file.read()"
+    ),
+    "500,000 sqlite3 inserts": (
+        "for n in range(500_000): lite.execute('insert into t values (?, ?)', (n, n))\n"
+        "lite.rollback()"
+    ),
+    "3,000 DuckDB inserts": (
+        "for n in range(3000): duck.execute('insert into t values (?, ?)', (n, n))"
+    ),
+    "10,000,000 calls of id()": "for n in range(10_000_000): id(n)",
+}
 
 
 @contextmanager
@@ -82,6 +110,21 @@ def per_cell(checkout):
         return {name: (seat.cpu() - started[name]) * 1000 / CELLS for name, seat in seats.items()}
 
 
+def real_work(rounds):
+    """Seconds of CPU without us, and with us once the agent has taken a step. The least of each."""
+    with StandIn(keep_bodies=False) as api, ExitStack() as stack:
+        quiet_side_jobs(api)
+        seats = [stack.enter_context(seated(api, kernel_name="python3"))]
+        seats.append(stack.enter_context(seated(api)))
+        api.script(python("open('a.txt', 'w').close()"), say("OK."))
+        seats[1].cost_of("%agent Write a file.")
+        for seat in seats:
+            seat.cost_of(PREPARE)
+        for name, code in WORK.items():
+            times = [[seat.cost_of(code)[0] for seat in seats] for _ in range(rounds)]
+            yield name, *map(min, zip(*times, strict=True))
+
+
 def large_print(folder, code):
     """Our own allocations: the kernel's swings of hundreds of MiB would hide them in its RSS."""
     with kernel(folder) as (run, _):
@@ -109,7 +152,14 @@ def peak_while_printing(folder, code, loaded):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", nargs="?", type=Path)
-    checkout = parser.parse_args().checkout
+    parser.add_argument("--work", action="store_true", help="time only the cells of real work")
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args()
+    checkout = options.checkout
+    for name, bare, loaded in real_work(options.rounds):
+        print(f"{name}: {bare:.2f} s without us, {loaded / bare - 1:+.1%} with", flush=True)
+    if options.work:
+        return
     with tempfile.TemporaryDirectory() as folder:
         ms, mib = map(statistics.median, zip(*(load(folder) for _ in range(7)), strict=True))
         print(f"%load_ext, median of 7: {ms:.0f} ms of CPU, {mib:.1f} MiB")

@@ -191,10 +191,19 @@ def test_a_refusal_does_not_cost_sqlalchemy_its_database_in_memory(run):
 
 def test_a_handle_without_hooks_counts_as_a_write(run):
     with closing(sqlite3.Connection("lite.db")) as run.names["raw"]:
-        assert run("raw.execute('drop table t')", lambda access: False) == ""
+        run("def tidy(): raw.execute('drop table t')")
+        assert run("tidy()", lambda access: False) == ""
         assert run("raw.execute('select * from t')") == "may have changed a table"
     run("log = open('log', 'a')")
     assert run("print(1, file=log); log.close()") == "appended to log"
+
+
+def test_sqlalchemy_stands_in_for_a_driver_without_hooks(run):
+    run("engine = sa.create_engine('sqlite://', creator=lambda: sqlite3.Connection('lite.db'))")
+    delete = "with engine.begin() as c: c.exec_driver_sql('delete from t')"
+    with pytest.raises(PermissionError):
+        run(delete, lambda access: False)
+    assert run(delete) == "t: 3 rows deleted"
 
 
 def test_a_fetch_is_told_from_a_message(run, web, mail):

@@ -94,8 +94,9 @@ class _Sql(Hook):
         connection, rows = driver.connection(call), -1
         for statement in statements:
             driver.saw(connection, statement.verb)
-        if [x.verb for x in statements] in (["rollback"], ["abort"]):
-            watch.end_transaction(id(connection), committed=False)
+        if verbs := {x.verb for x in statements} & {"commit", "end", "rollback", "abort"}:
+            is_undone = len(statements) == 1 and verbs <= {"rollback", "abort"}
+            watch.end_transaction(id(connection), committed=not is_undone)
         if watch.guard and len(statements) == 1 and sum(x.writes for x in accesses) == 1:
             with suppress(Exception):
                 rows = driver.rows(call)
@@ -116,8 +117,8 @@ class Connection(sqlite3.Connection):
         return super().cursor(factory)
 
     def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
-        if kind and self.in_transaction and Watch.current:
-            Watch.current.end_transaction(id(self), committed=False)
+        if Watch.current:
+            Watch.current.end_transaction(id(self), committed=not (kind and self.in_transaction))
         return super().__exit__(kind, error, traceback)
 
 
@@ -228,6 +229,10 @@ class _Psycopg(Driver):
     def in_transaction(self, connection: Any) -> bool:
         return bool(connection.info.transaction_status)
 
+    def rows(self, call: Call) -> int:
+        """COPY and an asynchronous cursor return before their statement has run."""
+        return super().rows(call) if call.result in (None, call.args[0]) else -1
+
 
 class _Alchemy(Driver):
     def connection(self, call: Call) -> Any:
@@ -267,6 +272,10 @@ class _AlchemyEvents(_Sql):
                 self.note(
                     prepared[0], Call((connection, cursor, *rest), {}, set()), prepared[1], False
                 )
+
+
+def _unwatched_connection(call: Call) -> list[Access]:
+    return [] if "sqlalchemy" in call.through else [Access("table", "", "unknown")]
 
 
 def is_watched(handle: object) -> bool:
@@ -312,10 +321,13 @@ HOOKS = [
     *(_SqliteConnect(f"{x}:connect", lambda call: ()) for x in ("sqlite3", "sqlite3.dbapi2")),
     *(_Sql(f"{__name__}:Cursor.{name}", _SQLITE) for name in _EXECUTE),
     *(_SqliteShortcut(f"{__name__}:Connection.{name}", _SQLITE) for name in _EXECUTE),
-    _Sql(f"{__name__}:Connection.rollback", _SQLITE, text="rollback"),
+    *(_Sql(f"{__name__}:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
     *_duckdb_hooks(),
     *(_Sql(f"psycopg:Cursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy", "stream")),
+    *(_Sql(f"psycopg:AsyncCursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy")),
     _Sql("psycopg:ServerCursor.execute", _PSYCOPG),
     _Sql("psycopg:Connection.rollback", _PSYCOPG, text="rollback"),
+    # These connect in native code, where no socket is seen.
+    *(Hook(f"{x}:connect", _unwatched_connection) for x in ("psycopg2", "pyodbc", "MySQLdb")),
     _AlchemyEvents("sqlalchemy:", _Alchemy(), 2),
 ]

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -184,7 +184,8 @@ class Installer:
             return None
         finders = (x for x in sys.meta_path if x is not self and hasattr(x, "find_spec"))
         spec = next(filter(None, (x.find_spec(name, path, target) for x in finders)), None)
-        if spec and isinstance(loader := spec.loader, SourceFileLoader):  # Each module has its own.
+        loader = spec and spec.loader
+        if isinstance(loader, SourceFileLoader | ExtensionFileLoader):  # Each module has its own.
 
             def exec_module(module: ModuleType) -> None:
                 del loader.exec_module

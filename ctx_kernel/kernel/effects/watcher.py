@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from ctx_kernel.journal.accesses import Access, Guard
@@ -59,9 +60,13 @@ class Watcher:
         return watch.accesses()
 
     def _handles(self) -> Iterator[Access]:
-        for name in {x.partition(".")[0] for x in self._names} & self._namespace.keys():
-            cls = type(value := self._namespace[name])
-            if cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+        names = list({x.partition(".")[0] for x in self._names} & self._namespace.keys())
+        for name in names:  # It grows as we go.
+            value: Any = self._namespace.get(name)
+            cls = type(value)
+            if cls is FunctionType and value.__globals__ is self._namespace:
+                names += (self._namespace.keys() & value.__code__.co_names) - {*names}
+            elif cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
                 if not value.closed and value.writable() and hasattr(value, "name"):
                     yield from files.accesses(value.name, "appended", set())
             elif issubclass(cls, socket.socket) and value.fileno() >= 0:
