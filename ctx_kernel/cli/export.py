@@ -12,13 +12,12 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from ctx_kernel.cli.saving import check_writable, save
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.errors import CtxError
-from ctx_kernel.export.doubts import warnings_about
+from ctx_kernel.export.doubts import warnings_about, why_left_out
 from ctx_kernel.export.saved import SavedNotebook, pieces_of
 from ctx_kernel.export.script import script_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_of, read_notebook
-from ctx_kernel.recordings.recording import Recording
 from ctx_kernel.replay import plain
 
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)
@@ -26,8 +25,9 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _tell = TerminalUser().tell
 
 
-def export_notebook(path: Path, target: Path | None) -> None:
-    target = (target or path.with_name(f"{path.stem}-plain.ipynb")).resolve()
+def export_notebook(path: Path, target: Path | None, cells: str, answers: list[int]) -> None:
+    default = f"{path.stem}.html" if cells or answers else f"{path.stem}-plain.ipynb"
+    target = (target or path.with_name(default)).resolve()
     if (kind := target.suffix.lower()) not in (".html", ".htm", ".ipynb", ".py"):
         raise CtxError(
             f"{target.name} is neither a report, a notebook nor a script. End it in .html, .ipynb "
@@ -38,8 +38,33 @@ def export_notebook(path: Path, target: Path | None) -> None:
     check_writable(target)
     notebook, has_ids = read_notebook(path)
     if kind in (".html", ".htm"):
-        save(target, _report(notebook, path.resolve()))
-        return
+        chosen = {"cells": _numbers(cells, notebook.cells), "answers": answers}
+        save(target, _report(notebook, path.resolve(), chosen))
+    elif cells or answers:
+        raise CtxError("--cells and --answer are for a report. End the output's name in .html.")
+    else:
+        _export_code(notebook, has_ids, path, target)
+
+
+def _numbers(chosen: str, cells: list[Any]) -> list[int]:
+    """Read a list of cells' numbers, ranges and ids, such as `1,4-6,totals`."""
+    ids = {cell.get("id"): number for number, cell in enumerate(cells, 1)}
+    numbers: list[int] = []
+    for word in chosen.replace(",", " ").split():
+        found = re.fullmatch(r"(\d+)(?:[-–](\d+))?", word)
+        first, last = map(int, found.groups(found[1])) if found else (0, 0)
+        if not 0 < first <= last <= len(cells):
+            first = last = ids.get(word, 0)
+        if not first:
+            raise CtxError(
+                f"There is no cell {word}. Give cells' ids, or numbers from 1 to {len(cells)}, "
+                "as in --cells 1,4-6."
+            )
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def _export_code(notebook: Any, has_ids: bool, path: Path, target: Path) -> None:
     saved = SavedNotebook(path.resolve(), cells_of(notebook, has_ids))
     cells: list[Any] = []
     for number, (written, cell) in enumerate(zip(notebook.cells, saved.cells, strict=True), 1):
@@ -47,9 +72,17 @@ def export_notebook(path: Path, target: Path | None) -> None:
             cells += _plain_cells(written, cell, saved)
         except CtxError as error:
             raise CtxError(f"Cell {number} cannot be exported. {error}") from None
+        if cell.is_private:
+            _tell(f"Cell {number} is private, but stays in the export, since others may need it.")
+        elif cell.calls_agent and cell in saved.screen.withheld:
+            _tell(f"Cell {number}: {why_left_out(cell, saved)}")
+    for cell in cells:
+        if (masked := saved.screen.text(cell.source, "typed")) != cell.source:
+            cell.source = masked
+            _tell("A credential is masked. Have the code read it from the environment.")
     if any(cell.cell_type == "code" and _USES_US.search(cell.source) for cell in cells):
         _tell("Some code still imports or uses ctx_kernel. Edit it to run without it.")
-    if kind == ".py":
+    if target.suffix.lower() == ".py":
         save(target, script_of(cells, _tell))
     else:
         metadata = notebook.metadata | {"kernelspec": _KERNEL}
@@ -61,18 +94,19 @@ def export_notebook(path: Path, target: Path | None) -> None:
         save(target, nbformat.writes(result))
 
 
-def _report(notebook: Any, path: Path) -> str:
-    from ctx_kernel.export.report import ReportExporter
+def _report(notebook: Any, path: Path, chosen: dict[str, list[int]]) -> str:
+    from ctx_kernel.export.report import CHOICE, ReportExporter
 
+    notebook.metadata[CHOICE] = chosen
     about = {"metadata": {"name": path.stem, "path": str(path.parent)}}
     exporter = ReportExporter()  # type: ignore[no-untyped-call]
     html, _ = exporter.from_notebook_node(notebook, about)
     page = exporter.page
-    for number, question in enumerate(page.questions, 1):
+    for question in page.questions:
         for warning in question.warnings:
-            _tell(f"Question {number}: {warning}")
-    for number in page.showing_private:
-        _tell(f"Cell {number} uses private data, and its output is in the report.")
+            _tell(f"Question {question.number}: {warning}")
+    for number, why in page.left_out.items():
+        _tell(f"Cell {number}: {why}")
     if page.undrawn:
         _tell("Some charts are only described in words. Install ctx-kernel's extra `charts`.")
     return html
@@ -93,15 +127,23 @@ def _plain_cells(written: Any, cell: Cell, saved: SavedNotebook) -> Iterator[Any
                 continue
             shown = (x for x in answers_in(cell)[0] if x.recording.id == recording.id)
             answer = next(shown, SavedAnswer(recording, is_in_file=False))
-            yield from _turn(piece.text, recording, warnings_about(answer, saved))
+            yield from _turn(piece.text, answer, cell, saved)
         else:
             raise CtxError(
                 "Its prompt has no recorded answer. Run it, save the notebook, and try again."
             )
 
 
-def _turn(prompt: str, recording: Recording, warnings: list[str]) -> Iterator[Any]:
-    yield new_markdown_cell(plain.inert(re.sub(r"(?m)^", "> ", f"**Asked:** {prompt}")))
+def _turn(prompt: str, answer: SavedAnswer, cell: Cell, saved: SavedNotebook) -> Iterator[Any]:
+    """Later cells may need the code of an answer that is left out, so that stays."""
+    recording, screen = saved.redacted(answer.recording), saved.screen
+    if cell.is_private or cell in screen.withheld:
+        words = "This answer is left out, because it rests on something private."
+    else:
+        yield new_markdown_cell(plain.inert(re.sub(r"(?m)^", "> ", f"**Asked:** {prompt}")))
+        parts = [f"> **Warning:** {warning}" for warning in warnings_about(answer, saved)]
+        parts += [f"```python\n{recording.proposal}\n```"] if recording.proposal else []
+        words = screen.models_words("\n\n".join([*parts, plain.with_sources_named(recording)]))
     for step in recording.steps:
         code = plain.as_python(step)
         if code is None:
@@ -109,6 +151,4 @@ def _turn(prompt: str, recording: Recording, warnings: list[str]) -> Iterator[An
         elif code := plain.without_our_lines(code):
             is_labelled = step.run and not code.startswith("%%")
             yield new_code_cell(f"# {step.run}\n{code}" if is_labelled else code)
-    parts = [f"> **Warning:** {warning}" for warning in warnings]
-    parts += [f"```python\n{recording.proposal}\n```"] if recording.proposal else []
-    yield new_markdown_cell(plain.inert("\n\n".join([*parts, plain.with_sources_named(recording)])))
+    yield new_markdown_cell(plain.inert(words))

@@ -81,11 +81,13 @@ def run(notebook: Path, yes: bool, refresh: bool, parameter: list[tuple[str, str
     type=click.Path(dir_okay=False, path_type=Path),
     help="An .html report, an .ipynb or a .py file. By default, NAME-plain.ipynb.",
 )
-def export(notebook: Path, output: Path | None) -> None:
+@click.option("--cells", default="", metavar="1,4-6", help="Report only these cells.")
+@click.option("--answer", type=int, multiple=True, metavar="N", help="Report only question N.")
+def export(notebook: Path, output: Path | None, cells: str, answer: tuple[int, ...]) -> None:
     """Write NOTEBOOK as a report for a reader, or as plain code and Markdown."""
     from ctx_kernel.cli.export import export_notebook
 
-    export_notebook(notebook, output)
+    export_notebook(notebook, output, cells, list(answer))
 
 
 @main.command()

@@ -12,6 +12,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 from memdir import Memory, MemoryDir
 from memdir.masking import mask
+from memdir.text import one_line, shorten
 
 _SURELY_GIVEN_CHARS = 300  # the model may have had only the start of a long memory
 
@@ -21,6 +22,12 @@ class Definition:
     text: str
     origin: str
     warnings: tuple[str, ...] = ()
+
+    @property
+    def doubts(self) -> list[str]:
+        """The warnings, as they stand beside an answer."""
+        name = shorten(one_line(self.text), 60)
+        return [f"It was given the definition “{name}” {warning}" for warning in self.warnings]
 
 
 _FORGOTTEN = Definition(
@@ -32,7 +39,7 @@ _FORGOTTEN = Definition(
 
 def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definition, list[str]]:
     """Map each instruction and memory to the ids of the recordings that were made under it."""
-    store = MemoryDir(notebook.project.memory)
+    store = notebook.memory
     shared = {memory.id: memory for memory in store.memories() if not memory.private}
     used = (x for x in notebook.records if isinstance(x, r.Remembered) and not x.private)
     forgotten = {record.memory for record in used} - shared.keys()
@@ -77,6 +84,10 @@ def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) 
     # An edit by hand leaves the date as it was.
     was_shortened = text in given and not re.search(rf"\n\s*{re.escape(text)}\s*</memory>", given)
     is_changed = was_shortened or text[:_SURELY_GIVEN_CHARS] not in given
+    if any(memory in each.memories for each in store.disputes()):
+        warnings.append("It is unsettled: the team has more than one version of it.")
+    if memory.versions:
+        text, is_changed = "Either: " + "\n\nOr: ".join(map(mask, memory.versions)), False
     writer, date = store.credit(memory)
     if is_changed or str(memory.date or "") > answered_on:
         warnings.append("It has been changed since, and this is its new wording.")

@@ -4,6 +4,7 @@ import base64
 import mimetypes
 import re
 from collections.abc import Callable
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,20 @@ from urllib.parse import unquote
 
 import nh3
 import tinycss2
+from markdown_it import MarkdownIt
 from markupsafe import Markup
-from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from mdit_py_plugins.amsmath import amsmath_plugin
+from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from ctx_kernel.digest import digest
+from ctx_kernel.export.typesetting import typeset
 
 _STYLE = re.compile(r"<style\b[^<>]*+>([^<]*+)</style>", re.I)
-_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "id", "style", "title"}}
+_ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {"*": {"class", "id", "style", "title", "name", "data-tex"}}
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp|svg\+xml)[;,]")
 _LINK = re.compile(r"https?://|mailto:|#", re.I)
+# In "$20 or $x$" and "$ 20 to $ 35", the next dollar sign opens something and closes no formula.
+_PRICE = re.compile(r"\$\d[^$]*[\s*(]\$|\$ \d[^$]*\$ \d")
 
 Embed = Callable[[str], str | None]  # turns a picture's address into a `data:` address
 
@@ -43,13 +49,12 @@ def cleaned(html: str, embed: Embed = lambda address: None) -> Markup:
     rules = (x for x in parsed if x.type == "qualified-rule" and _is_whole(x))
     css = tinycss2.serialize(rules).replace("<", r"\3c ")
     style = f"<style>@scope (#{id}) {{{css}}}</style>" if css else ""
-    return Markup(f'<div class="contained">{style}<div id="{id}">{body}</div></div>')
+    return typeset(f'<div class="contained">{style}<div id="{id}">{body}</div></div>')
 
 
 def narrative(markdown: str, embed: Embed = lambda address: None) -> Markup:
     """Render Markdown as Jupyter does, and clean the result."""
-    renderer = _Renderer(escape=False, exclude_anchor_links=True)
-    return cleaned(MarkdownWithMath(renderer=renderer).render(markdown), embed)
+    return cleaned(_markdown().render(markdown), embed)
 
 
 def embedder(attachments: dict[str, Any], folder: Path, project: Path) -> Embed:
@@ -71,10 +76,24 @@ def embedder(attachments: dict[str, Any], folder: Path, project: Path) -> Embed:
     return embed
 
 
-class _Renderer(IPythonRenderer):
-    def image(self, text: str, url: str, title: str | None = None) -> str:
-        """nbconvert's own method would raise an error for a missing attachment."""
-        return f'<img src="{escape(url)}" alt="{escape(Markup(text).striptags())}">'
+@cache
+def _markdown() -> Any:
+    def formula(renderer: Any, tokens: Any, index: int, options: Any, env: Any) -> str:
+        kind = "inline" if tokens[index].type == "math_inline" else "block"
+        return f'<span data-tex="{kind}">{escape(tokens[index].content)}</span>'
+
+    def price(state: Any, silent: bool) -> bool:
+        if found := _PRICE.match(state.src, state.pos):
+            state.pos += 1
+            state.pending += "" if silent else "$"
+        return bool(found)
+
+    parser = MarkdownIt("js-default", {"html": True}).use(amsmath_plugin)
+    parser.use(dollarmath_plugin, allow_labels=False, allow_digits=False, double_inline=True)
+    parser.inline.ruler.before("math_inline", "price", price)
+    for kind in ("math_inline", "math_inline_double", "math_block", "amsmath"):
+        parser.add_render_rule(kind, formula)
+    return parser
 
 
 def _checked(address: str) -> str | None:

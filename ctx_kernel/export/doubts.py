@@ -1,18 +1,23 @@
 """What a reader must know before trusting an answer."""
 
+from collections import defaultdict
+
 from ctx_kernel.answers.status import GONE, HISTORY, UNREPEATABLE, Comparison, Status
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.export.shown import SavedAnswer, labels_of
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outputs.parts import Chart
 from ctx_kernel.outputs.reading import IMAGE_TYPES, WIDGET, parts_of
+from ctx_kernel.privacy.origins import guessed_runs
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Dependency
 from ctx_kernel.session.masks import Masks
 
-_OUT_OF_DATE = "This answer is out of date: a result that it rests on has changed since."
+OUT_OF_DATE = "This answer is out of date: a result that it rests on has changed since."
 _FAILED = "The last run of this question ended in an error, so its answer was not confirmed."
 _CLEARED = "This answer's outputs were cleared, and any warning about its figures went with them."
+_PRIVATE = {"data": "rests on private data", "memory": "quotes a private memory"}
 
 
 def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
@@ -24,10 +29,30 @@ def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
     sources = filter(None, map(notebook.cell_of, current))
     labels = (x for cell in sources for output in cell.outputs for x in labels_of(output))
     is_out_of_date = bool(status.why_out_of_date) or any(x.kind == "out of date" for x in labels)
-    lines = [_OUT_OF_DATE if x.kind == "out of date" else x.text for x in answer.warnings]
-    lines += [_OUT_OF_DATE * is_out_of_date, *status.warnings]
+    lines = [OUT_OF_DATE if x.kind == "out of date" else x.text for x in answer.warnings]
+    lines += [OUT_OF_DATE * is_out_of_date, *status.warnings]
     lines += [_FAILED * answer.failed, _CLEARED * (not answer.is_in_file)]
     return list(dict.fromkeys(filter(None, lines)))
+
+
+def why_left_out(cell: Cell, notebook: SavedNotebook) -> str:
+    """Tell the author what an export lacks of a cell, if anything."""
+    screen, what = notebook.screen, "answer" if cell.calls_agent else "output"
+    if (why := screen.withheld.get(cell)) and (cell.outputs or cell.calls_agent):
+        return f"Its {what} is left out, because it {_PRIVATE.get(why, _PRIVATE['data'])}."
+    return "Its displays are left out, because one has a credential." * (cell in screen.unmaskable)
+
+
+def cells_behind(notebook: SavedNotebook) -> dict[Cell, set[Cell]]:
+    """Map each cell to those that made the variables which it or its steps read."""
+    behind: dict[Cell, set[Cell]] = defaultdict(set)
+    makers: dict[str, set[Cell]] = defaultdict(set)
+    for cell, run in zip(notebook.runs.values(), guessed_runs(notebook.runs, {}, {}), strict=True):
+        behind[cell].update(*(makers[name] for name in run.may_show))
+        for name, sources in (run.sources or {}).items():
+            makers[name] = {cell}.union(*(makers[source] for source in sources))
+            behind[cell] |= makers[name]
+    return behind
 
 
 def _check(dependency: Dependency, notebook: SavedNotebook) -> Comparison | str | None:

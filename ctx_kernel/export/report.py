@@ -7,6 +7,8 @@ import nbformat
 from nbconvert.exporters import TemplateExporter
 from traitlets import default
 
+CHOICE = "ctx_kernel_report"  # labextension/src/report.ts has the same key.
+
 
 class ReportExporter(TemplateExporter):
     export_from_notebook = "Report"
@@ -33,6 +35,10 @@ class ReportExporter(TemplateExporter):
         resources = resources or {}
         about = resources.get("metadata", {})
         path = Path(about.get("path") or ".", f"{about.get('name') or 'Notebook'}.ipynb")
-        self.page = self.environment.globals["page"] = ReportPage(nb, path.resolve())
+        # Jupyter's server passes on nothing but the notebook, so a choice travels in its metadata.
+        chosen = nb.metadata.get(CHOICE, {})
+        cells, answers = chosen.get("cells", ()), chosen.get("answers", ())
+        self.page = ReportPage(nb, path.expanduser().resolve(), cells, answers)
+        self.environment.globals["page"] = self.page
         # The template is given only what the page holds, so nothing private can slip through it.
         return super().from_notebook_node(nbformat.v4.new_notebook(), resources, **options)

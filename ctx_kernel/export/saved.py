@@ -16,6 +16,7 @@ from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.privacy.reports import Screen, recordings_of
 from ctx_kernel.python.magics import lines_of
 from ctx_kernel.python.options import AGENT_OPTIONS, split_options
 from ctx_kernel.recordings.marks import marks_in
@@ -23,6 +24,7 @@ from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
 from ctx_kernel.session.sources import Changes
+from memdir import MemoryDir
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,37 @@ class SavedNotebook:
                 if entry.recording.id == recording.id:
                     return status.changed_input(entry, self._store, self._lineage)
         return ""
+
+    @cached_property
+    def recordings(self) -> dict[Cell, list[Recording]]:
+        """Map each agent cell to its recordings: the file's, or else the journal's."""
+        entries = list(self._store.entries.values()) if self._store else []
+        return {
+            cell: list(map(self.redacted, recordings_of(cell)))
+            or [x.recording for x in entries if x.cell == cell.key]
+            for cell in self.cells
+            if cell.calls_agent
+        }
+
+    @cached_property
+    def runs(self) -> dict[Cell, Cell]:
+        """Map all that Run All would run to its cell: the cells, and their steps as cells too."""
+        runs: dict[Cell, Cell] = {}
+        for cell in self.cells:
+            steps = (step for each in self.recordings.get(cell, []) for step in each.steps)
+            runs |= dict.fromkeys([cell, *(Cell(x.code) for x in steps if x.code)], cell)
+        return runs
+
+    @cached_property
+    def memory(self) -> MemoryDir:
+        return MemoryDir(self.project.memory)
+
+    @cached_property
+    def screen(self) -> Screen:
+        latest = (self.view.runs[run] for run in self.view.latest_run.values())
+        showing = {run.cell for run in latest if run.shows and run.cell}
+        memories = self.memory.memories()
+        return Screen(self.cells, self.recordings, self.runs, self.cell_of, memories, showing)
 
     @cached_property
     def _lineage(self) -> Lineage:

@@ -1,12 +1,16 @@
 """Sort an agent cell's outputs: what each step displayed, our warnings, and the rest."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from bs4 import BeautifulSoup
 
 from ctx_kernel import markup
 from ctx_kernel.journal import migration
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.markup import Label
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.outputs import MARK
 from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 
 
@@ -22,22 +26,22 @@ class SavedAnswer:
 def answers_in(cell: Cell) -> tuple[list[SavedAnswer], list[Output]]:
     """Return a cell's answers, and the displays that belong to no answer.
 
-    Printed text is left out, because Jupyter saves approval prompts within it. The recording has
-    what each step printed.
+    Text that no step printed is left out, because Jupyter saves approval prompts as such text.
     """
     answers: list[SavedAnswer] = []
     others: list[Output] = []
     # A group holds the labels of one display of ours, and the other displays that follow it.
     groups: list[tuple[list[Label], list[Output]]] = [([], [])]
-    for output in cell.outputs:
+    outputs = [output for output in cell.outputs if MARK not in output.get("data", {})]
+    for output in (each for x in outputs for each in (x, *_folded_into(x))):
         labels, recordings = labels_of(output), recordings_in([output])
         if labels or recordings:
             groups.append((labels, []))
         elif answers and (place := _step_of(output, answers[-1].recording)) is not None:
             answers[-1].displays.setdefault(place, []).append(output)
-        elif "data" in output:
+        elif output["output_type"] != "error":
             groups[-1][1].append(output)
-        elif output["output_type"] == "error" and answers and output is cell.outputs[-1]:
+        elif answers and output is outputs[-1]:
             answers[-1].failed = True
         for written in recordings:
             answers.append(_answer(parse(written), groups))
@@ -45,7 +49,8 @@ def answers_in(cell: Cell) -> tuple[list[SavedAnswer], list[Output]]:
             groups = [([], [])]
     if answers:
         answers[-1].warnings += _warnings(groups)
-    return answers, others + [output for _, displays in groups for output in displays]
+    others += [output for _, displays in groups for output in displays]
+    return answers, [x for x in others if "data" in x]
 
 
 def labels_of(output: Output) -> list[Label]:
@@ -66,6 +71,14 @@ def _answer(recording: Recording, groups: list[tuple[list[Label], list[Output]]]
         if (at := next(found, None)) is not None:
             answer.displays[place], groups[at], end = groups[at][1], ([], []), at
     return answer
+
+
+def _folded_into(output: Output) -> Iterator[Output]:
+    """Yield what the steps printed, if this output of ours has folded them away."""
+    html = output["data"].get("text/html", "") if labels_of(output) else ""
+    for tag in BeautifulSoup(html, "html.parser").select("pre[data-step]"):
+        printed = {"output_type": "stream", "name": tag["data-stream"], "text": tag.get_text()}
+        yield printed | {"metadata": {markup.STEP_KEY: tag["data-step"]}}
 
 
 def _step_of(output: Output, recording: Recording) -> int | None:

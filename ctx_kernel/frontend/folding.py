@@ -81,9 +81,10 @@ class Transcript:
         at = shown.index(answers[-1])
         before, after = ([x for x in part if x.role == "kept"] for part in (shown[:at], shown[at:]))
         inside = [x for x in shown if x not in (*exhibits, *before, *after, answers[-1])]
-        text, html = "\n".join(map(_plain, inside)), "".join(map(_html, inside))
-        fold = Shown("kept", "", dict(markup.folded(_summary(steps, failed_runs), text, html)))
         digests = {x.run: label.text for x in steps for label in markup.labels_of(x.data)}
+        text = "\n".join(map(_plain, inside))
+        html = "".join(_html(each, digests.get(each.run, "")) for each in inside)
+        fold = Shown("kept", "", dict(markup.folded(_summary(steps, failed_runs), text, html)))
         moved = [_as_display(each, digests.get(each.run, "")) for each in exhibits]
         return [answers[-1], *moved, *before, fold, *after]
 
@@ -141,7 +142,7 @@ def _plain(each: Shown) -> str:
     return _OVERWRITTEN.sub("", _COLOUR.sub("", text)).rstrip()
 
 
-def _html(each: Shown) -> str:
+def _html(each: Shown, digest: str) -> str:
     """Only our own HTML goes in, since a step's could close the fold or restyle the rest."""
     kind = next((kind for kind in ("image/png", "image/jpeg") if kind in each.data), None)
     if each.role != "output" and (ours := each.data.get("text/html")):
@@ -150,4 +151,6 @@ def _html(each: Shown) -> str:
         image = each.data[kind]
         encoded = b64encode(image).decode() if isinstance(image, bytes) else image
         return f'<img src="data:{kind};base64,{escape(encoded)}" alt="A plot">'
-    return f'<pre style="{_TEXT}">{escape(_plain(each))}</pre>'
+    # A report finds here what each step printed, and which of that is a warning.
+    origin = f' data-step="{digest}" data-stream="{each.stream or "stdout"}"'
+    return f'<pre style="{_TEXT}"{origin * (each.role == "output")}>{escape(_plain(each))}</pre>'

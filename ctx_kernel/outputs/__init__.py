@@ -5,3 +5,5 @@ user can see. `html.py` and `tables.py` read HTML, and `charts/` describes each 
 from their specifications. Nothing here imports the library that made an output, so a saved notebook
 reads the same on any machine. Only `drawing.py` uses optional libraries, in a process of its own.
 """
+
+MARK = "application/vnd.ctx-kernel.credentials+json"  # of a display that shows nothing

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from ctx_kernel.outputs import scripts
+from ctx_kernel.outputs import MARK, scripts
 from ctx_kernel.outputs.html import read_html
 from ctx_kernel.outputs.inline import picture_at, split_pictures
 from ctx_kernel.outputs.parts import Chart, Part, Picture, Unseen, only_for_user
@@ -24,7 +24,7 @@ def parts_of(data: dict[str, Any]) -> list[Part]:
     picture = [Picture(data[kind]) for kind in IMAGE_TYPES if kind in data][:1]
     if charts := _charts(data, has_picture=bool(picture)):
         return [*charts, *picture]
-    if picture or any(kind in data for kind in _LOADERS):
+    if picture or any(kind in data for kind in (*_LOADERS, MARK)):
         return [*picture]
     plain = str(data.get("text/plain", ""))
     says_nothing = _BARE_REPR.fullmatch(plain)

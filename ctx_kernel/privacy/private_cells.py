@@ -71,6 +71,8 @@ class PrivateCells:
         state = (session, self.notebook.revision, self._other_notebooks)
         if state == self._enforced:
             return
+        prose = [x.source for x in self.notebook.latest() if x.kind == "markdown"]
+        self.feed.recorder.credentials.see(prose)  # Such a cell has no output to mark.
         own = self.notebook.private_cells()
         others = [
             cell for path in self._other_notebooks for cell in _cells_in(path) if cell.is_private

@@ -14,6 +14,7 @@ from ctx_kernel.plugins.definitions.uses import with_definitions
 from ctx_kernel.plugins.subagents import report
 from ctx_kernel.plugins.subagents.child import Child
 from ctx_kernel.plugins.subagents.plugin import Subagents
+from ctx_kernel.privacy.reports import why_private
 from ctx_kernel.recordings.recording import (
     FILE_LOOKS,
     Damaged,
@@ -34,6 +35,7 @@ from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.user import Display
 from ctx_kernel.workspace.turn import Turn
+from memdir import MemoryDir
 from memdir.text import one_line, shorten
 
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
@@ -218,6 +220,9 @@ class AgentCell:
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )
+        project = self._replays.workspace.project
+        private = why_private(recording, {*own, *rests_on}, store, MemoryDir(project.memory))
+        recording = replace(recording, private=private)
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             store.void(self.key, self._ask)

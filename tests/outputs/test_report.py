@@ -1,14 +1,19 @@
 """A report for a reader, and the warnings that every export keeps."""
 
 import json
+import re
 import shutil
 
 import nbformat
+import numpy as np
+import pandas as pd
+import plotly.express as px
 import pytest
 from bs4 import BeautifulSoup
 from nbconvert import get_exporter
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from memdir import MemoryDir
 from tests.commands import cli  # noqa: F401
 from tests.conftest import REPOSITORY, environment_for, quiet_side_jobs
 from tests.kernels import Kernel
@@ -64,12 +69,12 @@ def notebook(analysed, project):
 
 @pytest.fixture
 def report(cli):  # noqa: F811
-    def report(notebook, change=None):
+    def report(notebook, change=None, *options):
         if change:
             written = nbformat.read(notebook, 4)
             change({cell.id: cell for cell in written.cells})
             nbformat.write(written, notebook)
-        cli("export", notebook, "-o", "report.html")
+        report.told = cli("export", notebook, "-o", "report.html", *options)
         return BeautifulSoup(notebook.with_name("report.html").read_text("utf-8"), "html.parser")
 
     return report
@@ -132,7 +137,7 @@ def test_a_memory_that_was_changed_since_is_not_passed_off_as_what_applied(repor
 
 def test_untraced_figures_stay_marked(report, notebook):
     page = report(notebook)
-    assert texts(page, "mark") == ["987,654"]
+    assert texts(page, ".answer mark") == texts(page, ".findings mark") == ["987,654"]
     [warning] = texts(page, "p.warning")
     assert "987,654" in warning
 
@@ -184,7 +189,7 @@ def test_a_cell_that_was_made_private_takes_its_words_and_its_answers_along(repo
 
     page = report(notebook, hide)
     assert [words for words in ("0.125", "Xavier", "51234") if words in str(page)] == []
-    assert "rests on a cell that is private" in texts(page, "#question-2 .warning")[0]
+    assert "private data" in texts(page, ".left-out")[0] and not page.select("#question-2")
     assert "3,537" in texts(page, "#question-1 .answer")[0]
 
 
@@ -269,3 +274,178 @@ def test_a_traceback_does_not_quote_a_private_memory(kernel, report):
     kernel.save()
     page = str(report(kernel.notebook))
     assert "NameError" in page and "bonus" not in page
+
+
+def tagged(**tags):
+    def change(cells):
+        for id, tag in tags.items():
+            cells[id].metadata.tags = [tag]
+
+    return change
+
+
+def test_it_opens_with_the_findings(report, notebook):
+    page = report(notebook)
+    assert page.main.section["class"] == ["findings"]
+    assert [x["href"] for x in page.select(".findings li > a")] == ["#question-1", "#question-2"]
+    assert "0.125" in texts(page, ".findings li")[1]
+
+
+def test_a_summary_comes_first(report, kernel, api, project):
+    kernel.run("print(len('abc') * 111)")
+    api.script(say("It is 333."), say("All is well."))
+    kernel.run("%%agent\nHow many?")
+    kernel.run("%%agent\nSummarise this for my manager.")
+    kernel.save()
+    assert "All is well." in texts(report(kernel.notebook), "main section")[0]
+    cells = map(new_markdown_cell, ["# Sales\nIntro.", "## 5. Conclusions\nBuy.", "## Appendix"])
+    assert texts(report(write(project, *cells)), "main section")[0] == "5. Conclusions Buy."
+
+
+@pytest.mark.parametrize("options", ["--answer 2", "--cells second", "--cells 10"])
+def test_one_answer_comes_with_its_sources_and_nothing_else(report, notebook, options):
+    page = report(notebook, None, *options.split())
+    assert texts(page, ".asked") == ["And the rate?"]
+    assert "rate 0.125" in texts(page, "#source-1")[0] and "1200" in texts(page, "#source-2")[0]
+    assert [x for x in ("Xavier", "narrative", "987,654") if x in page.body.get_text()] == []
+
+
+@pytest.mark.parametrize("options", ["--answer 3", "--cells 99", "--cells 4-2", "--cells x"])
+def test_a_choice_of_what_is_not_there_is_refused(cli, notebook, options):  # noqa: F811
+    assert "There is no" in cli("export", notebook, *options.split(), fails=True)
+    assert not list(notebook.parent.glob("*.html"))
+
+
+def test_tags_remove_a_cell_or_its_code(report, notebook):
+    page = report(notebook, tagged(wage="remove-input", rate="Remove_Cell", first="remove-cell"))
+    text = page.body.get_text()
+    assert "Xavier earns" in text and "print(" not in text and "1200" not in texts(page, "td")
+    assert "rate 0.125" not in text and texts(page, ".asked p") == ["And the rate?"]
+
+
+def test_a_displayed_table_is_shown_and_a_wide_one_loses_nothing(report, project):
+    columns = pd.MultiIndex.from_product([["north", "south", "west"], range(7)])
+    rows = pd.MultiIndex.from_product([["a", "b"], ["x", "y"]])
+    table = pd.DataFrame(np.arange(84).reshape(4, 21) + 1310227.21, rows, columns)
+    page = report(write(project, displaying({"text/html": table.to_html()})))
+    parts = [x for x in page.select("table") if not x.find_parent("details")]
+    numbers = [x for part in parts for x in part.select("tbody tr")[3].select("td")]
+    assert len(parts) > 2 and [float(x.text) for x in numbers] == list(table.iloc[3])
+    assert all(texts(part, "tbody th") == list("axybxy") for part in parts)
+    heads = (x for part in parts for x in part.tr.select("th") if x.text)
+    spanned = [x.text for x in heads for _ in range(int(x["colspan"]))]
+    assert spanned == list(columns.get_level_values(0))
+
+
+def test_formulas_are_typeset_and_prices_are_not(report, project):
+    prose = r"From $20 to **$35**, as $x_1^2$ and $ a*b*c $. $$\frac{a}{b}$$ $\text{<i>}$ $\nosuch$"
+    page = report(write(project, new_markdown_cell(prose), displaying({"text/latex": r"$\pi$"})))
+    assert texts(page, "strong") == ["$35"] and texts(page, "code")[0] == r"\nosuch"
+    assert len(page.select("math")) == 5 and page.select("mfrac") and not page.select("em, i")
+
+
+def test_every_link_within_the_page_leads_to_its_heading(report, project):
+    names = ["The data", "Größe & Preis", "The data"]
+    headings = [new_markdown_cell(f"## {name}") for name in names]
+    for links in ("", "[a](#The-data) [b](#größe--preis) [c](#Gr%C3%B6%C3%9Fe-&-Preis) [d](#no)"):
+        page = report(write(project, new_markdown_cell(links), *headings))
+        targets = [page.find(id=x["href"][1:]) for x in page.select("a[href]")]
+        assert [x.text for x in targets] == ([*names[:2], names[1]] if links else names)
+
+
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_warnings_and_new_results_stand_beside_their_answer(report, start, api, is_folded):
+    load = "import sys, warnings\nrows = list(range({}))\nwarnings.warn('412 rows were dropped')"
+    step = "print('did not converge', file=sys.stderr)\nwarnings.warn('old', FutureWarning)"
+    api.script(python(f"{step}\nprint('total', sum(rows))"), say("It is 1225."))
+    for size, total in ((50, 1225), (60, 1770)):
+        kernel = start()
+        kernel.run(load.format(size), id="load")
+        kernel.run("warnings.warn('about something else')\nother = 1", id="other")
+        kernel.run(f"{'' if is_folded else 'pass'}\n%agent What is the total?", id="asked")
+        assert ("<details" in kernel.cells["asked"].html) == is_folded
+        kernel.save()
+        kernel.kill()
+        page = report(kernel.notebook, None, "--answer", "1")
+        assert texts(page, ".message") == ["412 rows were dropped", "did not converge"]
+        assert texts(page, "#source-1 pre") == [f"total {total}"]
+    assert OUT_OF_DATE in texts(page, ".warning")[0]
+
+
+def test_an_unsettled_definition_is_said_beside_its_answer(report, notebook):
+    [file] = notebook.parent.glob("agent-memory/revenue*.md")
+    head, body, _ = file.read_text().rpartition("Revenue is net of VAT.")
+    file.write_text(f"{head}<<<<<<< a\n{body}\n=======\nRevenue has VAT.\n>>>>>>> b\n")
+    page = report(notebook)
+    assert any("unsettled" in x for x in texts(page, "#question-1 .warning"))
+    assert texts(page, ".definitions li p")[:2] == [f"Either: {body}", "Or: Revenue has VAT."]
+
+
+def test_a_large_scatter_plot_needs_no_webgl(report, project):
+    figure = json.loads(px.scatter(x=range(1338), y=range(1338)).to_json())
+    assert figure["data"][0]["type"] == "scattergl"
+    page = report(write(project, displaying({"application/vnd.plotly.v1+json": figure})))
+    assert json.loads(page.select_one(".live")["data-spec"])["data"][0]["type"] == "scatter"
+
+
+def exports_of_a_clone(kernel, cli, *more_cells):  # noqa: F811
+    """Return what the author is told, and the text of each export, with only the file at hand."""
+    kernel.save(*more_cells)
+    folder = kernel.notebook.parent
+    kernel.kill()
+    for name in (".ctx", "agent-memory/private"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    names = ["r.html", "r.py", "r.ipynb"]
+    told = [cli("export", kernel.notebook, "-o", name) for name in names]
+    return told, [(folder / name).read_text() for name in names]
+
+
+def test_a_password_that_only_the_kernel_knew_is_in_no_export(kernel, api, cli):  # noqa: F811
+    noted = new_markdown_cell("The key is Quillon-4-note.")
+    kernel.run("import os, pandas as pd\nos.environ['DB_PASSWORD'] = 'Quillon-1-typed'")
+    kernel.run("for x in '234': os.environ[f'P{x}_PASSWORD'] = f'Quillon-{x}-note'")
+    kernel.run("print('connected with', os.environ['P2_PASSWORD'])")
+    kernel.run("pd.DataFrame({'url': [44 * 'x' + os.environ['P3_PASSWORD'] + 'x' * 9]})")
+    kernel.run("os.environ['L_TOKEN'] = 'Quillon-' + '7x' * 40\npd.Series([os.environ['L_TOKEN']])")
+    kernel.save(noted)
+    api.script(python("pd.DataFrame({'key': [os.environ['P3_PASSWORD']]})"), say("Shown."))
+    kernel.run("%%agent\nShow the settings.")
+    told, (html, *others) = exports_of_a_clone(kernel, cli, noted)
+    assert not re.search(r"Quillon-\d", html + "".join(others))
+    assert "connected with [masked]" in html and "Shown." in html
+    assert "credential" in told[0] and "credential" in told[1]
+
+
+@pytest.mark.parametrize("deletes_the_private_cell", [False, True])
+def test_an_answer_that_rests_on_private_data_is_in_no_export(
+    kernel,
+    api,
+    cli,  # noqa: F811
+    project,
+    deletes_the_private_cell,
+):
+    (project / "staff.csv").write_text("name,pay\nQuillon,51234\n")
+    kernel.run("import pandas as pd\ntowns = pd.DataFrame({'town': ['Falkirk']})")
+    kernel.run("# ctx: private\nstaff = pd.read_csv('staff.csv')", id="private")
+    api.script(python("top = staff.head()\ntop"), say("Quillon earns most."))
+    api.script(python("top.pay.plot.bar()"), say("A tall bar."), python("towns"), say("One town."))
+    for prompt in ("Who earns most?", "Plot it.", "Which towns?"):
+        kernel.run(f"%%agent\n{prompt}")
+    if deletes_the_private_cell:
+        del kernel.cells["private"]
+    told, exports = exports_of_a_clone(kernel, cli)
+    assert not re.search("Quillon|51234|tall bar|data:image", "".join(exports))
+    assert all("One town." in x for x in exports) and "Falkirk" in exports[0]
+    assert all(x.count("rests on private data") == 2 for x in told)
+
+
+def test_an_answer_that_quotes_a_private_memory_is_in_no_export(start, api, cli, project):  # noqa: F811
+    MemoryDir(project / "agent-memory").add("The depot in Marrowby will close soon.", private=True)
+    api.defaults["recall"] = say("Then the search's own order is used.")
+    api.script(say("Avoid Marrowby."), say("Any depot will do."))
+    kernel = start()
+    kernel.run("%%agent\nWhich depot should get the stock?")
+    kernel.run("%%agent\nAnd the returns?")
+    told, exports = exports_of_a_clone(kernel, cli)
+    assert all("Marrowby" not in x and "Any depot" in x for x in exports)
+    assert all("private memory" in x for x in told)

@@ -214,10 +214,11 @@ def test_data_that_is_read_back_from_a_file_is_private(restarts, opened, prompt,
     assert "back: private" in api.requests[-1].text and leaks("Quillon") == []
 
 
-def test_an_export_names_the_open_cells_that_show_private_data(opened, cli):
+def test_a_report_leaves_out_and_names_the_outputs_that_show_private_data(opened, cli, project):
     opened(*CELLS).close()
     told = cli("export", "analysis.ipynb", "-o", "report.html")
     assert re.findall(r"Cell \d", told) == ["Cell 3"]
+    assert "Quillon" not in (project / "report.html").read_text()
 
 
 def test_an_output_that_is_left_out_reaches_no_sub_agent(opened, api, leaks):

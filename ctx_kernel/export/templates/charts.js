@@ -6,6 +6,12 @@ document.querySelectorAll('figure > .live').forEach(async (holder, number) => {
   holder.append(target);
   if (holder.dataset.format === 'plotly') {
     await Plotly.newPlot(target, spec.data, spec.layout, { staticPlot: true, responsive: true });
+    if (target.querySelector('canvas')) {
+      // What WebGL has drawn would print blank.
+      const picture = new Image(target.offsetWidth);
+      picture.src = await Plotly.toImage(target, { width: null, height: null, scale: 2 });
+      target.replaceWith(picture);
+    }
   } else {
     await Bokeh.embed.embed_item({ doc: spec, root_id: spec.roots[0].id }, target.id);
   }

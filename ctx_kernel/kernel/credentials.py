@@ -1,0 +1,59 @@
+"""Mark the cells that show a credential, so that an export can mask it without knowing it.
+
+Only this kernel knows which text is the value of `DB_PASSWORD`. So a cell that holds or shows such
+a value gets one more output, which displays nothing. It lists each value's length and a checksum,
+by which the value can be found in the notebook for as long as it is there.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from ctx_kernel.digest import digest
+from ctx_kernel.outputs import MARK
+from memdir.secret_forms import mask_known
+from memdir.secrets import environment_secrets
+
+_DIGITS = 6  # so few that a checksum fits countless other passwords
+
+
+class CredentialWatch:
+    def __init__(self) -> None:
+        self._secrets: set[str] = set()
+        self._shown: set[str] = set()  # "" stands for one that was cut short or escaped
+
+    def see(self, content: Any) -> None:
+        """Look through a cell's source, or the content of a message. Any thread may call this."""
+        with suppress(KeyError):  # A cell has just unset a variable.
+            self._secrets = self._secrets.union(environment_secrets())
+        secrets = self._secrets
+        for text in texts_in(content) if secrets else ():
+            if mask_known(text, secrets) != text:
+                whole = {secret for secret in secrets if secret in text}
+                rest = mask_known(text, whole)
+                self._shown |= whole if mask_known(rest, secrets) == rest else {*whole, ""}
+
+    def mark(self) -> dict[str, Any] | None:
+        """Return the display that marks what was seen since the last call, if anything was."""
+        shown, self._shown = self._shown, set()
+        found = sorted([len(x), digest(x)[:_DIGITS]] for x in shown if x)
+        mark = {"checksums": found, "altered": "" in shown}
+        return {"text/plain": "", MARK: mark} if shown else None
+
+
+def marked_in(marks: Iterable[dict[str, Any]], texts: list[str]) -> Iterator[str]:
+    """Find in a notebook's texts the credentials that its marks stand for."""
+    for size, checksum in {tuple(x) for mark in marks for x in mark["checksums"]}:
+        parts = (text[at : at + size] for text in texts for at in range(len(text) - size + 1))
+        yield from (x for x in parts if x == x.strip() and digest(x).startswith(checksum))
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield the strings in JSON-like data, except for pictures."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from texts_in([x for key, x in value.items() if key not in ("image/png", "bdata")])
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from texts_in(each)
