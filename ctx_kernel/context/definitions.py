@@ -6,12 +6,58 @@ is a string to put into a query.
 """
 
 import keyword
+import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.python import formulas
 from memdir.text import one_line
+
+_WRITTEN = re.compile(
+    r"""(?P<sql>--sql\s+)? (?P<name>[^\s(=]+) \s* (?:\(\s*(?P<table>[^\s()]+)\s*\))? \s*=(?!=)
+    (?P<code>(?:"[^"]*"|'[^']*'|`[^`]*`|[^\#])+) (?:\#(?P<words>.*))?""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+_FORM = (
+    "Write it as `%context rules define senior(df) = age >= 60  # your words`, or with `exclude` "
+    "for rows to leave out. For SQL, put --sql before the name."
+)
+
+
+def from_line(line: str, excludes: bool, known: Mapping[str, Defined]) -> Defined:
+    """Read `NAME(TABLE) = CODE  # WORDS`. A change to one that is known may leave the table out."""
+    if not (found := _WRITTEN.fullmatch(line.strip())):
+        raise CtxError(_FORM)
+    old = known.get(found["name"], Defined(0, 0))
+    if not (table := found["table"] or old.table):
+        raise CtxError(f"Name the table that it is about. {_FORM}")
+    language = "sql" if found["sql"] else "python" if found["table"] else old.language
+    draft = Defined(0, 0, name=found["name"], code=found["code"].strip(), table=table)
+    draft = replace(draft, language=language, excludes=excludes)
+    return replace(draft, text=(found["words"] or "").strip() or f"{draft.name}: {meaning(draft)}")
+
+
+def as_line(definition: Defined) -> str:
+    """Write the magic that makes a definition, or nothing if its code needs several lines."""
+    verb = ("exclude" if definition.excludes else "define") + " --sql" * (
+        definition.language == "sql"
+    )
+    line = (
+        f"{definition.name}({definition.table}) = {definition.code}  # {one_line(definition.text)}"
+    )
+    return "" if "\n" in line else f"%context rules {verb} {line}"
+
+
+def completed(draft: Defined, known: Mapping[str, Defined]) -> Defined:
+    """Fill in what a definition builds on, and check that it can be written as code."""
+    name, alike = draft.name, {x.name: x for x in known.values() if x.language == draft.language}
+    bases = sorted(formulas.names_in(draft.code, draft.language) & alike.keys() - {name})
+    if name in (x.name for x in with_bases(bases, alike)):
+        raise CtxError(f"{name} cannot build on {', '.join(bases)}, which builds on {name}.")
+    source(draft := replace(draft, builds_on=bases))
+    return draft
 
 
 def source(definition: Defined) -> str:

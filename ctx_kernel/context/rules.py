@@ -15,6 +15,7 @@ from ctx_kernel.journal.records import (
     RuleChange,
     RuleRestored,
     RuleWithdrawn,
+    Traced,
 )
 
 HEADING = (
@@ -58,6 +59,11 @@ class Rules:
     def versions(self, name: str) -> list[Defined]:
         """List the records of a definition, oldest first."""
         return [x for x in self._wordings if isinstance(x, Defined) and x.name == name]
+
+    def bound_by(self, trace: Traced) -> list[Defined]:
+        """Return the version that a trace bound in the kernel, if it bound one."""
+        stamps = trace.writes.items() if trace.is_definition else ()
+        return [x for name, stamp in stamps for x in self.versions(name) if x.version in stamp][-1:]
 
     def history(self, name: str) -> list[str]:
         """List the versions that a definition has gone through, with "" for a withdrawal."""

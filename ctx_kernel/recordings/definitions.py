@@ -30,7 +30,11 @@ _DEFINITION = {
     "required": list(_FIELDS),
     "additionalProperties": False,
 }
-REQUIRED = {"how": {"enum": list(get_args(How))}, "definition": _DEFINITION, "history": _NAMES}
+REQUIRED: dict[str, dict[str, Any]] = {
+    "how": {"enum": list(get_args(How))},
+    "definition": _DEFINITION,
+    "history": _NAMES,
+}
 OPTIONAL = {"was": _DEFINITION}  # the version that a proposal's effect was compared with
 
 

@@ -103,6 +103,21 @@ export interface Rule {
   number: number;
   text: string;
   origin: string;
+  /** The rest is for a definition. A plain rule has no name. */
+  name: string;
+  code: string;
+  meaning: string;
+  earlier: string[];
+  reviewed: boolean;
+  shared: boolean;
+}
+
+/** A definition whose code this user has yet to approve. */
+export interface Waiting {
+  name: string;
+  text: string;
+  code: string;
+  version: string;
 }
 
 export interface Task {
@@ -147,6 +162,7 @@ export interface State {
   /** The ids of the memories that the latest turn used. */
   remembered?: { recalled: string[]; wrote: string[] };
   rules?: { entries: Rule[]; remarks: string[] };
+  team?: { waiting: Waiting[]; remarks: string[] };
   notes?: string;
   scratchpad?: string[];
   plan?: { text: string; progress: 'pending' | 'active' | 'done' }[];
@@ -172,6 +188,7 @@ export interface Actions extends MemoryActions {
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   addRule(given: { text: string }): string;
   dropRule(given: { number: number }): string;
+  definition(given: { verb: string; name: string; given?: string }): string;
   restoreRules(given: { numbers: number[] }): string;
   read(given: { run: string; offset: number }): Page;
   report(given: { id: string }): { html: string };

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ctx_kernel.context import definitions
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend import reports
 from ctx_kernel.frontend.display import CellUser
@@ -54,14 +54,9 @@ def run(service: Service, user: CellUser, sidebar: Bridge | None, line: str) -> 
 def _rules(service: Service, user: CellUser, verb: str = "", rest: str = "") -> str:
     session, cell, number = service.session, service.cell, rest.strip().removeprefix("#")
     keeper, run_all, verb = service.definitions, service.replays.run_all, verb.lower()
-    verbs: dict[str, Callable[[str], str]] = {
-        "accept": partial(by_hand.accept, keeper),
-        "back": partial(by_hand.go_back, keeper),
-        "drop": partial(by_hand.drop, keeper),
-        "share": service.sharing.share,
-    }
-    known = (x for x in session.view.rules.added if isinstance(x, r.Defined))
-    name = next((x.name for x in known if str(x.number) == number), number)
+    verbs = by_hand.verbs(keeper, service.sharing)
+    known = {x.name: x for x in session.view.rules.added if isinstance(x, r.Defined)}
+    name = next((x.name for x in known.values() if str(x.number) == number), number)
     match verb:
         case "":
             service.sharing.ask(user, again=True)
@@ -76,10 +71,9 @@ def _rules(service: Service, user: CellUser, verb: str = "", rest: str = "") -> 
         case "add":
             return rules.add(session, rest, cell.key)
         case "define" | "exclude":
-            draft = by_hand.read(keeper, session.mask(rest, "typed"), verb == "exclude", cell.key)
-            return printable(
-                by_hand.define_in_cell(keeper, draft, run_all.is_left_from_earlier(cell))
-            )
+            draft = definitions.from_line(session.mask(rest, "typed"), verb == "exclude", known)
+            is_left = run_all.is_left_from_earlier(cell)
+            return printable(by_hand.define_in_cell(keeper, replace(draft, cell=cell.key), is_left))
         case "drop" if name.isdecimal():
             return rules.drop(session, int(number), run_all.is_left_from_earlier(cell))
         case _ if verb in verbs and (number.isidentifier() or name != number):

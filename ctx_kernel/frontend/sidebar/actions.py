@@ -111,7 +111,11 @@ class Actions:
 
         session = self._ready().session
         held = session.view.rules.in_force
-        self._user.tell(rules.drop(session, number))
+        names = {x.number: x.name for x in session.view.rules.definitions.values()}
+        if number in names:
+            self.definition("drop", names[number])
+        else:
+            self._user.tell(rules.drop(session, number))
         if gone := [rule for rule in held if rule not in session.view.rules.in_force]:
             self._user.tell(f"“{shorten(one_line(gone[0].text), _QUOTED_CHARS)}”")
             numbers = [rule.number for rule in gone]
@@ -121,7 +125,21 @@ class Actions:
     def restore_rules(self, numbers: list[int]) -> str:
         from ctx_kernel.session import rules
 
-        self._user.tell(rules.bring_back(self._ready().session, numbers))
+        self._user.tell(rules.bring_back((service := self._ready()).session, numbers))
+        service.definitions.follow()
+        return self._user.told
+
+    def definition(self, verb: str, name: str, given: str = "") -> str:
+        """`given` is the corrected code, or the version that the user has read and approves."""
+        from ctx_kernel.plugins.definitions import by_hand
+
+        service = self._ready()
+        if verb == "approve":
+            service.sharing.approve({name: given})
+        elif verb == "correct":
+            self._user.tell(by_hand.correct(service.definitions, name, given))
+        else:
+            self._user.tell(by_hand.verbs(service.definitions, service.sharing)[verb](name))
         return self._user.told
 
     def task(self, verb: str, id: str) -> str:
@@ -233,6 +251,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "addRule": Actions.add_rule,
     "dropRule": Actions.drop_rule,
     "restoreRules": Actions.restore_rules,
+    "definition": Actions.definition,
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ctx_kernel import markup
 from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.sidebar.activity import Activity
@@ -62,6 +63,7 @@ class Reader:
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
             "always": sorted(service.workspace.always) if service else [],
             **self._budget(),
+            **self._team_definitions(),
             "setup": self._setup(),
             "breaker": {"open": bool(service and service.agent.summaries_have_stopped)},
             "unrecorded": self._unrecorded(),
@@ -93,6 +95,22 @@ class Reader:
         budget = min(service.session.view.profile.window, service.settings.budget_tokens)
         sizes = {"budget": budget, "threshold": Sizes(budget).threshold}
         return {"meter": self._from_session["meter"] | sizes}
+
+    def _team_definitions(self) -> Json:
+        if not (service := self._loader.service):
+            return {}
+        from ctx_kernel.context.definitions import source
+
+        waiting = [
+            {
+                "name": x.name,
+                "text": markup.visible(x.text),
+                "code": markup.visible(source(x)),
+                "version": x.version,
+            }
+            for x in service.sharing.waiting
+        ]
+        return {"team": {"waiting": waiting, "remarks": service.sharing.remarks}}
 
     def _setup(self) -> Json:
         settings, session = self._loader.settings, self.session

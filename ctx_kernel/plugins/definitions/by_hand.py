@@ -1,37 +1,20 @@
 """What the user does to definitions themselves, with `%context rules` or the sidebar."""
 
-import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ctx_kernel.context.definitions import meaning
-from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.plugins.definitions.keeper import Keeper
-
-_WRITTEN = re.compile(
-    r"""(?P<sql>--sql\s+)? (?P<name>[^\s(=]+) \s* (?:\(\s*(?P<table>[^\s()]+)\s*\))? \s*=(?!=)
-    (?P<code>(?:"[^"]*"|'[^']*'|`[^`]*`|[^\#])+) (?:\#(?P<words>.*))?""",
-    re.VERBOSE | re.DOTALL | re.IGNORECASE,
-)
-_FORM = (
-    "Write it as `%context rules define senior(df) = age >= 60  # your words`, or with `exclude` "
-    "for rows to leave out. For SQL, put --sql before the name."
-)
+from ctx_kernel.plugins.definitions.sharing import Sharing
 
 
-def read(keeper: Keeper, line: str, excludes: bool, cell: str = "") -> Defined:
-    """Read `NAME(TABLE) = CODE  # WORDS`. A change may leave the table out."""
-    if not (found := _WRITTEN.fullmatch(line.strip())):
-        raise CtxError(_FORM)
-    old = next(reversed(keeper.session.view.rules.versions(found["name"])), None)
-    if not (table := found["table"] or (old.table if old else "")):
-        raise CtxError(f"Name the table that it is about. {_FORM}")
-    language = old.language if old and not found["table"] else "python"
-    draft = Defined(0, 0, cell=cell, name=found["name"], code=found["code"].strip(), table=table)
-    draft = replace(draft, language="sql" if found["sql"] else language, excludes=excludes)
-    words = (found["words"] or "").strip()
-    return replace(draft, text=words or f"{draft.name}: {meaning(draft)}")
+def verbs(keeper: Keeper, sharing: Sharing) -> dict[str, Callable[[str], str]]:
+    """Each of these takes a definition's name, and says what it did."""
+    own = {"accept": _accept, "back": _go_back, "drop": _drop}
+    return {**{verb: partial(act, keeper) for verb, act in own.items()}, "share": sharing.share}
 
 
 def define(keeper: Keeper, draft: Defined) -> str:
@@ -59,20 +42,23 @@ def define_in_cell(keeper: Keeper, draft: Defined, is_left_from_earlier: bool) -
 
 
 def correct(keeper: Keeper, name: str, code: str) -> str:
-    return define(keeper, replace(keeper.named(name), code=code))
+    old = keeper.named(name)
+    new = replace(old, code=code.strip())
+    has_words = old.text != f"{name}: {meaning(old)}"
+    return define(keeper, new if has_words else replace(new, text=f"{name}: {meaning(new)}"))
 
 
-def go_back(keeper: Keeper, name: str) -> str:
+def _go_back(keeper: Keeper, name: str) -> str:
     return define(keeper, keeper.earlier(name))
 
 
-def accept(keeper: Keeper, name: str) -> str:
+def _accept(keeper: Keeper, name: str) -> str:
     if not (definition := keeper.named(name)).reviewed:
         keeper.adopt(replace(definition, reviewed=True, run=""), by_hand=True)
     return f"Accepted {name}: {meaning(definition)}"
 
 
-def drop(keeper: Keeper, name: str) -> str:
+def _drop(keeper: Keeper, name: str) -> str:
     keeper.check_unneeded(name)
     keeper.withdraw(name, by_hand=True)
     return f"Dropped {name}."

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ctx_kernel.context import rule_reading
-from ctx_kernel.context.definitions import source, with_bases
+from ctx_kernel.context.definitions import completed, source, with_bases
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.kernel.live import LiveKernel
@@ -62,11 +62,7 @@ class Keeper:
         name, code = draft.name, draft.code.replace("\r\n", "\n").strip()
         if not code or MASK in self.session.mask(code, "typed"):
             raise CtxError("A definition needs code, with no credential in it.")
-        alike = {x.name: x for x in self.in_force.values() if x.language == draft.language}
-        bases = sorted(formulas.names_in(code, draft.language) & alike.keys() - {name})
-        if name in (x.name for x in with_bases(bases, alike)):
-            raise CtxError(f"{name} cannot build on {', '.join(bases)}, which builds on {name}.")
-        source(draft := replace(draft, code=code, builds_on=bases))
+        draft = completed(replace(draft, code=code), self.in_force)
         if name == draft.table or self.bindings.is_taken(name):
             raise CtxError(f"`{name}` is a variable or a built-in already. Choose another name.")
         is_new = draft.language != "sql" and not self.session.view.rules.versions(name)

@@ -6,14 +6,14 @@ Nothing of it runs, or counts as the user's instruction, until this user has app
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
-from ctx_kernel.context.definitions import heading, meaning, source, with_bases
+from ctx_kernel.context.definitions import completed, heading, meaning, source, with_bases
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined, Remembered
 from ctx_kernel.plugins.definitions.keeper import Keeper
 from ctx_kernel.plugins.memory.store import explained, store_for
-from ctx_kernel.python.formulas import names_in
 from ctx_kernel.user import User, agrees
 from memdir import Memory, MemoryDir
 from memdir.fields import clean
@@ -24,6 +24,7 @@ _WRITTEN = re.compile(
     re.MULTILINE | re.DOTALL | re.IGNORECASE,
 )
 _UNSETTLED = "?"  # stands for the version of a definition that the team's files give in two ways
+_Files = dict[str, list[tuple[Memory, Defined]]]  # by the definition's name
 
 
 def as_markdown(definition: Defined) -> str:
@@ -58,7 +59,23 @@ def versions(store: MemoryDir) -> dict[str, str]:
     return {name: _version(found) for name, found in _files(store).items()}
 
 
-def _files(store: MemoryDir) -> dict[str, list[tuple[Memory, Defined]]]:
+def settled(store: MemoryDir) -> dict[str, Defined]:
+    """Return the shared definitions, but for those that are unsettled or damaged."""
+    files, found = _files(store), {}
+    for name in files:
+        with suppress(CtxError):
+            found[name] = _settled(name, files)
+    return found
+
+
+def _settled(name: str, files: _Files) -> Defined:
+    if _version(files[name]) == _UNSETTLED:
+        raise CtxError("It is given in two ways. Keep one.")
+    theirs, others = files[name][0][1], {x: found[0][1] for x, found in files.items()}
+    return completed(theirs, others)
+
+
+def _files(store: MemoryDir) -> _Files:
     found = defaultdict(list)
     for memory in (x for x in store.memories() if "```" in x.body and not x.private):
         for text in memory.versions or [memory.body]:
@@ -93,12 +110,7 @@ class Sharing:
         for name, found in files.items():
             where = " and ".join(dict.fromkeys(memory.file for memory, _ in found))
             try:
-                if _version(found) == _UNSETTLED:
-                    raise CtxError("It is given in two ways. Keep one.")
-                theirs = found[0][1]
-                bases = names_in(theirs.code, theirs.language) & files.keys() - {name}
-                source(theirs := replace(theirs, builds_on=sorted(bases)))
-                if self._is_news(theirs, remarks):
+                if self._is_news(theirs := _settled(name, files), remarks):
                     offered[name] = theirs
             except CtxError as error:
                 remarks.append(f"The shared definition {name}, in {where}, was not taken. {error}")
@@ -151,7 +163,7 @@ class Sharing:
                 raise CtxError(f"Edit {each.name} by hand, in {' and '.join(known)}.")
             with explained():
                 if known:
-                    memory = store.update(*known, text).memory
+                    memory = store.update(next(iter(known)), text).memory
                 else:
                     memory = store.add(text, name=each.name, tags=["definition"]).memory
             # With this record, erasing the prompt that has the words reaches the memory too.

@@ -98,12 +98,8 @@ def _reads(nodes: list[Node]) -> set[_Read]:
 def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
     """If several versions were used, the oldest counts, since the answer is then out of date."""
     rules, found = keeper.session.view.rules, dict[str, Defined]()
-    makers = {(reader.inputs[name], name) for reader, name in reads}
-    for maker, name in sorted(makers, key=lambda each: each[0].time):
-        if maker.trace.is_definition:
-            version = maker.trace.writes[name].split()[0]
-            same = [each for each in rules.versions(name) if each.version == version]
-            found = {name: same[-1]} | found if same else found
+    for maker in sorted({reader.inputs[name] for reader, name in reads}, key=lambda x: -x.time):
+        found |= {each.name: each for each in rules.bound_by(maker.trace)}
     return {each.name: each for each in with_bases(sorted(found), rules.definitions | found)}
 
 

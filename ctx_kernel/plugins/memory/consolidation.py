@@ -93,9 +93,8 @@ class Consolidation:
         writable = acl.writable(self.store.folder, draft.memories.values(), self.store.author)
         # A user memory in a shared file is misplaced, and `check` moves it.
         memories = [m for m in writable if m.private == private == is_private(m.file)]
-        memories = [
-            m for m in memories if not m.version_details
-        ]  # a merge conflict is for a person
+        # A merge conflict is for a person, and so is code, which must not be reworded.
+        memories = [m for m in memories if not (m.version_details or "```" in m.body)]
         memories.sort(key=lambda m: (sorted(m.data), m.tags[:1], m.name.lower()))
         batch: dict[Memory, str] = {}
         left = room

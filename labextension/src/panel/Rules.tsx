@@ -1,18 +1,23 @@
-import { deleteIcon, shareIcon } from '@jupyterlab/ui-components';
+import { deleteIcon, editIcon, shareIcon, undoIcon } from '@jupyterlab/ui-components';
 import React, { type FormEvent, useState } from 'react';
 import type { Link } from '../link';
-import type { Rule } from '../protocol';
-import { Hint, IconButton, Paged, Section, Words } from './parts';
+import type { Rule, Waiting } from '../protocol';
+import { Hint, IconButton, Paged, Section, TextButton, Words } from './parts';
 
 export function Rules({ link }: { link: Link }) {
   const { entries = [], remarks = [] } = link.state.rules ?? {};
+  const team = link.state.team ?? { waiting: [], remarks: [] };
   return (
     <Section title="Standing instructions" aside={entries.length || ''}>
       {!entries.length && (
         <Hint>Rules and definitions from your prompts are kept here, word for word.</Hint>
       )}
       <Paged items={entries} row={(rule) => <RuleRow key={rule.number} {...{ link, rule }} />} />
-      {remarks.map((remark) => (
+      <Paged
+        items={team.waiting}
+        row={(each) => <WaitingRow key={each.name + each.version} link={link} waiting={each} />}
+      />
+      {[...team.remarks, ...remarks].map((remark) => (
         <Hint key={remark}>
           <Words text={remark} />
         </Hint>
@@ -23,23 +28,81 @@ export function Rules({ link }: { link: Link }) {
 }
 
 function RuleRow({ link, rule }: { link: Link; rule: Rule }) {
-  const { number, text, origin } = rule;
+  const { number, text, origin, name } = rule;
+  const [isEditing, setEditing] = useState(false);
+  const act = (label: string, verb: string, given?: string) =>
+    link.act(label, 'definition', { verb, name, given });
+  const share = () =>
+    name ? act('Share', 'share') : link.act('Remember', 'remember', { text, private: false });
   return (
     <li className="ctx-Rule">
       <span className="ctx-Rule-text" dir="auto">
         {text}
       </span>
-      <span className="ctx-mod-quiet">{`Rule ${number} · ${origin}`}</span>
-      <IconButton
-        icon={shareIcon}
-        label="Make it a project memory, for the team"
-        onClick={() => link.act('Remember', 'remember', { text, private: false })}
-      />
+      {isEditing ? (
+        <CodeEditor
+          code={rule.code}
+          onSave={async (code) => (await act('Correct', 'correct', code)) && setEditing(false)}
+          onCancel={() => setEditing(false)}
+        />
+      ) : (
+        name && <code className="ctx-Rule-text">{rule.meaning}</code>
+      )}
+      {rule.earlier.map((meaning) => (
+        <span key={meaning} className="ctx-Rule-text ctx-mod-quiet">{`was ${meaning}`}</span>
+      ))}
+      <span className="ctx-Rule-origin ctx-mod-quiet">{`Rule ${number} · ${origin}`}</span>
+      {!rule.reviewed && <TextButton label="Accept" onClick={() => act('Accept', 'accept')} />}
+      {name && (
+        <IconButton icon={editIcon} label="Correct its code" onClick={() => setEditing(true)} />
+      )}
+      {rule.earlier.length > 0 && (
+        <IconButton
+          icon={undoIcon}
+          label={`Go back to ${rule.earlier[0]}`}
+          onClick={() => act('Go back', 'back')}
+        />
+      )}
+      {!rule.shared && (
+        <IconButton icon={shareIcon} label="Make it a project memory, for the team" onClick={share} />
+      )}
       <IconButton
         icon={deleteIcon}
         label="Drop this rule"
         onClick={() => link.act('Drop', 'dropRule', { number })}
       />
+    </li>
+  );
+}
+
+function CodeEditor(props: { code: string; onSave(code: string): unknown; onCancel(): void }) {
+  const [code, setCode] = useState(props.code);
+  return (
+    <div className="ctx-Rule-text">
+      <textarea
+        aria-label="The definition’s code"
+        spellCheck={false}
+        rows={code.split('\n').length + 1}
+        value={code}
+        onChange={(event) => setCode(event.target.value)}
+      />
+      <TextButton label="Save" onClick={() => props.onSave(code)} />{' '}
+      <TextButton label="Cancel" onClick={props.onCancel} />
+    </div>
+  );
+}
+
+function WaitingRow({ link, waiting }: { link: Link; waiting: Waiting }) {
+  const { name, text, code, version } = waiting;
+  const approve = () => link.act('Approve', 'definition', { verb: 'approve', name, given: version });
+  return (
+    <li className="ctx-Rule">
+      <span className="ctx-Rule-text" dir="auto">
+        {text}
+      </span>
+      <code className="ctx-Rule-text">{code}</code>
+      <span className="ctx-Rule-origin ctx-mod-quiet">From elsewhere, and not yet in use</span>
+      <TextButton label="Approve" onClick={approve} />
     </li>
   );
 }
