@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.context.definitions import as_line
 from ctx_kernel.errors import CtxError
 from ctx_kernel.figures import worked
-from ctx_kernel.recordings import results
+from ctx_kernel.recordings import definitions, results
 from ctx_kernel.replay import plain
 
 
@@ -22,6 +23,10 @@ def cells_of(answers: Answers, cell: str) -> list[PlainCell]:
         raise CtxError("This cell has no finished turn to make cells of. Run it first.")
     recording, runs, code = entries[-1].recording, entries[-1].runs, []
     for step in recording.steps:
+        if use := definitions.use_of(step):  # As plain code, it would hide the definition.
+            line = as_line(use.definition) if use.how == "made" else ""
+            code += [PlainCell("code", line, output=use.effect)] if line else []
+            continue
         if (source := plain.as_python(step)) is None:
             raise CtxError(f"Its step {step.tool} cannot be written as code, so the turn stays.")
         if source:

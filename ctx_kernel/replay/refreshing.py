@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.answers.rendering import renumbered
-from ctx_kernel.recordings import results
+from ctx_kernel.recordings import definitions, results
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.recordings.store import CellRecording
 from ctx_kernel.replay.player import StepFailed
@@ -49,6 +49,12 @@ def obstacle(answers: Answers, entry: CellRecording) -> str:
     latest = [answers.store.latest(run).id for run in entry.runs.values()]
     if "" in entry.mismatches.values():
         return "one of its steps did not run"
+    rules = answers.session.view.rules
+    used = (
+        x.definition.name for x in definitions.uses_in(entry.recording) if x.how in ("made", "used")
+    )
+    if gone := next((name for name in used if name not in rules.definitions), ""):
+        return f"it uses {gone}, which has been withdrawn. Ask it anew"
     if stale := next((run for run in latest if run in answers.lineage.stale_runs), ""):
         return f"{stale}, which it rests on, is stale. Refresh the notebook from its top"
     return ""

@@ -9,8 +9,9 @@ import pytest
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.plugins.definitions import sharing
 from memdir import MemoryDir
-from tests.definitions.people import LOAD, OLDER, SENIOR, compute, listed, settle
+from tests.definitions.people import LOAD, OLDER, SENIOR, ask, compute, listed, settle
 from tests.kernels import Kernel
+from tests.standin import call, say
 
 
 @pytest.fixture
@@ -65,6 +66,34 @@ def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
     assert "1080" in cells["after"].text and "Used bill" in cells["after"].text
     assert "out of date" in cells["before"].text and "out of date" not in cells["after"].text
     assert theirs.value("int(senior(df).sum())") == "2" and api.requests == []
+
+
+def test_run_all_gets_past_an_answer_that_used_what_is_withdrawn(api, start):
+    (kernel := start()).run(LOAD)
+    settle(api, kernel)
+    compute(api, kernel, id="count")
+    withdrawal = call("define", {"name": "senior", "words": "No more.", "change": "withdraw"})
+    ask(api, kernel, "No more.", withdrawal, say("Done."))
+    kernel.save()
+    kernel.kill()
+    kernel = start()
+    assert "out of date" in run_all(kernel)["count"].text
+    assert kernel.value("'senior' in globals()") == "False" and "no standing" in listed(kernel)
+
+
+def test_a_refresh_brings_answers_up_to_a_changed_definition(api, start, cli, project):
+    (kernel := start()).run(LOAD)
+    settle(api, kernel)
+    compute(api, kernel)
+    kernel.run("%context rules define senior = age >= 60", id="gone")
+    del kernel.cells["gone"]
+    kernel.save()
+    kernel.kill()
+    api.script(say("Settled anew."), say("Counted anew."))
+    for _ in range(2):  # The second finds nothing out of date, and so asks no model.
+        cli("run", "analysis.ipynb", "--refresh", "--yes")
+    saved = (project / "analysis.ipynb").read_text()
+    assert "Used senior: age >= 60" in saved and "out of date" not in saved
 
 
 def test_the_team_shares_it_and_approves_each_version(api, start, clone, project):

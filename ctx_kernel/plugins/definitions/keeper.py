@@ -20,6 +20,8 @@ from memdir.secrets import MASK
 class Keeper:
     def __init__(self, workspace: Workspace, kernel: LiveKernel) -> None:
         self.workspace, self.kernel, self.bindings = workspace, kernel, Bindings(kernel)
+        # Recorded code may call one that has been withdrawn, and a Run All must get past it.
+        self.lent: dict[str, r.Defined] = {}
         self._followed: dict[str, r.Defined] = {}
 
     @property
@@ -99,6 +101,7 @@ class Keeper:
             self.follow()
 
     def withdraw(self, name: str, by_hand: bool) -> None:
+        self.lent.pop(name, None)
         self.session.record(
             r.RuleWithdrawn(self.named(name).number, self.session.view.turn, by_hand)
         )
@@ -117,7 +120,7 @@ class Keeper:
         """Bring the kernel and the answers in step with the list, which a rewind also changes."""
         with self.session.lock:
             approved = {name: x for name, x in self.in_force.items() if self.is_approved(x)}
-            self.bindings.follow(self.session, approved)
+            self.bindings.follow(self.session, self.lent | approved)
             if self.in_force != self._followed:
                 self._followed = self.in_force
                 self.workspace.answers.review()

@@ -77,6 +77,8 @@ class Defining(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self._asks = turn.context.user.can_answer and turn.approval.mode == "ask"
         self._only_plans = turn.approval.mode == "plan"
+        self.keeper.lent.clear()
+        self.keeper.follow()
 
     def before_step(self, turn: Turn) -> None:
         self.keeper.follow()  # A step may have deleted one.
@@ -194,6 +196,10 @@ class Defining(Plugin):
                 keeper.adopt(replace(wanted, replayed=True), by_hand)
             elif wanted.name in keeper.in_force:
                 keeper.withdraw(wanted.name, by_hand)
+        elif wanted.name not in keeper.in_force and not is_void:
+            keeper.lent.pop(wanted.name, None)
+            keeper.lent |= {} if how == "withdrawn" else {wanted.name: wanted}
+            keeper.follow()
         return outcome
 
 

@@ -56,7 +56,7 @@ def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
         history = rules.history(use.definition.name)
         if use.how == "made" and (later := keeper.successor(use.definition, step.input["history"])):
             yield replace(step, input=as_step("made", later, history, use.definition).input)
-        elif use.how == "withdrawn" or (use.how == "made" and history[-1:] != [""]):
+        elif use.how in ("made", "withdrawn"):
             yield step
     elif step.tool != tools.NAME:
         yield step

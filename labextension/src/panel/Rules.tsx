@@ -64,7 +64,11 @@ function RuleRow({ link, rule }: { link: Link; rule: Rule }) {
         />
       )}
       {!rule.shared && (
-        <IconButton icon={shareIcon} label="Make it a project memory, for the team" onClick={share} />
+        <IconButton
+          icon={shareIcon}
+          label="Make it a project memory, for the team"
+          onClick={share}
+        />
       )}
       <IconButton
         icon={deleteIcon}
@@ -94,7 +98,8 @@ function CodeEditor(props: { code: string; onSave(code: string): unknown; onCanc
 
 function WaitingRow({ link, waiting }: { link: Link; waiting: Waiting }) {
   const { name, text, code, version } = waiting;
-  const approve = () => link.act('Approve', 'definition', { verb: 'approve', name, given: version });
+  const approve = () =>
+    link.act('Approve', 'definition', { verb: 'approve', name, given: version });
   return (
     <li className="ctx-Rule">
       <span className="ctx-Rule-text" dir="auto">

@@ -611,8 +611,8 @@
   margin-left: auto;
 }
 `,""]),e.d(o,{},{A:i})},575(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`.ctx-Rule {
-  display: grid;
-  grid-template-columns: 1fr auto auto;
+  display: flex;
+  flex-wrap: wrap;
   align-items: center;
   padding: 4px 6px 0 10px;
 }
@@ -620,9 +620,21 @@
   background: var(--jp-layout-color2);
 }
 .ctx-Rule-text {
-  grid-column: 1 / -1;
+  flex-basis: 100%;
   white-space: pre-wrap;
   overflow-wrap: anywhere;
+}
+.ctx-Rule-origin {
+  flex: 1;
+}
+.ctx-Rule :is(code, textarea) {
+  box-sizing: border-box;
+  width: 100%;
+  margin: 2px 0;
+  font-family: var(--jp-code-font-family);
+  font-size: 0.92em;
+  color: inherit;
+  background: none;
 }
 
 .ctx-RuleAdder {
