@@ -188,7 +188,9 @@ export interface Actions extends MemoryActions {
   pin(given: { pinned: boolean; run?: string; cell?: string }): string;
   addRule(given: { text: string }): string;
   dropRule(given: { number: number }): string;
-  definition(given: { verb: string; name: string; given?: string }): string;
+  definition(given: { verb: string; name: string }): string;
+  correctDefinition(given: { name: string; text: string; code: string }): string;
+  approveDefinition(given: { name: string; version: string }): null;
   restoreRules(given: { numbers: number[] }): string;
   read(given: { run: string; offset: number }): Page;
   report(given: { id: string }): { html: string };

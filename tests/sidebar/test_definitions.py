@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memdir import MemoryDir
-from tests.definitions.people import LOAD, SENIOR, define
+from tests.definitions.people import LOAD, OLDER, SENIOR, define
 from tests.kernels import wait_until
 from tests.standin import call, python, say
 
@@ -34,10 +34,12 @@ def test_a_definition_is_proposed_corrected_accepted_and_shared(lab, api, projec
     expect(lab.cell(1)).to_contain_text("Defined senior: age >= 55; 4 of 5 rows")
 
     rows = lab.section("Standing instructions").get_by_role("listitem")
-    rows.get_by_role("button", name="Correct its code").click()
-    rows.get_by_role("textbox").fill("age >= 60")
+    rows.get_by_role("button", name="Correct this definition").click()
+    rows.get_by_label("Words").fill(OLDER)
+    rows.get_by_label("Code").fill("age >= 60")
     rows.get_by_role("button", name="Save").click()
     expect(lab.sidebar).to_contain_text("4 → 2 of 5 rows")
+    expect(rows).to_contain_text(OLDER)
     expect(lab.cell(1)).to_contain_text("out of date")
     rows.get_by_role("button", name="Go back").click()
     expect(lab.cell(1)).not_to_contain_text("out of date")

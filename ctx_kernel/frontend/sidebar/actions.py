@@ -129,18 +129,21 @@ class Actions:
         service.definitions.follow()
         return self._user.told
 
-    def definition(self, verb: str, name: str, given: str = "") -> str:
-        """`given` is the corrected code, or the version that the user has read and approves."""
+    def definition(self, verb: str, name: str) -> str:
         from ctx_kernel.plugins.definitions import by_hand
 
         service = self._ready()
-        if verb == "approve":
-            service.sharing.approve({name: given})
-        elif verb == "correct":
-            self._user.tell(by_hand.correct(service.definitions, name, given))
-        else:
-            self._user.tell(by_hand.verbs(service.definitions, service.sharing)[verb](name))
+        self._user.tell(by_hand.verbs(service.definitions, service.sharing)[verb](name))
         return self._user.told
+
+    def correct_definition(self, name: str, text: str, code: str) -> str:
+        from ctx_kernel.plugins.definitions import by_hand
+
+        self._user.tell(by_hand.correct(self._ready().definitions, name, text, code))
+        return self._user.told
+
+    def approve_definition(self, name: str, version: str) -> None:
+        self._ready().sharing.approve({name: version})
 
     def task(self, verb: str, id: str) -> str:
         service = self._ready()
@@ -252,6 +255,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "dropRule": Actions.drop_rule,
     "restoreRules": Actions.restore_rules,
     "definition": Actions.definition,
+    "correctDefinition": Actions.correct_definition,
+    "approveDefinition": Actions.approve_definition,
     "read": Actions.read,
     "steps": Actions.steps,
     "stale": Actions.stale,

@@ -41,10 +41,10 @@ def define_in_cell(keeper: Keeper, draft: Defined, is_left_from_earlier: bool) -
     return define(keeper, draft)
 
 
-def correct(keeper: Keeper, name: str, code: str) -> str:
+def correct(keeper: Keeper, name: str, text: str, code: str) -> str:
     old = keeper.named(name)
-    new = replace(old, code=code.strip())
-    has_words = old.text != f"{name}: {meaning(old)}"
+    new = replace(old, text=text.strip(), code=code.strip())
+    has_words = new.text not in ("", f"{name}: {meaning(old)}")
     return define(keeper, new if has_words else replace(new, text=f"{name}: {meaning(new)}"))
 
 

@@ -30,31 +30,25 @@ export function Rules({ link }: { link: Link }) {
 function RuleRow({ link, rule }: { link: Link; rule: Rule }) {
   const { number, text, origin, name } = rule;
   const [isEditing, setEditing] = useState(false);
-  const act = (label: string, verb: string, given?: string) =>
-    link.act(label, 'definition', { verb, name, given });
+  const act = (label: string, verb: string) => link.act(label, 'definition', { verb, name });
   const share = () =>
     name ? act('Share', 'share') : link.act('Remember', 'remember', { text, private: false });
+  if (isEditing) {
+    return <DefinitionEditor {...{ link, rule }} onDone={() => setEditing(false)} />;
+  }
   return (
     <li className="ctx-Rule">
       <span className="ctx-Rule-text" dir="auto">
         {text}
       </span>
-      {isEditing ? (
-        <CodeEditor
-          code={rule.code}
-          onSave={async (code) => (await act('Correct', 'correct', code)) && setEditing(false)}
-          onCancel={() => setEditing(false)}
-        />
-      ) : (
-        name && <code className="ctx-Rule-text">{rule.meaning}</code>
-      )}
+      {name && <code className="ctx-Rule-text">{rule.meaning}</code>}
       {rule.earlier.map((meaning) => (
         <span key={meaning} className="ctx-Rule-text ctx-mod-quiet">{`was ${meaning}`}</span>
       ))}
       <span className="ctx-Rule-origin ctx-mod-quiet">{`Rule ${number} · ${origin}`}</span>
       {!rule.reviewed && <TextButton label="Accept" onClick={() => act('Accept', 'accept')} />}
       {name && (
-        <IconButton icon={editIcon} label="Correct its code" onClick={() => setEditing(true)} />
+        <IconButton icon={editIcon} label="Correct this definition" onClick={() => setEditing(true)} />
       )}
       {rule.earlier.length > 0 && (
         <IconButton
@@ -79,27 +73,37 @@ function RuleRow({ link, rule }: { link: Link; rule: Rule }) {
   );
 }
 
-function CodeEditor(props: { code: string; onSave(code: string): unknown; onCancel(): void }) {
-  const [code, setCode] = useState(props.code);
+function DefinitionEditor(props: { link: Link; rule: Rule; onDone(): void }) {
+  const { link, rule, onDone } = props;
+  const [text, setText] = useState(rule.text);
+  const [code, setCode] = useState(rule.code);
+
+  async function save() {
+    if (await link.act('Correct', 'correctDefinition', { name: rule.name, text, code })) {
+      onDone();
+    }
+  }
+
   return (
-    <div className="ctx-Rule-text">
+    <li className="ctx-Rule">
+      <textarea aria-label="Words" value={text} onChange={(event) => setText(event.target.value)} />
       <textarea
-        aria-label="The definition’s code"
+        aria-label="Code"
         spellCheck={false}
         rows={code.split('\n').length + 1}
         value={code}
         onChange={(event) => setCode(event.target.value)}
       />
-      <TextButton label="Save" onClick={() => props.onSave(code)} />{' '}
-      <TextButton label="Cancel" onClick={props.onCancel} />
-    </div>
+      <TextButton label="Save" onClick={save} />
+      <TextButton label="Cancel" onClick={onDone} />
+    </li>
   );
 }
 
 function WaitingRow({ link, waiting }: { link: Link; waiting: Waiting }) {
   const { name, text, code, version } = waiting;
   const approve = () =>
-    link.act('Approve', 'definition', { verb: 'approve', name, given: version });
+    link.act('Approve', 'approveDefinition', { name, version });
   return (
     <li className="ctx-Rule">
       <span className="ctx-Rule-text" dir="auto">
