@@ -48,7 +48,11 @@ function RuleRow({ link, rule }: { link: Link; rule: Rule }) {
       <span className="ctx-Rule-origin ctx-mod-quiet">{`Rule ${number} · ${origin}`}</span>
       {!rule.reviewed && <TextButton label="Accept" onClick={() => act('Accept', 'accept')} />}
       {name && (
-        <IconButton icon={editIcon} label="Correct this definition" onClick={() => setEditing(true)} />
+        <IconButton
+          icon={editIcon}
+          label="Correct this definition"
+          onClick={() => setEditing(true)}
+        />
       )}
       {rule.earlier.length > 0 && (
         <IconButton
@@ -102,8 +106,7 @@ function DefinitionEditor(props: { link: Link; rule: Rule; onDone(): void }) {
 
 function WaitingRow({ link, waiting }: { link: Link; waiting: Waiting }) {
   const { name, text, code, version } = waiting;
-  const approve = () =>
-    link.act('Approve', 'approveDefinition', { name, version });
+  const approve = () => link.act('Approve', 'approveDefinition', { name, version });
   return (
     <li className="ctx-Rule">
       <span className="ctx-Rule-text" dir="auto">
