@@ -88,7 +88,7 @@ def folded(summary: str, text: str, html: str) -> Bundle:
 def side_by_side(title: str, columns: dict[str, Bundle]) -> Bundle:
     text = "\n".join(f"{name}:\n{indent(x['text/plain'], '  ')}" for name, x in columns.items())
     html = "".join(
-        f'<div style="flex: 1 1 18em; min-width: 0">{joined(remark(name), x)["text/html"]}</div>'
+        f'<div style="flex: 1 1 14em; min-width: 0">{joined(remark(name), x)["text/html"]}</div>'
         for name, x in columns.items()
     )
     line = f'<summary style="cursor: pointer; {_QUIET}">{escape(title)}</summary>'

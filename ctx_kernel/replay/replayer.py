@@ -57,6 +57,7 @@ class Replayer:
                 replays.ran.add(asked)
                 if self.refresh:
                     return False
+                show_differences(self._answers, self._user, entry)
         except BaseException:
             # Running the cell has wiped its outputs, and the recording must not go with them.
             entry = self._answers.store.entries.get(asked, entry)
@@ -134,7 +135,6 @@ class Replayer:
             self._answers.new.discard(recording.id)
             self._answers.store.put(entry := replace(entry, runs=runs, mismatches=mismatches))
             self._answers.review()
-        show_differences(self._answers, self._user, entry)
         return entry
 
     def _begin(self, entry: CellRecording) -> Turn:

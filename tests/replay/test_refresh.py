@@ -19,7 +19,7 @@ SHARE = "print('largest share', round(max(sales['amounts']) / total, 3))"
 SHOPS = "print('shops', len(sales['shops']) * 11)"
 JANUARY = '{"amounts": [1200, 1350, 987], "shops": ["a", "b"]}'
 FEBRUARY = '{"amounts": [1400, 1350, 1111], "shops": ["a", "b"]}'
-NEW_TOTAL, NEW_SHARE = say("They come to 3,861."), say("The largest makes up 36.3%.")
+NEW_TOTAL, NEW_SHARE = say("They come to 3,861."), say("The largest makes up {{0.363:.1%}}.")
 
 
 @pytest.fixture
