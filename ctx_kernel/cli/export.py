@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from ctx_kernel.cli.saving import check_writable, save
 from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.errors import CtxError
+from ctx_kernel.export.definitions import PlainDefinitions
 from ctx_kernel.export.doubts import warnings_about, why_left_out
 from ctx_kernel.export.saved import SavedNotebook, pieces_of
 from ctx_kernel.export.script import script_of
@@ -67,9 +68,10 @@ def _numbers(chosen: str, cells: list[Any]) -> list[int]:
 def _export_code(notebook: Any, has_ids: bool, path: Path, target: Path) -> None:
     saved = SavedNotebook(path.resolve(), cells_of(notebook, has_ids))
     cells: list[Any] = []
+    defined = PlainDefinitions(saved)
     for number, (written, cell) in enumerate(zip(notebook.cells, saved.cells, strict=True), 1):
         try:
-            cells += _plain_cells(written, cell, saved)
+            cells += _plain_cells(written, cell, saved, defined)
         except CtxError as error:
             raise CtxError(f"Cell {number} cannot be exported. {error}") from None
         if cell.is_private:
@@ -112,12 +114,16 @@ def _report(notebook: Any, path: Path, chosen: dict[str, list[int]]) -> str:
     return html
 
 
-def _plain_cells(written: Any, cell: Cell, saved: SavedNotebook) -> Iterator[Any]:
+def _plain_cells(
+    written: Any, cell: Cell, saved: SavedNotebook, defined: PlainDefinitions
+) -> Iterator[Any]:
     if cell.kind != "code":
         yield nbformat.from_dict({"id": uuid.uuid4().hex[:8], **written})  # old cells lack ids
         return
     for piece in pieces_of(cell):
         if isinstance(piece, str):
+            needed, piece = defined.in_code(piece, cell)
+            yield from [new_code_cell(needed)] if needed else []
             if code := plain.without_our_lines(piece):
                 yield new_code_cell(code, metadata=written.metadata)
         elif piece.indent:
@@ -127,14 +133,16 @@ def _plain_cells(written: Any, cell: Cell, saved: SavedNotebook) -> Iterator[Any
                 continue
             shown = (x for x in answers_in(cell)[0] if x.recording.id == recording.id)
             answer = next(shown, SavedAnswer(recording, is_in_file=False))
-            yield from _turn(piece.text, answer, cell, saved)
+            yield from _turn(piece.text, answer, cell, saved, defined)
         else:
             raise CtxError(
                 "Its prompt has no recorded answer. Run it, save the notebook, and try again."
             )
 
 
-def _turn(prompt: str, answer: SavedAnswer, cell: Cell, saved: SavedNotebook) -> Iterator[Any]:
+def _turn(
+    prompt: str, answer: SavedAnswer, cell: Cell, saved: SavedNotebook, defined: PlainDefinitions
+) -> Iterator[Any]:
     """Later cells may need the code of an answer that is left out, so that stays."""
     recording, screen = saved.redacted(answer.recording), saved.screen
     if cell.is_private or cell in screen.withheld:
@@ -145,7 +153,7 @@ def _turn(prompt: str, answer: SavedAnswer, cell: Cell, saved: SavedNotebook) ->
         parts += [f"```python\n{recording.proposal}\n```"] if recording.proposal else []
         words = screen.models_words("\n\n".join([*parts, plain.with_sources_named(recording)]))
     for step in recording.steps:
-        code = plain.as_python(step)
+        code = defined.of_step(step)
         if code is None:
             _tell(f"Left out a call to {step.tool}, which only ctx-kernel can make.")
         elif code := plain.without_our_lines(code):

@@ -1,15 +1,19 @@
-"""The standing instructions and shared memories that held for each answer, from the journal."""
+"""The definitions that each answer used, and the instructions and memories that it was given."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ctx_kernel.context import rewinding
+from ctx_kernel.context.definitions import meaning
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.view import View
+from ctx_kernel.export.definitions import words_of
 from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
+from ctx_kernel.plugins.definitions import sharing
+from ctx_kernel.recordings.definitions import uses_in
 from memdir import Memory, MemoryDir
 from memdir.masking import mask
 from memdir.text import one_line, shorten
@@ -26,7 +30,7 @@ class Definition:
     @property
     def doubts(self) -> list[str]:
         """The warnings, as they stand beside an answer."""
-        name = shorten(one_line(self.text), 60)
+        name = shorten(one_line(self.text.partition("\n\n")[0]), 60)
         return [f"It was given the definition “{name}” {warning}" for warning in self.warnings]
 
 
@@ -44,9 +48,17 @@ def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definiti
     used = (x for x in notebook.records if isinstance(x, r.Remembered) and not x.private)
     forgotten = {record.memory for record in used} - shared.keys()
     applied: dict[Definition, list[str]] = {}
+    team = sharing.settled(store)
+    for each in (x for found in notebook.recordings.values() for x in found if x.id in recordings):
+        for use in (x for x in uses_in(each) if x.how in ("made", "used")):
+            applied.setdefault(_as_code(notebook, use.definition, team), []).append(each.id)
     for recording, view, date in _views(notebook.records, recordings):
         given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
-        names = sorted(given.keys() & shared.keys())
+        names = [
+            x
+            for x in sorted(given.keys() & shared.keys())
+            if not sharing.written_in(shared[x].body)
+        ]
         memories = [_remembered(store, shared[name], given[name], date) for name in names]
         if given.keys() & forgotten:
             memories.append(_FORGOTTEN)
@@ -74,8 +86,25 @@ def _instructions(notebook: SavedNotebook, turn: int) -> Iterator[Definition]:
     cells = [each.cell for each in turns_in(notebook.records)]
     private = {cell.key for cell in notebook.cells if cell.is_private and cell.key}
     for rule in replace(rules, changes=earlier).in_force:
-        if (rule.cell if rule.by_hand else cells[rule.turn - 1]) not in private:
+        is_private = (rule.cell if rule.by_hand else cells[rule.turn - 1]) in private
+        if not (is_private or isinstance(rule, r.Defined)):
             yield Definition(rule.text, "Standing instruction")
+
+
+def _as_code(notebook: SavedNotebook, used: r.Defined, team: dict[str, r.Defined]) -> Definition:
+    same = [x for x in notebook.view.rules.versions(used.name) if x.version == used.version]
+    now = team.get(used.name, used)
+    is_shared = used.name in team and now.version == used.version
+    is_reviewed = is_shared or any(each.reviewed for each in [used, *same])
+    origin = "Team definition" if is_shared else "Definition"
+    code = notebook.screen.models_code(used.code)
+    text = sharing.as_markdown(replace(used, text=words_of(used, notebook), code=code))
+    warnings = (
+        ()
+        if now.version == used.version
+        else (f"The team's {used.name} is different: {meaning(now)}.",)
+    )
+    return Definition(text, origin + ", which nobody has reviewed" * (not is_reviewed), warnings)
 
 
 def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) -> Definition:

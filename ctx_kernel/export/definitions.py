@@ -12,22 +12,31 @@ from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.magics import Magic, replace_magics
 from ctx_kernel.recordings.definitions import use_of
 from ctx_kernel.recordings.recording import Step
-from memdir import MemoryDir
+from ctx_kernel.replay import plain
 from memdir.text import one_line
+
+
+def words_of(definition: Defined, saved: SavedNotebook) -> str:
+    """Other answers still hold the user's words after the cell that has them is made private."""
+    private = (one_line(cell.source) for cell in saved.cells if cell.is_private)
+    return (
+        definition.name if any(one_line(definition.text) in x for x in private) else definition.text
+    )
 
 
 class PlainDefinitions:
     def __init__(self, saved: SavedNotebook) -> None:
-        self._view, self._written = saved.view, dict[str, Defined]()
-        self._shared = sharing.settled(MemoryDir(saved.project.memory))
+        self._saved, self._written = saved, dict[str, Defined]()
+        self._shared = sharing.settled(saved.memory)
         self._variables: set[str] = set()
 
-    def of_step(self, step: Step) -> str:
-        use = use_of(step)
-        return self._write([use.definition] if use and use.how in ("made", "used") else [])
+    def of_step(self, step: Step) -> str | None:
+        if not (use := use_of(step)):
+            return plain.as_python(step)
+        return self._write([use.definition] if use.how in ("made", "used") else [])
 
-    def in_code(self, code: str, cell: Cell) -> str:
-        """Write out the magics that define, and the definitions that the code calls."""
+    def in_code(self, code: str, cell: Cell) -> tuple[str, str]:
+        """Return the definitions that the code needs, and the code with its own written out."""
 
         def replacement(magic: Magic) -> str | None:
             match magic.name, magic.line.split(maxsplit=2):
@@ -47,14 +56,14 @@ class PlainDefinitions:
         known = self._shared | self._written | self._as_run(cell)
         needed = definitions.with_bases(sorted(flow.reads - self._variables - own), known)
         self._variables |= flow.binds
-        return "\n".join(filter(None, [self._write(needed), code]))
+        return self._write(needed).strip(), code
 
     def _as_run(self, cell: Cell) -> dict[str, Defined]:
         """Return the versions that held when the cell last ran, if the journal is here to tell."""
         held, found = dict[str, Defined](), dict[str, Defined]()
-        for trace in self._view.traces:
+        for trace in self._saved.view.traces:
             if trace.is_definition:
-                held |= {x.name: x for x in self._view.rules.bound_by(trace)}
+                held |= {x.name: x for x in self._saved.view.rules.bound_by(trace)}
             elif trace.cell == cell.key:
                 found = held.copy()
         return found
@@ -69,6 +78,8 @@ class PlainDefinitions:
                 or had.version != each.version
                 or (each.language == "sql" and each.builds_on)
             ):
-                parts.append(f"# {one_line(each.text)}\n{definitions.source(each)}\n")
+                parts.append(
+                    f"# {one_line(words_of(each, self._saved))}\n{definitions.source(each)}\n"
+                )
                 self._written[each.name] = each
         return "\n\n".join(parts)

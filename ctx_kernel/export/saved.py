@@ -16,6 +16,7 @@ from ctx_kernel.journal.project import Project
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
+from ctx_kernel.plugins.definitions import sharing
 from ctx_kernel.privacy.reports import Screen, recordings_of
 from ctx_kernel.python.magics import lines_of
 from ctx_kernel.python.options import AGENT_OPTIONS, split_options
@@ -77,10 +78,15 @@ class SavedNotebook:
     def changed_input(self, recording: Recording) -> str:
         """Name a variable, a file or a table that the answer rests on and that has changed."""
         if self._store:
+            self._store.shared = self._shared
             for entry in self._store.entries.values():
                 if entry.recording.id == recording.id:
                     return status.changed_input(entry, self._store, self._lineage)
         return ""
+
+    @cached_property
+    def _shared(self) -> dict[str, str]:
+        return sharing.versions(self.memory)
 
     @cached_property
     def recordings(self) -> dict[Cell, list[Recording]]:

@@ -45,7 +45,10 @@ def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
     kernel.run("%context rules define bill(df) = wage[senior].sum()", id="gone")
     del kernel.cells["gone"]  # Like one from the sidebar, no cell makes this one.
     compute(api, kernel, "print(bill(df))", id="after")
-    kernel.run("print('mine', wage(df).max())", id="mine")
+    kernel.run("%context rules define top(df) = wage.max()", id="gone")
+    del kernel.cells["gone"]
+    kernel.run("%context rules define low(df) = wage.min()")
+    kernel.run("print('mine', low(df), top(df))", id="mine")
     rules = listed(kernel)
     kernel.save()
     kernel.kill()
@@ -54,18 +57,25 @@ def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
     cli("export", "analysis.ipynb", "-o", "plain.py")
     script = (project / "plain.py").read_text()
     runpy.run_path(str(project / "plain.py"))
-    assert capsys.readouterr().out.split() == ["4", "1080", "mine", "1000"]
+    assert capsys.readouterr().out.split() == ["4", "1080", "mine", "20", "1000"]
     assert "ctx_kernel" not in script and script.count("def wage") == 1
 
-    cells = run_all(start())
+    cells = run_all(kernel := start())
     assert cells["list"].text == rules and "out of date" in cells["before"].text
     for name in ("second", "after"):
         assert "out of date" not in cells[name].text and "not known" not in cells[name].text
 
-    cells = run_all(theirs := clone(), lambda cell: ["y"] * cell.source.startswith("%%agent"))
+    kernel.run("%context rules share top")
+    theirs = clone()
+    theirs.run("%context rules", answers=["y"])
+    cells = run_all(theirs, lambda cell: ["y"] * cell.source.startswith("%%agent"))
     assert "1080" in cells["after"].text and "Used bill" in cells["after"].text
     assert "out of date" in cells["before"].text and "out of date" not in cells["after"].text
     assert theirs.value("int(senior(df).sum())") == "2" and api.requests == []
+
+    shutil.rmtree(project / ".ctx")
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    assert "A wage is twice the pay." in (project / "report.html").read_text()
 
 
 def test_run_all_gets_past_an_answer_that_used_what_is_withdrawn(api, start):
