@@ -1,6 +1,7 @@
 """Word the standing instructions for a sub-agent."""
 
 from ctx_kernel.context import rule_reading, rules
+from ctx_kernel.context.definitions import source, with_bases
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 
@@ -16,6 +17,8 @@ def standing_instructions(view: View, meter: Meter) -> str:
     if not held:
         return ""
     listed = [f"- {rules.worded(x)}" for x in held]  # Turn numbers would clash with its own.
+    if defined := with_bases(view.rules.definitions, view.rules.definitions):
+        listed += ["If your kernel lacks the definitions, run this first:", *map(source, defined)]
     return "\n".join([rules.HEADING, *listed, *([_SINCE, *later] if later else [])])
 
 

@@ -9,6 +9,7 @@ from ctx_kernel.journal.records import Defined
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.definitions import sharing
 from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.python.formulas import names_in
 from ctx_kernel.python.magics import Magic, replace_magics
 from ctx_kernel.recordings.definitions import use_of
 from ctx_kernel.recordings.recording import Step
@@ -51,10 +52,11 @@ class PlainDefinitions:
             return None
 
         flow, before = flow_of(code), self._written.copy()
+        reads = flow.reads | (names_in(code, "sql") if cell.magics else set())  # as in `%%sql`
         code = replace_magics(code, replacement)
         own = {name for name, x in self._written.items() if x is not before.get(name)}
         known = self._shared | self._written | self._as_run(cell)
-        needed = definitions.with_bases(sorted(flow.reads - self._variables - own), known)
+        needed = definitions.with_bases(sorted(reads - self._variables - own), known)
         self._variables |= flow.binds
         return self._write(needed).strip(), code
 

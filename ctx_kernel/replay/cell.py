@@ -216,7 +216,7 @@ class AgentCell:
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
-            steps=with_definitions(self._replays.defining.keeper, done, rests_on),
+            steps=with_definitions(self._replays.defining.keeper, self.key, done, rests_on),
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )

@@ -15,7 +15,7 @@ from tests.definitions.people import (
     listed,
     settle,
 )
-from tests.standin import call, say
+from tests.standin import call, python, say
 
 
 @pytest.fixture
@@ -120,6 +120,13 @@ def test_sql_is_a_string_that_follows_what_it_builds_on(api, kernel):
     assert "without the exclusion working" in compute(api, kernel, count("1")).text
     assert "4 → 2" in kernel.run("%context rules define senior = age >= 60").text
     assert "out of date" in used.text and "(3,)" in kernel.run(count("{working}")).text
+
+
+def test_what_a_sub_agent_calls_in_this_kernel_counts(api, kernel):
+    settle(api, kernel)
+    api.script(call("tool_search", {"query": "agent"}), call("agent", {"task": "Count them."}))
+    api.script(python("print(senior(df).sum())"), say("Counted."), say("It has counted them."))
+    assert "Used senior" in kernel.run("%%agent\nHave them counted.").text
 
 
 def test_a_rewind_takes_a_change_back_and_its_undo_makes_it_again(api, kernel):

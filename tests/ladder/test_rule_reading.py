@@ -8,7 +8,7 @@ from ctx_kernel.context import rule_reading
 from ctx_kernel.context.rules import Rules
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
-from ctx_kernel.journal.records import RuleAdded
+from ctx_kernel.journal.records import Defined, RuleAdded
 
 EUROS, DOLLARS = "Always report revenue in euros.", "Scrap the euros rule, use dollars."
 
@@ -89,3 +89,14 @@ def test_a_long_prompt_is_read_whole_in_pieces():
     assert all(meter.text(view, text) <= 300 for _, text in found)
     pieces = [text for turn, text in found if turn == 2]
     assert "".join(pieces) == prompts[1][1] and EUROS in pieces[-1]
+
+
+def test_a_definition_is_neither_added_again_nor_dropped():
+    first, second = "From now on, a senior is 55 or older.", "Make that 60 for a senior."
+    versions = [
+        Defined(1, 1, text="a senior is 55 or older.", said_in=1, name="senior", code="age >= 55"),
+        Defined(1, 2, text=second, said_in=2, name="senior", code="age >= 60"),
+    ]
+    reply = f"[1] ADD {first}\n[2] DROP {second}\n[2] ADD {second}\n[2] ADD {EUROS}"
+    rules = after(reply, first, f"{second} {EUROS}", rules=versions)
+    assert held(rules) == [(2, second), (2, EUROS)]

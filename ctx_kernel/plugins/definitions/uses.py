@@ -1,7 +1,6 @@
 """Find the definitions that an answer rests on, from what its runs were seen to read."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ctx_kernel.context.definitions import source, with_bases
@@ -16,23 +15,30 @@ from ctx_kernel.recordings.recording import Step
 _Read = tuple[Node, str]  # a run, and a variable that it read
 
 
-def with_definitions(keeper: Keeper, steps: list[Step], rests_on: list[str]) -> list[Step]:
+def with_definitions(
+    keeper: Keeper, cell: str, steps: list[Step], rests_on: list[str]
+) -> list[Step]:
     """Put ahead of a turn's steps the definitions that they need, and fill in those it made."""
     session, rules = keeper.session, keeper.session.view.rules
     steps = [x for step in steps for x in _settled(keeper, step)]
     if not any(isinstance(change, Defined) for change in rules.changes):
         return steps
     keeper.workspace.answers.review()
-    nodes = {node.trace.run: node for node in keeper.workspace.answers.lineage.nodes}
-    own = [step.run for step in steps if step.run in nodes]
-    made = [use.definition for use in map(use_of, steps) if use]
+    nodes = keeper.workspace.answers.lineage.nodes
+    started = max((x.trace.started for x in nodes if x.trace.cell == cell), default=0)
+    # The steps that a sub-agent took in this kernel have traces, but no runs.
+    delegated = [
+        x for x in nodes if (x.trace.cell, x.trace.started, x.trace.run) == (cell, started, "")
+    ]
+    delegated = [x for x in delegated if x.trace.sources is not None]
 
-    def reads_of(runs: list[str]) -> set[_Read]:
-        return _reads([nodes[run] for run in runs if run in nodes])
+    def reads_of(runs: Iterable[str]) -> set[_Read]:
+        wanted = set(filter(None, runs))
+        return _reads([*delegated, *(x for x in nodes if x.trace.run in wanted)])
 
-    used = _definitions_in(keeper, reads_of([*own, *rests_on]))
+    used = _definitions_in(keeper, reads_of([*(step.run for step in steps), *rests_on]))
     # The figures are what count, so a first look at the whole table draws no warning.
-    counted = [x for x in rests_on if x in nodes and session.view.runs[x].origin != "tool"]
+    counted = [run for run in rests_on if session.view.runs[run].origin != "tool"]
     reads = reads_of(counted if rests_on else [x.run for x in steps if x.code and not x.error])
     applied = _definitions_in(keeper, reads)
     passed = [x for x in rules.definitions.values() if x.excludes and x.name not in applied]
@@ -44,7 +50,7 @@ def with_definitions(keeper: Keeper, steps: list[Step], rests_on: list[str]) -> 
             history.pop()
         return as_step(how, definition, history)
 
-    known = {(each.name, each.version) for each in made}
+    known = {(x.definition.name, x.definition.version) for x in map(use_of, steps) if x}
     first = [step_for("used", x) for x in used.values() if (x.name, x.version) not in known]
     return [*first, *steps, *(step_for("passed over", each) for each in passed)]
 
@@ -105,19 +111,23 @@ def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
 
 def _is_about(keeper: Keeper, exclusion: Defined, reads: set[_Read]) -> bool:
     """Whether the runs read the exclusion's table."""
-    session, values = keeper.session, keeper.kernel.values()
-    names = {name for _, name in reads}
-    if exclusion.language == "sql" and exclusion.table not in values:
-        table = re.escape(exclusion.table.rpartition(".")[2])
-        queried = re.compile(rf"\b(?:from|join)\s+[\w.\"`]*\b{table}\b", re.IGNORECASE)
-        ids = {node.trace.run for reader, name in reads for node in (reader, reader.inputs[name])}
-        runs = (run for id in ids if (run := session.view.runs.get(id)) and not run.erased)
-        return any(queried.search(session.store.excerpt(x.id, x.output_start).source) for x in runs)
-    if exclusion.table in values and not exclusion.shared:
-        return exclusion.table in names
-    # In another notebook, the table may have another name, and that name another table.
+    names, table = {name for _, name in reads}, exclusion.table
+    if exclusion.language == "sql":
+        nodes = {node for reader, name in reads for node in (reader, reader.inputs[name])}
+        queried = (x.name for node in nodes for x in node.trace.accesses if x.kind == "table")
+        return _unqualified(table) in map(_unqualified, [*queried, *names])
     parts = with_bases([exclusion.name], keeper.in_force)
     columns = set[str]().union(*(columns_in(source(each)) for each in parts))
-    return (
-        any(columns <= keeper.columns_of(x) for x in names) if columns else exclusion.table in names
-    )
+    # In another notebook, the table may have another name, and that name another table.
+    fitting = [x for x in {table, *names} if columns and columns <= keeper.columns_of(x)]
+    if (
+        columns
+        and table not in fitting
+        and (exclusion.shared or table not in keeper.kernel.namespace)
+    ):
+        return bool(fitting)
+    return table in names
+
+
+def _unqualified(table: str) -> str:
+    return table.rpartition(".")[2].lower()
