@@ -8,12 +8,18 @@ rights, in a temporary folder.
 import argparse
 import json
 import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks import answers_bare, answers_long
 from benchmarks.answers_notebook import opened
-from benchmarks.answers_report import AGENT, BARE, Report
+from benchmarks.answers_report import AGENT, ALONE, BARE, CHECKED, Report
 from benchmarks.answers_score import is_numeric
+from benchmarks.answers_user import ScriptedUser
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import local
 from ctx_kernel.settings import LOCAL, SMALLEST_BUDGET, CtxKernel
@@ -25,7 +31,7 @@ combined. Each is one session, and every turn asks for one number."""
 
 
 def dabench(options: argparse.Namespace, report: Report) -> None:
-    questions, settings = selected(options), configured()
+    questions, settings = selected(options), _settings()
     kind = f"level {options.level}, {'numeric answers only' if options.numeric else 'any answer'}"
     print(f"{len(questions)} InfiAgent-DABench questions ({'by id' if options.ids else kind})")
     for question in questions:
@@ -36,28 +42,32 @@ def dabench(options: argparse.Namespace, report: Report) -> None:
             attempt = notebook.ask(prompt)
         report.add(id, AGENT, prompt, labels, attempt)
         if options.bare:
-            # The agent's kernel has ended, so its model and its side jobs take no CPU from this.
+            # The agent's kernel has ended, so its side jobs take no CPU from this.
             with opened(name, table, agent=False) as notebook:
                 bare = answers_bare.ask(notebook, prompt, settings, report.results[0].attempt.model)
             report.add(id, BARE, prompt, labels, bare)
 
 
 def long(options: argparse.Namespace, report: Report) -> None:
-    configured()
     print(
-        f"{options.analyses} × {options.turns} turns, seed {options.seed}, "
+        f"{options.analyses} × {options.turns} turns, seeds {options.seed}, "
         f"at a budget of {options.budget:,} tokens"
     )
-    for analysis in range(options.analyses):
-        subject, turns = answers_long.generate(options.seed, analysis, options.turns)
-        table = subject.load().to_csv(index=False).encode()
-        with opened(subject.file, table, budget_tokens=options.budget) as notebook:
+    for seed, analysis, user in product(options.seed, range(options.analyses), options.user):
+        subject, turns = answers_long.generate(seed, analysis, options.turns)
+        table, approval = subject.load(), "ask" if user == CHECKED else "auto"
+        file = table.to_csv(index=False).encode()
+        with opened(
+            subject.file, file, budget_tokens=options.budget, approval=approval
+        ) as notebook:
+            analyst = ScriptedUser(notebook, table)
             for number, turn in enumerate(turns, 1):
                 if turn.cell:
                     notebook.run(turn.cell)
-                id, labels = f"{analysis + 1}.{number}", [("answer", turn.truth)]
-                attempt, late = notebook.ask(turn.prompt), number > len(turns) / 2
-                report.add(id, AGENT, turn.prompt, labels, attempt, turn.stale, late)
+                attempt = analyst.ask(turn) if user == CHECKED else notebook.ask(turn.prompt)
+                id, labels = f"{seed}.{analysis + 1}.{number}", [("answer", turn.truth)]
+                late = number > len(turns) / 2
+                report.add(id, user, turn.prompt, labels, attempt, turn.stale, late, turn.event)
 
 
 def selected(options: argparse.Namespace) -> list[dict]:
@@ -77,13 +87,33 @@ def selected(options: argparse.Namespace) -> list[dict]:
     return questions[: options.limit]
 
 
-def configured() -> CtxKernel:
-    """The kernels can ask nobody about a download, and would miss a file given relatively."""
+@contextmanager
+def one_server() -> Iterator[None]:
+    """Start the embedded model once, and have every kernel use it as their own llama.cpp server."""
+    if (settings := _settings()).model != LOCAL:
+        yield
+        return
+    path = local.model_file(settings.local_model, _may_download)
+    server = local.LocalServer(path, settings.local_window)
+    as_if_embedded = {
+        "ANTHROPIC_BASE_URL": server.url,
+        "ANTHROPIC_API_KEY": server.key,
+        "NO_PROXY": "127.0.0.1",
+        "CTX_KERNEL_PROVIDER": "anthropic",
+        "CTX_KERNEL_MODEL": "served",
+        "CTX_KERNEL_MODEL_PROFILES": json.dumps({"served": {"max_output": 1024}}),
+        "CTX_KERNEL_MEMORY_LEARNING": "off",  # The embedded model learns only in a pause.
+    }
+    try:
+        with patch.dict(os.environ, as_if_embedded):
+            yield
+    finally:
+        server.stop()
+
+
+def _settings() -> CtxKernel:
     settings = CtxKernel()
     settings.refresh()
-    if settings.model == LOCAL:
-        path = local.model_file(settings.local_model, _may_download)
-        settings.local_model = os.environ["CTX_KERNEL_LOCAL_MODEL"] = str(path.absolute())
     return settings
 
 
@@ -122,7 +152,14 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
     second.set_defaults(run=long, sum_up=Report.sum_up_long)
     second.add_argument("--analyses", type=_positive, default=2, help="default: %(default)s")
     second.add_argument("--turns", type=_positive, default=24, help="default: %(default)s")
-    second.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    second.add_argument("--seed", type=int, nargs="+", default=[0], help="default: 0")
+    second.add_argument(
+        "--user",
+        choices=[CHECKED, ALONE],
+        nargs="+",
+        default=[CHECKED, ALONE],
+        help="who checks the definitions; by default, each in turn",
+    )
     second.add_argument("--budget", type=int, default=SMALLEST_BUDGET, help="default: %(default)s")
 
     for suite in (first, second):
@@ -134,7 +171,8 @@ def main(arguments: list[str] | None = None) -> None:
     options = parsed(arguments)
     report = Report(options.log)
     try:
-        options.run(options, report)
+        with one_server():
+            options.run(options, report)
     except CtxError as error:
         raise SystemExit(str(error)) from None
     except KeyboardInterrupt:
@@ -145,4 +183,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A run that is cut short reports.
     main()

@@ -5,15 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import anthropic
 from anthropic.types import Message
 
 from benchmarks.answers_notebook import LONGEST_CELL_SECONDS, Attempt, Notebook
 from ctx_kernel.model import providers
-from ctx_kernel.model.local import LocalServer
-from ctx_kernel.settings import LOCAL, CtxKernel
+from ctx_kernel.settings import CtxKernel
 
 SYSTEM = (
     "You answer questions about a pandas DataFrame `df`, which is already loaded. "
@@ -69,24 +67,12 @@ def _loop(
 
 @contextmanager
 def _served(settings: CtxKernel, model: str) -> Iterator[Callable[..., Message]]:
-    """An embedded model starts anew for each question, as it does in the agent's new kernel."""
-    server = None
-    if settings.model == LOCAL:
-        server = LocalServer(Path(settings.local_model), settings.local_window)
-        direct = anthropic.DefaultHttpxClient(trust_env=False)
-        client = anthropic.Anthropic(base_url=server.url, api_key=server.key, http_client=direct)
-    else:
-        client = providers.start(settings.provider, {}).client_for(model)
-        client = client.with_options(max_retries=4)
+    client = providers.start(settings.provider, {}).client_for(model).with_options(max_retries=4)
     # Claude refuses a temperature, and needs room to think.
     options = {"max_tokens": 8192}
-    if server or "claude" not in model:
+    if "claude" not in model:
         sampling = {"temperature": 0.2, "chat_template_kwargs": {"enable_thinking": False}}
         options = {"max_tokens": 1024, "extra_body": sampling}
-    try:
-        with client:
-            create = partial(client.messages.create, timeout=LONGEST_CELL_SECONDS)
-            yield partial(create, model=model, system=SYSTEM, **options)
-    finally:
-        if server:
-            server.stop()
+    with client:
+        create = partial(client.messages.create, timeout=LONGEST_CELL_SECONDS)
+        yield partial(create, model=model, system=SYSTEM, **options)

@@ -53,6 +53,7 @@ class Turn:
     prompt: str
     truth: str
     stale: list[str]  # what outdated meanings would give
+    meant: dict[str, str]  # the code of each term in force, and of the rows that are left out
 
 
 def _limits(words: str, code: str, values: list[float]) -> list[Meaning]:
@@ -157,7 +158,13 @@ class _Story:
             self.answers.add(truth)
             parts = [OPENING * (number == 0), statement, self._worded(question)]
             cell = next(cells) if number % 7 == 0 else ""
-            yield Turn(cell, event, " ".join(filter(None, parts)), truth, stale)
+            yield Turn(cell, event, " ".join(filter(None, parts)), truth, stale, self._meant())
+
+    def _meant(self) -> dict[str, str]:
+        meant = {term: past[-1].code for term, past in self.history.items() if term != EXCLUSION}
+        if (staying := self.history[EXCLUSION][-1]) != _NO_EXCLUSION:
+            meant[EXCLUSION] = staying.code.replace("!=", "==")
+        return meant
 
     def _happen(self, event: str) -> tuple[str, str]:
         """Returns the term that it touches, and what the analyst says."""

@@ -3,11 +3,12 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.journal.project import Project
@@ -34,17 +35,19 @@ class Attempt:
     tokens_written: int = 0
     compactions: list[str] = field(default_factory=list)  # their methods, in this turn
     after_compaction: bool = False  # the session had had one when the answer was written
+    corrections: list[str] = field(default_factory=list)  # what the scripted user had to do
+    first_try: "Attempt | None" = None  # if the question was asked again after a correction
 
 
 class Notebook:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
 
-    def run(self, source: str) -> Ran:
+    def run(self, source: str, respond: Callable[[str], str] | None = None) -> Ran:
         """A cell that hangs or kills the kernel fails like any other, so that the run goes on."""
-        cell = self.kernel.send(source)
+        cell = self.kernel.send(source, stdin=bool(respond))
         try:
-            self.kernel.finish(cell, within=LONGEST_CELL_SECONDS)
+            self.kernel.finish(cell, within=LONGEST_CELL_SECONDS, respond=respond)
         except AssertionError:
             alive = self.kernel.process.is_alive()
             cell.reply = {"ename": "The cell timed out." if alive else "The kernel died."}
@@ -52,9 +55,9 @@ class Notebook:
                 self.kernel.interrupt()
         return cell
 
-    def ask(self, prompt: str) -> Attempt:
+    def ask(self, prompt: str, respond: Callable[[str], str] | None = None) -> Attempt:
         first, began = len(self._records()), time.time()
-        cell = self.run(f"%%agent\n{prompt}")
+        cell = self.run(f"%%agent\n{prompt}", respond)
         seconds, records = time.time() - began, self._records()
         turn = records[first:]
 
@@ -85,6 +88,9 @@ class Notebook:
             after_compaction=any(isinstance(x, r.Compacted) for x in earlier),
         )
 
+    def definitions(self) -> dict[str, r.Defined]:
+        return View.of(self._records()).rules.definitions
+
     def _records(self) -> list[r.Record]:
         folders = sessions_of(Project(self.kernel.notebook.parent))
         return Journal(folders[0].journal, print).records if folders else []
@@ -94,12 +100,13 @@ class Notebook:
 def opened(name: str, table: bytes, agent: bool = True, **settings: object) -> Iterator[Notebook]:
     """Its first cell has read the table into `df`. All other settings are the user's own."""
     environment = {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_NOTEBOOK}
-    for setting, value in (settings | {"approval": "auto"}).items():
+    for setting, value in ({"approval": "auto"} | settings).items():
         environment[f"CTX_KERNEL_{setting.upper()}"] = str(value)
     with tempfile.TemporaryDirectory(prefix="answers-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve()
         if (root := Project.around(folder).root) != folder:
             raise SystemExit(f"Questions would share the memory of {root}. Set TMPDIR outside it.")
+        environment["JUPYTER_DATA_DIR"] = str(folder / ".jupyter")  # Approvals are kept there.
         (folder / name).write_bytes(table)
         kernel = Kernel(folder / "analysis.ipynb", environment, load=agent)
         try:

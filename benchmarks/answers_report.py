@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
 from benchmarks import answers_score as score
 from benchmarks.answers_notebook import Attempt
 
 AGENT, BARE = "%%agent", "bare loop"
+CHECKED, ALONE = "scripted", "nobody"  # who checks the definitions
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Result:
     format_free: bool | None
     stale: bool  # it is the number that an outdated definition gives
     second_half: bool
+    event: str  # the change of a definition that its prompt makes, if any
 
 
 class Report:
@@ -41,13 +44,14 @@ class Report:
         attempt: Attempt,
         stale: list[str] | None = None,
         second_half: bool = False,
+        event: str = "",
     ) -> None:
         if not self.results and attempt.error and not attempt.replies:
             raise SystemExit(f"The model never replied, so nothing was measured.\n{attempt.error}")
         answer = attempt.answer
         is_stale = any(score.strict(answer, [(labels[0][0], value)]) for value in stale or [])
         verdicts = score.strict(answer, labels), score.format_free(answer, labels), is_stale
-        result = Result(id, by, prompt, labels, attempt, *verdicts, second_half)
+        result = Result(id, by, prompt, labels, attempt, *verdicts, second_half, event)
         self.results.append(result)
         print(_line(result), flush=True)
         if self._log:
@@ -67,28 +71,19 @@ class Report:
             )
 
     def sum_up_long(self) -> None:
-        results = self.results
-        self._table(
-            {
-                "All turns": results,
-                "Before any compaction": [x for x in results if not x.attempt.after_compaction],
-                "After a compaction": [x for x in results if x.attempt.after_compaction],
-                "First half": [x for x in results if not x.second_half],
-                "Second half": [x for x in results if x.second_half],
+        users = {by: [x for x in self.results if x.by == by] for by in (CHECKED, ALONE)}
+        groups = {}
+        for by, results in users.items():
+            groups |= {
+                f"{by}: all turns": results,
+                f"{by}: first half": [x for x in results if not x.second_half],
+                f"{by}: second half": [x for x in results if x.second_half],
+                f"{by}: after a compaction": [x for x in results if x.attempt.after_compaction],
             }
-        )
-        print(f"Answers that match an outdated definition: {sum(x.stale for x in results)}")
-        analyses: dict[str, list[Attempt]] = {}
-        for result in results:
-            analyses.setdefault(result.id.partition(".")[0], []).append(result.attempt)
-        for name, attempts in analyses.items():
-            methods = Counter(method for x in attempts for method in x.compactions)
-            print(f"Compactions in analysis {name}: {methods.total()} {dict(methods) or ''}")
-            if not any(x.after_compaction for x in attempts):
-                print(
-                    f"WARNING: NO ANSWER OF ANALYSIS {name} CAME AFTER A COMPACTION, so it says "
-                    "nothing about compaction. Lower --budget or raise --turns."
-                )
+        self._table(groups)
+        for by, results in users.items():
+            if results:
+                print(f"\nWith {by} checking:", *_remarks(results), sep="\n  ")
 
     def _table(self, groups: dict[str, list[Result]]) -> None:
         models = {Path(x.attempt.model).name for x in self.results} - {""}
@@ -104,6 +99,24 @@ class Report:
             "\nOnly Strict counts. Format-free asks just that the expected numbers appear in the "
             "answer,\nand leaves out questions whose labels are text."
         )
+
+
+def _remarks(results: list[Result]) -> Iterator[str]:
+    if results[0].by == CHECKED:
+        changes = [bool(x.attempt.corrections) for x in results if x.event]
+        plain = [bool(x.attempt.corrections) for x in results if not x.event]
+        yield f"Changes of a definition that needed correcting: {_share(changes)}"
+        yield f"Plain questions that needed it: {_share(plain)}"
+        yield f"Questions asked again: {sum(bool(x.attempt.first_try) for x in results)}"
+    yield f"Answers that match an outdated definition: {sum(x.stale for x in results)}"
+    methods = Counter(method for x in results for method in x.attempt.compactions)
+    yield f"Compactions: {dict(methods) or 'none, so this says nothing about them'}"
+    tries = ((x.id, each) for x in results for each in (x.attempt.first_try, x.attempt))
+    times = [(each.seconds, id) for id, each in tries if each]
+    middle, (most, slowest) = median(seconds for seconds, _ in times), max(times)
+    yield f"Median {middle:.1f} s. Slowest: {slowest}, at {most / middle:.1f} times that"
+    slow = [f"{id} ({seconds:.0f} s)" for seconds, id in times if seconds > 3 * middle]
+    yield f"Over three times the median: {', '.join(slow) or 'none'}"
 
 
 def _figures(results: list[Result]) -> list[str]:
@@ -136,6 +149,7 @@ def _line(result: Result) -> str:
     wanted = " ".join(value for _, value in result.labels)[:40]
     got = " ".join((attempt.error or attempt.answer).split())
     return (
-        f"{result.id:>5}  {result.by:9}  {verdict:6} {attempt.seconds:6.1f} s  "
+        f"{result.id:>8}  {result.by:9}  {verdict:6} {attempt.seconds:6.1f} s  "
         f"wanted {wanted}, got {got[-70:]!r}{'  [compacted]' * bool(attempt.compactions)}"
+        + "".join(f"  [{each}]" for each in attempt.corrections)
     )

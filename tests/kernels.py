@@ -110,13 +110,19 @@ class Kernel:
         self.cells[cell.id or cell.request] = cell
         return cell
 
-    def finish(self, cell, answers=(), until=None, reply_within=PATIENCE, within=PATIENCE):
-        """Collect its outputs until it ends, or until the text `until` shows."""
+    def finish(
+        self, cell, answers=(), until=None, reply_within=PATIENCE, within=PATIENCE, respond=None
+    ):
+        """Collect its outputs until it ends, or until the text `until` shows.
+
+        `respond` makes an answer from a question.
+        """
         answers, deadline = list(answers), time.monotonic() + within
         while not (until and until in "\n".join([cell.text, *cell.questions])):
             assert time.monotonic() < deadline and self.process.is_alive(), cell.text
             if self.client.stdin_channel.msg_ready():
                 cell.questions.append(self.client.get_stdin_msg()["content"]["prompt"])
+                answers += [respond(cell.questions[-1])] if respond else []
                 assert answers or until, f"nothing to answer {cell.questions[-1]!r} with"
                 if answers:
                     self.client.input(answers.pop(0))

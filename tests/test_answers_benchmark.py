@@ -6,9 +6,11 @@ import pytest
 
 from benchmarks import answers, answers_long
 from benchmarks.answers_notebook import Attempt
-from benchmarks.answers_report import AGENT, Report
+from benchmarks.answers_report import ALONE, Report
 from benchmarks.answers_score import format_free, strict
-from tests.standin import python, say
+from tests.conftest import environment_for
+from tests.standin import StandIn, python, say
+from tests.standin.flavours import Llama
 
 MEAN = [("mean", "34.65")]
 
@@ -94,15 +96,55 @@ def test_the_truth_follows_from_the_prompts_alone():
 
 def test_early_and_late_turns_are_reported_apart(capsys):
     report, labels = Report(None), [("answer", "5")]
-    report.add("1.1", AGENT, "", labels, Attempt("@answer[5]", compactions=["summary"]))
-    report.add("1.2", AGENT, "", labels, Attempt("@answer[6]", after_compaction=True), ["6"], True)
-    report.add("2.1", AGENT, "", labels, Attempt("@answer[5]"))
+    report.add("0.1.1", ALONE, "", labels, Attempt("@answer[5]", seconds=2))
+    report.add("0.1.2", ALONE, "", labels, Attempt("@answer[6]", seconds=10), ["6"], True)
+    report.add("1.1.1", ALONE, "", labels, Attempt("@answer[5]", seconds=3))
     report.sum_up_long()
     printed = capsys.readouterr().out
-    assert re.search(r"Before any compaction +\| 2 of 2", printed)
-    assert re.search(r"After a compaction +\| 0 of 1", printed)
-    assert "outdated definition: 1" in printed
-    assert re.findall(r"WARNING: NO ANSWER OF ANALYSIS (\d)", printed) == ["2"]
+    assert re.search(r"first half +\| 2 of 2", printed)
+    assert re.search(r"second half +\| 0 of 1", printed)
+    assert "outdated definition: 1" in printed and "the median: 0.1.2 (10 s)\n" in printed
+
+
+def test_the_scripted_user_puts_right_a_model_that_misreads(tmp_path, monkeypatch, capsys):
+    """The model writes good steps. It misreads one change, misses two, and invents one."""
+    _, turns = answers_long.generate(0, 0, 5)
+    first, _, third, exclusion = turns[3].meant.items()
+
+    def step(request):
+        asked = re.findall(r"(?:mean (\w+) of cars that|many cars) are (not )?(\w+)", request.text)
+        column, negated, term = asked[-1]
+        rows = f"df[{'~' * bool(negated)}df['{term}']]"
+        value = f"round({rows}['{column}'].mean(), 2)" if column else f"len({rows})"
+        return say(f"```python\nprint({value})\n```")
+
+    def reply(request):
+        output = re.search(r"<output>\\n([\d.]+)\\n", str(request.seen[-1]))
+        if "failed" in str(request.seen[-1]):
+            return say("I cannot tell.")
+        return say(f"@answer[{output[1]}]") if output else step(request)
+
+    readings = {
+        turns[0].prompt.split(". ")[1]: f"definition: {first[0]} = Cylinders > 4",
+        turns[2].prompt.split(". ")[0]: f"definition: {third[0]} = {third[1]}",
+        turns[3].prompt.split(". ")[0]: f"leave out: {exclusion[1]}",
+        turns[2].prompt.split(". ")[1].partition("?")[0]: "leave out: Cylinders == 8",
+    }
+
+    def reading(request):
+        return say(next((readings[x] for x in readings if x in request.text), "request"))
+
+    with StandIn(32_000, Llama(parameters=3e9)) as api:
+        api.defaults |= {"agent": reply, "rules": reading}
+        environment = environment_for(api, tmp_path / "home")
+        monkeypatch.setattr(os, "environ", environment | {"CTX_KERNEL_MEMORY_LEARNING": "off"})
+        answers.main(["long", "--analyses=1", "--turns=5", "--user=scripted"])
+    printed = capsys.readouterr().out
+    assert re.search(r"all turns +\| 5 of 5", printed), printed
+    assert re.findall(r"\[(corrected|by hand|rejected)", printed) == [
+        "corrected", "by hand", "rejected", "by hand"
+    ]  # fmt: skip
+    assert "needed correcting: 4 of 5" in printed and "asked again: 2" in printed
 
 
 def test_a_run_with_a_right_and_a_wrong_answer(api, environment, tmp_path, monkeypatch, capsys):

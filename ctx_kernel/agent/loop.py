@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
-from ctx_kernel.agent import replies
+from ctx_kernel.agent import replies, terms
 from ctx_kernel.agent.window import Window
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
@@ -24,6 +24,7 @@ class Loop:
     def run(self) -> None:
         turn, window = self.turn, self._window
         with turn.ending():
+            terms.settle(turn)
             while True:
                 limits.check_steps(turn.steps, turn.context.settings)
                 limits.check_cost(turn.records, turn.context.settings)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ctx_kernel.agent import checks
 from ctx_kernel.agent.window import Window
-from ctx_kernel.context.calling import fences
+from ctx_kernel.context.calling import fences, terms
 from ctx_kernel.context.calling.style import CallStyle
 from ctx_kernel.context.items import SENT_BACK, calls_in, notice, text_blocks, text_of
 from ctx_kernel.errors import CtxError
@@ -91,7 +91,10 @@ def next_calls(turn: Turn, window: Window) -> list[r.Block] | None:
 
 def _step_in(session: Session, text: str, turn: list[r.Record], will_run: bool) -> list[r.Block]:
     block, call_id = checks.step_in(text, turn), f"block_{uuid.uuid4().hex}"
-    return session.view.style.step_of(block, call_id, will_run) if block else []
+    view = session.view
+    if block and view.style.runs_blocks:
+        block = replace(block, code=terms.applied(block.code, view.rules, view.variables or {}))
+    return view.style.step_of(block, call_id, will_run) if block else []
 
 
 def _ignores_tools(session: Session, window: Window, text: str, turn: list[r.Record]) -> bool:

@@ -7,6 +7,7 @@ is lost anyway, every rewrite also clears outdated results, and drops spent noti
 from dataclasses import replace
 
 from ctx_kernel.context import clear
+from ctx_kernel.context.calling import terms
 from ctx_kernel.context.items import (
     AssistantMessage,
     Item,
@@ -23,7 +24,7 @@ _STATE_TOPICS = {"variables", "summary", "pin"}
 # These may state a rule as if it still held.
 _STATING_RULES = {"prompt", "summary", "snip", "rule added"}
 _STEADIEST_FIRST = ("AGENTS.md", "pin", "variables", "rules")
-_UNANSWERED = notice("That question was left unanswered. Answer only the next one.")
+_EARLIER = text_blocks(notice("That was an earlier message. Answer only the next one."))
 _CUT_SHORT = "\n[there is no room for the rest]\n</notebook>"
 
 
@@ -91,13 +92,21 @@ def drop_history(view: State) -> None:
     if replies and not replies[-1].results:
         kept.append(replies[-1])
     elif kept:
-        kept.append(UserMessage(kept[-1].position, turn, "unanswered", text_blocks(_UNANSWERED)))
+        kept.append(UserMessage(kept[-1].position, turn, "earlier", _EARLIER))
     lasting = [x for x in view.items if _topic(x) in ("variables", "pin")]
     if "variables" not in map(_topic, lasting):
         view.variables = None
     view.items = _with_state_first(view, lasting + kept)
     rewrite(view, r.ThinkingDropped())
     restate(view)
+
+
+def drop_last_answer(view: State) -> None:
+    """Once a definition has changed, a small model must not copy the work from before."""
+    if old := [x for x in view.replies() if x.turn < view.turn or view.outcome]:
+        mark = UserMessage(old[-1].position, old[-1].turn, "earlier", _EARLIER)
+        rest = (x for x in view.items if x not in old[:-1] and _topic(x) != "earlier")
+        view.items = [mark if x is old[-1] else x for x in rest]
 
 
 def restate(view: State) -> None:
@@ -155,7 +164,9 @@ def _without_withdrawn(view: State, item: Item) -> Item:
 def _with_rules_first(view: State, items: list[Item]) -> list[Item]:
     """Put the current list of rules first, in place of any earlier list."""
     rest = [x for x in items if not (isinstance(x, UserMessage) and x.topic == "rules")]
-    if not (listing := view.rules.listing()):
+    in_state = not view.keeps_history
+    listing = terms.listing(view.rules, view.variables or {}) if in_state else view.rules.listing()
+    if not listing:
         return rest
     position = rest[0].position if rest else view.position
     return [UserMessage(position, view.turn, "rules", text_blocks(listing)), *rest]

@@ -129,6 +129,7 @@ class View(State):
             case r.RuleChange():
                 self.rules = self.rules.after(record)
                 if not self.keeps_history:
+                    rewrites.drop_last_answer(self)
                     rewrites.restate(self)
                 elif record.by_hand or isinstance(record, r.Defined):
                     self._announce(record)

@@ -1,9 +1,11 @@
 """The real embedded server: the user's requests come first, and keep their cache."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from ctx_kernel.context import term_reading
 from ctx_kernel.context.calling.code_blocks import CodeBlocks
 from ctx_kernel.context.items import SENT_BACK, UserMessage, text_blocks, text_of
 from ctx_kernel.errors import CtxError
@@ -14,6 +16,7 @@ from ctx_kernel.model.protocol import Listener, Stop
 from ctx_kernel.model.worker import Worker
 from tests import tiny_model
 from tests.kernels import PATIENCE, wait_until
+from tests.turns.test_small_definitions import view_of
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +57,16 @@ def test_a_grammar_binds_the_reply(server):
     assert text_of(reply_to(grammar=CodeBlocks().grammar(guessed)).blocks).startswith("```python\n")
     with pytest.raises(ExtraUnsupported):
         reply_to(grammar="root ::= (")
+
+
+def test_a_proposal_can_only_be_a_formula_over_the_columns(server):
+    view, _ = view_of(senior="age >= 60", without_tests='plan == "tést"')
+    view.profile = replace(view.profile, takes_grammar=True)
+    body = term_reading.request(view, "Call them old.")
+    grammar = body["grammar"].replace('"request" | change', '"old = " known " > 1" | "§" change')
+    body |= {"messages": body["messages"][-1:], "grammar": grammar}
+    reply = text_of(server.ask(body, "rules", Listener(), lambda usage: None).blocks)
+    assert re.match(r"old = (x|age|`unit price`|plan|senior) > 1", reply)
 
 
 def test_a_side_job_gives_way_and_evicts_nothing(server, monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from ctx_kernel.context.calling import terms
 from ctx_kernel.context.calling.fences import CodeBlock, as_code
 from ctx_kernel.context.calling.style import CallStyle, Message, Sendable
 from ctx_kernel.context.items import SENT_BACK, AssistantMessage, Item, UserMessage, text_blocks
@@ -18,6 +19,7 @@ _AFTER_PROMPT = (
     "with only a short ```python block that prints it.)"
 )
 _HOW_TO_READ = '(A block may be just read_output("run-1") or search_history("words").)'
+_AFTER_DEFINITION = "(That change is already made in the table. Work out only the question.)"
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
 _AFTER_ERROR = (
     "Reply with only the whole corrected code, in one block. Write it anew in short lines, "
@@ -41,7 +43,7 @@ class CodeBlocks(CallStyle):
     system_prompt = "system_code_blocks"
     step_noun = "block"
     runs_blocks = True
-    only_tools = ("python", *_READERS)
+    only_tools = ("python", "define", *_READERS)
     is_for_small_models = True
     repeat_limits = (2, 3)  # Each try is slow, and a small model seldom gets out of a rut.
     error_chars = 600  # The frames of a traceback distract a small model.
@@ -57,9 +59,11 @@ class CodeBlocks(CallStyle):
     def grammar(self, items: list[Item]) -> str:
         turn = [item for item in items if item.turn == items[-1].turn]
         replies = [x for x in turn if isinstance(x, AssistantMessage) and not x.staged]
-        results = [result for reply in replies for result in reply.results]
-        if not all(result.is_error for result in results):
-            return ""  # An answer may quote its code, and go on.
+        results = [
+            result for reply in replies for result in reply.results if result.tool != "define"
+        ]
+        if not all(result.is_error and result.runs for result in results):
+            return ""  # A step has worked or was declined. An answer may quote code, and go on.
         has_guessed = isinstance(last := turn[-1], UserMessage) and last.topic == SENT_BACK
         # After a second failure, the model may say why the question has no answer.
         return _CODE if has_guessed or len(results) == 1 else _WORDS_OR_CODE
@@ -85,6 +89,9 @@ def _parts(item: Item, with_hints: bool) -> Iterator[tuple[str, list[Block]]]:
         elif item.topic != "new cells":  # That notice only introduces the staged calls.
             yield "user", item.content
         return
+    if any(result.tool == "define" for result in item.results):  # The list of terms shows it.
+        yield "user", [] if item.results[0].is_error else hint(_AFTER_DEFINITION)
+        return
     if not item.staged:
         yield "assistant", text_blocks("\n".join(filter(None, map(_as_text, item.blocks))))
     for result in item.results:
@@ -107,7 +114,7 @@ def _as_text(block: Block) -> str:
         case {"type": "text", "text": text}:
             return str(text)
         case {"type": "tool_use", "name": name, "input": given}:
-            return _fenced(as_code(name, given))
+            return _fenced(terms.as_written(as_code(name, given)))
     return ""
 
 

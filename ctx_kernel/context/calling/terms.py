@@ -1,0 +1,103 @@
+"""Apply the user's definitions for a small model, which would not call them.
+
+It is told that each term is a column, and that excluded rows are gone. A first line in its step
+makes that true of a copy of the table, and the rest of the step then works on the copy.
+"""
+
+import ast
+import copy
+import re
+
+from ctx_kernel.context import rules
+from ctx_kernel.context.items import notice
+from ctx_kernel.journal.records import Defined
+from ctx_kernel.python import formulas
+from ctx_kernel.python.dataflow import flow_of
+from ctx_kernel.python.source import parsed
+
+_REMARK = "  # with your definitions"
+_FIRST_LINES = re.compile(rf"^_(\w+) = .*{_REMARK}\n", re.MULTILINE)
+_BY_ROW = re.compile(r"\.(?:isna|notna|isin|between|abs|round|str\.\w+)$")
+
+
+def is_table(about: str) -> bool:
+    return about.startswith("pandas.DataFrame ")
+
+
+def listing(held: rules.Rules, variables: dict[str, str]) -> str:
+    """List the standing instructions for the model. The text is empty if there are none."""
+    applied = _applicable(held, variables)
+    lines = [rules.worded(x) for x in held.in_force if x not in applied]
+    lines = [rules.HEADING, *lines] if lines else []
+    for table in dict.fromkeys(x.table for x in applied):
+        own = [x for x in applied if x.table == table]
+        if columns := [f"{table}['{x.name}'] is {x.code}" for x in own if not x.excludes]:
+            lines += [f"{table} has these columns too. Use them as they are:", *columns]
+        if gone := " or ".join(x.code for x in own if x.excludes):
+            lines.append(f"Rows where {gone} are already removed from {table}.")
+    return notice("\n".join(lines)) if lines else ""
+
+
+def applied(code: str, held: rules.Rules, variables: dict[str, str]) -> str:
+    definitions, flow = _applicable(held, variables), flow_of(code)
+    words, first_lines = set(re.findall(r"\w+", code)), []
+    renamed = {x.name: f"_{x.name}" for x in definitions if x.name in flow.binds}
+    for table in dict.fromkeys(x.table for x in definitions if x.table in flow.reads):
+        own = [x for x in definitions if x.table == table]
+        columns = [x.name for x in own if not x.excludes and x.name in words]
+        if table in flow.writes and not columns:  # The user wants the table itself changed.
+            continue
+        rows = table
+        for exclusion in (x for x in own if x.excludes):
+            rows = f"{exclusion.name}({rows})"
+        if columns:
+            rows += f".assign({', '.join(f'{name}={name}' for name in columns)})"
+        if rows != table:
+            first_lines.append(f"_{table} = {rows}{_REMARK}")
+            renamed = {name: f"_{table}[{name!r}]" for name in columns} | renamed
+            renamed[table] = f"_{table}"
+    return "\n".join([*first_lines, _renamed(code, renamed)]) if renamed else code
+
+
+def as_written(code: str) -> str:
+    """Take the first lines out again, or the model would spend its time copying them."""
+    for table in _FIRST_LINES.findall(code):
+        code = re.sub(rf"\b_{table}\b", table, _FIRST_LINES.sub("", code))
+    return code
+
+
+def _renamed(code: str, names: dict[str, str]) -> str:
+    tree = copy.deepcopy(parsed(code))  # The parsed tree is shared.
+    called = {x.func for x in ast.walk(tree) if isinstance(x, ast.Call)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node not in called:
+            node.id = names.get(node.id, node.id)
+    return ast.unparse(tree)
+
+
+def _applicable(held: rules.Rules, variables: dict[str, str]) -> list[Defined]:
+    """The model has to call a metric, a whole function, or SQL itself, as any model does."""
+    return [
+        each
+        for each in held.definitions.values()
+        if each.language == "python" and is_table(variables.get(each.table, ""))
+        if each.excludes or _is_column(each, held)
+    ]
+
+
+def _is_column(term: Defined, held: rules.Rules) -> bool:
+    """A formula has a value for each row if it uses a column without summing it up."""
+
+    def varies(node: ast.AST) -> bool:
+        if isinstance(node, ast.Name):
+            base = held.definitions.get(node.id) if node.id in term.builds_on else None
+            return not base or _is_column(base, held)
+        return not _sums_up(node) and any(map(varies, ast.iter_child_nodes(node)))
+
+    code = re.sub(r"`[^`]+`", "column", term.code)
+    return not formulas.is_function(code) and varies(parsed(code))
+
+
+def _sums_up(node: ast.AST) -> bool:
+    """Any call may, but for the few methods that are known to work row by row."""
+    return isinstance(node, ast.Call) and not _BY_ROW.search(ast.unparse(node.func))
