@@ -92,11 +92,19 @@ def _change(view: View, sentence: str, label: str, name: str | None, code: str) 
     return {"name": name, "code": code, "table": table, "excludes": label == "leave out"}
 
 
-def _may_be_meant(name: str, code: str, said: str) -> bool:
-    """A term has its name from the user, and is more than a column or a statistic of one."""
-    is_named = all(part in said.lower() for part in name.lower().split("_"))
-    is_plain = re.fullmatch(r"(?:`[^`]*`|\S)+", code) and not code.endswith(".isna()")
-    return is_named and not is_plain and name not in formulas.names_in(code)
+def _may_be_meant(name: str, code: str, sentence: str) -> bool:
+    """Whether the sentence has the term's name, and for a calculation something that goes into it.
+
+    One column, or a statistic of one, is what a question asks for.
+    """
+
+    def are_said(names: str) -> list[bool]:
+        return [word in sentence.lower() for word in re.findall(r"[^\W_]+", names.lower())]
+
+    used = formulas.columns_in(_plain(code))
+    is_calculation = re.search(r" [-+*/] ", code) and any(are_said(" ".join(used)))
+    is_formula = bool(used and (_is_test(code) or is_calculation))
+    return is_formula and all(are_said(name)) and name not in used
 
 
 def _in_terms(view: View, code: str, but: str | None) -> str:
@@ -129,7 +137,7 @@ def _grammar(view: View, columns: dict[str, str]) -> str:
     held = [x for x in _formulas(view) if not x.excludes]
     names = [x.name for x in held]
     flags = [_quoted(x) for x, kind in columns.items() if kind.lower().startswith("bool")]
-    flags += [x.name for x in held if _is_test(x)]
+    flags += [x.name for x in held if _is_test(x.code)]
     rules = {
         "change": [
             '"definition: " name " = " (test | sum)',
@@ -143,8 +151,8 @@ def _grammar(view: View, columns: dict[str, str]) -> str:
     return _FORMULAS + "".join(f"{name} ::= {' | '.join(x)}\n" for name, x in rules.items())
 
 
-def _is_test(term: Defined) -> bool:
-    return bool(re.search(r"[<>&|~]|[=!]=|\b(?:and|or|not|in|isna)\b", term.code))
+def _is_test(code: str) -> bool:
+    return bool(re.search(r"[<>&|~]|[=!]=|\b(?:and|or|not|in|isna)\b", code))
 
 
 def _formulas(view: View) -> list[Defined]:
