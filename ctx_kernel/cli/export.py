@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -151,7 +152,9 @@ def _turn(
         yield new_markdown_cell(plain.inert(re.sub(r"(?m)^", "> ", f"**Asked:** {prompt}")))
         parts = [f"> **Warning:** {warning}" for warning in warnings_about(answer, saved)]
         parts += [f"```python\n{recording.proposal}\n```"] if recording.proposal else []
-        words = screen.models_words("\n\n".join([*parts, plain.with_sources_named(recording)]))
+        # It is masked before its sums are worked, or they would give their parts away.
+        masked = replace(recording, answer=screen.models_words(recording.answer))
+        words = "\n\n".join([*map(screen.models_words, parts), plain.with_sources_named(masked)])
     for step in recording.steps:
         code = defined.of_step(step)
         if code is None:

@@ -14,6 +14,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 from ctx_kernel.plugins.definitions import sharing
 from ctx_kernel.recordings.definitions import uses_in
+from ctx_kernel.recordings.recording import Recording
 from memdir import Memory, MemoryDir
 from memdir.masking import mask
 from memdir.text import one_line, shorten
@@ -30,8 +31,8 @@ class Definition:
     @property
     def doubts(self) -> list[str]:
         """The warnings, as they stand beside an answer."""
-        name = shorten(one_line(self.text.partition("\n\n")[0]), 60)
-        return [f"It was given the definition “{name}” {warning}" for warning in self.warnings]
+        name = shorten(one_line(self.text.partition("\n\n")[0]), 60).rstrip(".")
+        return [f"It was given the definition “{name}”. {warning}" for warning in self.warnings]
 
 
 _FORGOTTEN = Definition(
@@ -41,7 +42,9 @@ _FORGOTTEN = Definition(
 )
 
 
-def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definition, list[str]]:
+def definitions(
+    notebook: SavedNotebook, recordings: list[Recording]
+) -> dict[Definition, list[str]]:
     """Map each instruction and memory to the ids of the recordings that were made under it."""
     store = notebook.memory
     shared = {memory.id: memory for memory in store.memories() if not memory.private}
@@ -49,10 +52,12 @@ def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definiti
     forgotten = {record.memory for record in used} - shared.keys()
     applied: dict[Definition, list[str]] = {}
     team = sharing.settled(store)
-    for each in (x for found in notebook.recordings.values() for x in found if x.id in recordings):
+    for each in recordings:
         for use in (x for x in uses_in(each) if x.how in ("made", "used")):
             applied.setdefault(_as_code(notebook, use.definition, team), []).append(each.id)
-    for recording, view, date in _views(notebook.records, recordings):
+    unseen = {x.id: x for x in recordings}
+    for recording, view, date in _views(notebook.records, list(unseen)):
+        del unseen[recording]
         given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
         names = [
             x
@@ -64,6 +69,13 @@ def definitions(notebook: SavedNotebook, recordings: list[str]) -> dict[Definiti
             memories.append(_FORGOTTEN)
         for definition in (*_instructions(notebook, view.turn), *memories):
             applied.setdefault(definition, []).append(recording)
+    by_key = {memory.key: memory for memory in shared.values()}
+    for each in unseen.values():  # A clone has no journal, so only the dates can be compared.
+        for memory in map(by_key.get, each.memories):
+            if memory and sharing.written_in(memory.body):
+                continue
+            found = memory and _remembered(store, memory, None, each.date)
+            applied.setdefault(found or _FORGOTTEN, []).append(each.id)
     return applied
 
 
@@ -107,12 +119,16 @@ def _as_code(notebook: SavedNotebook, used: r.Defined, team: dict[str, r.Defined
     return Definition(text, origin + ", which nobody has reviewed" * (not is_reviewed), warnings)
 
 
-def _remembered(store: MemoryDir, memory: Memory, given: str, answered_on: str) -> Definition:
+def _remembered(
+    store: MemoryDir, memory: Memory, given: str | None, answered_on: str
+) -> Definition:
     warnings = [f"It may be out of date: {reason}" for reason in store.stale(memory)]
     text = mask(memory.body.strip())
     # An edit by hand leaves the date as it was.
-    was_shortened = text in given and not re.search(rf"\n\s*{re.escape(text)}\s*</memory>", given)
-    is_changed = was_shortened or text[:_SURELY_GIVEN_CHARS] not in given
+    is_changed = given is not None and (
+        text[:_SURELY_GIVEN_CHARS] not in given
+        or (text in given and not re.search(rf"\n\s*{re.escape(text)}\s*</memory>", given))
+    )
     if any(memory in each.memories for each in store.disputes()):
         warnings.append("It is unsettled: the team has more than one version of it.")
     if memory.versions:

@@ -44,9 +44,10 @@ class ReportPage:
         self.sections = [x for x in self.sections if x is not self.summary]
 
         recorded = {x.recording.id: x for x in self.questions if x.recording}
-        self.models = sorted({x.recording.model for x in self.questions if x.recording} - {""})
+        recordings = [x.recording for x in self.questions if x.recording]
+        self.models = sorted({x.model for x in recordings} - {""})
         self.definitions = []
-        for definition, ids in applied.definitions(saved, list(recorded)).items():
+        for definition, ids in applied.definitions(saved, recordings).items():
             under = [question for id, question in recorded.items() if id in ids]
             self.definitions.append((definition, sorted(under, key=lambda x: x.number)))
             for question in under:

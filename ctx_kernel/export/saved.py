@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.digest import digest
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
+from ctx_kernel.kernel.export_marks import marks_of
 from ctx_kernel.notebook.ancestry import ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
@@ -46,6 +47,9 @@ class SavedNotebook:
             self.records, self.view = session.records, session.view
             self._store = RecordingStore(session)
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
+        else:
+            private = _marked(cells, "private")
+            self.cells = [replace(x, inherits=x.fingerprint in private) for x in cells]
 
     def recording(self, cell: Cell, prompt: Prompt) -> Recording | None:
         """Find a prompt's recording. The file's comes first, since the reader has seen that one."""
@@ -115,7 +119,9 @@ class SavedNotebook:
     @cached_property
     def screen(self) -> Screen:
         latest = (self.view.runs[run] for run in self.view.latest_run.values())
-        showing = {run.cell for run in latest if run.shows and run.cell}
+        keys = {run.cell for run in latest if run.shows and run.cell}
+        marked = set() if self.records else _marked(self.cells, "showing")
+        showing = [x for x in self.cells if x.key in keys or x.fingerprint in marked]
         memories = self.memory.memories()
         return Screen(self.cells, self.recordings, self.runs, self.cell_of, memories, showing)
 
@@ -135,6 +141,11 @@ class SavedNotebook:
                 names[name] = cell
         names.pop("", None)
         return names
+
+
+def _marked(cells: list[Cell], how: str) -> set[str]:
+    """Without the journal, go by the fingerprints that the kernel left in the notebook."""
+    return {x for cell in cells for mark in marks_of(cell) for x in mark.get(how, [])}
 
 
 def pieces_of(cell: Cell) -> Iterator[str | Prompt]:

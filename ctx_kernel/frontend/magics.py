@@ -138,7 +138,9 @@ class AgentMagics(Magics):
             with recorder.paused(), self._folding(user):
                 try:
                     user.show_status("Starting…")
-                    yield self.loader.ready(user, afresh), user
+                    service = self.loader.ready(user, afresh)
+                    service.mark_for_exports()
+                    yield service, user
                 finally:
                     user.finish()
         except KeyboardInterrupt as interrupt:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.kernel.capture import MESSAGES, Capture, Spool
-from ctx_kernel.kernel.credentials import CredentialWatch
+from ctx_kernel.kernel.export_marks import ExportMarks
 from ctx_kernel.kernel.tee import Tee, TerminalTee
 from ctx_kernel.kernel.variables import users_own
 from ctx_kernel.notebook.cells import Cell, tags_of
@@ -65,7 +65,7 @@ class Recorder:
         self.environments = deque([dict(os.environ)])
         self._environment = self.environments[0]
         self._spool, self._lock = Spool(), threading.RLock()
-        self._request, self.credentials = "", CredentialWatch()
+        self._request, self.export_marks = "", ExportMarks()
         # By request, and open until taken: threads and subprocesses write after their cell ends.
         self._listening: dict[str, Capture] = {}
         self._captured: list[Captured] = []
@@ -201,7 +201,7 @@ class Recorder:
         # Any other source ran inside the cell, as under %%capture, so the cell has not ended.
         if source in (None, self.current.cell.source):
             self._end_observing(result)
-            self._mark_credentials(source)
+            self._mark_for_exports(source)
         capture = self._listening.get(self._request)
         if capture and capture.disk_error and (warning := self.warn_of_disk(capture.disk_error)):
             print(warning, file=sys.stderr)
@@ -211,11 +211,11 @@ class Recorder:
             self._warned_of_splits = True
             print(_MARK_EACH_PART)
 
-    def _mark_credentials(self, source: str | None) -> None:
+    def _mark_for_exports(self, source: str | None) -> None:
         with suppress(Exception):
             _flush()
-            self.credentials.see(source)
-            if hasattr(self._shell, "kernel") and (mark := self.credentials.mark()):
+            self.export_marks.see(source)
+            if hasattr(self._shell, "kernel") and (mark := self.export_marks.mark()):
                 self._shell.display_pub.publish(mark)
 
     def _listen(self, is_rest: bool = False) -> None:
@@ -263,7 +263,7 @@ class Recorder:
 
     def _hear(self, request: str, kind: str, content: dict[str, Any]) -> None:
         if kind in ("stream", "display_data", "update_display_data", "execute_result", "error"):
-            self.credentials.see(content)
+            self.export_marks.see(content)
         with self._lock:
             if self._mirror and (request == self._request or kind == "update_display_data"):
                 self._mirror(kind, content)

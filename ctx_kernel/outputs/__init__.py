@@ -6,4 +6,4 @@ from their specifications. Nothing here imports the library that made an output,
 reads the same on any machine. Only `drawing.py` uses optional libraries, in a process of its own.
 """
 
-MARK = "application/vnd.ctx-kernel.credentials+json"  # of a display that shows nothing
+MARK = "application/vnd.ctx-kernel.export_marks+json"  # of a display that shows nothing

@@ -1,6 +1,7 @@
 """Read from a notebook's code alone which of its files and saved outputs hold private data."""
 
 import ast
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -13,9 +14,13 @@ from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.privacy.origins import Origins, guessed_runs
 from ctx_kernel.python.derivation import file_names, name_called, sources_of_files
 from ctx_kernel.python.source import parsed
+from memdir.secrets import environment_secrets
 
 _READERS = ("read", "load", "scan", "imread", "from")  # how the names of such functions begin
 _PATH_MAKERS = ("Path", "join", "joinpath", "str", "resolve", "expanduser", "home", "cwd")
+_GETTERS = ("get", "getenv")
+_KEEP_TEXT = ("print", "display", "str", "repr", "format", "dict", "DataFrame", "Series")
+_SETS = re.compile(r"""(?:environ\[["']|%env +)(\w+)(?:["']\] *= *["']|[ =])([^"'\n]+)""")
 _PRIVATE = "private"  # the key of every private cell in these guesses
 
 
@@ -90,6 +95,35 @@ def shown_in_file(notebook: Notebook) -> dict[str, list[str]]:
         return {}
     private = [*(x for x in notebook.saved if x.key in versions), *chain(*versions.values())]
     return {x.key: names for x, names in shown_when_saved(notebook.saved, private).items()}
+
+
+def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
+    """Return the credentials that cells type into the environment, and the cells that print one."""
+    typed, printing, holders = set[str](), set[Cell](), set[str]()
+
+    def has_one(node: ast.AST) -> bool:
+        match node:
+            case ast.Subscript(ast.Attribute(_, "environ") | ast.Name("environ"), key):
+                return bool(environment_secrets({str(getattr(key, "value", "")): "anything"}))
+            case ast.Call(_, [ast.Constant(str(name)), *_]) if name_called(node) in _GETTERS:
+                return bool(environment_secrets({name: "anything"}))
+            case ast.Attribute(_, "environ"):
+                return True
+            case ast.Name(name):
+                return name in holders
+            case ast.Call() if name_called(node) not in _KEEP_TEXT:
+                return False
+        return any(map(has_one, ast.iter_child_nodes(node)))
+
+    for cell in (cell for cell in cells if cell.kind == "code"):
+        typed.update(environment_secrets(dict(_SETS.findall(cell.source))))
+        for node in ast.walk(parsed(cell.source)):
+            if isinstance(node, ast.Expr) and has_one(node):
+                printing.add(cell)
+            elif isinstance(node, ast.Assign):
+                names = {x.id for x in node.targets if isinstance(x, ast.Name)}
+                holders = holders | names if has_one(node.value) else holders - names
+    return typed, printing
 
 
 @lru_cache(maxsize=4096)

@@ -71,8 +71,6 @@ class PrivateCells:
         state = (session, self.notebook.revision, self._other_notebooks)
         if state == self._enforced:
             return
-        prose = [x.source for x in self.notebook.latest() if x.kind == "markdown"]
-        self.feed.recorder.credentials.see(prose)  # Such a cell has no output to mark.
         own = self.notebook.private_cells()
         others = [
             cell for path in self._other_notebooks for cell in _cells_in(path) if cell.is_private
@@ -106,6 +104,17 @@ class PrivateCells:
             yield from map(wording.inherits, self.notebook.inheriting())
             while self.outputs.remarks:
                 yield self.outputs.remarks.pop(0)
+
+    def mark_for_exports(self) -> None:
+        """Have the running cell carry what an export from a clone could not find out."""
+        marks, view = self.feed.recorder.export_marks, self.session.view
+        with self.session.lock:
+            marks.see([x.source for x in self.notebook.latest() if x.kind == "markdown"])
+            runs = (view.runs[run] for run in view.latest_run.values())
+            marks.cells = {
+                "private": [x.fingerprint for x in self.notebook.inheriting()],
+                "showing": [x.source_digest for x in runs if x.shows and x.cell],
+            }
 
     def watch(self, path: Path) -> None:
         """Mask another notebook's private cells, since a tool is about to read it or its pair."""

@@ -2,7 +2,7 @@
 
 An export may run where the kernel, the journal and the private memories are absent. So the kernel
 writes what only it knows into the notebook: `why_private` into each recording, and the marks of
-`kernel/credentials.py` into cells. `Screen` adds what the saved notebook itself gives away.
+`kernel/export_marks.py` into cells. `Screen` adds what the saved notebook itself gives away.
 """
 
 import re
@@ -14,12 +14,11 @@ from typing import Any
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.texts import strings
-from ctx_kernel.kernel.credentials import marked_in, texts_in
+from ctx_kernel.kernel.export_marks import marked_in, marks_of, texts_in
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import version_of
-from ctx_kernel.outputs import MARK
 from ctx_kernel.outputs.reading import IMAGE_TYPES
-from ctx_kernel.privacy.guesses import shown_when_saved
+from ctx_kernel.privacy.guesses import credentials_in, shown_when_saved
 from ctx_kernel.privacy.quotations import Material, Redaction, words_in
 from ctx_kernel.privacy.tracebacks import with_only_open_lines
 from ctx_kernel.prompts import prompt
@@ -27,14 +26,14 @@ from ctx_kernel.python.derivation import may_show_any_variable
 from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.masks import Masks, Provenance
-from memdir import Memory, MemoryDir
+from memdir import Memory
 
 _NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\w*\d[\w.,]*")
 _ADDS_PRIVATELY = re.compile(r"(?<!\S)--(?:private|type[ =]+user)\b")
 
 
 def why_private(
-    recording: Recording, runs: set[str], store: RecordingStore, memory: MemoryDir
+    recording: Recording, runs: set[str], store: RecordingStore, memories: list[Memory]
 ) -> str:
     """Judge a new answer, for `Recording.private`. `runs` are those that it made or rests on."""
     session, earlier = store.session, store.entries.values()
@@ -45,8 +44,6 @@ def why_private(
     for entry in (x for x in earlier if x.recording.private):
         if any(entry.runs.get(step.run) in runs for step in entry.recording.steps):
             return entry.recording.private
-
-    memories = memory.memories()
 
     def origins() -> Iterator[str]:
         yield from (x.body for x in memories if not x.private)
@@ -71,17 +68,17 @@ class Screen:
         runs: dict[Cell, Cell],
         cell_of: Callable[[Any], Cell | None],
         memories: list[Memory],
-        showing: set[str],
+        showing: list[Cell],
     ) -> None:
         """`runs` maps each cell and step to its cell, and `cell_of` finds a dependency's cell.
 
-        `showing` has the keys of the cells that the journal knows to show private data.
+        `showing` has the cells that the kernel saw show private data.
         """
         self._masks = Masks()
         private = [cell for cell in cells if cell.is_private]
         self._open = [cell for cell in cells if not cell.is_private]
         # This has the reason for each open cell whose outputs or answers are left out.
-        self.withheld = {x: "data" for x in self._open if x.key in showing}
+        self.withheld = {x: "data" for x in self._open if x in showing}
         self._has_private = bool(private)
         if private:
             shows = shown_when_saved(list(runs), [x for x in runs if runs[x].is_private])
@@ -89,13 +86,14 @@ class Screen:
             self.withheld |= {x: "data" for x in shown if x.kind == "code" and not x.is_private}
         self._withhold_answers(recordings, cell_of, memories)
         self._mask_private(private, recordings)
-        marks = [
-            (x, y["data"][MARK]) for x in cells for y in x.outputs if MARK in y.get("data", {})
-        ]
+        marks = [(cell, mark) for cell in cells for mark in marks_of(cell)]
         texts = list(texts_in([[cell.source, cell.outputs] for cell in cells]))
-        self._masks.secrets.update(marked_in((mark for _, mark in marks), texts))
-        # The outputs of these cells have a credential in a form that cannot be found again.
+        typed, printing = credentials_in(runs)
+        self._masks.secrets.update(typed, marked_in((mark for _, mark in marks), texts))
+        # These show a credential that cannot be found: it is altered, or no kernel of ours saw it.
         self.unmaskable = {cell for cell, mark in marks if mark["altered"]}
+        unmarked = (runs[x] for x in printing if runs[x].outputs and not marks_of(runs[x]))
+        self.unmaskable.update(x for x in unmarked if self.outputs(x.outputs) == x.outputs)
 
     def text(self, text: str, provenance: Provenance = "output") -> str:
         return self._masks.mask(text, provenance)

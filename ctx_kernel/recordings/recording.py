@@ -18,7 +18,8 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.bundles import Output
 
 VERSION = 2
-_ADDED = {"private"}  # the fields, of any part, that version 1 lacks. Their defaults are empty.
+# Version 1 lacks these fields, in whichever part. Their defaults are empty.
+_ADDED = {"private", "memories"}
 _LARGEST_MB = 10
 _KEY = "ctx_kernel_recording"
 _TIMED_ID = re.compile(r"([0-9a-f]{12})7[0-9a-f]{19}")
@@ -95,6 +96,7 @@ class Recording:
     grounds: list[Dependency] = field(default_factory=list)  # as the format names them
     proposal: str = ""  # code that a plan offered, and that never runs
     private: str = ""  # "data" or "memory", if the answer rests on one that is private
+    memories: list[str] = field(default_factory=list)  # the keys of the team's that it was given
     signatures: list[str] = field(default_factory=list)
     version: int = VERSION
 

@@ -220,9 +220,13 @@ class AgentCell:
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )
-        project = self._replays.workspace.project
-        private = why_private(recording, {*own, *rests_on}, store, MemoryDir(project.memory))
-        recording = replace(recording, private=private)
+        memories = MemoryDir(self._replays.workspace.project.memory).memories()
+        given = {id for id, _ in view.memories()}
+        recording = replace(
+            recording,
+            private=why_private(recording, {*own, *rests_on}, store, memories),
+            memories=[x.key for x in memories if x.id in given and not x.private],
+        )
         if any(steps.holds_secret(step) for step in done):
             # Stored as it is, the secret would travel. Masked, it would be other code.
             store.void(self.key, self._ask)

@@ -135,6 +135,9 @@ class Service:
     def memories(self) -> MemoryDir:
         return store_for(self.project, self.settings, self.session.view.profile.budget)
 
+    def mark_for_exports(self) -> None:
+        self._private.mark_for_exports()
+
     def catch_up(self, user: User) -> None:
         """Take in what has happened in the notebook. It comes before every other operation."""
         remarks = self.settings.refresh(self.project.settings_file)

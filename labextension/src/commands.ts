@@ -19,6 +19,7 @@ import {
 import { agentIcon } from './icons';
 import type { Link } from './link';
 import { MARKS } from './outputStates';
+import { exportSelection } from './report';
 
 export function addCommands(
   app: JupyterFrontEnd,
@@ -56,6 +57,7 @@ export function addCommands(
   const caption = 'Run all cells on the new data, and rewrite the answers that are out of date';
   const isVisible = () => onActiveCell(({ panel }) => cellsOf(panel).some(isPrompt)) ?? false;
   add('refresh', { label: 'Refresh Answers', caption, isVisible }, refresh);
+  add('report', { label: 'Export Selected Cells as a Report' }, exportSelection);
   const isToggled = () =>
     onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;
   add('keep-private', { label: 'Keep Private from the Agent', isToggled }, togglePrivate);

@@ -1,6 +1,7 @@
 """Routes by which a private cell's words could still be stored or sent."""
 
 import json
+import shutil
 
 import pytest
 
@@ -179,9 +180,11 @@ def test_a_split_cell_stays_private_after_a_restart_and_in_a_report(
     assert leaks() == []
     assert "private too" in str(notebook.cells[-1].outputs)
     notebook.save()
-    cli("export", "analysis.ipynb", "-o", "report.html")
-    report = (project / "report.html").read_text()
-    assert "innocent" in report and not any(word in report for word in WORDS)
+    for _ in ("here", "in a clone"):
+        cli("export", "analysis.ipynb", "-o", "report.html")
+        report = (project / "report.html").read_text()
+        assert "innocent" in report and not any(word in report for word in WORDS)
+        shutil.rmtree(project / ".ctx", ignore_errors=True)
 
 
 def test_a_jupytext_twin_gives_nothing_away(notebook, project, api, ask, leaks):

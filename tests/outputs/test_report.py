@@ -372,7 +372,10 @@ def test_warnings_and_new_results_stand_beside_their_answer(report, start, api, 
     assert OUT_OF_DATE in texts(page, ".warning")[0]
 
 
-def test_an_unsettled_definition_is_said_beside_its_answer(report, notebook):
+@pytest.mark.parametrize("has_session", [True, False])
+def test_an_unsettled_definition_is_said_beside_its_answer(report, notebook, has_session):
+    if not has_session:
+        shutil.rmtree(notebook.parent / ".ctx")
     [file] = notebook.parent.glob("agent-memory/revenue*.md")
     head, body, _ = file.read_text().rpartition("Revenue is net of VAT.")
     file.write_text(f"{head}<<<<<<< a\n{body}\n=======\nRevenue has VAT.\n>>>>>>> b\n")
@@ -427,6 +430,7 @@ def test_an_answer_that_rests_on_private_data_is_in_no_export(
     (project / "staff.csv").write_text("name,pay\nQuillon,51234\n")
     kernel.run("import pandas as pd\ntowns = pd.DataFrame({'town': ['Falkirk']})")
     kernel.run("# ctx: private\nstaff = pd.read_csv('staff.csv')", id="private")
+    kernel.run("print(staff.name[0])")
     api.script(python("top = staff.head()\ntop"), say("Quillon earns most."))
     api.script(python("top.pay.plot.bar()"), say("A tall bar."), python("towns"), say("One town."))
     for prompt in ("Who earns most?", "Plot it.", "Which towns?"):
@@ -436,7 +440,7 @@ def test_an_answer_that_rests_on_private_data_is_in_no_export(
     told, exports = exports_of_a_clone(kernel, cli)
     assert not re.search("Quillon|51234|tall bar|data:image", "".join(exports))
     assert all("One town." in x for x in exports) and "Falkirk" in exports[0]
-    assert all(x.count("rests on private data") == 2 for x in told)
+    assert [x.count("rests on private data") for x in told] == [3, 2, 2]
 
 
 def test_an_answer_that_quotes_a_private_memory_is_in_no_export(start, api, cli, project):  # noqa: F811
@@ -449,3 +453,19 @@ def test_an_answer_that_quotes_a_private_memory_is_in_no_export(start, api, cli,
     told, exports = exports_of_a_clone(kernel, cli)
     assert all("Marrowby" not in x and "Any depot" in x for x in exports)
     assert all("private memory" in x for x in told)
+
+
+def test_a_password_that_no_kernel_of_ours_saw_is_left_out(report, project):
+    def printing(source, text):
+        return new_code_cell(source, outputs=[new_output("stream", text=text)])
+
+    cells = [
+        printing("os.environ['A_TOKEN'] = 'Quillon-1'\nshow()", "with Quillon-1"),
+        new_code_cell("key = os.getenv('DB_PASSWORD')\nengine = connect(key)"),
+        printing("print(f'with {key}')", "with Quillon-2"),
+        printing("dict(os.environ)", "with Quillon-3"),
+        printing("print(count(engine), len(key), os.environ['HOME'])", "3537"),
+    ]
+    page = report(write(project, *cells))
+    assert "Quillon" not in str(page) and texts(page, ".printed") == ["with [masked]", "3537"]
+    assert re.findall(r"Cell (\d)", report.told) == ["3", "4"]

@@ -66,3 +66,16 @@ def test_an_output_made_from_private_data_is_sent_only_once_it_is_allowed(lab, a
     lab.answer("Send them")
     expect(lab.cell(3)).to_contain_text("Seen.")
     assert any("612000" in request.text for request in api.requests)
+
+
+def test_selected_cells_are_exported_without_what_is_private(lab, project):
+    sources = ["# ctx: private\npay = 50_000", "print(pay + 1)", "print(3_537)", "print(4_648)"]
+    lab.open(project / "a.ipynb", *sources)
+    lab.run(0, 1, 2, 3)
+    lab.select(1, 2)
+    with lab.page.expect_download() as download:
+        lab.command("ctx-kernel:report")
+    report = download.value.path().read_text()
+    assert download.value.suggested_filename == "a.html"
+    assert [f"\n{x}<" in report for x in (50001, 3537, 4648)] == [False, True, False]
+    expect(lab.page.get_by_text("Cell 2: Its output is left out")).to_be_visible()

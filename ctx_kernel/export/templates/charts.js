@@ -6,7 +6,7 @@ document.querySelectorAll('figure > .live').forEach(async (holder, number) => {
   holder.append(target);
   if (holder.dataset.format === 'plotly') {
     await Plotly.newPlot(target, spec.data, spec.layout, { staticPlot: true, responsive: true });
-    if (target.querySelector('canvas')) {
+    if (target.querySelector('.gl-container > *')) {
       // What WebGL has drawn would print blank.
       const picture = new Image(target.offsetWidth);
       picture.src = await Plotly.toImage(target, { width: null, height: null, scale: 2 });

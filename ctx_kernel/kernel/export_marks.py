@@ -1,8 +1,9 @@
-"""Mark the cells that show a credential, so that an export can mask it without knowing it.
+"""Tell later exports, through the notebook itself, what they must withhold.
 
 Only this kernel knows which text is the value of `DB_PASSWORD`. So a cell that holds or shows such
 a value gets one more output, which displays nothing. It lists each value's length and a checksum,
-by which the value can be found in the notebook for as long as it is there.
+by which the value can be found in the notebook for as long as it is there. A mark may also
+name cells that are private, or show private data, for reasons that only the journal holds.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from ctx_kernel.digest import digest
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outputs import MARK
 from memdir.secret_forms import mask_known
 from memdir.secrets import environment_secrets
@@ -17,10 +19,11 @@ from memdir.secrets import environment_secrets
 _DIGITS = 6  # so few that a checksum fits countless other passwords
 
 
-class CredentialWatch:
+class ExportMarks:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
         self._shown: set[str] = set()  # "" stands for one that was cut short or escaped
+        self.cells: dict[str, list[str]] = {}  # fingerprints, under "private" and "showing"
 
     def see(self, content: Any) -> None:
         """Look through a cell's source, or the content of a message. Any thread may call this."""
@@ -35,10 +38,14 @@ class CredentialWatch:
 
     def mark(self) -> dict[str, Any] | None:
         """Return the display that marks what was seen since the last call, if anything was."""
-        shown, self._shown = self._shown, set()
+        shown, cells, self._shown, self.cells = self._shown, self.cells, set(), {}
         found = sorted([len(x), digest(x)[:_DIGITS]] for x in shown if x)
-        mark = {"checksums": found, "altered": "" in shown}
-        return {"text/plain": "", MARK: mark} if shown else None
+        mark = {"checksums": found, "altered": "" in shown, **cells}
+        return {"text/plain": "", MARK: mark} if shown or any(cells.values()) else None
+
+
+def marks_of(cell: Cell) -> list[dict[str, Any]]:
+    return [x["data"][MARK] for x in cell.outputs if MARK in x.get("data", {})]
 
 
 def marked_in(marks: Iterable[dict[str, Any]], texts: list[str]) -> Iterator[str]:
