@@ -40,7 +40,10 @@ class CtxKernel(Configurable):
     model = Unicode("claude-sonnet-5-6", help="The agent's model; 'local' runs one here.")
     side_model = Unicode("claude-haiku-5-5", help="The model for background jobs.")
     provider = CaselessStrEnum(
-        ["anthropic", "bedrock", "vertex"], "anthropic", help="Who serves the model."
+        ["anthropic", "bedrock", "vertex", "openai"], "anthropic", help="Who serves the model."
+    )
+    openai_api = CaselessStrEnum(
+        ["auto", "chat", "responses"], "auto", help="Which of OpenAI's APIs that provider uses."
     )
     approval = CaselessStrEnum(
         ["ask", "auto", "plan"], "ask", help="Ask before each step, run it, or only propose it."

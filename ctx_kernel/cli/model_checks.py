@@ -1,10 +1,9 @@
 """What `ctx-kernel doctor` learns of the model by asking its server. No prompt is sent."""
 
 from ctx_kernel.cli.findings import Check, Missing, Skipped
-from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Profile
 from ctx_kernel.model.connection import Connection
-from ctx_kernel.model.connector import NO_MODEL
+from ctx_kernel.model.connector import no_model, server_for
 from ctx_kernel.privacy.gate import Gate
 from ctx_kernel.session.masks import Masks
 from ctx_kernel.settings import LOCAL, CtxKernel
@@ -26,15 +25,12 @@ class ModelChecks:
         }
 
     def _model(self) -> str:
-        # This imports the SDK, which takes seconds.
-        from ctx_kernel.model.anthropic_server import AnthropicServer
-
         settings = self._settings
         if settings.model == LOCAL:
             return "the embedded one."
-        connection = Connection(AnthropicServer(settings.provider), settings, Gate(Masks()))
+        connection = Connection(server_for(settings), settings, Gate(Masks()))
         if not connection.server.has_credentials and connection.needs_key(settings.model):
-            raise CtxError(NO_MODEL)
+            raise no_model(settings)
         profile = connection.profile(settings.model)
         if listed := connection.alternatives(profile):
             raise Missing(  # not a failure: a gateway may serve more than it lists

@@ -10,6 +10,9 @@ from ctx_kernel.journal.records import Block, Extent
 from ctx_kernel.journal.texts import without_thinking
 
 SENT_BACK = "sent back"  # the topic of a notice that returns a draft answer to the model
+# Claude's words between calls come as thinking. They are kept as a text block too, with this key,
+# which is sent only once the thinking has been dropped.
+ECHO = "echoes_thinking"
 _SERVER_SKIPS_BYTES = 46  # The server leaves results that are no longer than its placeholder.
 
 

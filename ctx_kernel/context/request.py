@@ -16,6 +16,7 @@ Body = dict[str, Any]
 ImageLoader = Callable[[str], str | None]
 
 _LONGEST_REPLY = 20_000
+_ROOM_TO_THINK = 4000
 _MARKS = {
     FIVE_MINUTES: {"cache_control": {"type": "ephemeral"}},
     ONE_HOUR: {"cache_control": {"type": "ephemeral", "ttl": "1h"}},
@@ -49,6 +50,8 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
 
 def plain_request(profile: Profile, system: str, text: str, max_tokens: int) -> Body:
     """Make a side job's request: one message, no tools, and no thinking if that can be off."""
+    if profile.thinks and not profile.base_model:  # Its thinking counts against the limit.
+        max_tokens += min(_ROOM_TO_THINK, profile.window // 8)
     body: Body = {
         "model": profile.model,
         "max_tokens": min(max_tokens, profile.max_output),
@@ -81,24 +84,30 @@ def with_material(body: Body, change: Callable[[str], str]) -> Body:
     """Apply `change` to the text of a side job's request. A loop's request is left as it is."""
     if not isinstance(text := body["messages"][0]["content"], str):
         return body
-    return body | {"messages": [{"role": "user", "content": change(text)}]}
+    return body | {"messages": [{"role": "user", "content": change(text)}, *body["messages"][1:]]}
 
 
 def without(body: Body, ability: str) -> Body:
     """Remove from a request the feature that `ability`, a field of `Profile`, turns on."""
-    if field := {"clears": "context_management", "takes_grammar": "grammar"}.get(ability):
+    fields = {"clears": "context_management", "takes_grammar": "grammar", "thinks": "thinking"}
+    if field := fields.get(ability):
         return {key: value for key, value in body.items() if key != field}
-    if ability == "hour_cache":
-        messages = [x | {"content": _for_five_minutes(x["content"])} for x in body["messages"]]
-        return body | {"system": _for_five_minutes(body["system"]), "messages": messages}
-    thinking = body.get("thinking", {})
-    return body | {"thinking": {"type": thinking["type"]}} if "display" in thinking else body
+    if ability in ("hour_cache", "caches"):
+        mark = _MARKS[FIVE_MINUTES] if ability == "hour_cache" else {}
+        messages = [x | {"content": _marked(x["content"], mark)} for x in body["messages"]]
+        return body | {"system": _marked(body["system"], mark), "messages": messages}
+    if ability == "progress_updates" and "display" in body.get("thinking", {}):
+        return body | {"thinking": {"type": body["thinking"]["type"]}}
+    return body
 
 
-def _for_five_minutes(content: str | list[Block]) -> str | list[Block]:
+def _marked(content: str | list[Block], mark: Block) -> str | list[Block]:
+    def remarked(block: Block) -> Block:
+        return {key: value for key, value in block.items() if key != "cache_control"} | mark
+
     if isinstance(content, str):
         return content
-    return [x | _MARKS[FIVE_MINUTES] if "cache_control" in x else x for x in content]
+    return [remarked(block) if "cache_control" in block else block for block in content]
 
 
 def _tools(view: View) -> list[Block]:

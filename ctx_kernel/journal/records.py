@@ -62,6 +62,7 @@ class Profile(Record):
     base_model: str = ""  # the Claude model behind the name, if any
     hour_cache: bool = True  # Its prompt cache, if it has one, can be kept for an hour.
     takes_grammar: bool = False  # Its server can hold a reply to a grammar.
+    served_by: str = ""  # a digest of the server, so that no other gets its thinking
 
 
 class CacheLife(Record):

@@ -19,7 +19,7 @@ def with_texts(record: _AnyRecord, change: Rewording, code: Rewording | None = N
         if name not in ("blocks", "content"):
             return strings(value, change)
         blocks = [_block(block, change, code or change) for block in value]
-        # Thinking is signed against what precedes it, and cannot be searched.
+        # Thinking is signed against what precedes it, and is mostly encrypted.
         return value if blocks == value else without_thinking(blocks)
 
     return replace(record, **{name: changed(name) for name in record.TEXTS})
@@ -57,4 +57,6 @@ def _block(block: Block, change: Rewording, code: Rewording) -> Block:
     if block["type"] == "tool_use":
         given = block["input"].items()
         return block | {"input": {k: strings(x, code if k == "code" else change) for k, x in given}}
+    if block.get("thinking"):  # If this changes, the thinking is dropped.
+        return block | {"thinking": change(block["thinking"])}
     return block

@@ -1,30 +1,29 @@
 """A server of the Messages API, reached through the SDK."""
 
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import anthropic
+import httpx2
+from anthropic.types.beta import BetaMessage
 from pydantic import RootModel
 
-from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.items import ECHO, text_blocks, text_of
 from ctx_kernel.context.tokens import rough_count
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import Source
-from ctx_kernel.model import discovery, failures, grammar_replies, providers
-from ctx_kernel.model.protocol import ATTEMPTS, Listener, ModelServer, Reply, Stop, Usage
+from ctx_kernel.journal.records import Block, Source
+from ctx_kernel.model import catalog, chat, failures, hosted, providers, translation
+from ctx_kernel.model.protocol import Listener, Reply, Stop, Usage
 
-_LONGEST_WAIT = 60.0
-_SHORTEST_KEY = 8  # A shorter key is a placeholder, such as "ollama".
 _STOPS = {stop.value: stop for stop in Stop} | {"stop_sequence": Stop.FINISHED}
 _UPDATES_BETA = "thinking-display-updates-2026-08-18"
 
 
-class AnthropicServer(ModelServer):
-    embedded = False
-
+class AnthropicServer(hosted.HostedServer):
     def __init__(self, provider: str, api_key: str = "", **options: Any) -> None:
+        super().__init__()
         if api_key:
             options["api_key"] = api_key
         self._provider = providers.start(provider, options)
@@ -36,28 +35,7 @@ class AnthropicServer(ModelServer):
         self.requires_key = self._sdk.base_url.host == "api.anthropic.com"
 
     def describe(self, model: str) -> dict[str, Any]:
-        return self._provider.describe(model) or discovery.describe(model, self.url, self._get)
-
-    def admit(self) -> None:
-        """A hosted server takes any number of requests at once."""
-
-    def ask(
-        self,
-        body: dict[str, Any],
-        source: Source,
-        listener: Listener,
-        bill: Callable[[Usage], None],
-        attempts: int = ATTEMPTS,
-    ) -> Reply:
-        """Retry here rather than in the SDK, which does not once a stream has begun."""
-        for attempt in range(1, attempts):
-            try:
-                return self._stream(body, source, listener, bill)
-            except failures.Transient as failure:
-                seconds = _wait_asked_for(failure.__cause__, 0.25 * 2**attempt)
-                listener.retrying(str(failure).splitlines()[0], seconds)
-                time.sleep(seconds)
-        return self._stream(body, source, listener, bill)
+        return self._provider.describe(model) or super().describe(model)
 
     def _stream(
         self,
@@ -74,25 +52,27 @@ class AnthropicServer(ModelServer):
             return self._held_to_grammar(sdk, body, headers, listener, bill)
         url = providers.url_of(sdk)
         message = stream = None
-        after_update = False  # After a progress update, the next words start a paragraph.
+        words = _Words(listener, body["model"], _UPDATES_BETA in betas)
+        request = sdk.beta.messages.stream(
+            model=body["model"],
+            max_tokens=body["max_tokens"],
+            messages=[],
+            extra_body=_as_extra(body),
+            extra_headers=headers,
+        )
         try:
-            with sdk.beta.messages.stream(
-                model=body["model"],
-                max_tokens=body["max_tokens"],
-                messages=[],
-                extra_body=_as_extra(body),
-                extra_headers=headers,
-            ) as stream:
-                for event in stream:
+            with ExitStack() as opened:
+                stream = hosted.interruptibly(opened.enter_context, request)
+                if "json" in stream.response.headers.get("content-type", ""):  # It does not stream.
+                    stream.response.read()
+                    message = BetaMessage.construct(**stream.response.json())
+                    words.say_all(message.to_dict(warnings=False)["content"])
+                for event in hosted.interruptible(iter([] if message else stream)):
                     message = stream.current_message_snapshot
-                    if (words := _words(event, _UPDATES_BETA in betas)) is None:
-                        continue
-                    listener.text(f"\n\n{words}" if words and after_update else words)
-                    after_update = not words and message.content[-1].type == "thinking"
-                    if event.type == "text" and listener.has_enough(event.snapshot):
+                    if said := words.enough_after(event):
                         # Usage is final only at the end of a stream, so the bill gets an estimate.
-                        message.usage.output_tokens = rough_count(event.snapshot)
-                        return Reply(text_blocks(event.snapshot), Stop.FINISHED)
+                        message.usage.output_tokens = rough_count(said)
+                        return Reply(text_blocks(said), Stop.FINISHED)
         except anthropic.AnthropicError as error:
             raise self._explained(error, sdk) from error
         except CtxError:
@@ -103,13 +83,13 @@ class AnthropicServer(ModelServer):
                 raise CtxError(f"Nothing could be sent: {error}\n{cure}") from error
             raise failures.Transient(f"The reply from {url} was garbled.") from error
         finally:
-            if message:  # A reply that was cut or interrupted is paid for too.
+            if message and message.usage:  # A reply that was cut or interrupted is paid for too.
                 bill(_usage(message.usage.to_dict()))
         if not (stream and message) or message.stop_reason not in _STOPS:
             raise failures.Transient(f"The reply from {url} was cut short.\nTry again.")
         # LiteLLM puts the alias in the reply, and the real name in a header.
         model = stream.response.headers.get("x-litellm-model-name") or message.model or ""
-        return _reply(message.to_dict(mode="json", warnings=False), model)
+        return _reply(message.to_dict(mode="json", warnings=False), model, words)
 
     def _held_to_grammar(
         self,
@@ -119,8 +99,14 @@ class AnthropicServer(ModelServer):
         listener: Listener,
         bill: Callable[[Usage], None],
     ) -> Reply:
+        """llama.cpp's Messages API ignores a grammar in silence, so use its Chat Completions."""
+        sent = chat.request(body, translation.Dialect())
+        post = partial(sdk.post, f"/v1/{chat.PATH}", body=sent, options={"headers": headers})
         try:
-            return grammar_replies.ask(sdk, body, headers, listener, bill)
+            response = hosted.interruptibly(partial(post, cast_to=httpx2.Response, stream=True))
+            return translation.read(response, chat.Reader(), body, listener, bill)
+        except translation.ErrorInReply as error:
+            raise failures.Transient(failures.message_in(error.args[0], 500)) from error
         except anthropic.AnthropicError as error:
             failure = self._explained(error, sdk)
             if isinstance(failure, failures.Overflow | failures.Transient):
@@ -128,34 +114,21 @@ class AnthropicServer(ModelServer):
             # A proxy may pass on only the Messages API. Any other cause will show again there.
             raise failures.ExtraUnsupported(str(failure), "takes_grammar") from error
 
-    def _get(
-        self, path: str, body: dict[str, Any] | None = None, seconds: float = 10
-    ) -> dict[str, Any]:
-        """Fetch a page of JSON, or {} if the server has none. With a body, send a POST."""
+    def _fetch(self, path: str, body: dict[str, Any] | None, seconds: float) -> object:
         sdk = self._sdk.with_options(timeout=seconds)
         try:
             if body is None:
-                found = sdk.get(path, cast_to=object)
-            else:
-                found = sdk.post(path, body=body, cast_to=object)
+                return sdk.get(path, cast_to=object)
+            return sdk.post(path, body=body, cast_to=object)
         except anthropic.AnthropicError as error:
-            failure = self._explained(error, sdk)
-            answered = isinstance(error, anthropic.APIStatusError)
-            if answered and not isinstance(failure, failures.Unauthorized):
-                return {}
-            raise failure from error
-        except ValueError:  # The page only claimed to be JSON.
-            return {}
-        return found if isinstance(found, dict) else {}
+            raise self._explained(error, sdk) from error
 
     def _explained(self, error: anthropic.AnthropicError, sdk: anthropic.Anthropic) -> CtxError:
         cures = self._provider.cures
         if isinstance(error, anthropic.APIStatusError):
             status = error.status_code
             message = failures.message_in(error.body, status)
-            key = getattr(sdk, "api_key", None) or ""
-            if len(key) >= _SHORTEST_KEY:  # Some servers quote the key, and errors are saved.
-                message = message.replace(key, "[the key]")
+            message = hosted.without_key(message, getattr(sdk, "api_key", None))
             return failures.from_status(status, error.type, message, error.error_code, cures)
         if isinstance(error, anthropic.APIConnectionError):
             url = providers.url_of(sdk)
@@ -171,18 +144,52 @@ def betas_for(body: dict[str, Any]) -> list[str]:
     return [beta for beta, is_wanted in wanted.items() if is_wanted]
 
 
-def _words(event: Any, with_updates: bool) -> str | None:
-    """Return the words that an event adds for the user: "" at a passage's end, None for none."""
-    if event.type == "text":
-        return str(event.text)
-    # When updates are asked for, they are the only thinking that has any text.
-    if with_updates and event.type == "thinking":
-        return event.thinking or None
-    if event.type == "content_block_stop":
-        block = event.content_block
-        if block.type == "text" or (with_updates and block.type == "thinking" and block.thinking):
-            return ""
-    return None
+class _Words:
+    """Picks out what a reply says to the user, as it streams and once it is whole."""
+
+    def __init__(self, listener: Listener, model: str, with_updates: bool) -> None:
+        self._listener = listener
+        self._with_updates = with_updates  # They are then the only thinking that has any text.
+        self._spoken = str if catalog.claude_in(model) else translation.spoken
+        self._said = self._gap = ""
+
+    def enough_after(self, event: Any) -> str:
+        """Pass on the event's words. Return the text so far if the listener wants no more."""
+        if event.type == "text":
+            before, self._said = self._said, self._spoken(event.snapshot)
+            self._say(self._said[len(before) :])
+            return self._said if self._listener.has_enough(self._said) else ""
+        if event.type == "thinking" and self._with_updates:
+            self._say(event.thinking)
+        elif event.type == "content_block_stop":
+            block, self._said = event.content_block, ""
+            is_update = self._with_updates and block.type == "thinking" and block.thinking
+            if is_update or block.type == "text":
+                self._listener.text("")
+                self._gap = "\n\n" if is_update else ""
+        return ""
+
+    def say_all(self, content: Any) -> None:
+        self._say(text_of(self.blocks(content)))
+
+    def blocks(self, content: list[Block]) -> list[Block]:
+        blocks: list[Block] = []
+        for block in content:
+            follows_text = blocks and blocks[-1]["type"] == "text" and ECHO not in blocks[-1]
+            if block["type"] != "text":
+                blocks.append(block)
+                if self._with_updates and block.get("thinking", "").strip():
+                    blocks.append({"type": "text", "text": block["thinking"], ECHO: True})
+            elif (text := block["text"] if follows_text else self._spoken(block["text"])).strip():
+                blocks += text_blocks(text)
+            elif follows_text:  # Blank text cannot be sent back, but it parts two cited passages.
+                blocks[-1]["text"] += text
+        return blocks
+
+    def _say(self, words: str) -> None:
+        if words:
+            self._listener.text(self._gap + words)
+            self._gap = ""
 
 
 def _as_extra(body: dict[str, Any]) -> dict[str, Any]:
@@ -192,16 +199,11 @@ def _as_extra(body: dict[str, Any]) -> dict[str, Any]:
     return rest | {"messages": RootModel[Any](body["messages"])}
 
 
-def _reply(message: dict[str, Any], model: str) -> Reply:
+def _reply(message: dict[str, Any], model: str, words: _Words) -> Reply:
     edits = (message.get("context_management") or {}).get("applied_edits") or []
-    blocks = [
-        {"type": "text", "text": block["text"]} if block["type"] == "text" else block
-        for block in message["content"]
-        if block["type"] != "text" or block["text"].strip()  # Blank text cannot be sent back.
-    ]
     details = message.get("stop_details") or {}
     return Reply(
-        blocks,
+        words.blocks(message["content"]),
         _STOPS[message["stop_reason"]],
         _usage(message["usage"]),
         ": ".join(filter(None, [details.get("category"), details.get("explanation")])),
@@ -225,10 +227,3 @@ def _usage(reported: dict[str, Any]) -> Usage:
         count("thinking_tokens", "output_tokens_details"),
         count("web_search_requests", "server_tool_use"),
     )
-
-
-def _wait_asked_for(cause: BaseException | None, otherwise: float) -> float:
-    if isinstance(cause, anthropic.APIStatusError):
-        with suppress(KeyError, ValueError):
-            return max(0.0, min(_LONGEST_WAIT, float(cause.response.headers["retry-after"])))
-    return otherwise

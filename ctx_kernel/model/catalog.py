@@ -1,7 +1,13 @@
-"""What is known of each model: a table, corrected by its server, and then by the user."""
+"""What is known of each model: a list, corrected by its server, and then by the user.
+
+The list is genai-prices, but for Claude. That package lacks some Claude models, and loading it
+would slow every first prompt.
+"""
 
 import re
+from contextlib import suppress
 from dataclasses import astuple, dataclass, fields, replace
+from datetime import UTC, datetime
 from typing import Any
 
 from ctx_kernel.errors import CtxError
@@ -62,7 +68,7 @@ _UNKNOWN_WINDOW = 32_768
 
 # This matches in us.anthropic.claude-haiku-4-5-20251001-v1:0 and anthropic/claude-sonnet-5.5.
 _CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<version>\d{1,2}(?!\d)(?:[-.]\d{1,2}(?!\d))?)")
-_KINDS = {f.name: f.type for f in fields(Profile) if f.name not in ("model", "budget")}
+_KINDS = {f.name: f.type for f in fields(Profile) if f.name not in ("model", "budget", "served_by")}
 
 
 def claude_in(name: str) -> str:
@@ -108,7 +114,41 @@ def prices_of(
         return Prices(*overrides["prices"])
     upper_tier = _ABOVE_100K.get(claude) if context_tokens > 100_000 else None
     prices = upper_tier or reported.get("prices") or _PRICES.get(claude)
+    if not prices and "listed_as" in reported:
+        prices = _listed_prices(context_tokens, *reported["listed_as"])
     return prices.times(reported.get("price_factor", 1)) if prices else None
+
+
+def lists_host(url: str) -> bool:
+    from genai_prices.data_snapshot import get_snapshot
+
+    return any(re.match(host.api_pattern, url) for host in get_snapshot().providers)
+
+
+def listing(model: str, url: str) -> dict[str, Any]:
+    """Describe a model as its host lists it or, behind an unknown host, as its maker does."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    known_url = url if lists_host(url) else None
+    name = model if known_url else model.rpartition("/")[2]
+    with suppress(LookupError):
+        host, found = get_snapshot().find_provider_model(name, None, None, known_url)
+        window = {"window": found.context_window} if found.context_window else {}
+        return {"listed_as": (host.id, name)} | window
+    return {}
+
+
+def _listed_prices(context_tokens: int, host: str, model: str) -> Prices | None:
+    from genai_prices.data_snapshot import get_snapshot
+    from genai_prices.types import calc_unit_price
+
+    _, found = get_snapshot().find_provider_model(model, None, host, None)
+    listed = found.get_prices(datetime.now(UTC))
+    fresh, output, written, read = (
+        float(calc_unit_price(getattr(listed, f"{kind}_mtok", None), 1, context_tokens, 1))
+        for kind in ("input", "output", "cache_write", "cache_read")
+    )
+    return Prices(fresh, output, written or fresh, read or fresh) if fresh else None
 
 
 def _version(claude: str) -> tuple[int, ...]:

@@ -4,17 +4,21 @@ A profile starts from what the server tells. Replies and refusals correct it, an
 `model_profiles` win over both.
 """
 
+import re
 import threading
 import time
+import uuid
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from ctx_kernel.context.items import calls_in
 from ctx_kernel.context.request import Body, for_model, with_material, without
 from ctx_kernel.context.surprises import Surprise
+from ctx_kernel.digest import digest
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import Billed, Profile, Source, ThinkingDropped
+from ctx_kernel.journal.records import Answered, Billed, Profile, Source, ThinkingDropped
 from ctx_kernel.journal.texts import without_thinking
 from ctx_kernel.model import catalog, limits
 from ctx_kernel.model.failures import ExtraUnsupported, ModelUnavailable, Transient, Unauthorized
@@ -29,7 +33,9 @@ _LARGER_WINDOW = {
     "ollama": "Start Ollama with OLLAMA_CONTEXT_LENGTH=32768, or give the model a larger num_ctx.",
     "llama.cpp": "Start the server with --ctx-size 32768.",
     "vllm": "Start the server with --max-model-len 32768.",
+    "lm studio": "Load the model with a context length of 32768.",
 }
+_GOOD_ID = re.compile(r"[\w-]+", re.ASCII)
 
 
 class Connection:
@@ -48,6 +54,10 @@ class Connection:
     def destination(self) -> str:
         return "a model on this machine" if self.server.embedded else self.server.destination
 
+    @property
+    def served_by(self) -> str:
+        return digest(f"{type(self.server).__name__} {self.destination}")
+
     def needs_key(self, model: str) -> bool:
         """Whether to ask the user for a key. Someone's own server may take requests without."""
         if self.server.requires_key and not self.server.has_credentials:
@@ -61,7 +71,7 @@ class Connection:
     def refresh(self, model: str) -> None:
         """Ask again, since the server may have been starting, or have a new model or window."""
         old = self._described.get(model)
-        if old is None or old.get("server") in ("anthropic", "litellm"):
+        if old is None or old.get("server") in ("anthropic", "litellm", "listed"):
             return
         with suppress(Transient, Unauthorized):  # The request that follows will report it.
             if (new := self.server.describe(model)) and new != old:
@@ -82,13 +92,14 @@ class Connection:
                 f"{name} has a window of {window:,} tokens, and the agent needs "
                 f"{SMALLEST_BUDGET:,}. {cure} Or choose another model."
             )
-        return replace(profile, window=window, budget=min(window, self._settings.budget_tokens))
+        budget = min(window, self._settings.budget_tokens)
+        return replace(profile, window=window, budget=budget, served_by=self.served_by)
 
     def side_profile(self, main: Profile) -> Profile:
         """Return the side model's profile, or the main model's if no side model is available."""
-        wanted = self._settings.side_model
-        is_default = wanted == CtxKernel.side_model.default_value
-        if self.server.embedded or (is_default and not main.base_model):
+        wanted = self._side_model(main)
+        is_claudes = wanted == CtxKernel.side_model.default_value
+        if self.server.embedded or (is_claudes and not main.base_model):
             return main
         with suppress(ModelUnavailable):
             side = self.profile(wanted)
@@ -135,9 +146,7 @@ class Connection:
         try:
             reply = self._billed_reply(session, body, source, listener or Listener(), attempts)
         except ExtraUnsupported as refusal:
-            if (plainer := without(body, refusal.ability)) == body:
-                raise
-            session.record(self.learn(main, **{refusal.ability: False}))
+            plainer = self._do_without(session, body, source, refusal)
             return self.ask(session, plainer, source, listener, attempts)
         except ModelUnavailable as refusal:
             if body["model"] == main.model:
@@ -145,7 +154,9 @@ class Connection:
             self._unavailable.add(body["model"])
             self._warn(self.no_side_model(main))
             return self.ask(session, for_model(body, main), source, listener, attempts)
-        return self._after_step(session, reply) if source == session.source else reply
+        if source != session.source:
+            return reply
+        return self._after_step(session, _with_new_ids(session, reply))
 
     def shortcomings(self, profile: Profile) -> list[str]:
         """List what makes this model cost more or work worse than it need, each with its cure."""
@@ -159,6 +170,7 @@ class Connection:
 
         described = self._description(asked_as)
         is_identified = "base_model" in described | self._overrides(name, asked_as)
+        is_identified |= "listed_as" in described or described.get("caches_unasked", False)
         if not (profile.base_model or is_identified or profile.caches):
             found.append(
                 f"{name} is not recognised, so it gets no prompt cache. If it is Claude, a long "
@@ -170,6 +182,12 @@ class Connection:
                 f"The price of {name} is unknown, so max_cost_usd caps a turn at about "
                 f"{limits.token_cap(self._settings):,.0f} tokens instead. Give its dollars per "
                 "million tokens: " + setting('"prices": [input, output, cache_write, cache_read]')
+            )
+        has_window = "window" in described | self._overrides(name, asked_as)
+        if described.get("caches_unasked") and not has_window:
+            found.append(
+                f"The window of {name} is unknown, so it is taken to be {profile.window:,} tokens. "
+                "Give it: " + setting('"window": tokens')
             )
         cure = _LARGER_WINDOW.get(described.get("server", ""))
         if cure and profile.window < _ROOMY_WINDOW:
@@ -189,12 +207,14 @@ class Connection:
 
     def no_side_model(self, main: Profile) -> str:
         return (
-            f"The server does not offer {self._settings.side_model}, so {main.model} also takes "
+            f"The server does not offer {self._side_model(main)}, so {main.model} also takes "
             "notes and updates memory, which can cost more. Name a cheaper model with "
             '%config CtxKernel.side_model = "…".'
         )
 
     def new_warnings(self) -> list[str]:
+        for remark in self.server.remarks:
+            self._warn(remark)
         with self._warnings_lock:
             new = [warning for warning, passed_on in self._warnings.items() if not passed_on]
             self._warnings = dict.fromkeys(self._warnings, True)
@@ -203,6 +223,31 @@ class Connection:
     def _warn(self, warning: str) -> None:
         with self._warnings_lock:
             self._warnings.setdefault(warning, False)
+
+    def _side_model(self, main: Profile) -> str:
+        wanted: str = self._settings.side_model
+        described = self._described.get(self._asked_as.get(main.model, ""), {})
+        is_default = wanted == CtxKernel.side_model.default_value
+        return described.get("side_model", wanted) if is_default else wanted
+
+    def _do_without(
+        self, session: Session, body: Body, source: Source, refusal: ExtraUnsupported
+    ) -> Body:
+        """Switch off what the server has refused, and return the request without it."""
+        model, main = str(body["model"]), session.view.profile
+        before = self.profile(self._asked_as.get(model, model))
+        profile = self.learn(before, **dict.fromkeys(refusal.abilities, False))
+        if model == main.model and profile != main:
+            session.record(profile)
+        plainer = reduce(without, refusal.abilities, body)
+        if source == session.source and profile != before:
+            plainer = session.request()
+        if plainer == body:
+            raise refusal
+        if not any(getattr(profile, ability) for ability in refusal.abilities):
+            said = str(refusal).partition("\n")[0].rstrip(".")
+            self._warn(f"{said}. Requests now go without that.")
+        return plainer
 
     def _description(self, model: str) -> dict[str, Any]:
         if model not in self._described:
@@ -237,6 +282,7 @@ class Connection:
     def _billed_reply(
         self, session: Session, body: Body, source: Source, listener: Listener, attempts: int
     ) -> Reply:
+        self.server.require_in_use(source)
         self.server.admit()
         self.gate.confirm()
         body = with_material(body, session.mask)  # A side job's text may not be from the journal.
@@ -263,6 +309,8 @@ class Connection:
         prices = self.prices(model, usage.context_tokens, answered_by)
         cost = prices.cost(fresh, output, written, read, hour) if prices else None
         cost = cost and cost + usage.web_searches * catalog.WEB_SEARCH_USD
+        if usage.cost_usd is not None:
+            cost = usage.cost_usd
         return Billed(sent, fresh, read, written, output, cost, hour)
 
     def prices(self, name: str, tokens: int, answered_by: str = "") -> catalog.Prices | None:
@@ -277,3 +325,19 @@ class Connection:
         if names_a_version and "base_model" not in described | overrides:
             claude = answered_by
         return catalog.prices_of(claude, tokens, described, overrides)
+
+
+def _with_new_ids(session: Session, reply: Reply) -> Reply:
+    """A call's id names it for good, but some servers give none, or count from 0 in each reply."""
+    if reply.looks_like_claude or not calls_in(reply.blocks):
+        return reply
+    taken = {record.call for record in session.records if isinstance(record, Answered)}
+    taken |= {result.call for result in session.view.results()}
+    blocks = []
+    for block in reply.blocks:
+        if block["type"] == "tool_use":
+            if block["id"] in taken or not _GOOD_ID.fullmatch(block["id"]):
+                block = block | {"id": f"call_{uuid.uuid4().hex}"}
+            taken.add(block["id"])
+        blocks.append(block)
+    return replace(reply, blocks=blocks)

@@ -8,15 +8,44 @@ from ctx_kernel.journal.records import Profile
 from ctx_kernel.model import local
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.failures import Unauthorized
+from ctx_kernel.model.protocol import ModelServer
 from ctx_kernel.privacy.gate import Gate
 from ctx_kernel.settings import LOCAL, CtxKernel
 from ctx_kernel.user import User, agrees
 
-NO_MODEL = (
-    "There is no model to ask. Set ANTHROPIC_API_KEY before starting Jupyter, or run "
-    '%config CtxKernel.model = "local" for one on this machine.'
-)
 _CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_")  # A notebook may also set these to reach its own data.
+
+
+def server_for(settings: CtxKernel, key: str = "") -> ModelServer:
+    with collector_paused():  # An SDK takes seconds to import, so only the one in use is.
+        if settings.provider == "openai":
+            from ctx_kernel.model.openai_server import OpenAIServer
+
+            return OpenAIServer(settings.openai_api, key)
+        from ctx_kernel.model.anthropic_server import AnthropicServer
+
+        return AnthropicServer(settings.provider, key)
+
+
+def no_model(settings: CtxKernel) -> CtxError:
+    variable = f"{_prefix(settings)}API_KEY"
+    if _may_offer_openai(settings):
+        return CtxError(
+            f"{variable} is not set. To use your OPENAI_API_KEY instead, run "
+            '%config CtxKernel.provider = "openai", or set CTX_KERNEL_PROVIDER=openai.'
+        )
+    return CtxError(
+        f"There is no model to ask. Set {variable} before starting Jupyter, or run "
+        '%config CtxKernel.model = "local" for one on this machine.'
+    )
+
+
+def _prefix(settings: CtxKernel) -> str:
+    return "OPENAI_" if settings.provider == "openai" else "ANTHROPIC_"
+
+
+def _may_offer_openai(settings: CtxKernel) -> bool:
+    return settings.provider == "anthropic" and bool(os.environ.get("OPENAI_API_KEY"))
 
 
 class Connector:
@@ -26,6 +55,7 @@ class Connector:
         self._settings, self._gate = settings, gate
         self._hosted: tuple[object, Connection] | None = None
         self._embedded: tuple[tuple[str, int], local.LocalServer, Connection] | None = None
+        self._in_use = ""  # the `served_by` of the latest connection
         self._chose_local = False
         self.typed_key = ""
 
@@ -35,26 +65,37 @@ class Connector:
             profile = hosted.profile(model)
             if profile.model == last.model:
                 profile = hosted.recognise(profile, last.base_model)
-            return hosted, profile
+            return self._use(hosted), profile
         embedded = self._embedded_connection(user)
-        return embedded, embedded.profile(LOCAL)
+        return self._use(embedded), embedded.profile(LOCAL)
 
     def close(self) -> None:
         if self._embedded:
             self._embedded[1].stop()
             self._embedded = None
 
-    def _connection(self, key: str = "") -> Connection:
-        with collector_paused():  # The SDK takes seconds to import.
-            from ctx_kernel.model.anthropic_server import AnthropicServer
+    def _use(self, connection: Connection) -> Connection:
+        """Jobs hold on to a connection, so it must know as soon as the user chooses another."""
+        self._in_use = connection.served_by
+        chosen = self._choice()
+        connection.server.is_in_use = lambda: self._choice() == chosen
+        return connection
 
-        return Connection(AnthropicServer(self._settings.provider, key), self._settings, self._gate)
+    def _choice(self) -> object:
+        settings = self._settings
+        url = os.environ.get(f"{_prefix(settings)}BASE_URL")
+        return self._in_use, settings.provider, url, settings.model == LOCAL
+
+    def _connection(self, key: str = "") -> Connection:
+        return Connection(server_for(self._settings, key), self._settings, self._gate)
 
     def _hosted_connection(self, model: str, user: User) -> Connection | None:
         """Connect to the server. Return None if the user would rather have the embedded model."""
-        provider = self._settings.provider
-        read = ("ANTHROPIC_",) if provider == "anthropic" else ("ANTHROPIC_", *_CLOUD_VARIABLES)
-        wanted = (provider, {k: v for k, v in os.environ.items() if k.startswith(read)})
+        settings = self._settings
+        is_cloud = settings.provider in ("bedrock", "vertex")
+        read = (_prefix(settings), *(_CLOUD_VARIABLES if is_cloud else ()))
+        variables = {name: value for name, value in os.environ.items() if name.startswith(read)}
+        wanted = (settings.provider, settings.openai_api, variables)
         if self._hosted and self._hosted[0] == wanted:
             connection = self._hosted[1]
             connection.refresh(model)
@@ -63,6 +104,9 @@ class Connector:
         if connection.needs_key(model):
             if connection.server.has_credentials:
                 connection = self._with_another_key(connection, model, user)
+            elif self._takes_openai(user):
+                settings.provider = "openai"
+                return self._hosted_connection(model, user)
             elif key := self._first_key(user):
                 connection = self._with_key(key, model)
             else:
@@ -70,12 +114,19 @@ class Connector:
         self._hosted = (wanted, connection)
         return connection
 
+    def _takes_openai(self, user: User) -> bool:
+        if self._chose_local or not (user.can_answer and _may_offer_openai(self._settings)):
+            return False
+        if accepts := agrees(user, "There is no Anthropic key. Use your OPENAI_API_KEY?"):
+            user.tell("To skip this question, set CTX_KERNEL_PROVIDER=openai.")
+        return accepts
+
     def _first_key(self, user: User) -> str:
         """Ask for a key. Return "" if the user would rather have the embedded model."""
         if self._chose_local:
             return ""
         if not user.can_answer:
-            raise CtxError(NO_MODEL)
+            raise no_model(self._settings)
         question = (
             "No API key is set. Paste one (it is not saved), or press Enter for a local model: "
         )

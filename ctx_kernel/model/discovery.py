@@ -3,7 +3,11 @@
 A description holds the fields of `Profile` that the server could tell, and may also hold:
 
 - `prices`, and `price_factor` for an endpoint that charges more than the list;
-- `server`: "anthropic", "litellm", "ollama", "llama.cpp" or "vllm";
+- `listed_as`: the host's and the model's ids in genai-prices;
+- `server`: "anthropic", "litellm", "ollama", "llama.cpp", "vllm", "lm studio" or "listed";
+- `tuning`: fields to add to each request;
+- `side_model`: the host's own model for side jobs;
+- `caches_unasked`, if the server needs no marks to cache a prompt;
 - `alternatives`: the models that the server lists, if the one asked for is not among them.
 """
 
@@ -20,6 +24,7 @@ Description = dict[str, Any]
 _SMALL_MODEL = 10e9  # Models with fewer parameters write code far better than they call tools.
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
+_LLAMA_CPP_TEMPERATURE = 0.8
 
 
 class Fetch(Protocol):
@@ -39,7 +44,9 @@ def describe(model: str, url: str, fetch: Fetch) -> Description:
     page = fetch(f"/v1/models/{quote(model)}")
     if page.get("type") == "model":
         return _anthropic(page)
-    served = {entry["id"]: entry for entry in _entries(fetch("/v1/models"), "data", "id")}
+    # Gemini lists its models as "models/…", and takes their names either way.
+    listed = _entries(fetch("/v1/models"), "data", "id")
+    served = {re.sub("^models/(?=gem)", "", entry["id"]): entry for entry in listed}
     if page.get("id") and model not in served:
         served[model] = page
     name = next(iter(served)) if len(served) == 1 else model
@@ -50,15 +57,20 @@ def describe(model: str, url: str, fetch: Fetch) -> Description:
         # Hosts that charge by the token run vLLM too.
         price = {"prices": catalog.FREE} if _is_private(url) else {}
         return {"server": "vllm", "model": name, "base_model": "", "window": window} | price
-    if set(optional("/api/version")) == {"version"}:
+    is_listed = not _is_private(url) and catalog.lists_host(url)  # It has no other pages to ask.
+    if not is_listed and set(optional("/api/version")) == {"version"}:
         return _ollama(name, list(served), optional)
-    deployments = _entries(optional("/v1/model/info"), "data", "model_name")
+    if entry.get("owned_by") == "organization_owner":
+        return _lm_studio(name, optional(f"/api/v0/models/{quote(name)}"))
+    deployments = [] if is_listed else _entries(optional("/v1/model/info"), "data", "model_name")
     if name not in served:
         name = _alias_for(name, deployments)
     found = _gateway(served.get(name, {}), [x for x in deployments if x["model_name"] == name])
     if served and name not in served:
         found["alternatives"] = list(served)
-    return found
+    if not catalog.claude_in(runs := found.get("base_model", name)):
+        found = catalog.listing(runs, url) | found
+    return found | ({"server": "listed"} if is_listed else {}) | ({"model": name} if served else {})
 
 
 def _anthropic(page: dict[str, Any]) -> Description:
@@ -82,15 +94,28 @@ def _anthropic(page: dict[str, Any]) -> Description:
 def _llama_cpp(entry: dict[str, Any], props: dict[str, Any]) -> Description:
     template = props.get("chat_template_caps") or {}
     has_tools = template.get("supports_tools", True) and template.get("supports_tool_calls", True)
+    is_small = _is_small(entry["meta"].get("n_params"))
+    # A small model is run as on the embedded server, but for a temperature that the user chose.
+    tuning: Description = {"chat_template_kwargs": {"enable_thinking": False}}
+    sampling = (props.get("default_generation_settings") or {}).get("params") or {}
+    if round(sampling.get("temperature", 0), 2) == _LLAMA_CPP_TEMPERATURE:
+        tuning["temperature"] = 0.2
     return {
         "server": "llama.cpp",
         "model": entry["id"],
         "base_model": "",  # It is not Claude, whatever name it goes by.
         "window": entry["meta"]["n_ctx"],
         "vision": bool((props.get("modalities") or {}).get("vision")),
-        "calls_tools": bool(has_tools) and not _is_small(entry["meta"].get("n_params")),
+        "calls_tools": bool(has_tools) and not is_small,
         "takes_grammar": True,
+        "tuning": tuning if is_small else {},
     }
+
+
+def _lm_studio(name: str, page: dict[str, Any]) -> Description:
+    found = {"server": "lm studio", "model": name, "base_model": "", "prices": catalog.FREE}
+    window = page.get("loaded_context_length")  # It is known only once the model is loaded.
+    return found | _without_unknowns(window=window, vision=page.get("type") == "vlm")
 
 
 def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
@@ -123,10 +148,12 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
 
 
 def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Description:
+    windows = ("max_input_tokens", "context_length", "context_window", "max_context_length")
+    reads = (entry.get("architecture") or {}).get("input_modalities")
     found = _without_unknowns(
-        model=entry.get("id"),
-        window=entry.get("max_input_tokens") or entry.get("context_length"),
-        max_output=entry.get("max_output_tokens"),
+        window=next(filter(None, map(entry.get, windows)), None),
+        max_output=entry.get("max_output_tokens") or entry.get("max_completion_tokens"),
+        vision="image" in reads if reads else None,
     )
     if deployments:
         found["server"] = "litellm"

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from ctx_kernel.context.request import Body
 from ctx_kernel.journal.records import Block, Source
+from ctx_kernel.model.failures import Superseded
 
 ATTEMPTS = 5
 
@@ -38,6 +39,7 @@ class Usage:
     hour_write_tokens: int = 0  # the part of the write that is kept for an hour
     thinking_tokens: int = 0  # part of the output
     web_searches: int = 0
+    cost_usd: float | None = None  # what was charged, if the server says
 
     @property
     def context_tokens(self) -> int:
@@ -78,6 +80,13 @@ class ModelServer(Protocol):
     has_credentials: bool
     requires_key: bool  # It is known to refuse every request without one.
     takes_key: bool  # A pasted key can be used, which is not so with a cloud's sign-in.
+    remarks: list[str]  # what the user should hear, once, of how requests were changed to suit it
+    is_in_use: Callable[[], bool] | None = None  # says whether it is still the user's choice
+
+    def require_in_use(self, source: Source) -> None:
+        """Once the user has chosen another server, only a turn that is under way may go on here."""
+        if source != "agent" and self.is_in_use and not self.is_in_use():
+            raise Superseded(f"Stopped, because {self.destination} is no longer your provider.")
 
     def describe(self, model: str) -> dict[str, Any]:
         """Return what the server can tell of a model. `discovery` lists the fields."""

@@ -13,8 +13,8 @@ import anthropic
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import catalog
 from ctx_kernel.model.failures import Cures
+from ctx_kernel.model.hosted import NO_KEY, shown
 
-_NO_KEY = "no-key"  # The SDK insists on a key, though a local server may need none.
 _REGIONAL_PRICE, _GOVCLOUD_PRICE = 1.1, 1.2  # times the price at a global endpoint
 _SET_MODEL = '%config CtxKernel.model = "…"'
 
@@ -33,7 +33,9 @@ class Provider:
     def __init__(self, options: dict[str, Any]) -> None:
         sdk = anthropic.Anthropic(**options)
         self.has_credentials = bool(sdk.api_key or sdk.auth_token or sdk.credentials)
-        self.sdk = sdk if self.has_credentials else sdk.with_options(api_key=_NO_KEY)
+        self.sdk = sdk if self.has_credentials else sdk.with_options(api_key=NO_KEY)
+        if sdk.api_key and (workspace := os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()):
+            self.sdk = sdk.with_options(default_headers={"anthropic-workspace-id": workspace})
 
     @property
     def destination(self) -> str:
@@ -137,4 +139,4 @@ def start(name: str, options: dict[str, Any]) -> Provider:
 
 
 def url_of(sdk: anthropic.Anthropic) -> str:
-    return str(sdk.base_url.copy_with(userinfo=b"")).rstrip("/")
+    return shown(sdk.base_url)

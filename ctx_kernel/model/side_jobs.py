@@ -16,7 +16,7 @@ from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Profile, Source
 from ctx_kernel.model.connection import Connection
-from ctx_kernel.model.failures import Overflow
+from ctx_kernel.model.failures import Overflow, Superseded
 from ctx_kernel.model.protocol import Reply
 from ctx_kernel.model.worker import Postponed
 from ctx_kernel.privacy.gate import Outdated
@@ -60,6 +60,8 @@ class Job:
             result = work()
         except (Outdated, Postponed):  # These are no fault of the job's.
             raise
+        except Superseded:  # The next turn starts the job anew, with the new provider.
+            return None
         except Exception as error:
             breaker.failures += 1
             breaker.most_parts = max(1, breaker.parts_sent // 2)

@@ -7,6 +7,7 @@ from urllib.parse import urljoin, urlsplit
 from ctx_kernel.context.request import plain_request
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block
+from ctx_kernel.model.protocol import Stop
 from ctx_kernel.prompts import prompt
 from ctx_kernel.workspace.tools.registry import TEXT, Preview, Tool, ToolContext
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _MOST_MB = 10
 _SILENT_SECONDS = 30
 _MOST_REDIRECTS = 10
+_MOST_PAUSES = 3
 _TEXTUAL = ("text/", "json", "xml", "javascript", "yaml", "csv")
 _SERVER_TOOL = {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}
 
@@ -88,7 +90,19 @@ def web_search(context: ToolContext, query: str) -> str:
     assert connection
     body = plain_request(session.view.profile, prompt("web_search"), query, 4000)
     context.user.show_status("Searching the web…")
-    return _findings(connection.ask(session, body | {"tools": [_SERVER_TOOL]}, "search").blocks)
+    blocks: list[Block] = []
+    for _ in range(1 + _MOST_PAUSES):  # A search that pauses goes on once its reply is sent back.
+        so_far = [{"role": "assistant", "content": blocks}] if blocks else []
+        request = body | {"tools": [_SERVER_TOOL], "messages": body["messages"] + so_far}
+        reply = connection.ask(session, request, "search")
+        blocks = blocks + reply.blocks
+        if reply.stop is not Stop.PAUSED:
+            break
+    if reply.stop is Stop.REFUSED:
+        raise CtxError(f"The model declined to search ({reply.refusal or 'no reason given'}).")
+    if reply.stop is not Stop.FINISHED:
+        raise CtxError("The search did not finish. Try a narrower query.")
+    return _findings(blocks)
 
 
 def _findings(blocks: list[Block]) -> str:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from ctx_kernel.service.service import Service
     from ctx_kernel.user import User
 
-_FOR_A_PROMPT = ("ctx_kernel.service.service", "ctx_kernel.model.anthropic_server")
-
 
 class Loader:
     def __init__(self, shell: Any, settings: CtxKernel) -> None:
@@ -40,8 +38,9 @@ class Loader:
         imports the same packages, or be cut in half by one that forks.
         """
         with collector_paused():
-            for module in _FOR_A_PROMPT:
-                import_module(module)
+            import_module("ctx_kernel.service.service")
+            sdk = "openai" if self.settings.provider == "openai" else "anthropic"
+            import_module(f"ctx_kernel.model.{sdk}_server")
 
     def ready(self, user: "User", afresh: bool = False) -> "Service":
         """Return the service, caught up. `afresh` starts a new session without opening the old."""

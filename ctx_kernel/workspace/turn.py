@@ -66,6 +66,8 @@ class Turn:
 
     def record_result(self, call_id: str, outcome: Outcome) -> None:
         self.context.session.record(outcome.as_answer(call_id))
+        if outcome.aside:
+            self.context.session.record(r.Notice("edit", outcome.aside, outcome.runs))
         if outcome.interrupted:
             raise KeyboardInterrupt
 

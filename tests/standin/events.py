@@ -24,23 +24,6 @@ def content(message, cut_input):
         yield {"type": "content_block_stop", "index": index}
 
 
-def chat_chunks(message):
-    """The same message as llama.cpp streams it from its Chat Completions API."""
-    for block in message["content"]:
-        for line in block["text"].splitlines(keepends=True):
-            yield {"choices": [{"finish_reason": None, "delta": {"content": line}}]}
-    reason = "length" if message["stop_reason"] == "max_tokens" else "stop"
-    yield {"choices": [{"finish_reason": reason, "delta": {}}]}
-    usage = message["usage"]
-    cached = usage["cache_read_input_tokens"]
-    counts = {
-        "prompt_tokens": usage["input_tokens"] + cached,
-        "prompt_tokens_details": {"cached_tokens": cached},
-        "completion_tokens": usage["output_tokens"],
-    }
-    yield {"choices": [], "usage": counts}
-
-
 def closing(message):
     delta = {key: message[key] for key in ("stop_reason", "stop_sequence", "stop_details")}
     usage = {key: value for key, value in message["usage"].items() if key != "cache_creation"}
@@ -55,21 +38,21 @@ def _split(block, cut):
     """A block's empty start, and the deltas that fill it."""
     match block["type"]:
         case "text":
-            deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(block["text"])]
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(block["text"])]
             return {**block, "text": ""}, deltas
         case "thinking":
-            deltas = [{"type": "thinking_delta", "thinking": x} for x in _pieces(block["thinking"])]
+            deltas = [{"type": "thinking_delta", "thinking": x} for x in pieces(block["thinking"])]
             deltas.append({"type": "signature_delta", "signature": block["signature"]})
             return {**block, "thinking": "", "signature": ""}, deltas
         case "tool_use":
             whole = json.dumps(block["input"])
             # Three short of the end is inside the last value, if that is a string.
-            pieces = _pieces(whole[: max(1, len(whole) - 3)] if cut else whole)
-            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+            parts = pieces(whole[: max(1, len(whole) - 3)] if cut else whole)
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in parts]
             return {**block, "input": {}}, deltas
     return block, []
 
 
-def _pieces(text):
+def pieces(text):
     step = math.ceil(len(text) / DELTAS_PER_BLOCK) or 1
     return [text[start : start + step] for start in range(0, len(text), step)]

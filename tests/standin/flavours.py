@@ -1,5 +1,7 @@
 """How servers that speak the Messages API differ from Anthropic's."""
 
+import json
+
 from . import models, rules
 from .cache import BreakpointCache, NoCache, SlotCache
 from .clearing import apply_edits
@@ -24,6 +26,9 @@ class Anthropic:
     def passed_on(self, headers):
         """The request's headers, as the model's own server gets them."""
         return headers
+
+    def screen(self, wire):
+        """Refuse a request to one of OpenAI's APIs, before it is restated."""
 
     def reply_headers(self, name):
         return {}
@@ -228,6 +233,28 @@ class Ollama(Local):
         if tagged not in self._names:
             raise Rejected(not_found(f"model '{name}' not found"))
         return tagged
+
+
+class OpenAI(Local):
+    """It has both of OpenAI's APIs. `refuses` names a field that an imitation does not know."""
+
+    cache = SlotCache
+    bad_key = _foreign_error(401, "invalid_request_error", "Incorrect API key provided.")
+
+    def __init__(self, refuses=None):
+        self._refuses = refuses
+
+    def screen(self, wire):
+        if self._refuses and f'"{self._refuses}"' in json.dumps(wire):
+            message = f"Failed to deserialize the JSON body: unknown variant `{self._refuses}`"
+            raise Rejected(_foreign_error(400, "invalid_request_error", message))
+
+    def overflow(self, tokens, window):
+        message = "Your input exceeds the context window of this model. Please adjust your input."
+        return _foreign_error(400, "invalid_request_error", message)
+
+    def pages(self, window):
+        return _listing([_openai_model("gpt-6.2-sol")])
 
 
 FLAVOURS = {

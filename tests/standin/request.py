@@ -1,4 +1,4 @@
-"""The record of one call to /v1/messages, for tests to read."""
+"""The record of one call to a model, for tests to read."""
 
 from dataclasses import dataclass, field
 
@@ -15,6 +15,7 @@ class Request:
     cost: float = 0.0
     tokens: int = 0  # the context's size after edits
     seen: list | None = field(default=None, repr=False)  # merged messages, after edits
+    wire: dict | None = field(default=None, repr=False)  # the body, if it came by another API
 
     @property
     def text(self):

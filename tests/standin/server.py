@@ -6,7 +6,8 @@ import threading
 from collections import defaultdict, deque
 from contextlib import contextmanager
 
-from .flavours import FLAVOURS, Llama
+from .flavours import FLAVOURS, Llama, OpenAI
+from .openai_apis import Chat, Responses
 from .prompt import Prompt
 from .request import Request
 from .rules.content import no_prefill
@@ -86,12 +87,24 @@ class StandIn:
                 "context_management": {"original_input_tokens": prompt.tokens},
             }
 
-    def answer(self, raw, headers):
+    def openai_api(self, path):
+        """What translates one request to this path and its answer, if the server has that API."""
+        if isinstance(self._flavour, OpenAI):
+            return (Responses if path == "/v1/responses" else Chat)(f"sealed by {self.url}")
+        if not (self.takes_grammars and path == "/v1/chat/completions"):
+            raise Rejected(not_found(path))
+        return Chat(None)
+
+    def answer(self, raw, headers, other_api=None):
         """The message, the scripted item behind it, whether to stream it, and extra headers."""
         request = Request(headers.get("x-ctx-source", "agent"), None, headers)
         try:
             with self._noting_failures():
                 try:
+                    if other_api:
+                        request.wire = json.loads(raw)
+                        self._flavour.screen(request.wire)
+                        raw = json.dumps(other_api.as_messages(request.wire))
                     request.body = _decode(raw, "model", "messages", "max_tokens")
                 finally:
                     self.requests.append(request)

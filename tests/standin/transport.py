@@ -14,12 +14,6 @@ from .script import Fault, Rejected, not_found
 POLL_SECONDS = 0.02
 
 
-def _as_messages_request(raw):
-    body = json.loads(raw)
-    system, *messages = body["messages"]
-    return json.dumps(body | {"system": system["content"], "messages": messages})
-
-
 class Listener(ThreadingHTTPServer):
     request_queue_size = 128
 
@@ -76,9 +70,10 @@ class Handler(BaseHTTPRequestHandler):
                 case "POST", "/v1/messages":
                     message, item, streamed, extra = api.answer(raw, headers)
                     (self._stream if streamed else self._send_whole)(message, item, extra)
-                case "POST", "/v1/chat/completions" if api.takes_grammars:
-                    message, _, _, _ = api.answer(_as_messages_request(raw), headers)
-                    self._stream_chat(message)
+                case "POST", "/v1/chat/completions" | "/v1/responses":
+                    other = api.openai_api(path)
+                    message, item, _, _ = api.answer(raw, headers, other)
+                    self._stream_as(other, message, item, json.loads(raw))
                 case "POST", "/api/show" | "/api/generate":
                     self._send_json(api.look_up(path, raw, headers))
                 case _:
@@ -100,12 +95,19 @@ class Handler(BaseHTTPRequestHandler):
                 self.server.stopping.wait(item.delay)
         self._send_chunk(b"")
 
-    def _stream_chat(self, message):
+    def _stream_as(self, api, message, item, body):
         self._begin(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
-        for chunk in events.chat_chunks(message):
-            self._send_chunk(f"data: {json.dumps(chunk)}\n\n".encode())
-        self._send_chunk(b"data: [DONE]\n\n")
-        self._send_chunk(b"")
+        fault = item.kind if isinstance(item, Fault) else ""
+        chunks = list(api.opening(message, not fault and item.cut_input))
+        if fault == "midstream":
+            chunks.append({"error": {"type": "server_error", "message": "The server had an error"}})
+        for chunk in chunks if fault else [*chunks, *api.closing(message, body)]:
+            data = chunk if isinstance(chunk, str) else json.dumps(chunk)
+            self._send_chunk(f"data: {data}\n\n".encode())
+        if fault in ("cut", "stall"):
+            self._hang_up(wait=fault == "stall")
+        else:
+            self._send_chunk(b"")
 
     def _stream_fault(self, message, kind):
         if kind != "empty":

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from ctx_kernel.context.calling.fences import CodeBlock
 from ctx_kernel.context.calling.style import CallStyle, Message, Sendable
-from ctx_kernel.context.items import AssistantMessage, Item, Result, UserMessage
+from ctx_kernel.context.items import ECHO, AssistantMessage, Item, Result, UserMessage, text_blocks
 from ctx_kernel.journal.records import Block, SystemPrompt
 
 
@@ -51,6 +51,8 @@ def _as_messages(item: Item, sendable: Sendable) -> list[Message]:
             return block | {"is_error": True}
         return block
 
-    reply = {"role": "assistant", "content": item.blocks}
+    said = [x for x in item.blocks if not (ECHO in x and item.thinks)]
+    content = [text_blocks(x["text"])[0] if ECHO in x else x for x in said]
+    reply = {"role": "assistant", "content": content}
     results = list(map(tool_result, item.results))
     return [reply, {"role": "user", "content": results}] if results else [reply]

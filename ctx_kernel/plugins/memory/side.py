@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ctx_kernel.context.items import text_of
@@ -18,19 +19,21 @@ class UnusableReply(CtxError):
 
 def ask_for_json(side: SideModel, job: Job, material: str, schema: Block) -> Any:
     reply = side.ask(job, material)
-    answer = _json_in(text_of(reply.blocks))
-    if reply.stop is not Stop.FINISHED or not conforms(answer, schema):
+    answers = [value for value in _json_in(text_of(reply.blocks)) if conforms(value, schema)]
+    if reply.stop is not Stop.FINISHED or not answers:
         raise UnusableReply(
             f"{side.profile.model} did not reply in the form asked for, so memory is "
             "unchanged. If it keeps happening, choose a stronger side_model."
         )
-    return answer
+    return answers[-1]  # A model may write a draft, or quote the form, before its answer.
 
 
-def _json_in(text: str) -> Any:
-    """Parse the JSON in a reply, which models often wrap in a fence or a sentence."""
-    start = re.search(r"[\[{]", text)
-    try:
-        return json.JSONDecoder(strict=False).raw_decode(text, start.start())[0] if start else None
-    except ValueError:
-        return None
+def _json_in(text: str) -> Iterator[Any]:
+    """Parse the JSON values in a reply, which models often wrap in a fence or a sentence."""
+    while start := re.search(r"[\[{]", text):
+        try:
+            value, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
+            yield value
+        except json.JSONDecodeError as error:  # A part of a broken value is not an answer.
+            end = max(error.pos, start.end())
+        text = text[end:]

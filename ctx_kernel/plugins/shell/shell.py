@@ -31,6 +31,7 @@ def shell(context: ToolContext, command: str) -> Execution:
     process = subprocess.Popen(
         supervisor.supervised([*_SHELL, command]),
         cwd=context.cwd,
+        env=os.environ | {"PYTHONIOENCODING": "utf-8"},  # On Windows it would use a code page.
         stdin=subprocess.DEVNULL,
         stdout=spool,
         stderr=subprocess.STDOUT,
@@ -61,7 +62,7 @@ def _wait(context: ToolContext, process: "subprocess.Popen[bytes]", spool: IO[by
 
 def _last_lines(spool: IO[bytes]) -> str:
     start = spool.seek(max(0, spool.seek(0, os.SEEK_END) - _SHOWN_BYTES))
-    text = spool.read().decode(errors="replace")
+    text = spool.read().decode("utf-8", errors="replace")
     # Whole lines only: half a secret would not be recognised when this cell is read back.
     text = "…\n" + text.partition("\n")[2] if start else text
     return "".join(transcript([printed(text)], str))
@@ -69,7 +70,7 @@ def _last_lines(spool: IO[bytes]) -> str:
 
 def _outputs(spool: IO[bytes], problem: str) -> Iterator[Output]:
     spool.seek(0)
-    with io.TextIOWrapper(spool, errors="replace", newline="") as text:
+    with io.TextIOWrapper(spool, "utf-8", errors="replace", newline="") as text:
         while chunk := text.read(1 << 20):
             yield printed(chunk)
     if problem:

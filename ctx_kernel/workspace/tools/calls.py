@@ -105,7 +105,7 @@ def _ask_and_perform(
     with context.kernel.guarded(_Guard(context, None, step)):
         outcome = recorded(context, "agent", code, context.kernel.run(code))
     told = notice(f"The user edited your code. This ran in its place:\n{code}")
-    return replace(outcome, content=outcome.content + text_blocks(told))
+    return replace(outcome, aside=told)
 
 
 class _Guard:

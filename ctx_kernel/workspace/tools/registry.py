@@ -102,6 +102,7 @@ class Outcome:
     task: str = ""  # the sub-agent that the call launched
     memories: dict[str, str] = field(default_factory=dict)  # quoted memories' versions, by id
     changes: str = ""  # the text of the block that says what became of the variables
+    aside: str = ""  # It follows the result, inside which the user's words would not be trusted.
 
     @classmethod
     def error(cls, message: str) -> "Outcome":
