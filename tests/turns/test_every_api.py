@@ -90,7 +90,7 @@ def test_parallel_calls_an_error_and_a_plot(desk):
 
 
 def test_a_request_grows_only_at_its_end(desk):
-    desk.cell("print(table(20))")
+    desk.cell("print(table(20)); plot()")
     desk.ask("Look.", python("plot()"), say("Seen."))
     desk.ask("Again.", python("print('more')"), say("Seen again."))
 
@@ -168,11 +168,11 @@ def test_in_a_kernel_a_rewind_an_interrupt_and_a_sub_agent(serve, environment, s
     kernel.interrupt()
     kernel.finish(cell)
 
-    api.script(python("print(6 * 7)"), say("The helper found 42."), source="subagent")
-    api.script(call("tool_search", {"query": "agent"}), call("agent", {"prompt": "Multiply."}))
-    api.script(say("It is 42."))
-    assert "It is 42." in kernel.run("%agent Delegate.").text
-    assert "The helper found 42." in api.requests[-1].text
+    api.script(python("print(6 * 7)"), say("The helper is done."), source="subagent")
+    api.script(call("tool_search", {"query": "agent"}), call("agent", {"task": "Multiply."}))
+    api.script(say("All done."))
+    assert "All done." in kernel.run("%agent Delegate.").text
+    assert "The helper is done." in api.requests[-1].text
     assert "overwritten" not in api.requests[-1].text
 
 
