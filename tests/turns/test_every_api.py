@@ -79,7 +79,9 @@ def has_reasoning(request):
 
 def test_parallel_calls_an_error_and_a_plot(desk):
     steps = [python(x).blocks[0] for x in ("print(6 * 7)", "1 / 0", "plot()")]
-    last = desk.ask("Work.", Reply([*say("Three at once.").blocks, *steps]), say("It is 42."))
+    last = desk.ask(
+        "Work.", Reply([*say("Three at once.").blocks, *steps]), say("That is the product.")
+    )
 
     first, second, _ = last.results
     assert "42" in str(first) and "ZeroDivisionError" in str(second)
@@ -179,13 +181,17 @@ def test_in_a_kernel_a_rewind_an_interrupt_and_a_sub_agent(serve, environment, s
 @pytest.mark.parametrize(("old", "new"), [*permutations(APIS, 2), *zip(APIS, APIS, strict=True)])
 def test_a_change_of_provider_keeps_the_history_and_no_reasoning(serve, sit, old, new):
     desk = sit(first := serve(old))
-    desk.ask("Work.", python("print(6 * 7)"), say("It is 42."))
+    desk.ask("Work.", python("print(6 * 7)"), say("That is the product."))
     heard = len(first.requests)
 
     move(desk, serve(new))
     desk.ask("Go on.", python("print('again')"), say("Done."))
     opening, following = desk.sent("agent")
-    assert "It is 42." in opening.text and not has_reasoning(opening) and has_reasoning(following)
+    assert (
+        "That is the product." in opening.text
+        and not has_reasoning(opening)
+        and has_reasoning(following)
+    )
     assert len(first.requests) == heard
 
     move(desk, first)

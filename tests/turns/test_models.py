@@ -86,7 +86,7 @@ def test_a_refused_key_brings_the_box_back(environment, start, api, stored):
 
 
 def test_the_words_between_calls_are_shown(kernel, api):
-    api.script(python("6 * 7", "Now.", update="I will multiply."), say("It is 42."))
+    api.script(python("6 * 7", "Now.", update="I will multiply."), say("Done."))
     shown = kernel.run("%agent Compute.").text
     assert "I will multiply.\n\nNow." in shown
     assert shown.index("I will multiply.") < shown.index("6 * 7")

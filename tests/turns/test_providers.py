@@ -49,7 +49,7 @@ def cloud(api):
 
 
 def converse(kernel, api):
-    api.script(python("6 * 7"), say("It is 42."))
+    api.script(python("6 * 7"), say("Done."))
     shown = kernel.run("%agent Compute.").text
     assert "$0.00" in shown and "42" in api.requests[1].text
     return shown
