@@ -7,6 +7,7 @@ from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.recordings import definitions
 from ctx_kernel.recordings.recording import Dependency, RecordedResult, Step
 from ctx_kernel.recordings.store import CellRecording, RecordingStore
+from ctx_kernel.session.sources import read_at
 
 # Each of these says why it is not known whether an answer holds.
 GONE = "It rests on a calculation that is no longer in the notebook."
@@ -42,8 +43,9 @@ class Comparison:
 @dataclass(frozen=True)
 class Status:
     changed: list[Comparison]
-    changed_input: str  # a variable or a file that has changed since the answer read it
+    changed_input: str  # a variable or a source that has changed since the answer read it
     doubts: list[str]  # why it is not known whether the answer holds
+    read_at: tuple[str, ...] = ()  # when each source was read whose changes cannot be seen
 
     @classmethod
     def of(cls, checks: Iterable[Comparison | str], changed_input: str) -> "Status":
@@ -81,20 +83,26 @@ def status_of(
 ) -> Status:
     """Judge an answer against the session's latest runs. `is_new` means that it is no replay."""
     checks = (x for x in _checks(entry, store) if not (is_new and x == UNREPEATABLE))
-    return Status.of(checks, changed_input(entry, store, lineage))
+    reads = (x for run in _runs(entry, store) for x in read_at(lineage, run))
+    status = Status.of(checks, changed_input(entry, store, lineage))
+    return replace(status, read_at=tuple(dict.fromkeys(reads)))
 
 
 def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> str:
     grounds = entry.recording.grounds
     names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
-    history = {x.run for x in grounds if x.is_history}
-    runs = (run for name, run in entry.runs.items() if name not in history)
-    for run in (store.latest(x).id for x in runs):
+    for run in _runs(entry, store):
         names += lineage.stale_runs.get(run), lineage.changed_source(run)
     if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
         names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
     redefined = definitions.changed(entry.recording, store.session.view.rules, store.shared)
     return next(filter(None, [*(f"the definition of {x}" for x in redefined), *names]), "")
+
+
+def _runs(entry: CellRecording, store: RecordingStore) -> list[str]:
+    """List the latest runs of the steps and cells that an answer rests on."""
+    history = {x.run for x in entry.recording.grounds if x.is_history}
+    return [store.latest(run).id for name, run in entry.runs.items() if name not in history]
 
 
 def _checks(entry: CellRecording, store: RecordingStore) -> Iterator[Comparison | str]:

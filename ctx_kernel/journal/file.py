@@ -68,15 +68,15 @@ class Journal:
         self._saved = (len(self.records), size + len(data))
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, mode: int = 0) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
+        if mode or path.exists():
+            draft.chmod(mode or path.stat().st_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

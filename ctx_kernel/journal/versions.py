@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -19,6 +20,7 @@ from ctx_kernel.journal.source import AS_WRITTEN, GONE, Source
 
 MOST_HASHED = 2**26  # bytes. Beyond that, a file's size and time stand for its contents.
 _MOST_MEMBERS = 10_000
+_CLOCK_TICK = 10**7  # nanoseconds. A second write that soon may leave the same times.
 _LOGS = ("-wal", ".wal")  # SQLite and DuckDB keep their latest writes beside the database.
 _known: dict[str, str] = {}  # the last version of each path
 
@@ -49,10 +51,13 @@ class Look:
         if not (stat.S_ISREG(found.st_mode) and found.st_size):  # A read of these may block.
             return "empty"
         stamp = f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
-        if not _known.get(path, "").endswith(f" {stamp}"):
-            digest = self._digest(path, found) or _salted(stamp.rpartition(":")[0])
-            _known[path] = f"{digest} {stamp}"
-        return _known[path]
+        if (known := _known.get(path, "")).endswith(f" {stamp}"):
+            return known
+        is_settled = time.time_ns() - found.st_ctime_ns > _CLOCK_TICK
+        digest = self._digest(path, found)
+        version = f"{digest or _salted(stamp.rpartition(':')[0])} {stamp}"
+        _known[path] = version if is_settled or not digest else ""
+        return version
 
     def _digest(self, path: str, found: os.stat_result) -> str:
         if found.st_size <= min(self._room, MOST_HASHED):

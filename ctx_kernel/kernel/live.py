@@ -1,15 +1,15 @@
 """Run the agent's steps in the notebook's kernel, and watch them so that they can be undone."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ctx_kernel.context import access_words
 from ctx_kernel.journal.accesses import Guard
 from ctx_kernel.journal.records import Traced
+from ctx_kernel.journal.versions import is_source
 from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.executor import Executor
@@ -35,6 +35,7 @@ class LiveKernel(Kernel):
         self.snapshots = Snapshots(
             shell.user_ns, lambda: users_own(shell), lambda: settings.snapshot_mb
         )
+        recorder.observer.effects.before_change = self.snapshots.keep_file
         self.tracer = Tracer(shell.user_ns, self.values)
         self.changes: dict[str, str] = {}  # the kind of change by name, until someone resets it
         # Privacy hears of each change at once, so that the masks are right before it is described.
@@ -109,8 +110,8 @@ class LiveKernel(Kernel):
     def file_versions(self) -> dict[str, str]:
         return {x: y.version for x, y in self._recorder.observer.sources.refresh().items()}
 
-    def file_written(self, path: Path, old: bytes | None) -> None:
-        self.snapshots.note_file(path, old)
+    def changing_file(self, path: Path) -> AbstractContextManager[None]:
+        return self.snapshots.changing_file(path)
 
     def acted_outside(self, name: str) -> None:
         self.snapshots.add(Delta(lost={f"what `{name}` did": "it is outside the kernel"}))
@@ -154,10 +155,10 @@ class LiveKernel(Kernel):
             seen = self._recorder.observer.unknown(code, not is_whole)
         changes = [each for each in changes if each.name[0] != "_"]
         trace = self.tracer.of_step(run, seen, changes)
-        if not self._masks.once_hidden.isdisjoint([*trace.reads, *trace.may_show]):
+        if is_private := not self._masks.once_hidden.isdisjoint([*trace.reads, *trace.may_show]):
             trace = replace(trace, accesses=[x.unnamed() for x in trace.accesses])
-        for words in access_words.writes(trace.accesses):
-            self.acted_outside(words)
+        written = (x for x in seen.accesses if x.kind == "file" and x.writes and is_source(x))
+        self.snapshots.add_files([Path(x.name) for x in written], is_private)
         self.on_trace(trace)
         told = self._reportable(changes, were_hidden, were_open & self._open_names())
         self._note_changes(told)

@@ -76,8 +76,9 @@ class Kernel(Protocol):
         """Look again at the files that runs have named, and map their labels to their versions."""
         return {}
 
-    def file_written(self, path: Path, old: bytes | None) -> None:
-        return None
+    def changing_file(self, path: Path) -> AbstractContextManager[None]:
+        """A rewind undoes what the block does to this file."""
+        return nullcontext()
 
     def acted_outside(self, name: str) -> None:
         """Note that this tool or function may have done something that no rewind can undo."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeGuard
 
+from ctx_kernel.python.magics import magics_in
 from ctx_kernel.python.source import COMPREHENSION, DEFINITION, parsed
 
 Definitions = dict[str, ast.stmt]  # the user's functions and classes, by name
@@ -24,7 +25,9 @@ VIEWERS = (
     *("IPython", "matplotlib", "seaborn", "plotly", "altair", "bokeh", "pandas", "polars", "tqdm"),
     *("sklearn", "statsmodels", "scipy", "pprint", "json", "pickle", "logging", "builtins"),
 )
-_IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join)\s+)([^\W\d]\w*)", re.IGNORECASE)
+_IN_A_QUERY = re.compile(r"(?:@|\b(?:from|join|pivot|unpivot)\s+)([^\W\d]\w*)", re.IGNORECASE)
+_BOUND_BY_SQL = re.compile(r"\s*(?:-\S+\s+(?:[^\s<]+\s+)??)*?(\w+)\s*=?\s*<<")  # `%%sql result <<`
+_IN_A_TEMPLATE = re.compile(r"\{\{\s*(\w+)")
 
 
 class Call(NamedTuple):
@@ -72,6 +75,7 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
     lines, flows = re.split(r"\r\n?|\n", source), list[Flow]()
     aliases: dict[str, set[str]] = {}
     last_line: int | None = None
+    queries = [x for x in magics_in(source) if x.name == "sql"]
     for node in parsed(source).body:
         if isinstance(node, DEFINITION):
             definitions[node.name] = node
@@ -81,6 +85,10 @@ def statements(source: str, definitions: Definitions) -> list[Flow]:
             flow.may_keep = flow.binds - flow.reads - _surely_bound([node])
             flow.reads |= flow.may_keep
         flow.text = "\n".join(lines[first - 1 : node.end_lineno])
+        for magic in (x for x in queries if node.lineno - 1 in x.rows):
+            query = f"{magic.line}\n{magic.body or ''}"
+            flow.reads.update(_IN_A_TEMPLATE.findall(query))
+            flow.binds.update(bound.groups() if (bound := _BOUND_BY_SQL.match(query)) else ())
         if flows and node.lineno == last_line:  # after a semicolon
             flows[-1].then(flow)
         else:

@@ -20,7 +20,7 @@ class Changes:
         return self.lineage.changed_source(run)
 
     def read_at(self, run: str) -> list[str]:
-        return list(map(when_read, self.lineage.remote_sources(run)))
+        return read_at(self.lineage, run)
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -30,5 +30,10 @@ class Changes:
         return Lineage(self._view, kernel_id, Layout(self._cells, found=sources.refresh()))
 
 
-def when_read(access: Access) -> str:
-    return f"{access.name}, read {time.strftime('%Y-%m-%d %H:%M', time.localtime(access.at))}"
+def read_at(lineage: Lineage, run: str) -> list[str]:
+    """Say when each remote table or URL that a run rests on was read."""
+    return [f"{x.name} at {when(x)}" for x in lineage.remote_sources(run)]
+
+
+def when(access: Access) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(access.at))

@@ -7,6 +7,7 @@ each one level deep, in the ways that `kinds.py` picks for its type: `saved.py` 
 Python's containers, `arrays.py` and `tables.py` the data libraries, and `pickled.py` whatever else
 the pickle protocol shows. An object that shows nothing, such as a connection, is a handle. Handles
 are named, and never kept alive. `process.py` adds the settings that libraries keep for themselves.
+`files.py` copies a file just before the step changes it.
 
 After the step, a `Delta` keeps only what differs. `stack.py` holds the deltas under a memory cap,
 and puts them back into the same objects, so that aliases and containers see it. It then compares

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ctx_kernel.kernel.snapshots import tables
+from ctx_kernel.kernel.snapshots.files import FileEdit
 from ctx_kernel.kernel.snapshots.loose import Loose, Search, resolved, watching_for_death
 from ctx_kernel.kernel.snapshots.process import SettingChange
 from ctx_kernel.kernel.snapshots.saved import ABSENT, Saved
@@ -55,13 +55,6 @@ class Mutation:
         self.before, self.target = None, ABSENT
 
 
-@dataclass
-class FileEdit:
-    path: Path
-    old: bytes | None  # None: there was no file
-    new: bytes | None
-
-
 @dataclass(eq=False)
 class Delta:
     rebindings: list[Rebinding] = field(default_factory=list)
@@ -75,7 +68,7 @@ class Delta:
 
     def size(self, counted: set[object]) -> int:
         """Leave out the columns in `counted`, which another delta holds too, and add its own."""
-        files = sum(len(edit.old or b"") + len(edit.new or b"") for edit in self.files)
+        files = sum(len(edit.old or b"") for edit in self.files)
         held: list[Rebinding | Mutation] = [*self.rebindings, *self.mutations]
         return files + sum(each.size(counted) for each in held)
 
@@ -96,10 +89,11 @@ class Delta:
     def drop_copies(self, reason: str) -> list[str]:
         """Returns what can no longer be restored. A new name can still be taken away."""
         held = Delta([x for x in self.rebindings if x.old is not ABSENT], self.mutations)
-        names = held.names + [edit.path.name for edit in self.files]
-        self.lost |= dict.fromkeys(names, reason)
+        self.lost |= dict.fromkeys(held.names, reason)
+        names = held.names + [edit.path.name for edit in self.files if edit.old]
         self.rebindings = [each for each in self.rebindings if each.old is ABSENT]
-        self.mutations, self.files = [], []
+        self.mutations = []
+        self.files = [replace(edit, old=None) if edit.old else edit for edit in self.files]
         return names
 
 

@@ -5,14 +5,17 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.journal.source import GONE
 from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.snapshots import reach, undoing
-from ctx_kernel.kernel.snapshots.delta import REPLACED, Delta, FileEdit
+from ctx_kernel.kernel.snapshots.delta import REPLACED, Delta
+from ctx_kernel.kernel.snapshots.files import KeptFiles, version_of
 from ctx_kernel.kernel.snapshots.pickled import quietly, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
 from ctx_kernel.kernel.snapshots.saved import ABSENT, listed
@@ -47,15 +50,17 @@ class Snapshots:
         self._mutated: set[str] = set()  # the names that lead to objects in the deltas
         self._left: dict[str, _Left] = {}
         self._large: set[str] = set()  # those of them whose witness shares a large table
+        self._kept = KeptFiles(lambda *_: False)  # the files of the latest step
 
     @contextmanager
     def watching(self, code: str) -> Iterator[list[VariableChange]]:
         """The list is filled as the block ends. Interrupts wait, unless the block takes them."""
         changes = list[VariableChange]()
         with interrupts.deferred() as interrupt:
-            snapshot = self._saved_for(code)
+            snapshot = self._saved_for(code, room := self._room(self._cap))
             if interrupt.take():
                 raise KeyboardInterrupt
+            self._kept = KeptFiles(room)
             try:
                 yield changes
             finally:
@@ -72,8 +77,23 @@ class Snapshots:
             self.dropped += delta.drop_copies(_DROPPED)
         self._shrink_to(self._cap)
 
-    def note_file(self, path: Path, old: bytes | None) -> None:
-        self.add(Delta(files=[FileEdit(path, old, undoing.content_of(path))]))
+    def keep_file(self, path: Path) -> None:
+        self._kept.keep(path)
+
+    def add_files(self, written: list[Path], is_private: bool) -> None:
+        """Add the files of the step that has just ended. `written` are those that it changed."""
+        kept, self._kept = self._kept, KeptFiles(lambda *_: False)
+        lost = {"a file" if is_private else x: why for x, why in kept.complete(written).items()}
+        if (edits := [replace(x, is_private=is_private) for x in kept.edits()]) or lost:
+            self.add(Delta(files=edits, lost=lost))
+
+    @contextmanager
+    def changing_file(self, path: Path) -> Iterator[None]:
+        (kept := KeptFiles(self._room(self._cap))).keep(path)
+        try:
+            yield
+        finally:
+            self.add(Delta(files=kept.edits()))
 
     @property
     def size(self) -> int:
@@ -94,11 +114,11 @@ class Snapshots:
         names = [name for delta in deltas for name in delta.names if name in delta.edited]
         settings = {x.name: x for delta in deltas for x in delta.settings}
         names += [name for name, change in settings.items() if not change.is_as_left()]
-        files: dict[Path, bytes | None] = {}
+        files: dict[Path, str] = {}
         for edit in (x for delta in deltas for x in delta.files):
-            names += [edit.path.name] if files.get(edit.path, edit.old) != edit.old else []
-            files[edit.path] = edit.new
-        names += [path.name for path, new in files.items() if undoing.content_of(path) != new]
+            names += [edit.path.name] if files.get(edit.path, edit.before) != edit.before else []
+            files[edit.path] = edit.after
+        names += [path.name for path, after in files.items() if version_of(path) != after]
         return list(dict.fromkeys(names))
 
     def undo(
@@ -115,10 +135,12 @@ class Snapshots:
             undo = undoing.Undo(deltas, self._namespace, held or [])
             snapshot = Snapshot(self._visible(), self._room(0) if held is None else lambda *_: True)
             snapshot.save_before_undoing(undo.targets(), names, undo.writes_into_tables)
-            lost, files = undo.run()
+            lost = undo.run(kept := KeptFiles(self._room(0)))
             del undo  # It holds the objects that it found.
             inverse, changes = self._compared(snapshot)
-            inverse.files = files
+            inverse.files = kept.edits()
+            unkept = (x for x in inverse.files if x.old is None and x.before != GONE)
+            inverse.lost |= {x.path.name: _DROPPED for x in unkept}
         made = {x.name for delta in deltas for x in delta.rebindings if x.old is ABSENT}
         gone = made - self._namespace.keys()
         return inverse, changes, {name: why for name, why in lost.items() if name not in gone}
@@ -179,9 +201,9 @@ class Snapshots:
     def _cap(self) -> int:
         return self._cap_mb() << 20
 
-    def _saved_for(self, code: str) -> Snapshot:
+    def _saved_for(self, code: str, room: TakeRoom) -> Snapshot:
         with quietly():
-            snapshot = Snapshot(self._visible(), self._room(self._cap))
+            snapshot = Snapshot(self._visible(), room)
             results = {x: y for x, y in self._namespace.items() if _RESULT.fullmatch(str(x))}
             snapshot.save_reach_of(code, dataflow.flow_of(code).writes, results)
             self._note_edits(

@@ -1,19 +1,17 @@
 """Put deltas back, look at the result, and name whatever did not come back."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from ctx_kernel.journal.file import write_atomically
 from ctx_kernel.kernel.snapshots import arrays, reach, tables
 from ctx_kernel.kernel.snapshots.delta import (
     LET_GO,
     REPLACED,
     Delta,
-    FileEdit,
     Mutation,
     with_items_found,
 )
+from ctx_kernel.kernel.snapshots.files import KeptFiles, version_of
 from ctx_kernel.kernel.snapshots.loose import resolved
 from ctx_kernel.kernel.snapshots.pickled import SavedPickle, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
@@ -45,14 +43,17 @@ class Undo:
         saved = (each.before for each in self._mutations)
         return any(isinstance(x, tables.SavedPandas) and x.written_parts(None) for x in saved)
 
-    def run(self) -> tuple[dict[str, str], list[FileEdit]]:
-        """Return what was not restored and why, and the edits that this made to files."""
+    def run(self, kept: KeptFiles) -> dict[str, str]:
+        """Return what was not restored and why. `kept` gets the files as they are now."""
         for delta in reversed(self._deltas):
             self._lost |= delta.lost
             self._put_back(delta)
-        oldest = {x.path: x.old for delta in reversed(self._deltas) for x in delta.files}
-        edits = [self._put_back_file(path, old) for path, old in oldest.items()]
-        return self._lost, list(filter(None, edits))
+        for path, edit in {x.path: x for y in reversed(self._deltas) for x in y.files}.items():
+            if version_of(path) != edit.before:
+                kept.keep(path)
+                if why := edit.put_back():
+                    self._lost[edit.name] = why
+        return self._lost
 
     def _put_back(self, delta: Delta) -> None:
         for name, held in ((x.name, x.old) for x in delta.rebindings):
@@ -98,23 +99,3 @@ class Undo:
             with surviving(), with_items_found(before, self._search):
                 return before.is_back(self._targets[id(mutation)])
         return False
-
-    def _put_back_file(self, path: Path, old: bytes | None) -> FileEdit | None:
-        """Replace the file in one step, so that a full disk cannot leave a part of it."""
-        try:
-            now = path.read_bytes() if path.is_file() else None
-            if old is None:
-                path.unlink(missing_ok=True)
-            elif old != now:
-                write_atomically(path.resolve(), old)
-        except OSError as error:
-            self._lost[path.name] = f"it could not be written ({error.strerror})"
-            return None
-        return FileEdit(path, now, old)
-
-
-def content_of(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return None

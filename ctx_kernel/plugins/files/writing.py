@@ -45,15 +45,14 @@ class FileChange:
         """Replace the file in one step, so that a full disk cannot leave half of it."""
         if self._changes_nothing:
             return "Nothing changed."
-        old = self.before.encode() if self.file.exists() else None
         self.file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.file.parent) as folder:
             draft = Path(folder, self.file.name)
             draft.write_bytes(self.after.encode(errors="replace"))
             if self.file.exists():
                 shutil.copymode(self.file, draft)
-            draft.replace(self.file)
-        context.kernel.file_written(self.file, old)
+            with context.kernel.changing_file(self.file):
+                draft.replace(self.file)
         reading.note_read(context.session, self.file)
         return f"Saved {paths.label(context, self.file)}."
 

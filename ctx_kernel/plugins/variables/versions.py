@@ -1,16 +1,13 @@
 """Tell the model which variables are stale, and let it reach their past."""
 
 import keyword
-from types import ModuleType
 
 from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel import changes
 from ctx_kernel.kernel.live import LiveKernel
-from ctx_kernel.kernel.variables import name_of
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.plugins.variables import rebuilding
-from ctx_kernel.python.magics import magics_in
+from ctx_kernel.plugins.variables import rebuilding, sources
 from ctx_kernel.user import User
 from ctx_kernel.workspace.tools.registry import COUNT, TEXT, Preview, Tool, ToolContext
 from ctx_kernel.workspace.turn import Plugin, Turn
@@ -19,10 +16,6 @@ _STALE = (
     "These variables may be stale, since an input of the cell or step that made them has "
     "changed. Before you use one, compute it anew, as by running its cell again, and tell the user."
 )
-_DATABASES = (
-    "Changes inside a database are not seen, so nothing that was read from one is marked stale."
-)
-_DRIVERS = ("sqlite3", "duckdb", "_duckdb", "psycopg", "pymysql", "pyodbc", "sqlalchemy")
 
 
 class Versions(Plugin):
@@ -54,21 +47,17 @@ class Versions(Plugin):
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session, live = turn.context.session, self._kernel.values()
-        stale = Lineage(session.view, session.kernel_id, self._notebook.layout()).stale_variables()
+        lineage = Lineage(session.view, session.kernel_id, self._notebook.layout())
+        sources.tell_model(session, lineage)
+        stale = lineage.stale_variables()
         lines = [_why_stale(name, cause) for name, cause in stale.items() if name in live]
         if lines:
             session.brief("stale", "\n".join([_STALE, *changes.at_most(lines)]))
         elif "stale" in session.view.state_notices:
             session.brief("stale", "No variable is stale any longer.")
-        if "databases" not in session.view.state_notices and self._uses_a_database():
-            turn.context.user.tell(_DATABASES)
-            session.brief("databases", f"{_DATABASES} Query again where that matters.")
 
-    def _uses_a_database(self) -> bool:
-        values = self._kernel.values().values()
-        modules = (x.__name__ if type(x) is ModuleType else name_of(type(x)) for x in values)
-        magics = (x.name for cell in self._notebook.as_shown() for x in magics_in(cell.source))
-        return any(name.startswith(_DRIVERS) for name in modules) or "sql" in magics
+    def after_answer(self, turn: Turn) -> None:
+        sources.tell_writes(turn.context.session, known=True)
 
     def _preview(self, context: ToolContext, name: str, new_name: str, back: int = 1) -> Preview:
         if not new_name.isidentifier() or keyword.iskeyword(new_name):
