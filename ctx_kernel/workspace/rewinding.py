@@ -1,11 +1,13 @@
 """Take back turns: what they did to variables and files, their recordings, and their words."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
 from ctx_kernel import markup
 from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.context.access_words import described
 from ctx_kernel.context.items import calls_in, notice
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
@@ -22,6 +24,7 @@ from ctx_kernel.session.session import Session
 from ctx_kernel.user import Display, agrees
 
 _ANSWERED_BEFORE = "it was an earlier answer in the same cell. Run All does not repeat it"
+_OUTSIDE = "that is outside the kernel"
 _FILES_STAY = "the kernel has been restarted since"
 
 
@@ -107,7 +110,7 @@ class Rewinder:
         inverse_edits = self._undo_edits(edits, lost)
         history.deltas = [delta for delta in history.deltas if delta not in deltas]
         history.add(inverse)
-        lost |= dict(self._left_behind(spans))
+        lost |= dict(self._left_behind(spans)) | self._done_outside(spans, runs)
         recordings = self._recordings_of(turns)
         text = f"The user took back {_named(turns)}, and what was done there has been undone."
         text += f" Not restored: {', '.join(lost)}." if lost else ""
@@ -200,6 +203,16 @@ class Rewinder:
         if {x.turn for x in writes} & {turn.number for turn in turns}:
             yield "what it saved to memory", "memory is the whole project's (see `%memory`)"
 
+    def _done_outside(self, turns: list[TurnSpan], runs: list[str]) -> dict[str, str]:
+        """Name the database writes, messages and programs of these turns and of their replays."""
+        records = self._session.records
+        own = (x for turn in turns for x in turn.of(records) if isinstance(x, r.Traced))
+        traces = [x for x in self._session.view.traces if x.run in runs]
+        traces += (x for x in own if not x.run)  # the steps of sub-agents
+        writes = (x for trace in traces for x in trace.accesses if x.writes)
+        done = Counter(described(x) for x in writes if x.kind != "file" or x.remote or x.action == "unknown")
+        return {what + f" ({n} times)" * (n > 1): _OUTSIDE for what, n in done.items()}
+
     def _tasks_of_cells_after(self, turn: int) -> list[str]:
         """List the tasks that cells such as `%%agent --background` launched after that turn."""
         records = self._session.records
@@ -216,7 +229,7 @@ class Rewinder:
     ) -> list[str]:
         lines = [heading, changes.for_user(restored)]
         if files := [edit.path.name for edit in inverse.files]:
-            lines.append(f"Files put back: {', '.join(files)}.")
+            lines.append(f"Files put back: {', '.join(changes.at_most(files))}.")
         if settings := [each.name for each in inverse.settings]:
             lines.append(f"Settings put back: {', '.join(settings)}.")
         if edits:

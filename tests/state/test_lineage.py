@@ -184,20 +184,3 @@ def test_a_connection_lists_its_tables_and_a_profile_every_column(api, kernel, t
     assert "orders: total INTEGER" in text and text.count(": missing 0") == 60
 
 
-@pytest.mark.parametrize(
-    "connect",
-    [
-        "from sqlite3 import connect\ncon = connect(':memory:')",
-        "import duckdb",
-        "from sqlalchemy import create_engine as make\nengine = make('sqlite://')",
-        "if False:\n    %sql SELECT 1",
-    ],
-)
-def test_user_and_model_hear_once_that_a_database_is_not_watched(connect, kernel, api):
-    api.defaults["agent"] = say("Noted.")
-    before = kernel.run("%agent First.")
-    kernel.run(connect)
-    first, second = kernel.run("%agent Second."), kernel.run("%agent Third.")
-
-    assert ["database" in cell.text for cell in (before, first, second)] == [False, True, False]
-    assert api.requests[-1].text.count("inside a database") == 1

@@ -6,9 +6,13 @@ Every cell prints what it makes. A mark is needless if Run All prints the same i
 import json
 import random
 import re
+import shutil
+import sqlite3
 import sys
 from collections import Counter
+from contextlib import closing
 from functools import lru_cache
+from pathlib import Path
 
 import numpy
 import pytest
@@ -66,6 +70,31 @@ LATER = [
     "same = df; SHOW(len(same), {k})",
     "same['a'] += {k}; SHOW(int(same.a.sum()))",
 ]
+# The notebook makes mid.txt and the tables t and u. Someone else keeps in.txt and the table given.
+OPEN = """import sqlite3, pandas as pd
+from pathlib import Path
+con = sqlite3.connect(HERE + '/shop.db', isolation_level=None)
+con.execute('pragma synchronous = off');"""
+MAKE = "con.execute('drop table if exists {0}'); con.execute(f'create table {0} as {1}'); SHOW(0)"
+TOTAL = "con.execute('select total(a) from {}').fetchone()[0]"
+WRITES = [
+    "Path(HERE, 'mid.txt').write_text(str({v} * {k})); SHOW(0)",
+    MAKE.format("t", "select {{{v}}} + {k} as a"),
+    MAKE.format("u", "select a * {k} as a from t"),
+    "with open(HERE + '/mid.txt', 'a') as file:\n    file.write('{k}')\nSHOW(0)",
+    "con.execute('insert into t values (?)', [{v} + {k}]); SHOW(0)",
+    "con.execute('update u set a = a + {k}'); SHOW(0)",
+]
+READS = [
+    "{v} = {k}; SHOW({v})",
+    "{v} = int(Path(HERE, 'in.txt').read_text()) + {k}; SHOW({v})",
+    "p = int(Path(HERE, 'mid.txt').read_text()) + {k}; SHOW(p)",
+    f"p = {TOTAL.format('t')} + {{k}}; SHOW(p)",
+    f"SHOW({TOTAL.format('u')} * {{k}})",
+    f"{{v}} = int({TOTAL.format('given')}) + {{k}}; SHOW({{v}})",
+    "SHOW(int(pd.read_sql('select * from t', con).a.sum()) + {k})",
+    "SHOW(p * {k})",
+]
 ACTIONS = {"edit and run": 30, "insert and run": 18, "run": 12, "edit": 4, "insert": 3}
 ACTIONS |= {"delete": 5, "move": 3, "ask": 7, "insert as cells": 5, "re-run": 13}
 
@@ -91,17 +120,22 @@ def run_all(cells):
 
 
 class Trial:
+    setup, first, later, actions = SETUP, FIRST, LATER, ACTIONS
+
     def __init__(self, analyst, seed):
         self.analyst, self.random, self.counts = analyst, random.Random(seed), Counter()
         self.forms, self.steps, self.outputs, self.log = {}, {}, {}, [f"seed {seed}"]
         self.marked, self.failed = set(), set()
-        analyst.run("setup", SETUP)
-        for n, form in enumerate(FIRST):
+        analyst.run("setup", self.setup)
+        for n, form in enumerate(self.first):
             self.forms[f"first{n}"] = form
             analyst.put(f"first{n}", self.filled(form))
             self.run(f"first{n}")
         while len(analyst.cells) < 14:
             self.act("insert and run", at=len(analyst.cells))
+
+    def forms_for(self, action):
+        return self.later
 
     def filled(self, form):
         source = form.format(k=self.random.randint(1, 9), v=self.random.choice("nm"))
@@ -122,11 +156,11 @@ class Trial:
         """Do it, unless Run All would then fail."""
         analyst, choice, before = self.analyst, self.random.choice, dict(self.analyst.cells)
         id, new = choice(list(before)[1:]), f"added{len(self.log)}x"
-        at = at or self.random.randint(len(FIRST) + 1, len(before))
+        at = at or self.random.randint(len(self.first) + 1, len(before))
         if action.startswith("edit") and id in self.forms:
             analyst.put(id, self.filled(self.forms[id]))
         elif action in ("insert", "insert and run", "ask"):
-            self.forms[id := new] = choice(LATER)
+            self.forms[id := new] = choice(self.forms_for(action))
             analyst.put(id, self.filled(self.forms[id]), at)
         elif action in ("delete", "move") and not id.startswith("first"):
             source = analyst.cells.pop(id)
@@ -184,17 +218,64 @@ class Trial:
         return "\n".join(map(str, [self.log[0], *self.log[-8:], marks, *cells]))
 
 
+class TrialWithSources(Trial):
+    first, later = [*FIRST[:2], *WRITES[:3]], WRITES + READS
+    actions = ACTIONS | {"replace the file": 8, "touch": 5, "change the table": 4}
+
+    def __init__(self, analyst, seed):
+        self.folder, self.given, self.known = Path(f"{seed}").absolute(), 1, {}
+        self.folder.mkdir()
+        (self.folder / "in.txt").write_text("1")
+        self.sql(self.folder, "create table given as select 1 as a")
+        self.setup = f"HERE = {str(self.folder)!r}\n{OPEN}"
+        super().__init__(analyst, seed)
+
+    def sql(self, folder, statement):
+        with closing(sqlite3.connect(folder / "shop.db", isolation_level=None)) as other:
+            other.executescript(f"pragma synchronous = off; {statement}")
+
+    def forms_for(self, action):
+        return READS if action == "insert" else self.later  # Only a run shows what a cell writes.
+
+    def oracle(self):
+        """Run All in a folder of its own, which has only what the notebook does not make."""
+        copy, text = self.folder.with_suffix(".copy"), (self.folder / "in.txt").read_text()
+        cells = [(id, self.steps.get(id, x)) for id, x in self.analyst.cells.items()]
+        cells[0] = "setup", f"HERE = {str(copy)!r}  # {text} {self.given}\n{OPEN}"
+        if (key := (*cells, ("close", "con.close()"))) not in self.known:
+            shutil.rmtree(copy, ignore_errors=True)
+            copy.mkdir()
+            (copy / "in.txt").write_text(text)
+            self.sql(copy, f"create table given as select {self.given} as a")
+            self.known[key] = run_all(key)
+        return self.known[key]
+
+    def act(self, action, at=None):
+        if action == "replace the file":
+            (self.folder / "in.txt").write_text(str(self.random.randint(1, 9)))
+        elif action == "change the table":
+            self.given += 1
+            self.sql(self.folder, f"update given set a = {self.given}")
+        elif action == "touch":
+            before = self.analyst.marks
+            for file in self.folder.iterdir():
+                file.touch()
+            assert self.analyst.marks == before, self.story()
+        super().act(action, at)
+
+
 @pytest.fixture(autouse=True)
 def helpers(project, monkeypatch):
     (project / "stale_helpers.py").write_text(HELPERS)
     monkeypatch.syspath_prepend(project)
+    monkeypatch.chdir(project)
     yield
     sys.modules.pop("stale_helpers", None)
 
 
-def counts_of(analyst, seed, actions=50):
-    trial = Trial(analyst, seed)
-    for action in trial.random.choices(list(ACTIONS), list(ACTIONS.values()), k=actions):
+def counts_of(analyst, seed, kind=Trial, actions=50):
+    trial = kind(analyst, seed)
+    for action in trial.random.choices(list(kind.actions), list(kind.actions.values()), k=actions):
         trial.act(action)
     trial.rerun()
     return trial.counts
@@ -207,9 +288,18 @@ def test_what_run_all_would_change_is_marked_and_a_rerun_mends_it(seeds):
     assert counts["made of steps"] and counts["needless"] < counts["marks"] / 3
 
 
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 30), marks=pytest.mark.slow)])
+def test_the_same_holds_for_files_and_tables(seeds):
+    counts = sum((counts_of(QuickAnalyst(), seed, TrialWithSources) for seed in seeds), Counter())
+    print(f"{len(seeds)} notebooks: {dict(counts)}")
+    # Cells that write print nothing of it, and another program's write marks its whole database.
+    assert counts["needless"] < counts["marks"] * 2 / 3
+
+
 @pytest.mark.slow
 def test_the_same_holds_in_a_real_kernel_with_real_turns(api, start):
     trials = (counts_of(Analyst(start(f"{seed}.ipynb"), api), seed) for seed in (100, 101))
     counts = sum(trials, Counter())
+    counts_of(Analyst(start("102.ipynb"), api), 102, TrialWithSources, 30)
     print(f"2 notebooks: {dict(counts)}")
     assert counts["made of steps"] and counts["needless"] < counts["marks"] / 3

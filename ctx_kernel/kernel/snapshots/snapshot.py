@@ -26,6 +26,11 @@ _NO_ROOM = "there was no room for it under snapshot_mb"
 _CROWDED = "it holds too many objects to save"
 _NOT_COPIED = "an array that is read-only or mapped from a file is not copied"
 _MAPPED = "it is mapped from a file, and could not be checked"
+_DRIVERS = ("sqlite3.", "duckdb.", "psycopg.", "psycopg2.", "sqlalchemy.")
+_SETS_A_CONNECTION = {
+    *("close", "dispose", "rollback", "register", "unregister", "create_function"),
+    *(spelt for x in ("attach", "detach", "pragma", "use") for spelt in (x, x.upper())),
+}
 _UNCHECKED = "it could not be checked"
 _MOST_COLUMNS = 200
 _LARGEST_SUMMED_BYTES = 2 << 30  # about half a second's work
@@ -64,7 +69,8 @@ class Snapshot:
         graph.add(results[name] for name in said.names & results.keys())
         self._expected = {graph.roots[name] for name in expected if name in graph.roots}
         for key, kind in graph.handles.items():
-            self._give_up_on(key, f"its {kind} could not be checked")
+            if said.all & _SETS_A_CONNECTION or not _is_connection(graph.objects[key], said):
+                self._give_up_on(key, f"its {kind} could not be checked")
         self._save(graph.objects.keys() - graph.handles.keys())
         threads = Graph(self._bindings)
         threads.add_threads()
@@ -336,6 +342,13 @@ class Snapshot:
 def _length_of(column: Any) -> int:
     is_column = type(column) is list or (arrays.is_array(column) and column.ndim > 0)
     return len(column) if is_column else 0
+
+
+def _is_connection(value: Any, said: words.Words) -> bool:
+    """What a step does through one of these is seen as its reads and writes of tables."""
+    name = name_of(type(value))
+    loses_rows = name.endswith(("Cursor", "Result")) and "execute" not in said.all
+    return name.lstrip("_").startswith(_DRIVERS) and not loses_rows
 
 
 def _holds_handle(values: list[Any]) -> bool:

@@ -14,6 +14,7 @@ _CHANGED = (
 )
 _REMOTE = "Others can change these without our seeing. Read one again where that matters."
 _WRITES = "Your steps wrote this to databases. No rewind undoes such a write."
+_REWOUND = ", whose turn was taken back"
 _LATEST_READS, _LATEST_WRITES = 3, 30
 
 
@@ -38,7 +39,7 @@ def tell_writes(session: Session, known: bool = False) -> None:
     view = session.view
     steps = [x for x in view.traces if x.run in view.runs and view.runs[x.run].origin != "user"]
     lines = [
-        f"{step.run}{', whose turn was taken back' * (step.run in view.rewound_runs)}: {described(x)}"
+        f"{step.run}{_REWOUND * (step.run in view.rewound_runs)}: {described(x)}"
         for step in sorted(steps, key=lambda x: x.run in view.rewound_runs)
         for x in step.accesses
         if x.kind == "table" and x.writes
