@@ -92,13 +92,9 @@ class Observer:
         return seen
 
     def _add_sources(self, seen: Observation) -> None:
-        values, known = (
-            [*seen.before.values(), *seen.after.values()],
-            {x.name for x in seen.accesses},
-        )
-        used = (
-            x.module or str(vars(type)["__module__"].__get__(x.cls)) for x in seen.after.values()
-        )
+        values = [*seen.before.values(), *seen.after.values()]
+        used = (x.module or str(vars(type)["__module__"].__get__(x.cls)) for x in values)
+        known = {x.name for x in seen.accesses}
         seen.accesses += [x for x in modules_behind(used) if x.name not in known]
         seen.accesses += list(self._files.end(seen.source, seen.accesses))
         has_handles = "sql" in seen.source or any(x.kind in ("database", "opaque") for x in values)

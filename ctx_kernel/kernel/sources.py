@@ -53,7 +53,7 @@ class KernelSources(Sources):
                     read[label] = self._as_loaded(access, version)
                 if is_in_a_file(access) and label in read:
                     read[label_of("database", access.database)] = AS_WRITTEN
-            elif access.rows != 0 or access.action in _REPLACES:
+            elif access.action in _REPLACES or (access.rows != 0 and access.action != "ensured"):
                 is_whole = access.action in _REPLACES or (
                     access.action == "deleted" and not is_table
                 )
@@ -75,7 +75,7 @@ class KernelSources(Sources):
                 look = Look(_MOST_HASHED_AFTER_A_WRITE if has_written else versions.MOST_HASHED)
                 after = self.note(label, look.of_database(path))
                 before = self._before.get(label, "unseen" if has_written else after)
-                if any(x.writes and (x.name == path or x.kind == "program") for x in accesses):
+                if any(x.writes and (x.name == path or x.action == "unknown") for x in accesses):
                     before = before if before == after else "unseen"
                 if own or before != after:
                     run.databases[label] = [before, after]

@@ -210,7 +210,9 @@ class Rewinder:
         traces = [x for x in self._session.view.traces if x.run in runs]
         traces += (x for x in own if not x.run)  # the steps of sub-agents
         writes = (x for trace in traces for x in trace.accesses if x.writes)
-        done = Counter(described(x) for x in writes if x.kind != "file" or x.remote or x.action == "unknown")
+        done = Counter(
+            described(x) for x in writes if x.kind != "file" or x.remote or x.action == "unknown"
+        )
         return {what + f" ({n} times)" * (n > 1): _OUTSIDE for what, n in done.items()}
 
     def _tasks_of_cells_after(self, turn: int) -> list[str]:

@@ -182,5 +182,3 @@ def test_a_connection_lists_its_tables_and_a_profile_every_column(api, kernel, t
     turn(kernel, call("tool_search", {"query": "inspect_variable"}), *looks)
     text = api.requests[-1].text
     assert "orders: total INTEGER" in text and text.count(": missing 0") == 60
-
-

@@ -10,7 +10,6 @@ from ctx_kernel.context.view import View
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.session.sources import Changes
 from tests.commands import cli  # noqa: F401
-from tests.kernels import wait_until
 from tests.standin import say
 from tests.state.analyst import Analyst, QuickAnalyst
 
@@ -151,7 +150,9 @@ def test_a_file_replaced_between_two_sittings(start, api, project, turn, sent, c
 def test_a_database_between_two_sittings(start, project, turn, sent, driver):
     make = "con.execute('drop table if exists t'); con.execute('create table t as select 7 a');"
     first = start()
-    first.run(CONNECT[driver] + "\ncon.execute('pragma journal_mode = wal')" * (driver == "sqlite3"))
+    first.run(
+        CONNECT[driver] + "\ncon.execute('pragma journal_mode = wal')" * (driver == "sqlite3")
+    )
     first.run(make, id="make")
     turn(first, TOTAL.format("t"), id="ask")
     first.save()
