@@ -44,14 +44,17 @@ class SourceHistory:
         return (now := self.now.get(label, GONE)) != GONE and (label, now) not in self._written
 
     def _take_own(self, time: int, trace: Traced) -> None:
-        self.had[time] = {
-            label: self.now.get(label, "") if x in (AS_WRITTEN, AMENDED) else contents(x)
-            for label, x in trace.versions_read.items()
-        }
+        self.had[time] = {x: self._had(x, version) for x, version in trace.versions_read.items()}
         for label, version in trace.versions_written.items():
             self._written.add((label, contents(version) or f"{time}"))
             self._made.update([] if label in trace.versions_read else [label])
             self._code.update([(label, self._code_of(trace))] if label in self._made else [])
+
+    def _had(self, label: str, version: str) -> str:
+        if version in (AS_WRITTEN, AMENDED):
+            return self.now.get(label, "")
+        now = self._found[label].version if label in self._found else version
+        return contents(now if now == version or is_same(now, version) else version)
 
     def _see_database(self, label: str, version: str, token: str) -> None:
         """A database's file counts as changed only if that happened between our runs."""

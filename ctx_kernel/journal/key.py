@@ -12,10 +12,14 @@ from jupyter_core.paths import jupyter_data_dir
 _KEY_BYTES = 32
 
 
-@cache
 def user_key() -> bytes:
     """Return the user's key, kept outside every project. If it cannot be saved, make one anew."""
-    path = Path(jupyter_data_dir(), "ctx-kernel", "signing-key")
+    return _key_in(jupyter_data_dir())
+
+
+@cache
+def _key_in(folder: str) -> bytes:
+    path = Path(folder, "ctx-kernel", "signing-key")
     key = secrets.token_bytes(_KEY_BYTES)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A source is a file, a module or a table that runs read. A trace knows it by a salted label.
+"""A source is a file, a module or a table that runs read. A trace knows it by a label.
 
 A file's version is a digest of its contents, followed by its size and times. Tables are not read
 to be compared, so a table's version is the run that last wrote it. This is a stored format.

@@ -154,7 +154,7 @@ def status_of(path: str) -> os.stat_result | None:
 
 @lru_cache(maxsize=20_000)
 def label_of(*parts: str) -> str:
-    return _salted(*parts)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _has_folder(path: str) -> bool:

@@ -26,6 +26,11 @@ def quick(project, monkeypatch):
     return QuickAnalyst()
 
 
+@pytest.fixture(autouse=True)
+def the_same_user(environment, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", environment["JUPYTER_DATA_DIR"])
+
+
 def elsewhere(project, driver, statement):
     """Run a statement in another program."""
     code = f"{CONNECT[driver]}\ncon.execute({statement!r})\ncon.close()"
@@ -156,7 +161,8 @@ def test_a_database_between_two_sittings(start, project, turn, sent, driver):
     first.run(make, id="make")
     turn(first, TOTAL.format("t"), id="ask")
     first.save()
-    first.run("import atexit; atexit._run_exitfuncs()", fails=None)
+    first.send("import atexit, os; atexit._run_exitfuncs(); os._exit(0)")  # A fork skips them.
+    first.process.join()
     first.kill()
     assert not elsewhere(project, driver, "select 1")
     assert changes(project) == set()
