@@ -97,6 +97,10 @@ def for_report(answer: str, untraced: list[str], cite: Callable[[str], str]) -> 
 
 def with_status(answer: markup.Bundle, status: Status) -> markup.Bundle:
     """Put what is wrong with an answer above it. If it is out of date, strike its figures."""
+    if reads := ", ".join(status.read_at):
+        answer = markup.joined(
+            answer, markup.remark(f"Read from {reads}. It may have changed since.")
+        )
     if not (why := status.why_out_of_date):
         return markup.joined(*map(markup.warning, status.warnings), answer)
     banner = markup.warning(f"This answer is out of date. {why} {_HINT}", "out of date")

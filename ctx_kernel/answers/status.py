@@ -91,8 +91,7 @@ def status_of(
 def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> str:
     grounds = entry.recording.grounds
     names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
-    for run in _runs(entry, store):
-        names += lineage.stale_runs.get(run), lineage.changed_source(run)
+    names += map(lineage.stale_runs.get, _runs(entry, store))
     if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
         names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
     redefined = definitions.changed(entry.recording, store.session.view.rules, store.shared)

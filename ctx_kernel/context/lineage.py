@@ -112,7 +112,7 @@ class Lineage:
         self.writers: dict[str, list[Node]] = {}  # the runs that wrote each variable, oldest first
         traces = [*view.traces, *(replace(x, kernel_id=kernel_id) for x in unrecorded)]
         self._sources = SourceHistory(view, traces, kernel_id, self._layout.found)
-        self._kernel_id, self._earlier = kernel_id, dict[str, Lineage]()
+        self._kernel_id = kernel_id
         self._source_writers: dict[str, list[Node]] = {}  # as `writers`, but a rewind keeps them
         self._stale_source: dict[Node, str] = {}  # the label, if a source makes a run stale
         self.nodes = list(self._nodes(traces, kernel_id))
@@ -126,7 +126,18 @@ class Lineage:
                 self.marks.setdefault(self._cell_of[node], (name, self._reason(node, name)))
         for node, name in self._undone(final):
             self.marks.setdefault(self._cell_of[node], (name, "undone"))
-        self.stale_runs = {x.trace.run: name for x, name in self.stale.items() if x.trace.run}
+
+    @cached_property
+    def stale_runs(self) -> dict[str, str]:
+        """Map each run whose result no longer holds to the input that has changed."""
+        stale = {x.trace.run: name for x, name in self.stale.items() if x.trace.run}
+        return self.changed_runs | stale
+
+    @cached_property
+    def changed_runs(self) -> dict[str, str]:
+        """Map the runs of every kernel that rest on a changed source to that source's name."""
+        kernels = dict.fromkeys(x.kernel_id for x in self._view.traces if x.versions_read)
+        return {x: y for kernel in kernels for x, y in self._of(kernel)._changed_runs.items() if x}
 
     def maker(self, name: str) -> Node | None:
         """Return the run that last wrote this variable."""
@@ -147,27 +158,25 @@ class Lineage:
             if node in behind and name not in node.trace.constants
         }
 
-    def changed_source(self, run: str) -> str:
-        """Name a source that a run of any kernel rests on, and that has changed since."""
-        lineage = self._of_run(run)
-        return lineage._changed_runs.get(run, "") if lineage else ""
-
     def remote_sources(self, run: str) -> list[Access]:
         """List the reads that a run rests on and whose changes cannot be seen."""
-        nodes = lineage.nodes if (lineage := self._of_run(run)) else []
-        found = [x for x in nodes if x.trace.run == run]
+        found = [x for x in self._of(self._view.runs[run].kernel_id).nodes if x.trace.run == run]
         for node in found:  # It grows as we go.
             found += [x for x in _upstream(node) if x not in found]
         reads = (x for node in found for x in node.trace.accesses if x.remote and not x.writes)
         return list({x.name: x for x in reads if x.name}.values())
 
-    def _of_run(self, run: str) -> "Lineage | None":
-        if not (ran := self._view.runs.get(run)) or ran.kernel_id == self._kernel_id:
-            return ran and self
-        if ran.kernel_id not in self._earlier:
-            layout = Layout(self._layout.sources, found=self._layout.found)
-            self._earlier[ran.kernel_id] = Lineage(self._view, ran.kernel_id, layout)
-        return self._earlier[ran.kernel_id]
+    def _of(self, kernel_id: str) -> "Lineage":
+        """An earlier kernel's lineage is kept until one of the sources that it read changes."""
+        if kernel_id == self._kernel_id:
+            return self
+        found, now = self._layout.found, self._sources.now
+        lineage, then = self._view.lineages.get(kernel_id, (None, {}))
+        if not lineage or any((now.get(x), found.get(x)) != y for x, y in then.items()):
+            lineage = Lineage(self._view, kernel_id, Layout(self._layout.sources, found=found))
+            then = {x: (now.get(x), found.get(x)) for node in lineage.nodes for x in node.found}
+            self._view.lineages[kernel_id] = lineage, then
+        return lineage
 
     @cached_property
     def _overtaken(self) -> dict[Node, str]:

@@ -35,9 +35,7 @@ class SourceHistory:
                 self.now[label] = contents(version)
 
     def name(self, label: str) -> str:
-        if label in self._found:
-            return self._found[label].name
-        return label if " " in label else "a file or a table"
+        return self._found[label].name if label in self._found else "a file or a table"
 
     def is_foreign(self, label: str) -> bool:
         """Whether the source has contents that none of the kernel's runs gave it."""

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from typing import Any
 
 from ctx_kernel.context.calling import style_of
 from ctx_kernel.context.calling.style import CallStyle
@@ -43,6 +44,7 @@ class State:
         self.outdated: dict[str, str] = {}  # maps each outdated run to the reason
         self.traces: list[r.Traced] = []
         self.first_seen: dict[str, int] = {}  # maps each cell to `len(traces)` at its first record
+        self.lineages: dict[str, Any] = {}  # a cache of what `Lineage` found of earlier kernels
         self.rewound_turns: set[int] = set()
         self.rewound_runs: dict[str, int] = {}  # maps each run to `len(traces)` at its rewind
 

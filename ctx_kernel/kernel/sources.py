@@ -9,13 +9,14 @@ from types import FunctionType, ModuleType
 
 from ctx_kernel.journal import versions
 from ctx_kernel.journal.accesses import Access
-from ctx_kernel.journal.source import AMENDED, AS_WRITTEN
+from ctx_kernel.journal.source import AMENDED, AS_WRITTEN, Source
 from ctx_kernel.journal.versions import Look, Sources, is_in_a_file, is_source, label_of
 from ctx_kernel.kernel.snapshots.kinds import is_users_module
 from ctx_kernel.python.magics import magics_in
 
 _REPLACES = ("created", "overwritten", "dropped")
 _MOST_HASHED_AFTER_A_WRITE = 2**22  # bytes of a database, which every cell may write to
+_VIEW = r"\bview\s+(if\s+not\s+exists\s+)?\S*"
 _SAVED_AS = re.compile(r"(?:^|\s)(?:--save|-S)[\s=]+['\"]?(\w+)")
 
 
@@ -34,6 +35,7 @@ class KernelSources(Sources):
         self._before: dict[str, str] = {}  # each database's version as the run began
         self._loaded: dict[str, tuple[str, object, str]] = {}  # a module's name, spec and version
         self._queries: set[str] = set()  # the names under which jupysql has saved queries
+        self._views: dict[tuple[str, str], list[Access]] = {}  # by database and name
 
     def begin(self, databases: Iterable[str]) -> None:
         for path in databases:
@@ -45,7 +47,7 @@ class KernelSources(Sources):
         """`has_handles` says that it may have committed or closed a connection."""
         run, look = RunVersions(), Look(versions.MOST_HASHED)
         read, written = run.versions_read, run.versions_written
-        for access in filter(is_source, accesses):
+        for access in self._through_views(source, list(filter(is_source, accesses))):
             label, is_table = self.follow(access), access.kind == "table"
             version = AS_WRITTEN if is_table else self.note(label, look.version(access.name))
             if not access.writes:
@@ -75,7 +77,8 @@ class KernelSources(Sources):
                 look = Look(_MOST_HASHED_AFTER_A_WRITE if has_written else versions.MOST_HASHED)
                 after = self.note(label, look.of_database(path))
                 before = self._before.get(label, "unseen" if has_written else after)
-                if any(x.writes and (x.name == path or x.action == "unknown") for x in accesses):
+                unseen = any(x.action == "unknown" for x in accesses) and not has_written
+                if unseen or any(x.writes and x.name == path for x in accesses):
                     before = before if before == after else "unseen"
                 if own or before != after:
                     run.databases[label] = [before, after]
@@ -84,9 +87,27 @@ class KernelSources(Sources):
         for magic in (x for x in magics_in(source) if x.name in ("sql", "sqlplot")):
             saved, text = set(_SAVED_AS.findall(magic.line)), f"{magic.line} {magic.body}"
             used = self._queries.intersection(re.findall(r"\w+", text)) - saved
-            run.versions_read |= {f"the query {name}": AS_WRITTEN for name in used}
-            run.versions_written |= {f"the query {name}": "" for name in saved}
+            run.versions_read |= dict.fromkeys(map(self._query, used), AS_WRITTEN)
+            run.versions_written |= dict.fromkeys(map(self._query, saved), "")
             self._queries |= saved
+
+    def _query(self, name: str) -> str:
+        self.now[label := label_of("query", name)] = Source(name)
+        return label
+
+    def _through_views(self, source: str, accesses: list[Access]) -> Iterator[Access]:
+        """Add to each read of a view the reads of the run that made it."""
+        for at, access in enumerate(accesses):
+            yield access
+            if access.kind != "table":
+                continue
+            key, made_as = (access.database, access.name), _VIEW + re.escape(access.name)
+            if not access.writes:
+                yield from self._views.get(key, ())
+            elif re.search(made_as, source, re.IGNORECASE):
+                self._views[key] = [
+                    x for x in self._through_views("", accesses[:at]) if not x.writes
+                ]
 
     def _as_loaded(self, access: Access, version: str) -> str:
         """An edit to a module takes effect only once that is loaded again."""

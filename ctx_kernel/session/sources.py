@@ -17,7 +17,7 @@ class Changes:
 
     def of(self, run: str) -> str:
         """Name a file, table or module that the run rests on and that has changed, or return ""."""
-        return self.lineage.changed_source(run)
+        return self.lineage.changed_runs.get(run, "")
 
     def read_at(self, run: str) -> list[str]:
         return read_at(self.lineage, run)

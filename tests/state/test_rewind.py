@@ -84,8 +84,8 @@ def test_files_of_our_tools_come_back_and_the_rest_is_named(kernel, turn, projec
     text = kernel.run("%rewind").text
     assert (project / "notes.txt").read_bytes() == b"\xef\xbb\xbfold\r\n"
     assert not (project / "made.txt").exists()
-    for lost in ("con,", "what `wrote ", "what `shell` did"):
-        assert f"Not restored: {lost}" in text
+    assert not (project / "out.csv").exists()
+    assert re.findall(r"Not restored: (.*?),", text) == ["what `shell` did"]
     kernel.run("%rewind --undo")
     assert (project / "made.txt").read_text() == "x"
 

@@ -10,6 +10,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.journal.file import Journal
 from ctx_kernel.session.sources import Changes
 from tests.commands import cli  # noqa: F401
+from tests.kernels import wait_until
 from tests.standin import say
 from tests.state.analyst import Analyst, QuickAnalyst
 
@@ -17,7 +18,7 @@ CONNECT = {
     "sqlite3": "import sqlite3\ncon = sqlite3.connect('shop.db', isolation_level=None)",
     "duckdb": "import duckdb\ncon = duckdb.connect('shop.db')",
 }
-TOTAL = "print(con.execute('select sum(a) from {}').fetchone()[0])"
+TOTAL = "print(con.execute('select sum(a) from {}').fetchall()[0][0])"
 
 
 @pytest.fixture
@@ -28,7 +29,8 @@ def quick(project, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def the_same_user(environment, monkeypatch):
-    monkeypatch.setenv("JUPYTER_DATA_DIR", environment["JUPYTER_DATA_DIR"])
+    for name in ("HOME", "XDG_DATA_HOME", "JUPYTER_DATA_DIR"):  # They say where the key is.
+        monkeypatch.setenv(name, environment.get(name, ""))
 
 
 def elsewhere(project, driver, statement):
@@ -87,7 +89,7 @@ def test_a_table_made_anew_marks_what_reads_it_through_a_view_or_a_pivot(quick):
 @pytest.mark.parametrize(
     "reading",
     [
-        "duckdb.sql(\"select sum(a) from 'parts/*.csv'\").fetchone()[0]",
+        "duckdb.sql(\"select sum(a) from 'parts/*.csv'\").fetchall()[0][0]",
         "sum(pd.read_csv(x).a.sum() for x in glob.glob('parts/*.csv'))",
         "sum(pd.read_csv(x).a.sum() for x in Path('parts').glob('*.csv'))",
         "sum(pd.read_csv(f'parts/{x}').a.sum() for x in os.listdir('parts'))",
@@ -161,8 +163,8 @@ def test_a_database_between_two_sittings(start, project, turn, sent, driver):
     first.run(make, id="make")
     turn(first, TOTAL.format("t"), id="ask")
     first.save()
-    first.send("import atexit, os; atexit._run_exitfuncs(); os._exit(0)")  # A fork skips them.
-    first.process.join()
+    first.send("import atexit, os; os._exit(atexit._run_exitfuncs() or 0)")  # A fork skips them.
+    wait_until(lambda: not first.process.is_alive())
     first.kill()
     assert not elsewhere(project, driver, "select 1")
     assert changes(project) == set()

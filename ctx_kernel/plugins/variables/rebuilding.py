@@ -41,6 +41,10 @@ def code_for(session: Session, name: str) -> str:
         raise CtxError(f"No run is known to have made {name}. search_history may find its code.")
     definitions: dataflow.Definitions = {}
     flows = {x: _statements(_source(session, x), definitions) for x in lineage.nodes}
+    for node in lineage.nodes:  # A table in memory goes with the kernel, so its code is needed too.
+        for access in (x for x in node.trace.accesses if x.in_memory):
+            for flow in flows[node]:
+                (flow.changes if access.writes else flow.reads).add(_SQL)
     needed, parts, doubts = {name}, list[str](), list[str]()
     for node in reversed(lineage.nodes):
         trace, run = node.trace, view.runs.get(node.trace.run)

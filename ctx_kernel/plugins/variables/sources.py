@@ -22,7 +22,7 @@ def tell_model(session: Session, lineage: Lineage) -> None:
     view = session.view
     known = {*view.latest_run.values(), *(run for x in view.results() for run in x.runs)}
     traces = [x for x in view.traces if x.run in known and x.run not in view.outdated]
-    changed = ((lineage.changed_source(x.run), x.run) for x in reversed(traces))
+    changed = ((lineage.changed_runs.get(x.run, ""), x.run) for x in reversed(traces))
     session.brief("changed sources", _listing(_CHANGED, changed, len(traces)))
     reads = (
         (x.name, f"read at {when(x)} by {trace.run}")
