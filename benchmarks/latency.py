@@ -78,6 +78,8 @@ def seated(api, checkout=None, kernel_name="ctx", folder=None):
     with tempfile.TemporaryDirectory() as temporary:
         (folder := folder or Path(temporary, "project")).mkdir(exist_ok=True)
         environment = environment_for(api, Path(temporary, "home"))
+        if not (folder / "a.ipynb").exists():  # else the first prompt asks about private tags
+            nbformat.write(nbformat.v4.new_notebook(), folder / "a.ipynb")
         environment |= {"JPY_SESSION_NAME": str(folder / "a.ipynb")}
         environment |= {"CTX_KERNEL_MEMORY_LEARNING": "private"}
         environment |= {"PYTHONPATH": str(checkout.resolve())} if checkout else {}

@@ -257,3 +257,19 @@ def test_a_hook_that_costs_a_cell_too_much_comes_off_but_never_in_a_step(run, mo
 def test_sql_is_read_for_what_it_does(text, uses):
     found = (x for statement in sql.statements(text) for x in statement.uses)
     assert ", ".join(f"{x.name} {x.action}" for x in found) == uses
+
+
+@pytest.mark.slow
+def test_sparks_writes_are_seen_and_its_own_sockets_are_not(run, monkeypatch):
+    pytest.importorskip("pyspark")
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    session = "SparkSession.builder.master('local[1]').config('spark.ui.enabled', False)"
+    assert run(f"from pyspark.sql import SparkSession; spark = {session}.getOrCreate()") == ""
+    try:
+        assert run("spark.range(3).write.parquet('out')", lambda access: False) == ""
+        assert run("spark.range(3).write.parquet('out')") == "wrote out"
+        assert run("spark.range(3).write.saveAsTable('t')") == "may have changed t"
+        assert run("spark.table('t').collect()") == "read t"
+        assert run("spark.sql('drop table t')") == "t: dropped"
+    finally:
+        run("spark.stop()")

@@ -15,7 +15,7 @@ from ctx_kernel.kernel.effects import files, sql
 from ctx_kernel.kernel.effects.hooks import Call, Hook, route
 from ctx_kernel.kernel.effects.watch import Watch
 
-_SQL_NAMES = ("query", "sql", "statement", "sql_query", "dml")
+_SQL_NAMES = ("query", "sql", "statement", "sql_query", "dml", "sqlQuery")
 _CHANGES_CATALOG = {"attach", "detach", "use"}
 _OWN_TABLES = ("sqlite_", "pg_", "information_schema.", "duckdb_")
 
@@ -250,6 +250,27 @@ class _Alchemy(Driver):
         return int(call.args[1].rowcount)
 
 
+class _Spark(_Alchemy):
+    def catalog(self, connection: Any) -> dict[str, str]:
+        return {"": "spark://"}
+
+    def named(self, action: Action, call: Call) -> list[Access]:
+        name = sql.table_name(call.given(1, "name", "tableName", default=""))
+        return [Access("table", name, action, database="spark://", remote=True)]
+
+
+def _spark_hooks() -> Iterator[Hook]:
+    """A writer keeps its mode in the JVM, so what it does to a file that exists is not known."""
+    spark, writer = _Spark(), "pyspark.sql.readwriter:DataFrameWriter."
+    yield _Sql("pyspark.sql.session:SparkSession.sql", spark)
+    yield Hook("pyspark.sql.session:SparkSession.table", partial(spark.named, "read"))
+    yield Hook(f"{writer}insertInto", partial(spark.named, "appended"))
+    yield Hook(f"{writer}saveAsTable", partial(spark.named, "unknown"))
+    yield Hook(f"{writer}jdbc", _unwatched_connection)
+    for name in ("save", "parquet", "csv", "json", "orc", "text"):
+        yield Hook(writer + name, partial(files.writing, 1, action="unknown"))
+
+
 class _AlchemyEvents(_Sql):
     """For the drivers that have no hooks of their own."""
 
@@ -323,6 +344,7 @@ HOOKS = [
     *(_SqliteShortcut(f"{__name__}:Connection.{name}", _SQLITE) for name in _EXECUTE),
     *(_Sql(f"{__name__}:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
     *_duckdb_hooks(),
+    *_spark_hooks(),
     *(_Sql(f"psycopg:Cursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy", "stream")),
     *(_Sql(f"psycopg:AsyncCursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy")),
     _Sql("psycopg:ServerCursor.execute", _PSYCOPG),

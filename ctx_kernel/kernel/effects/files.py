@@ -32,7 +32,7 @@ def accesses(given: object, action: Action, through: set[str]) -> Iterator[Acces
     elif not isinstance(given, str | os.PathLike):
         # An open file was seen as it was opened. Anything else may name any file.
         is_open = given is None or isinstance(given, int) or hasattr(given, "write")
-        yield from [] if is_open or action == "read" else [UNSEEN]
+        yield from [] if action == "read" or (is_open and action != "unknown") else [UNSEEN]
     elif (url := _URL.match(name := os.fsdecode(given))) and url[1] != "file://":
         yield Access("file", url[1] + url[2], action, remote=True)
     else:
@@ -117,8 +117,8 @@ def reading(position: int, call: Call) -> Iterator[Access]:
     return accesses(call.given(position, *_PATH_NAMES), "read", call.through)
 
 
-def writing(position: int, call: Call) -> Iterator[Access]:
-    return _changed("overwritten", position, call)
+def writing(position: int, call: Call, action: Action = "overwritten") -> Iterator[Access]:
+    return _changed(action, position, call)
 
 
 def _native(module: str, reads: str, writes: str) -> Iterator[Hook]:

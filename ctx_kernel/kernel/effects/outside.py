@@ -16,7 +16,7 @@ _SEEN_HIGHER_UP = {"http", "urllib3", "smtplib", "aiohttp", "aiohappyeyeballs", 
 _SEEN_HIGHER_UP |= {"sqlalchemy", "psycopg"}
 # These start programs and open connections for their own ends: to list fonts, or to run workers.
 _HOUSEKEEPING = {"platform", "ctypes", "uuid", "matplotlib", "multiprocessing", "joblib", "loky"}
-_HOUSEKEEPING |= {"kaleido", "choreographer", "debugpy"}
+_HOUSEKEEPING |= {"kaleido", "choreographer", "debugpy", "pyspark", "py4j"}
 
 
 def _request(method: str, host: str | None) -> list[Access]:
