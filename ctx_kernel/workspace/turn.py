@@ -61,7 +61,7 @@ class Turn:
     def attempt(self, tool: str, given: r.Block) -> Outcome:
         """Check, approve and run a call. A model's reply has recorded the call already."""
         outcome = calls.attempt(self.context, self.approval, tool, given)
-        self.calls_made += not isinstance(outcome, Declined)
+        self.calls_made += bool(outcome.runs) or not isinstance(outcome, Declined)
         return outcome
 
     def record_result(self, call_id: str, outcome: Outcome) -> None:

@@ -136,16 +136,17 @@ def test_a_step_is_edited_or_corrected_and_always_is_revoked(lab, api, project):
     lab.question.get_by_role("textbox").press_sequentially("add c\n")
     expect(lab.cell(1)).to_contain_text("c = 1")
     lab.answer("Always")
-    expect(lab.question).to_contain_text("steps that use open")
+    expect(lab.question).to_contain_text("This step is about to write f.")
     lab.press("Ask again")
     expect(lab.sidebar).not_to_contain_text("Running without asking")
-    lab.answer("Decline")
+    lab.answer("Stop this step")
     expect(lab.cell(1)).to_contain_text("d = 1")
     lab.answer("Run")
-    expect(lab.cell(1)).to_contain_text("3 steps, 3 not run")
+    expect(lab.cell(1)).to_contain_text("2 not run")
     assert "a is 2" in api.requests[-1].text and "add c" in api.requests[-1].text
     restart_and_run_all(lab)
     expect(lab.cell(1)).to_contain_text(re.compile("a is 2.*Replayed", re.DOTALL))
+    assert not (project / "f").exists()
 
 
 def test_a_notebook_is_tidied_with_one_approval(lab, api, project):

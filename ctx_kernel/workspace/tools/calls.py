@@ -121,7 +121,7 @@ class _Guard:
             return True
         context, words = self._context, access_words.intended(access, self._folder)
         write = Write(access, context.session.mask(words), self._step.text)
-        if not context.session.masks.once_hidden.isdisjoint(flow_of(write.code).reads):
+        if context.session.masks.once_hidden:  # What the step reads is known only once it ends.
             write = replace(write, words=access_words.intended(access.unnamed()), unsaved=words)
         verdict: Approved | Refusal | BaseException
         try:
