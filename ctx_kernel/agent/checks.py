@@ -77,13 +77,12 @@ def asks_for_code(session: Session) -> bool:
 def _unsupported(session: Session, answer: str) -> Flaw | None:
     """One figure that is traced is enough. The others are marked, which costs no request."""
     found = [x for x in evidence.findings(session, answer) if not x.figure.may_be_year]
-    # A sum on the question's own numbers needs no output, and nor does a doubtful match.
-    lacking = [x for x in found if x.is_marked and not (x.figure.sum and x.basis == "question")]
-    if any(x.is_traced for x in found) or all(x.basis == "chance" for x in lacking):
+    # A lone digit, a doubtful match and a sum on the question's numbers are not worth a request.
+    excused = (x for x in found if x.basis == "chance" or (x.figure.sum and x.basis == "question"))
+    lacking = {x.figure for x in found if x.is_marked} - {x.figure for x in excused}
+    named = sorted({x.sum.arithmetic if x.sum else x.text for x in lacking if x.sum or x.text[1:]})
+    if not named or any(x.is_traced for x in found):
         return None
-    named = list(
-        dict.fromkeys(x.figure.sum.arithmetic if x.figure.sum else x.figure.text for x in lacking)
-    )
     return Flaw(
         "unshown figures",
         "no current output supports its figures",

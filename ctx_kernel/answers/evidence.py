@@ -63,9 +63,11 @@ def findings(
     session: Session, answer: str, without: Collection[str] = (), checks_all: bool = False
 ) -> list[Finding]:
     """Return a finding for each figure, in order. The runs in `without` are not looked at."""
-    checker = _Checker(session, citations_in(answer), without)
+    checker = _Checker(session, answer, without)
     found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
-    found = [x for x in found if checks_all or _is_named(x) or not _claims_nothing(x.figure)]
+    found = [
+        x for x in found if checks_all or _is_named(x) or not _claims_nothing(x.figure, answer)
+    ]
     if any(x.is_traced for x in found):
         return found
     # A figure from the question may be the condition of a result, but not the only result.
@@ -102,17 +104,22 @@ def _is_named(finding: Finding) -> bool:
     return finding.is_traced and bool(finding.quote and finding.quote.likeness)
 
 
-def _claims_nothing(figure: Figure) -> bool:
+def _claims_nothing(figure: Figure, answer: str) -> bool:
     """With no citation, "2 things stand out" and "try 50 bins" claim nothing about the data."""
     if figure.sum or figure.digits > 2 or citations_in(figure.words):
         return False
     is_count = len(figure.text) == 1 and not re.search(r"\d ?(?:[x×]|times|-?fold)", figure.words)
-    return is_count or bool(_PROPOSAL.search(figure.words))
+    return (is_count and not citations_in(answer)) or bool(_PROPOSAL.search(figure.words))
 
 
 class _Checker:
-    def __init__(self, session: Session, cited: list[str], without: Collection[str]) -> None:
-        self._session, self._store, self._cited = session, RecordingStore(session), cited
+    def __init__(self, session: Session, answer: str, without: Collection[str]) -> None:
+        self._session, self._store, self._cited = (
+            session,
+            RecordingStore(session),
+            citations_in(answer),
+        )
+        self._background = "\n".join(_background(session, answer))
         runs = reversed(session.view.runs.values())
         self._runs = {x.id: x for x in runs if not x.erased and x.id not in without}
         self._current = [x for x in self._runs if not self._why_outdated(x)]
@@ -131,21 +138,22 @@ class _Checker:
         whole = Finding(figure, "none", operands=operands)
         if lacking := [x for x in operands if x.is_marked and x.basis != "question"]:
             return replace(whole, basis=lacking[0].basis)
-        if not (shown := [x for x in operands if x.basis in ("output", "background")]):
+        if not (shown := [x for x in operands if x.basis in ("output", "background", "year")]):
             is_asked = any(x.basis in ("question", "code") for x in operands)
             return replace(whole, basis="question") if is_asked else whole
         # `{{7}} billion` must come from an output that is in billions.
         left = figure.scale / done.divisor
         if figure.scale > 1 and not (isclose(left, 1) or self._is_in(left, whole.runs)):
             return replace(whole, basis="magnitude")
-        return replace(whole, basis=shown[0].basis)
+        return replace(whole, basis=max(shown, key=lambda x: x.is_traced).basis)
 
     def _operand(self, figure: Figure, count: int) -> Finding:
         """`count` is how many numbers the sum has, since a mean divides by that of its terms."""
         size = figure.size
         if size in (*_CONSTANTS, count - 1) or (size >= 1e-12 and log10(size) % 1 == 0):
-            is_named = size > 1 and _is_named(found := self._typed(figure))
-            return found if is_named else Finding(figure, "constant")
+            found = self._typed(figure) if size > 2 else Finding(figure, "constant")
+            is_shown = _is_named(found) or (found.basis == "output" and size in _CONSTANTS)
+            return found if is_shown else Finding(figure, "constant")
         return self._typed(figure)
 
     def _typed(self, figure: Figure) -> Finding:
@@ -163,8 +171,6 @@ class _Checker:
         texts = chain(self._prompts, (self._output(name).whole() for name in near))
         if figure.may_be_year and any(figure.text in x for x in texts):
             return Finding(figure, "year")
-        if (figure.digits > 2 or not cited) and self._in_background(figure):
-            return Finding(figure, "background")
         for name in (x for x in dict.fromkeys([*self._current, *self._runs]) if x not in near):
             if elsewhere := self._in_output(figure, name, is_far=name not in cited):
                 if why := self._why_outdated(name):
@@ -173,9 +179,13 @@ class _Checker:
                     return elsewhere
                 else:
                     found.append(elsewhere)
+        # A variable's description would repeat what a replaced or a literal run gave it.
+        refuted = [x for x in found if x.basis != "chance"]
+        if not refuted and (figure.digits > 2 or not cited) and self._in_background(figure):
+            return Finding(figure, "background")
         if is_asked:
             return Finding(figure, "condition" if figure.is_bound else "question")
-        return min(found, key=lambda x: x.basis == "chance", default=Finding(figure, "none"))
+        return [*refuted, *found, Finding(figure, "none")][0]
 
     def _in_output(self, figure: Figure, name: str, is_far: bool = False) -> Finding | None:
         run = self._output(name)
@@ -240,11 +250,11 @@ class _Checker:
 
     @cached_property
     def _background_sizes(self) -> Sequence[float]:
-        return sizes_in("\n".join(_background(self._session)))
+        return sizes_in(self._background)
 
     @cached_property
     def _told_units(self) -> set[float]:
-        return units_in("\n".join([*self._prompts, *_background(self._session)]))
+        return units_in("\n".join([*self._prompts, self._background]))
 
 
 def _chance(sizes: Sequence[float], low: float, high: float) -> float:
@@ -257,8 +267,10 @@ def _chance(sizes: Sequence[float], low: float, high: float) -> float:
 _figures_of_prompt = lru_cache(maxsize=4096)(figures_of)
 
 
-def _background(session: Session) -> Iterator[str]:
+def _background(session: Session, answer: str) -> Iterator[str]:
     """Yield the texts that the model was given and that have no run to cite."""
+    variables: dict[str, str | None] = {}
+    as_answered = None  # A replayed answer speaks of the variables as they were in its turn.
     for record in session.records:
         match record:
             case r.Notice(topic="memory") | r.StateNotice(topic="index" | "AGENTS.md" | "rules"):
@@ -268,4 +280,7 @@ def _background(session: Session) -> Iterator[str]:
             case r.Answered() if record.memories:
                 yield text_of(record.content)
             case r.VariablesNotice():
-                yield from filter(None, record.changes.values())
+                variables = variables | record.changes
+            case r.Replied() if text_of(record.blocks) == answer:
+                as_answered = variables
+    yield from filter(None, (as_answered or variables).values())

@@ -22,7 +22,6 @@ from ctx_kernel.session.session import Session
 from memdir.text import shorten
 
 _WHY = {
-    "constant": "A constant",
     "condition": "From the question",
     "year": "A year",
     "background": "From a memory, AGENTS.md or a variable's description",
@@ -75,13 +74,13 @@ def shown(
         return f'<span style="{style}" title="{about}" data-run="{runs}">{escape(text)}</span>'
 
     bundle = _bundle(answer, link, pointable)
-    untraced = list(dict.fromkeys(x.text for x in marked))
-    listed = "; ".join(dict.fromkeys(_problem(x) or x.text for x in marked))
-    return (
-        markup.joined(bundle, markup.untraced(f"Not traced: {listed}", untraced))
-        if marked
-        else bundle
-    )
+    note = markup.untraced(_listed(marked), list(dict.fromkeys(x.text for x in marked)))
+    return markup.joined(bundle, note) if marked else bundle
+
+
+def untraced_line(session: Session, answer: str) -> str:
+    """List the figures that are not traced, for a place that cannot mark them."""
+    return _listed([x.figure for x in evidence.findings(session, answer) if x.is_marked])
 
 
 def for_report(answer: str, untraced: list[str], cite: Callable[[str], str]) -> str:
@@ -121,10 +120,10 @@ def _bundle(
 def _about(session: Session, finding: Finding) -> str:
     if finding.figure.sum:
         parts = (x for x in finding.operands if x.basis != "constant")
-        lines = [f"{x.figure.text} · {_about(session, x)}" for x in parts]
+        lines = [f"{x.figure.text} · {_about(session, x)}".replace("\n", " ") for x in parts]
         if finding.is_marked and not any(x.is_marked for x in finding.operands):
             lines += [] if _problem(finding.figure) else [_WHY[finding.basis]]
-        return "\n\n".join([_working(finding.figure), *lines])
+        return "\n".join([_working(finding.figure), *lines])
     if finding.basis == "outdated":
         return f"Only in {finding.run}, {finding.why}"
     if finding.basis == "code":
@@ -134,6 +133,11 @@ def _about(session: Session, finding: Finding) -> str:
     if session.view.runs[finding.run].origin == "tool":
         return f"In {finding.run}, the result of a tool or a sub-agent"
     return f"{finding.run}{found.column and f', under {found.column}'}:\n{found.line}"
+
+
+def _listed(figures: list[Figure]) -> str:
+    listed = "; ".join(dict.fromkeys(_problem(x) or x.sign * (not x.sum) + x.text for x in figures))
+    return listed and f"Not traced: {listed}"
 
 
 def _working(figure: Figure) -> str:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from IPython.display import clear_output, display
 
 from ctx_kernel import markup
-from ctx_kernel.figures import worked
 from ctx_kernel.kernel.displays import as_redrawable
 
 if TYPE_CHECKING:
@@ -17,6 +16,12 @@ if TYPE_CHECKING:
     from ctx_kernel.user import Choice, Question, Redraw
 
 _UPDATE_SECONDS = 0.125  # a browser falls behind on much more
+
+
+def worked(text: str, is_whole: bool = True) -> str:
+    from ctx_kernel import figures  # here, because importing it would slow `%load_ext`
+
+    return figures.worked(text, is_whole)
 
 
 class CellUser:

@@ -5,8 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ctx_kernel import markup
-from ctx_kernel.figures import worked
-from ctx_kernel.frontend.display import CellUser
+from ctx_kernel.frontend.display import CellUser, worked
 
 if TYPE_CHECKING:
     from ctx_kernel.frontend.folding import Role
@@ -37,6 +36,8 @@ class PrintingUser(CellUser):
             self.show_text(worked(text))
 
     def show_answer(self, bundle: markup.Bundle, metadata: dict[str, Any]) -> "Redraw":
+        for label in (x for x in markup.labels_of(bundle) if x.kind == "untraced"):
+            self.tell(label.text)
         return lambda bundle, metadata: None
 
     def strike_step(self, why: str) -> None:

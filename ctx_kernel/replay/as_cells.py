@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.answers.rendering import renumbered, untraced_line
 from ctx_kernel.context.definitions import as_line
 from ctx_kernel.errors import CtxError
 from ctx_kernel.figures import worked
@@ -38,6 +39,8 @@ def cells_of(answers: Answers, cell: str) -> list[PlainCell]:
         raise CtxError("None of this turn's code is needed again, so there is nothing to insert.")
     question = "\n".join(f"> {line}" for line in plain.inert(recording.prompt).splitlines())
     answer = plain.inert(plain.with_sources_above(worked(recording.answer)))
+    if entries[-1].turn and (line := untraced_line(session, renumbered(recording.answer, runs))):
+        answer += f"\n\n{plain.inert(line)}"
     if why := answers.status(entries[-1]).why_out_of_date:
         why = plain.inert(plain.with_sources_above(why))
         answer = f"**This answer is out of date.** {why}\n\n{answer}"

@@ -261,11 +261,11 @@ def test_an_answer_shows_its_sources_and_marks_the_rest_in_every_replay_too(api,
         "run-2": "1253000",
         "12.5%": 'run-1:\n<b>"$x 0.12496',
         "run-1": '<b>"$x 0.12496',
-        "156,575": "Worked out as 1253000 * 0.12496\n\n1253000 · run-2:\n1253000\n\n"
-        '0.12496 · run-1:\n<b>"$x 0.12496',
+        "156,575": "Worked out as 1253000 * 0.12496\n1253000 · run-2: 1253000\n"
+        '0.12496 · run-1: <b>"$x 0.12496',
         "4,321": "From the question, and in no output",
         "77.7": "Found in no output",
-        "155.4": "Worked out as 77.7 * 2\n\n77.7 · Found in no output",
+        "155.4": "Worked out as 77.7 * 2\n77.7 · Found in no output",
         "[not worked out]": "1 / 0 (it divides by zero)",
         "run-9": "No execution has this id",
     }
@@ -296,6 +296,14 @@ def test_a_replaced_or_stale_output_supports_nothing(api, kernel):
     assert len(api.requests) == 2 and shown["212"] == "run-4:\nstaff 212"
     assert shown["1,234"] == "Only in run-1, which has been replaced"
     assert shown["2,468"] == "Only in run-2, which is stale"
+
+
+def test_a_variable_supports_only_its_present_value(api, kernel):
+    kernel.run("n = 1234")
+    api.script(say("It is 1,234."), say("It was 1,234, and is 4,321."))
+    assert "Not traced" not in kernel.run("%agent How many?").text
+    kernel.run("n = 4321")
+    assert "Not traced: 1,234\n" in kernel.run("%agent And now?").text
 
 
 def test_nothing_private_is_quoted_and_a_cell_made_private_takes_its_lines_back(api, kernel):

@@ -25,6 +25,15 @@ def test_a_child_works_in_the_users_kernel_and_only_its_report_comes_back(api, k
     assert "agent" not in [tool["name"] for tool in last(api, "subagent").body["tools"]]
 
 
+def test_a_report_has_its_sums_worked_out_and_the_parent_may_quote_them(api, kernel):
+    kernel.run("sold = [1250, 3750]")
+    report = say("North has {{1250 / (1250 + 3750):.1%}}, or 77.7 a day.")
+    delegate(api, python("print(*sold)"), report, then="North has 25.0%.")
+    cell = kernel.run("%%agent What share?")
+    told = last(api, "agent").results[-1]["content"][0]["text"]
+    assert "North has 25.0%," in told and "Not traced: 77.7" in told and "{{" not in cell.text
+
+
 def test_a_child_gets_the_standing_instructions_with_what_was_said_since(api, kernel, stored):
     kernel.run("%context rules add Leave out Zanzibar.", id="rule")
     kernel.run("%context rules add Count in dozens.")

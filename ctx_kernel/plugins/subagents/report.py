@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from ctx_kernel import markup
 from ctx_kernel.answers.evidence import findings
+from ctx_kernel.answers.rendering import untraced_line
 from ctx_kernel.context.items import calls_in, text_of
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
@@ -68,7 +69,7 @@ def summary(task: r.Delegated, diff: str, child: Session, place: Environment) ->
     if task.state in UNFINISHED:
         hint = f"`{command.format('wait')}` waits for it; `{command.format('cancel')}` stops it."
         return markup.joined(*parts, markup.remark(hint))
-    remarks = [task.problem, *place.remarks]
+    remarks = [task.problem, _untraced(task, child), *place.remarks]
     if place.waiting:
         remarks.append(f"`{command.format('wait')}` brings back {', '.join(place.waiting)}.")
     if task.changes == "pending":
@@ -85,6 +86,10 @@ def summary(task: r.Delegated, diff: str, child: Session, place: Environment) ->
 
 def answer(task: r.Delegated, child: Session) -> str:
     return as_steps(worked(last_words(child))) if task.state == "done" else ""
+
+
+def _untraced(task: r.Delegated, child: Session) -> str:
+    return untraced_line(child, last_words(child)) if task.state == "done" else ""
 
 
 def evidence(session: Session, task: r.Delegated, child: Session, diff: str) -> Iterator[Output]:
@@ -119,6 +124,7 @@ def for_parent(
         f"{task.id} ended: {task.state}. Its steps and outputs are in {task.run}; cite that.",
         _within(session, task.problem, 200),
         tagged("sub-agent-report", answer(task, child), 1000),
+        shorten(_untraced(task, child), 300),
         tagged("diff", diff, 500),
         diff and "The diff is not applied. The user applies or discards it.",
         *(shorten(remark, 300) for remark in remarks),
