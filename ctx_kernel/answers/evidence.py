@@ -196,7 +196,7 @@ class _Checker:
                 continue
             if run.is_literal or any(low <= x <= high for x in run.typed_in):
                 return Finding(figure, "literal")
-            is_exact = isclose(quote.size, figure.size * figure.scale) and not figure.is_bound
+            is_exact = isclose(quote.size, figure.size * figure.scale)
             if is_far:  # Some run of a long session has almost any short number.
                 hints = is_exact + (not self._cited) + min(quote.likeness, 2)
                 is_telling = figure.digits > 1 and figure.digits + hints > 4 - bool(quote.likeness)
@@ -211,6 +211,8 @@ class _Checker:
     def _ranges(self, figure: Figure, run: RunText) -> Iterator[tuple[float, float]]:
         """Yield each range in which a number of this run would give the figure."""
         low, high, scale = figure.low, figure.high, figure.scale
+        if figure.is_bound and figure.size:  # "Over 254 cars" may mean across them.
+            yield figure.size * scale, figure.size * scale
         yield low * scale, high * scale
         if scale == PERCENT:
             if run.has_percents or (figure.digits > 2 and low > 1):
@@ -261,7 +263,7 @@ def _chance(sizes: Sequence[float], low: float, high: float) -> float:
     """Estimate how often a wrong figure of about this size and precision would find a match."""
     middle, reach = (low + high) / 2, max(high / 3, 5 * (high - low))
     around = count_between(sizes, middle - reach, middle + reach)
-    return (around - count_between(sizes, low, high)) * (high - low) / (2 * reach)
+    return (around - count_between(sizes, low, high)) * (high - low) / (2 * reach or 1)
 
 
 _figures_of_prompt = lru_cache(maxsize=4096)(figures_of)

@@ -3,12 +3,13 @@
 import ast
 import re
 from contextlib import suppress
+from decimal import localcontext
 from functools import cached_property, lru_cache
 
 from ctx_kernel.answers.output_lines import Quotable, Quote, sizes_in
 from ctx_kernel.context.items import text_of
 from ctx_kernel.figures.notation import notation
-from ctx_kernel.figures.sums import value_of
+from ctx_kernel.figures.sums import CONTEXT, value_of
 from ctx_kernel.figures.typed import Figure
 from ctx_kernel.journal import records as r
 from ctx_kernel.python.dataflow import flow_of
@@ -114,6 +115,6 @@ def _typed_into(node: ast.expr) -> list[float]:
 
 
 def _size(node: ast.expr) -> list[float]:
-    with suppress(TypeError, ValueError, ArithmeticError, RecursionError):
+    with suppress(TypeError, ValueError, ArithmeticError, RecursionError), localcontext(CONTEXT):
         return [abs(float(value_of(node)))]
     return []

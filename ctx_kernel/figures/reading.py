@@ -153,5 +153,5 @@ def _words(token: Any) -> str:
     if token.type == "math_inline":  # Its lone digits are powers, indices and fractions.
         return f" {_LONE_DIGIT.sub('', token.content.replace(chr(92), '').replace('{,}', ','))} "
     if token.type == "code_inline":  # Its words are labels, but its numbers are no figures.
-        return f"`{re.sub('[0-9]', '', token.content)}`"
+        return "`" + re.sub(r"\d", "", token.content) + "`"
     return "\n" if token.type.endswith("break") else str(token.content)

@@ -10,7 +10,8 @@ from typing import Any
 from ctx_kernel.figures.notation import Notation
 
 _MOST_CHARS, _MOST_DIGITS = 600, 24
-_CONTEXT = Context(prec=50, rounding=ROUND_HALF_UP, Emin=-400, Emax=400)
+# The user's code may have set another precision for this thread.
+CONTEXT = Context(prec=50, rounding=ROUND_HALF_UP, Emin=-400, Emax=400)
 _OPERATORS: dict[type, Any] = {
     ast.Add: add,
     ast.Sub: sub,
@@ -49,7 +50,7 @@ def work_out(written: str, notation: Notation) -> Sum:
         if not (parts := _FORMAT.fullmatch(form)):
             return replace(result, problem="its format is not known")
         tree = ast.parse(arithmetic, mode="eval").body
-        with localcontext(_CONTEXT):
+        with localcontext(CONTEXT):
             text = _formatted(value := value_of(tree), parts, notation)
     except (SyntaxError, TypeError):
         return replace(result, problem=_NOT_ARITHMETIC)
@@ -58,7 +59,7 @@ def work_out(written: str, notation: Notation) -> Sum:
     except (ArithmeticError, RecursionError, MemoryError):
         return replace(result, problem="it is too large, or has no value")
     operands = tuple(_LITERAL.findall(arithmetic))
-    return Sum(arithmetic, text, float(value), operands, _divisor(tree))
+    return Sum(arithmetic, text, float(value), operands, _divisor(tree) or 1)
 
 
 def value_of(node: ast.AST) -> Decimal:

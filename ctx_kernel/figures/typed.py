@@ -44,8 +44,7 @@ _HEDGE = re.compile(
 _SIGN = re.compile(r"(?:^|[^\w.)%/\0-])([-−+])[$€£¥]?$")
 _RANGE = re.compile(r"\s?[-–~〜]\s?[$€£¥]?")
 _RANGE_IN_WORDS = re.compile(r" (?:to|and|bis|à|a) [$€£¥]?")
-_HALF = Decimal("0.500001")
-_BEYOND_A_BOUND = Decimal("1.25")  # "over 40" is said of 49, but not of 80
+_BEYOND_A_BOUND = 1.25  # "over 40" is said of 49, but not of 80
 
 
 @dataclass(frozen=True)
@@ -100,29 +99,32 @@ def _each_in(words: str, notation: Notation) -> Iterator[Figure]:
     labels, numbers = _patterns(notation)
     for found in numbers.finditer(labels.sub(lambda label: "\0" * len(label[0]), words)):
         if found["digits"] and (size := notation.read(found["digits"])) is not None:
-            figure = _figure(found[0], found.start(), size, words[: found.start()][-20:])
+            figure = _figure(
+                found[0], found.start(), size, words[max(0, found.start() - 20) : found.start()]
+            )
             yield replace(figure, scale=notation.scale(found["unit"]))
 
 
-def _figure(text: str, start: int, size: Decimal, before: str) -> Figure:
+def _figure(text: str, start: int, written: Decimal, before: str) -> Figure:
     hedge, sign = _HEDGE.search(before), _SIGN.search(before)
+    size, (_, digits, place) = float(written), written.as_tuple()
     # 125,000 is given to the nearest thousand. But 3,000 is not, unless it is "about 3,000".
-    unpadded = size.normalize() if size.as_tuple().exponent == 0 else size
-    step = _HALF.scaleb(int(size.as_tuple().exponent))
-    rough = _HALF.scaleb(int(unpadded.as_tuple().exponent))
-    is_year = not hedge and re.fullmatch(_YEAR, text)
-    half = step if is_year else max(step, min(rough, size / (10 if hedge else 50)))
+    padding = len(digits) - len(bytes(digits).rstrip(b"\0")) if place == 0 and size else 0
+    half = step = float(f"0.500001e{place}")
+    if padding and (hedge or not re.fullmatch(_YEAR, text)):
+        half = max(step, min(float(f"0.500001e{padding}"), size / (10 if hedge else 50)))
     low, high = size - half, size + half
     match bound := hedge and hedge.lastgroup:
-        case "p" | "below" if bound == "p" or size <= Decimal("0.01"):
-            low, high = Decimal(0), size
+        case "p" | "below" if bound == "p" or size <= 0.01:
+            low, high = 0, size
         case "above":
             low, high = size - step, max(high, size * _BEYOND_A_BOUND)
         case "below":
             low, high = min(low, size / _BEYOND_A_BOUND), size + step
-    figure = Figure(text, start, float(size), float(low), float(high), is_bound=bool(bound))
-    digits = 1 if bound else len(unpadded.as_tuple().digits)
-    return replace(figure, digits=digits, sign=sign[1].replace("−", "-") if sign else "")
+    significant, minus = 1 if bound else len(digits) - padding, sign[1] if sign else ""
+    return Figure(
+        text, start, size, low, high, 1, significant, minus.replace("−", "-"), bool(bound)
+    )
 
 
 @cache

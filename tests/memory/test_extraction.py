@@ -45,10 +45,10 @@ def test_a_guess_is_private_until_shared(start, kernel, ask, reply, git, store, 
 def test_the_job_sees_only_new_words_and_has_no_tools(kernel, ask, sent, store):
     store.add("Weeks start on Monday.")
     kernel.run("print('in a cell')")
-    ask(kernel, "First question", python("print('in a step')"), answer="First {{1 + 1}}")
+    ask(kernel, "First question", python("print('in a step', ord('a'))"), answer="First {{97 + 1}}")
     ask(kernel, "Second question")
     first, second = sent("extract")
-    assert all(words in first.text for words in ("First question", "First 2", "Monday"))
+    assert all(words in first.text for words in ("First question", "First 98", "Monday"))
     assert "in a cell" not in first.text and "in a step" not in first.text
     assert "First" not in second.text and "tools" not in second.body
 

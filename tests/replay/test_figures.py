@@ -1,3 +1,4 @@
+from decimal import localcontext
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -90,6 +91,7 @@ def test_a_figure_is_found_however_it_is_written(untraced, figure, right, wrong)
     [
         ("about 3,000", "3250", "3400"),
         ("over 40%", "0.47", "0.39"),
+        ("over 254 cars", "254 73 79", "253 73 79"),
         ("just under 20", "19.1", "21"),
         ("p < 0.001", "6e-102", "0.004"),
         ("r = −0.83", "-0.8317", "0.8317"),
@@ -182,6 +184,11 @@ def test_a_sum_that_cannot_be_worked_out_says_so(untraced, arithmetic):
     answer = f"It is {{{{{arithmetic}}}}}."
     assert worked(answer) == "It is [not worked out]."
     assert untraced(answer, "1 2 8 9") == ["[not worked out]"]
+
+
+def test_the_users_decimal_context_changes_nothing(untraced):
+    with localcontext(prec=2):
+        assert untraced("1,234.5, 1,236.5 and {{1234.5 + 1236.5}}", "1234.5") == ["1,236.5", "2471"]
 
 
 def test_no_brace_shows_while_an_answer_streams():
@@ -299,10 +306,10 @@ def test_a_replaced_or_stale_output_supports_nothing(api, kernel):
 
 
 def test_a_variable_supports_only_its_present_value(api, kernel):
-    kernel.run("n = 1234")
+    kernel.run("n = 1234", id="load")
     api.script(say("It is 1,234."), say("It was 1,234, and is 4,321."))
     assert "Not traced" not in kernel.run("%agent How many?").text
-    kernel.run("n = 4321")
+    kernel.run("n = 4321", id="load")
     assert "Not traced: 1,234\n" in kernel.run("%agent And now?").text
 
 
