@@ -35,8 +35,8 @@ def from_line(line: str, excludes: bool, known: Mapping[str, Defined]) -> Define
         raise CtxError(f"Name the table that it is about. {_FORM}")
     language = "sql" if found["sql"] else "python" if found["table"] else old.language
     draft = Defined(0, 0, name=found["name"], code=found["code"].strip(), table=table)
-    draft = replace(draft, language=language, excludes=excludes)
-    return replace(draft, text=(found["words"] or "").strip() or f"{draft.name}: {meaning(draft)}")
+    words = (found["words"] or "").strip() or draft.name
+    return replace(draft, text=words, language=language, excludes=excludes)
 
 
 def as_line(definition: Defined) -> str:

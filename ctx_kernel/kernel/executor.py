@@ -18,6 +18,7 @@ from typing import Any
 
 from IPython.display import display
 
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.kernel import awaiting
 from ctx_kernel.kernel.own_cell import OwnCell
@@ -133,7 +134,7 @@ class Executor:
             error = WriteDeclined()
         while frames and frames.tb_frame.f_globals is not self._shell.user_global_ns:
             frames = frames.tb_next
-        if frames and not isinstance(error, SyntaxError):
+        if frames and not isinstance(error, SyntaxError | CtxError):
             lines = self._shell.InteractiveTB.structured_traceback(
                 type(error), error, frames, tb_offset=0
             )

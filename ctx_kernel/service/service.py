@@ -152,7 +152,7 @@ class Service:
                 self.session.record(r.CellsDeleted(deleted))
             self.feed.deleted.clear()
             self.sharing.catch_up()
-            remarks += self.sharing.remarks + self.definitions.hidden()
+            remarks += self.sharing.remarks + self.definitions.troubles()
             self.replays.take_saved(self._recorder.startup_copy.take())
             self._recorder.observer.sources.refresh()
             self.replays.files.review(user)

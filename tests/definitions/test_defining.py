@@ -58,6 +58,7 @@ def test_bad_proposals_go_back_to_the_model(api, kernel):
     ask(api, kernel, SENIOR, *proposals, say("I could not."))
     blocks = [x for message in api.requests[-1].body["messages"] for x in message["content"]]
     assert sum(bool(block.get("is_error")) for block in blocks) == len(proposals)
+    assert "KeyError: 'years'" in json.dumps(blocks)
     assert kernel.value("senior") == "'mine'" and "no standing" in listed(kernel)
 
 
@@ -122,6 +123,15 @@ def test_sql_is_a_string_that_follows_what_it_builds_on(api, kernel):
     assert "out of date" in used.text and "(3,)" in kernel.run(count("{working}")).text
 
 
+def test_an_exclusion_is_seen_in_the_sql_magic(api, kernel):
+    kernel.run("%load_ext sql\nimport duckdb\ncon = duckdb.connect()\n%sql con")
+    kernel.run("%sql create table orders as select range as n from range(9)")
+    assert "3 of 9" in kernel.run("%context rules exclude --sql kept(orders) = n < 3").text
+    query = "%%sql\nselect count(*) from orders"
+    assert "Used kept" in compute(api, kernel, query + " where {{kept}}").text
+    assert "without the exclusion kept" in compute(api, kernel, query).text
+
+
 def test_what_a_sub_agent_calls_in_this_kernel_counts(api, kernel):
     settle(api, kernel)
     api.script(call("tool_search", {"query": "agent"}), call("agent", {"task": "Count them."}))
@@ -133,6 +143,7 @@ def test_a_rewind_takes_a_change_back_and_its_undo_makes_it_again(api, kernel):
     settle(api, kernel)
     counted = compute(api, kernel)
     settle(api, kernel, OLDER, "age >= 60")
+    kernel.run("%context rules accept senior")
     kernel.run("%rewind")
     assert kernel.value("int(senior(df).sum())") == "4" and "out of date" not in counted.text
     kernel.run("%rewind --undo")

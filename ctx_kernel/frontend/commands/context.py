@@ -102,7 +102,7 @@ def _rule_list(service: Service) -> str:
                 "\n".join(lines) or empty,
                 *rules.remarks(session),
                 *service.sharing.remarks,
-                *service.definitions.hidden(),
+                *service.definitions.troubles(),
             ]
         )
     )

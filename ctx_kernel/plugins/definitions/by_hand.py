@@ -42,10 +42,7 @@ def define_in_cell(keeper: Keeper, draft: Defined, is_left_from_earlier: bool) -
 
 
 def correct(keeper: Keeper, name: str, text: str, code: str) -> str:
-    old = keeper.named(name)
-    new = replace(old, text=text.strip(), code=code.strip())
-    has_words = new.text not in ("", f"{name}: {meaning(old)}")
-    return define(keeper, new if has_words else replace(new, text=f"{name}: {meaning(new)}"))
+    return define(keeper, replace(keeper.named(name), text=text.strip() or name, code=code))
 
 
 def _go_back(keeper: Keeper, name: str) -> str:
@@ -54,7 +51,8 @@ def _go_back(keeper: Keeper, name: str) -> str:
 
 def _accept(keeper: Keeper, name: str) -> str:
     if not (definition := keeper.named(name)).reviewed:
-        keeper.adopt(replace(definition, reviewed=True, run=""), by_hand=True)
+        keeper.session.record(replace(definition, reviewed=True))  # It stays its turn's change.
+        keeper.follow()
     return f"Accepted {name}: {meaning(definition)}"
 
 

@@ -76,7 +76,9 @@ def compared(title: str, data: Any, table: str, excludes: bool, was: Any, now: A
         problem = f"{type(error).__name__}: {shorten(one_line(str(error)), 300)}"
         if isinstance(error, KeyError):
             problem += f". {table} has no such column"
-        raise CtxError(f"The code does not run on {table}. {problem}.") from None
+        if not isinstance(now, str):
+            problem += ". What is not a pandas formula over columns needs a whole `def`"
+        raise CtxError(f"Not defined, as the code fails on {table}. {problem}.") from None
     with suppress(Exception):  # The earlier version may name a column that is gone.
         if was and (earlier := measure(was))[0] == words:
             figure = f"{earlier[1]} → {figure}"

@@ -34,10 +34,7 @@ class Keeper:
 
     def named(self, name: str) -> r.Defined:
         if name not in self.in_force:
-            known = (
-                f"There are: {', '.join(self.in_force)}." if self.in_force else "There are none."
-            )
-            raise CtxError(f"No definition is called {name!r}. {known}")
+            raise CtxError(f"No definition is called {name!r}. `%context rules` lists them.")
         return self.in_force[name]
 
     def earlier(self, name: str) -> r.Defined:
@@ -65,6 +62,9 @@ class Keeper:
         if not code or MASK in self.session.mask(code, "typed"):
             raise CtxError("A definition needs code, with no credential in it.")
         draft = completed(replace(draft, code=code), self.in_force)
+        is_formula = draft.language != "sql" and not formulas.is_function(code)
+        if is_formula and name in formulas.names_in(code) and (old := self.in_force.get(name)):
+            raise CtxError(f"{name} cannot build on itself. Write out what it was: {old.code}")
         if name == draft.table or self.bindings.is_taken(name):
             raise CtxError(f"`{name}` is a variable or a built-in already. Choose another name.")
         is_new = draft.language != "sql" and not self.session.view.rules.versions(name)
@@ -79,18 +79,15 @@ class Keeper:
     def effect_code(self, new: r.Defined, old: r.Defined | None) -> str:
         both = [new, *([old] if old else [])]
         parts = [*both, *with_bases((x for each in both for x in each.builds_on), self.in_force)]
-        is_plain = not any(
-            x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts
-        )
-        named = (
-            {x for each in parts for x in formulas.columns_in(source(each))} if is_plain else set()
-        )
-        columns = sorted(named & self.columns_of(new.table))
+        columns: list[str] = []
+        if not any(x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts):
+            named = {column for each in parts for column in formulas.columns_in(source(each))}
+            columns = sorted(named & self.columns_of(new.table))
         return effect.code_for(new, old, self.kernel.values(), self.session.masks.hidden, columns)
 
     def adopt(self, definition: r.Defined, by_hand: bool) -> None:
         """Put a definition in force. Its code has been approved, or is the user's own."""
-        signing.approve(source(definition), self.workspace.project.root)
+        signing.approve(self._approvable(definition), self.workspace.project.root)
         with self.session.lock:
             view = self.session.view
             plain = (x for x in view.rules.in_force if not isinstance(x, r.Defined))
@@ -102,9 +99,8 @@ class Keeper:
 
     def withdraw(self, name: str, by_hand: bool) -> None:
         self.lent.pop(name, None)
-        self.session.record(
-            r.RuleWithdrawn(self.named(name).number, self.session.view.turn, by_hand)
-        )
+        number, turn = self.named(name).number, self.session.view.turn
+        self.session.record(r.RuleWithdrawn(number, turn, by_hand))
         self.follow()
 
     def check_unneeded(self, name: str) -> None:
@@ -114,7 +110,7 @@ class Keeper:
 
     def is_approved(self, definition: r.Defined) -> bool:
         """A clone can bring a journal as well as a memory, so being on the list is not enough."""
-        return signing.is_approved(source(definition), self.workspace.project.root)
+        return signing.is_approved(self._approvable(definition), self.workspace.project.root)
 
     def follow(self) -> None:
         """Bring the kernel and the answers in step with the list, which a rewind also changes."""
@@ -125,10 +121,18 @@ class Keeper:
                 self._followed = self.in_force
                 self.workspace.answers.review()
 
-    def hidden(self) -> list[str]:
-        """Say which definitions cannot be called, because a variable has their name."""
-        return [
-            f"The variable `{name}` hides the definition of that name. `del {name}` brings it back."
-            for name in self.in_force
-            if self.bindings.is_taken(name)
-        ]
+    def troubles(self) -> list[str]:
+        """Say which definitions cannot be called, and why."""
+        found = []
+        for name, each in self.in_force.items():
+            if self.bindings.is_taken(name):
+                found.append(
+                    f"A variable hides the definition {name}. `del {name}` brings it back."
+                )
+            elif gone := ", ".join(x for x in each.builds_on if x not in self.in_force):
+                found.append(f"The definition {name} cannot be used, as {gone} is not defined.")
+        return found
+
+    def _approvable(self, definition: r.Defined) -> str:
+        """The words count too, since the model takes them for the user's own."""
+        return f"{self.session.mask(definition.text, 'typed')}\n{source(definition)}"

@@ -17,12 +17,14 @@ from ctx_kernel.plugins.memory.store import explained, store_for
 from ctx_kernel.user import User, agrees
 from memdir import Memory, MemoryDir
 from memdir.fields import clean
+from memdir.text import shorten
 
 _WRITTEN = re.compile(
     r"^(?P<kind>Definition|Exclusion) +`(?P<name>\w+)\((?P<table>[^`\n]+)\)`[^\n]*\s+"
     r"(?P<fence>```+) *(?P<language>python|sql) *\n(?P<code>.*?)\n *(?P=fence) *$",
     re.MULTILINE | re.DOTALL | re.IGNORECASE,
 )
+_LONGEST_WORDS = 2000
 _UNSETTLED = "?"  # stands for the version of a definition that the team's files give in two ways
 _Files = dict[str, list[tuple[Memory, Defined]]]  # by the definition's name
 
@@ -36,22 +38,14 @@ def as_markdown(definition: Defined) -> str:
 
 
 def written_in(text: str) -> list[Defined]:
-    words = _WRITTEN.sub("", text).strip()
-    return [
-        Defined(
-            0,
-            0,
-            text=words or found["name"],
-            name=found["name"],
-            code=found["code"].strip(),
-            language=found["language"].lower(),
-            table=found["table"],
-            excludes=found["kind"].lower() == "exclusion",
-            reviewed=True,
-            shared=True,
-        )
-        for found in _WRITTEN.finditer(text)
-    ]
+    words = shorten(_WRITTEN.sub("", text).strip(), _LONGEST_WORDS)
+
+    def read(name: str, table: str, code: str, language: str, kind: str, **_: str) -> Defined:
+        found = Defined(0, 0, text=words or name, name=name, code=code.strip(), table=table)
+        found = replace(found, language=language.lower(), excludes=kind.lower() == "exclusion")
+        return replace(found, reviewed=True, shared=True)
+
+    return [read(**found.groupdict()) for found in _WRITTEN.finditer(text)]
 
 
 def versions(store: MemoryDir) -> dict[str, str]:
@@ -114,9 +108,8 @@ class Sharing:
                     offered[name] = theirs
             except CtxError as error:
                 remarks.append(f"The shared definition {name}, in {where}, was not taken. {error}")
-        offered = {
-            x.name: x for x in keeper.in_force.values() if not keeper.is_approved(x)
-        } | offered
+        unapproved = {x.name: x for x in keeper.in_force.values() if not keeper.is_approved(x)}
+        offered = unapproved | offered
         waiting = []
         for each in with_bases(offered, offered):
             if keeper.workspace.settings.approval == "auto" or keeper.is_approved(each):
@@ -154,12 +147,12 @@ class Sharing:
         files = _files(store)
         for each in with_bases([keeper.named(name).name], keeper.in_force):
             text = as_markdown(each)
-            if [x.version for x in written_in(clean(text))] != [each.version]:
+            written = written_in(clean(text))
+            if [x.version for x in written] != [each.version]:
                 raise CtxError(f"Project memory would mask or alter the code of {each.name}.")
             known = {memory.file: memory for memory, _ in files.get(each.name, [])}
-            if len(known) > 1 or any(
-                len(written_in(x.body)) > 1 + bool(x.versions) for x in known.values()
-            ):
+            held = {x.name for memory in known.values() for x in written_in(memory.body)}
+            if len(known) > 1 or len(held) > 1:
                 raise CtxError(f"Edit {each.name} by hand, in {' and '.join(known)}.")
             with explained():
                 if known:
@@ -168,7 +161,8 @@ class Sharing:
                     memory = store.add(text, name=each.name, tags=["definition"]).memory
             # With this record, erasing the prompt that has the words reaches the memory too.
             keeper.session.record(Remembered("wrote", memory.id, False, each.turn))
-            keeper.adopt(replace(each, shared=True, reviewed=True, run=""), by_hand=True)
+            shared = replace(each, text=written[0].text, shared=True, reviewed=True, run="")
+            keeper.adopt(shared, by_hand=True)
             lines.append(f"Shared {each.name} as {store.path.name}/{memory.file}.")
         self.catch_up()
         return " ".join([*lines, "Commit that for the team to have it."])
@@ -180,7 +174,7 @@ class Sharing:
             dropped = rules.versions(name)[-1:]
             return not (dropped and dropped[0].shared and dropped[0].version == theirs.version)
         if ours.version == theirs.version:
-            return not ours.shared
+            return not ours.shared or ours.text != self._keeper.session.mask(theirs.text, "typed")
         if not ours.shared:
             remarks.append(
                 f"This notebook has its own {name}. The team's is {meaning(theirs)}. Share yours, "

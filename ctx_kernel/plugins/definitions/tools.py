@@ -5,22 +5,15 @@ from typing import Any
 
 from ctx_kernel.context import rule_reading
 from ctx_kernel.context.definitions import meaning, source
-from ctx_kernel.context.items import text_blocks, text_of
+from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.definitions.keeper import Keeper
+from ctx_kernel.python.formulas import names_in
 from ctx_kernel.recordings import definitions as recorded_uses
 from ctx_kernel.user import Option, Question, User, agrees, choose
 from ctx_kernel.workspace.tools.calls import recorded
-from ctx_kernel.workspace.tools.registry import (
-    TEXT,
-    Declined,
-    Effect,
-    Outcome,
-    Preview,
-    Tool,
-    ToolContext,
-)
+from ctx_kernel.workspace.tools.registry import TEXT, Declined, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.workspace.turn import Plugin, Turn
 
 NAME = "define"
@@ -82,13 +75,13 @@ class Defining(Plugin):
 
     def before_step(self, turn: Turn) -> None:
         self.keeper.follow()  # A step may have deleted one.
-        turn.context.session.brief("hidden definitions", " ".join(self.keeper.hidden()))
+        turn.context.session.brief("definitions", " ".join(self.keeper.troubles()))
 
     def _preview(self, context: ToolContext, **given: Any) -> Preview:
         if given.get("change") == "withdraw":
             self.keeper.check_unneeded(given["name"])
-            effect: Effect | None = None if self._only_plans else "changes session"
-            return Preview(f"withdraw {given['name']}", effect=effect)
+            shown = Preview(f"withdraw {given['name']}")
+            return shown if self._only_plans else replace(shown, effect="changes session")
         return Preview(source(self._proposal(**given)), _SHOWN_AS)
 
     def _proposal(self, name: str, words: str, change: str = "", **given: Any) -> r.Defined:
@@ -100,9 +93,7 @@ class Defining(Plugin):
         old = keeper.in_force.get(name)
         kept = {key: getattr(old, key) for key in ("table", "language", "excludes") if old}
         draft = r.Defined(0, 0, text=said[1], said_in=said[0], name=name, **kept | given)
-        if not draft.table or (
-            draft.language != "sql" and draft.table not in keeper.kernel.values()
-        ):
+        if not (draft.table if draft.language == "sql" else draft.table in keeper.kernel.values()):
             raise CtxError("`table` must name the table that it is about. Load that first.")
         return keeper.checked(draft)
 
@@ -133,9 +124,10 @@ class Defining(Plugin):
         self, context: ToolContext, draft: r.Defined, old: r.Defined | None, how: str
     ) -> tuple[r.Defined, Outcome] | None:
         """Try the user's code. What they typed may be words for the model instead."""
-        if how == "correction" and draft.language == "sql":  # Words cannot be told from SQL.
-            return None
         try:
+            # Words cannot be told from SQL, and a number alone is not meant as code.
+            if how == "correction" and (draft.language == "sql" or not names_in(draft.code)):
+                return None
             draft = self.keeper.checked(draft)
         except CtxError as error:
             if how == "edit":
@@ -154,24 +146,17 @@ class Defining(Plugin):
 
     def _try(self, context: ToolContext, new: r.Defined, old: r.Defined | None) -> Outcome:
         """Count the effect as a step, so that whatever the code does is watched like any other."""
-        code = self.keeper.effect_code(new, old)
-        execution = context.kernel.run(
-            f"{code}\ntry:\n    print(_effect())\nfinally:\n    del _effect"
-        )
-        outcome = recorded(context, "tool", f"{NAME} {new.name}", execution)
-        if outcome.is_error:
-            why = text_of(outcome.content).strip().splitlines()[-1]
-            return replace(outcome, content=text_blocks(f"Not defined. {why}"))
-        return outcome
+        call = "\ntry:\n    print(_effect())\nfinally:\n    del _effect"
+        execution = context.kernel.run(self.keeper.effect_code(new, old) + call)
+        return recorded(context, "tool", f"{NAME} {new.name}", execution)
 
     def _preview_replay(
         self, context: ToolContext, how: str, definition: r.Block, history: list[str], **_: r.Block
     ) -> Preview:
         wanted = r.Defined(0, 0, **definition)
         if how == "made" or (how != "passed over" and self.keeper.is_behind(wanted.name, history)):
-            return Preview(
-                f"withdraw {wanted.name}" if how == "withdrawn" else source(wanted), _SHOWN_AS
-            )
+            shown = f"withdraw {wanted.name}" if how == "withdrawn" else source(wanted)
+            return Preview(shown, _SHOWN_AS)
         return Preview(wanted.name, effect="changes session")
 
     def _replay(
@@ -204,15 +189,8 @@ class Defining(Plugin):
 
 
 def _question(draft: r.Defined) -> Question:
-    typed = (
-        "[e]dit the code, or say what to change"
-        if draft.language == "sql"
-        else "or type the right code"
-    )
-    text = (
-        f"{draft.name} {meaning(draft)}" if draft.excludes else f"{draft.name} as {meaning(draft)}"
-    )
-    verb = "Settle that" if draft.excludes else "Define"
-    return Question(
-        f"{verb} {text}?", _OPTIONS, f"[y]es, [n]o, {typed}: ", True, draft.code, "python"
-    )
+    text = "Settle that {} {}?" if draft.excludes else "Define {} as {}?"
+    is_sql = draft.language == "sql"
+    typed = "[e]dit the code, or say what to change" if is_sql else "or type the right code"
+    asked = text.format(draft.name, meaning(draft))
+    return Question(asked, _OPTIONS, f"[y]es, [n]o, {typed}: ", True, draft.code, "python")

@@ -32,17 +32,17 @@ def with_definitions(
     ]
     delegated = [x for x in delegated if x.trace.sources is not None]
 
-    def reads_of(runs: Iterable[str]) -> set[_Read]:
+    def nodes_of(runs: Iterable[str]) -> list[Node]:
         wanted = set(filter(None, runs))
-        return _reads([*delegated, *(x for x in nodes if x.trace.run in wanted)])
+        return [*delegated, *(x for x in nodes if x.trace.run in wanted)]
 
-    used = _definitions_in(keeper, reads_of([*(step.run for step in steps), *rests_on]))
+    used = _definitions_in(keeper, _reads(nodes_of([*(step.run for step in steps), *rests_on])))
     # The figures are what count, so a first look at the whole table draws no warning.
-    counted = [run for run in rests_on if session.view.runs[run].origin != "tool"]
-    reads = reads_of(counted if rests_on else [x.run for x in steps if x.code and not x.error])
-    applied = _definitions_in(keeper, reads)
+    cited = [run for run in rests_on if session.view.runs[run].origin != "tool"]
+    counted = nodes_of(cited if rests_on else [x.run for x in steps if x.code and not x.error])
+    applied = _definitions_in(keeper, reads := _reads(counted))
     passed = [x for x in rules.definitions.values() if x.excludes and x.name not in applied]
-    passed = [each for each in passed if _is_about(keeper, each, reads)]
+    passed = [each for each in passed if _is_about(keeper, each, counted, reads)]
 
     def step_for(how: How, definition: Defined) -> Step:
         history = rules.history(definition.name)
@@ -109,11 +109,11 @@ def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
     return {each.name: each for each in with_bases(sorted(found), rules.definitions | found)}
 
 
-def _is_about(keeper: Keeper, exclusion: Defined, reads: set[_Read]) -> bool:
+def _is_about(keeper: Keeper, exclusion: Defined, runs: list[Node], reads: set[_Read]) -> bool:
     """Whether the runs read the exclusion's table."""
     names, table = {name for _, name in reads}, exclusion.table
     if exclusion.language == "sql":
-        nodes = {node for reader, name in reads for node in (reader, reader.inputs[name])}
+        nodes = {*runs, *(reader.inputs[name] for reader, name in reads)}
         queried = (x.name for node in nodes for x in node.trace.accesses if x.kind == "table")
         return _unqualified(table) in map(_unqualified, [*queried, *names])
     parts = with_bases([exclusion.name], keeper.in_force)
