@@ -14,7 +14,7 @@ from ctx_kernel.model.protocol import Reply, Stop, Usage
 
 PATH = "chat/completions"
 _THOUGHTS = ("reasoning_content", "reasoning")
-_SIGNED = ("reasoning_details", "extra_content", "thinking_blocks")
+_SIGNED = ("reasoning_details", "thinking_blocks", "extra_content")
 _FOR_LLAMA_CPP = ("grammar", "temperature", "chat_template_kwargs")
 OPTIONAL = (
     *("stream_options", "max_tokens", "max_completion_tokens", "temperature"),
@@ -74,6 +74,7 @@ def _from_user(blocks: list[Block], dialect: t.Dialect) -> list[Body]:
 def _from_assistant(blocks: list[Block], dialect: t.Dialect) -> list[Body]:
     kept: Block = next(filter(None, map(dialect.own, blocks)), {})
     message = {"role": "assistant", "content": text_of(blocks)} | kept.get("message", {})
+    signature = message.pop("extra_content", None)
     calls = [
         {
             "id": _id(call["id"], dialect),
@@ -83,8 +84,9 @@ def _from_assistant(blocks: list[Block], dialect: t.Dialect) -> list[Body]:
         for call in calls_in(blocks)
     ]
     if calls:
-        if "signatures" in dialect.needs:  # Gemini checks only the first call of a message.
-            calls[0]["extra_content"] = _UNSIGNED
+        # Gemini checks only the first call of a message. OpenRouter has the signature elsewhere.
+        if signature or ("signatures" in dialect.needs and "reasoning_details" not in message):
+            calls[0]["extra_content"] = signature or _UNSIGNED
         for call, signed in zip(calls, kept.get("calls", []), strict=False):
             call.update(signed)
         message["tool_calls"] = list(map(dialect.allowed, calls))

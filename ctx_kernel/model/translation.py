@@ -102,7 +102,7 @@ def read(
 
 def spoken(text: str) -> str:
     """Return the words that are meant for the user, of a reply that may not be whole yet."""
-    start = text.lstrip()[: len("</think>")]
+    start = text.lstrip()
     if "<think>".startswith(start) or "</think>".startswith(start):
         return ""
     return _THOUGHT.sub("", text, count=1)

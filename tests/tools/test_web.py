@@ -123,3 +123,10 @@ def test_web_search_is_off_until_set_and_then_needs_approval(asking, use, api):
     assert "unavailable" in use(asking, search, answers="y")
     api.defaults["search"] = say("From memory, 3%.")
     assert "No search was made" in use(asking, search, answers="y")
+
+    begun = searched([hit]).blocks[:2]
+    cited = [{"type": "text", "text": text} for text in ("It rose.", " ", "Then it fell.")]
+    api.script(Reply(begun, "pause_turn"), Reply(cited), source="search")
+    assert "It rose. Then it fell.\n\nSources:\n- Prices" in use(asking, search, answers="y")
+    api.script(Reply([*begun, *cited], "refusal"), source="search")
+    assert "declined to search" in use(asking, search, answers="y")

@@ -1,7 +1,6 @@
 """The same conversations over Messages, Chat Completions and Responses, and from one to another."""
 
 import json
-import os
 import threading
 from contextlib import ExitStack
 from itertools import pairwise, permutations
@@ -12,13 +11,11 @@ from ctx_kernel.context.bill import Bill
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.workspace.workspace import TurnRequest
-from tests.conftest import quiet_side_jobs
+from tests.apis import APIS, move, settings_for, stand_in_for, variables_for
 from tests.kernels import PATIENCE, wait_until
 from tests.ladder.desk import Desk, erase_run
-from tests.standin import Fault, Reply, StandIn, call, python, say
-from tests.standin.flavours import OpenAI
-
-APIS = ["messages", "chat", "responses"]
+from tests.standin import Fault, Reply, call, python, say
+from tests.standin.script import invalid
 
 
 @pytest.fixture
@@ -27,34 +24,12 @@ def serve():
     servers = []
 
     def serve(name, window=200_000, **options):
-        flavour = "anthropic" if name == "messages" else OpenAI(**options)
-        quiet_side_jobs(api := exits.enter_context(StandIn(window, flavour)))
-        api.name = name
-        servers.append(api)
+        servers.append(api := exits.enter_context(stand_in_for(name, window, **options)))
         return api
 
     with ExitStack() as exits:
         yield serve
     assert [x for api in servers for x in api.violations] == []
-
-
-def variables_for(api):
-    if api.name == "messages":
-        return {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": api.key}
-    return {"OPENAI_BASE_URL": f"{api.url}/v1", "OPENAI_API_KEY": api.key}
-
-
-def settings_for(api):
-    if api.name == "messages":
-        return {"provider": "anthropic", "model": "claude-sonnet-5-6"}
-    return {"provider": "openai", "model": "gpt-6.2-sol", "openai_api": api.name}
-
-
-def move(desk, api):
-    desk.api = api
-    os.environ.update(variables_for(api))
-    for name, value in settings_for(api).items():
-        setattr(desk.settings, name, value)
 
 
 @pytest.fixture
@@ -266,6 +241,58 @@ def test_a_refused_field_is_dropped_with_one_remark(serve, sit, field):
     desk.ask("Work.", python("1"), python("2"), say("Done."))
     assert [x.status for x in desk.api.requests].count(400) == len(desk.told(field)) == 1
     assert Bill.of(desk.session.records).input_tokens > 1000  # It is estimated, if need be.
+
+
+@pytest.mark.parametrize(
+    ("refusal", "gone"),
+    [
+        ("invalid beta flag", "context_management"),
+        ("invalid beta flag", "updates"),
+        (
+            "Unexpected value(s) `thinking-display-updates-1` for the `anthropic-beta` header",
+            "updates",
+        ),
+        (
+            "Unexpected value(s) `context-management-1` for the `anthropic-beta` header",
+            "context_management",
+        ),
+        ("system.0.cache_control: Extra inputs are not permitted", "cache_control"),
+        ("tools.4.custom.defer_loading: Extra inputs are not permitted", "defer_loading"),
+        ("adaptive thinking is not supported on this model", "adaptive"),
+    ],
+)
+def test_a_refused_option_is_dropped_with_one_remark(serve, sit, refusal, gone):
+    desk = sit(serve("messages"), memory_learning="off")
+    desk.ask("Work.", invalid(refusal), python("1"), say("Done."))
+    desk.ask("Again.", say("Done."))
+    has_it = [f'"{gone}"' in json.dumps(x.body) for x in desk.sent("agent")]
+    assert has_it == [True, False, False, False] and len(desk.told(refusal)) == 1
+
+
+def test_claudes_words_between_calls_are_part_of_the_conversation(serve, sit):
+    desk, words = sit(serve("messages"), memory_learning="off"), "The ledger has duplicates."
+    last = desk.ask("Work.", python("1", update=words), say("Done."))
+    assert json.dumps(last.body).count(words) == 1 and has_reasoning(last)
+    last = desk.ask("Find it.", call("search_history", {"query": "duplicates"}), say("Found."))
+    assert words in str(last.results)
+
+    desk.session.record(r.ThinkingDropped())
+    last = desk.ask("Go on.", say("Fine."))
+    assert last.body["messages"][1]["content"][0] == {"type": "text", "text": words}
+
+    desk.session.masks.secrets.add(secret := "hunter2-hunter2")
+    desk.ask("Log in.", python("2", update=f"I will use {secret}."), say("Done."))
+    assert secret not in str(desk.session.records)
+
+
+def test_each_call_gets_an_id_of_its_own(serve, sit):
+    desk = sit(serve("chat"), memory_learning="off")
+    ids = ["", "call_0", "call_0", "functions.python:0"]
+    steps = [Reply([python(f"print({n})").blocks[0] | {"id": x}]) for n, x in enumerate(ids)]
+    desk.ask("Work.", *steps, say("Done."))
+    move(desk, serve("messages"))
+    desk.ask("Go on.", say("Fine."))
+    assert len({result.call for result in desk.session.view.results()}) == len(ids)
 
 
 def test_a_model_without_vision_refuses_one_image(serve, sit):
