@@ -34,10 +34,10 @@ def said(text):
     return {"role": "user", "content": text_blocks(text)}
 
 
-@pytest.mark.parametrize("api", APIS)
-def test_a_turn(variables, environment, start, api):
+@pytest.mark.parametrize("name", APIS)
+def test_a_turn(variables, environment, start, name):
     environment |= variables
-    kernel = start(openai_api=api)
+    kernel = start(openai_api=name)
     kernel.run("%config CtxKernel.model_profiles = {'tiny': {'max_output': 40}}")
     kernel.run("%config CtxKernel.model = 'tiny'")
     # It may ramble until it is stopped, but the server must have taken the requests.

@@ -12,6 +12,8 @@ BLOCK_KEYS = {
         {"tool_use_id"},
         {"cache_control", "content", "is_error", "status", "toolset_name"},
     ),
+    "server_tool_use": ({"id", "name", "input"}, {"cache_control", "caller"}),
+    "web_search_tool_result": ({"tool_use_id", "content"}, {"cache_control", "caller"}),
     "tool_reference": ({"tool_name"}, {"cache_control"}),
     "thinking": ({"thinking", "signature"}, set()),
     "redacted_thinking": ({"data"}, set()),
