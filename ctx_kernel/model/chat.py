@@ -24,7 +24,10 @@ OPTIONAL = (
 NEEDS = {
     # Tool call id was toolu_01 but must be a-z, A-Z, 0-9, with a length of 9.
     # Unexpected role 'user' after role 'tool'
-    "strict turns": (r"[sx]tral", r"length of 9|role 'user' after role 'tool'|IDs should be alpha"),
+    "strict turns": (
+        r"[sx]tral\b",
+        r"length of 9|role 'user' after role 'tool'|IDs should be alpha",
+    ),
     # Function call is missing a thought_signature in functionCall parts.
     "signatures": (r"gemini", r"missing a `?thought_signature"),
     # The `reasoning_content` in the thinking mode must be passed back to the API.

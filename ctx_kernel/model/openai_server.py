@@ -42,16 +42,18 @@ class OpenAIServer(hosted.HostedServer):
         self.url = self.destination = hosted.shown(self._sdk.base_url)
         self.has_credentials, self.requires_key = bool(key), bool(_OPENAI.fullmatch(host))
         self._may_switch = api == "auto"
-        has_responses = self.requires_key or _AZURE.fullmatch(host)
-        self.api = api if api != "auto" else "responses" if has_responses else "chat"
+        self._is_original = bool(self.requires_key or _AZURE.fullmatch(host))
+        self.api = api if api != "auto" else "responses" if self._is_original else "chat"
         self._dialects: dict[tuple[str, str], translation.Dialect] = {}
 
     def describe(self, model: str) -> dict[str, Any]:
-        if self.requires_key and model == CtxKernel.model.default_value:
-            model = _MODEL
+        is_default = model == CtxKernel.model.default_value
+        model = _MODEL if is_default and self.requires_key else model
         found = {"model": model} | super().describe(model)
         # A router has its own names for Claude, such as anthropic/claude-sonnet-5.6.
-        if names := [x for x in found.get("alternatives", []) if catalog.claude_in(x) == model]:
+        others = found.get("alternatives", [])
+        names = [name for name in others if catalog.claude_in(name) == model]
+        if names := names or [name for name in others if is_default and name == _MODEL]:
             found = super().describe(min(names, key=len))
         is_claude = bool(catalog.claude_in(found.get("base_model", found["model"])))
         # Few servers say what a model can do. One that takes no images says so at the first.
@@ -87,7 +89,7 @@ class OpenAIServer(hosted.HostedServer):
         names = f"{self.url} {model}".lower()
         needs = {need for need, (sign, _) in chat.NEEDS.items() if re.search(sign, names)}
         first = translation.Dialect(digest(f"{self.api} {names}"), needs=needs)
-        if self.requires_key or _AZURE.fullmatch(self._sdk.base_url.host):
+        if self._is_original:
             first.refused.add("max_tokens")
         return self._dialects.setdefault((self.api, model), first)
 

@@ -10,6 +10,8 @@ import pytest
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.model.side_jobs import Job, SideModel
+from ctx_kernel.plugins.memory.side import ask_for_json
 from ctx_kernel.workspace.workspace import TurnRequest
 from tests.apis import APIS, move, settings_for, stand_in_for, variables_for
 from tests.kernels import PATIENCE, wait_until
@@ -283,6 +285,15 @@ def test_claudes_words_between_calls_are_part_of_the_conversation(serve, sit):
     desk.session.masks.secrets.add(secret := "hunter2-hunter2")
     desk.ask("Log in.", python("2", update=f"I will use {secret}."), say("Done."))
     assert secret not in str(desk.session.records)
+
+
+def test_a_side_jobs_answer_is_its_last_json(serve, sit):
+    desk = sit(serve("chat"), memory_learning="off")
+    desk.ask("Hello.", say("Hello."))
+    desk.api.script(say('[Draft] ["a.md"], or [["x"], oops. Final: ["b.md"] [1]'), source="recall")
+    connection, profile = desk.agent.connect(desk.user, TurnRequest())
+    side, names = SideModel(desk.session, connection, profile), {"items": {"type": "string"}}
+    assert ask_for_json(side, Job("recall", "", "", 100), "Which?", names) == ["b.md"]
 
 
 def test_each_call_gets_an_id_of_its_own(serve, sit):

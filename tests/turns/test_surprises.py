@@ -13,6 +13,7 @@ from ctx_kernel.context.items import calls_in, text_blocks, text_of
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import catalog, failures, hosted
 from ctx_kernel.model.protocol import Listener, Stop, Usage
+from ctx_kernel.plugins import web
 from tests.standin import Fault
 from tests.standin.playback import HELLO, Playback, stream_of
 
@@ -225,6 +226,17 @@ def test_reasoning_that_cannot_go_back_takes_its_ids_along(server):
     server.ask(client, answer, messages=after_a_call(server.ask(client, answer).blocks))
     assert server.last["input"][1]["phase"] == "commentary"
     assert not any("id" in item for item in server.last["input"])
+
+
+def test_a_search_over_responses_gives_its_sources(server):
+    answer = message("It rose.")
+    answer["content"][0]["annotations"] = [{"title": "Prices", "url": "https://example.org"}]
+    found = response({"type": "web_search_call"}, answer, usage={"input_tokens": 9})
+    reply = server.ask(server.client("responses"), found, tools=[web._SERVER_TOOL])
+    assert server.last["tools"] == [{"type": "web_search"}] and reply.usage.web_searches == 1
+    assert web._findings(reply.blocks) == "It rose.\n\nSources:\n- Prices: https://example.org"
+    with pytest.raises(CtxError, match="no web_search"):
+        chat(server, found, tools=[web._SERVER_TOOL])
 
 
 def test_a_response_that_failed_is_no_answer(server):
