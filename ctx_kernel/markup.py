@@ -21,7 +21,9 @@ Bundle = TypedDict(
     {"text/plain": str, "text/html": str, "application/vnd.ctx-kernel.labels+json": Any},
     total=False,
 )
-Kind = Literal["prose", "remark", "code", "warning", "out of date", "untraced", "comparison"]
+Kind = Literal[
+    "prose", "remark", "code", "warning", "out of date", "untraced", "comparison", "read at"
+]
 
 STEP_KEY = "ctx_kernel_step"  # a moved chart's metadata has its code's digest under this key
 _LABELS: Final = "application/vnd.ctx-kernel.labels+json"
@@ -73,6 +75,10 @@ def tokens(text: str) -> list[Any]:
 
 def remark(line: str) -> Bundle:
     return _line(line, _QUIET, Label("remark"))
+
+
+def read_at(line: str) -> Bundle:
+    return _line(line, _QUIET, Label("read at", line))
 
 
 def warning(line: str, kind: Kind = "warning") -> Bundle:

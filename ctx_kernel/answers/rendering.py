@@ -98,7 +98,7 @@ def with_status(answer: markup.Bundle, status: Status) -> markup.Bundle:
     """Put what is wrong with an answer above it. If it is out of date, strike its figures."""
     if reads := ", ".join(status.read_at):
         answer = markup.joined(
-            answer, markup.remark(f"Read from {reads}. It may have changed since.")
+            answer, markup.read_at(f"Read from {reads}. It may have changed since.")
         )
     if not (why := status.why_out_of_date):
         return markup.joined(*map(markup.warning, status.warnings), answer)

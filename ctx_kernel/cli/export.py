@@ -144,7 +144,7 @@ def _plain_cells(
 def _turn(
     prompt: str, answer: SavedAnswer, cell: Cell, saved: SavedNotebook, defined: PlainDefinitions
 ) -> Iterator[Any]:
-    """Later cells may need the code of an answer that is left out, so that stays."""
+    """Later cells may need the code of an answer that is left out, so that stays if it can."""
     recording, screen = saved.redacted(answer.recording), saved.screen
     if cell.is_private or cell in screen.withheld:
         words = "This answer is left out, because it rests on something private."
@@ -155,7 +155,7 @@ def _turn(
         # It is masked before its sums are worked, or they would give their parts away.
         masked = replace(recording, answer=screen.models_words(recording.answer))
         words = "\n\n".join([*map(screen.models_words, parts), plain.with_sources_named(masked)])
-    for step in recording.steps:
+    for step in recording.steps if screen.withheld.get(cell) != "code" else ():
         code = defined.of_step(step)
         if code is None:
             _tell(f"Left out a call to {step.tool}, which only ctx-kernel can make.")

@@ -17,7 +17,11 @@ from ctx_kernel.session.masks import Masks
 OUT_OF_DATE = "This answer is out of date: a result that it rests on has changed since."
 _FAILED = "The last run of this question ended in an error, so its answer was not confirmed."
 _CLEARED = "This answer's outputs were cleared, and any warning about its figures went with them."
-_PRIVATE = {"data": "rests on private data", "memory": "quotes a private memory"}
+_PRIVATE = {
+    "data": "it rests on private data",
+    "memory": "it quotes a private memory",
+    "code": "its code quotes a private memory. That is left out too",
+}
 
 
 def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
@@ -29,8 +33,11 @@ def warnings_about(answer: SavedAnswer, notebook: SavedNotebook) -> list[str]:
     sources = filter(None, map(notebook.cell_of, current))
     labels = (x for cell in sources for output in cell.outputs for x in labels_of(output))
     is_out_of_date = bool(status.why_out_of_date) or any(x.kind == "out of date" for x in labels)
-    lines = [OUT_OF_DATE if x.kind == "out of date" else x.text for x in answer.warnings]
-    lines += [OUT_OF_DATE * is_out_of_date, *status.warnings]
+    is_out_of_date |= any(x.kind == "out of date" for x in answer.warnings)
+    lines = [OUT_OF_DATE * is_out_of_date, *status.warnings]
+    lines += [x.text for x in answer.warnings if x.kind == "warning"]
+    if untraced := "; ".join(x for label in answer.warnings for x in label.figures):
+        lines.append(f"No result in the notebook supports these figures: {untraced}")
     lines += [_FAILED * answer.failed, _CLEARED * (not answer.is_in_file)]
     return list(dict.fromkeys(filter(None, lines)))
 
@@ -39,7 +46,7 @@ def why_left_out(cell: Cell, notebook: SavedNotebook) -> str:
     """Tell the author what an export lacks of a cell, if anything."""
     screen, what = notebook.screen, "answer" if cell.calls_agent else "output"
     if (why := screen.withheld.get(cell)) and (cell.outputs or cell.calls_agent):
-        return f"Its {what} is left out, because it {_PRIVATE.get(why, _PRIVATE['data'])}."
+        return f"Its {what} is left out, because {_PRIVATE.get(why, _PRIVATE['data'])}."
     return "Its displays are left out, because one has a credential." * (cell in screen.unmaskable)
 
 

@@ -40,7 +40,8 @@ class ReportPage:
         self.sections.sort(key=lambda section: section is not self.summary)
         self.questions = [x for x in self.sections if isinstance(x, QuestionSection)]
         self.outline = Outline(x for x in self.sections if isinstance(x, Narrative))
-        self.title = self.outline.title.get_text() if self.outline.title else path.stem
+        title = self.outline.title
+        self.title = title.get_text() if title else layout.title or path.stem
         self.sections = [x for x in self.sections if x is not self.summary]
 
         recorded = {x.recording.id: x for x in self.questions if x.recording}

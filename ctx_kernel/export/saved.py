@@ -109,7 +109,8 @@ class SavedNotebook:
         runs: dict[Cell, Cell] = {}
         for cell in self.cells:
             steps = (step for each in self.recordings.get(cell, []) for step in each.steps)
-            runs |= dict.fromkeys([cell, *(Cell(x.code) for x in steps if x.code)], cell)
+            code = (f"!{x.input.get('command')}" if x.tool == "shell" else x.code for x in steps)
+            runs |= dict.fromkeys([cell, *map(Cell, filter(None, code))], cell)
         return runs
 
     @cached_property

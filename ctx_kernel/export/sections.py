@@ -1,5 +1,6 @@
 """Lay a notebook out for a reader: narrative, results, and questions with their evidence."""
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -68,6 +69,7 @@ class QuestionSection:
     runs: list[Run] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)  # the warnings of the code behind it
     untraced: list[str] = field(default_factory=list)  # figures
+    notes: list[str] = field(default_factory=list)  # when its sources were read
     number: int = 0  # as in the whole report
 
 
@@ -110,6 +112,14 @@ class ReportLayout:
                 if asking is cell and (is_chosen or place in answers):
                     self._add_question(cell, replace(question, number=place))
 
+    @property
+    def title(self) -> str:
+        """The notebook's own title, for a report that does not include its cell."""
+        shown = (x for x in self._notebook.cells if not (x.is_private or _removes(x, "cell")))
+        first = next((x.source for x in shown if x.kind == "markdown"), "")
+        found = re.match(r"\s*# (.*)", self._screen.text(first, "typed"))
+        return cleaning.narrative(found[1]).striptags() if found else ""
+
     def _read(self, cell: Cell) -> list[QuestionSection]:
         """Note a cell's runs and warnings, and return its questions."""
         screen = self._screen
@@ -133,6 +143,7 @@ class ReportLayout:
                 question.warnings.append(_PROPOSAL)
                 question.runs.append(Run(screen.models_code(recording.proposal), []))
             question.untraced = [x for label in each.warnings for x in label.figures]
+            question.notes = [screen.text(x.text) for x in each.warnings if x.kind == "read at"]
             questions.append(question)
         exhibits = (x for run in runs.values() for x in run.exhibits)
         self._messages[cell] = [x.text for x in exhibits if x.kind == "warning"]

@@ -90,4 +90,6 @@ def _step_of(output: Output, recording: Recording) -> int | None:
 
 def _warnings(groups: list[tuple[list[Label], list[Output]]]) -> list[Label]:
     labels = (label for labels, _ in groups for label in labels)
-    return [label for label in labels if label.kind in ("warning", "out of date", "untraced")]
+    return [
+        label for label in labels if label.kind in ("warning", "out of date", "untraced", "read at")
+    ]

@@ -43,7 +43,7 @@ def why_private(
         return "data"
     for entry in (x for x in earlier if x.recording.private):
         if any(entry.runs.get(step.run) in runs for step in entry.recording.steps):
-            return entry.recording.private
+            return entry.recording.private.replace("code", "memory")
 
     def origins() -> Iterator[str]:
         yield from (x.body for x in memories if not x.private)
@@ -55,7 +55,7 @@ def why_private(
                 texts = (ends.source, ends.head, ends.tail)
                 yield from () if "%memory" in ends.source else texts
 
-    return "memory" * _quotes(recording, _known_to(recording, memories), origins())
+    return _quoting(recording, _known_to(recording, memories), origins())
 
 
 class Screen:
@@ -84,6 +84,9 @@ class Screen:
             shows = shown_when_saved(list(runs), [x for x in runs if runs[x].is_private])
             shown = (runs[x] for x in runs if shows[x] or may_show_any_variable(x.source))
             self.withheld |= {x: "data" for x in shown if x.kind == "code" and not x.is_private}
+            # A turn that left no recording may have displayed anything.
+            unknown = (x for x, each in recordings.items() if not (each or x.is_only_ours))
+            self.withheld |= {x: "data" for x in unknown if not x.is_private}
         self._withhold_answers(recordings, cell_of, memories)
         self._mask_private(private, recordings)
         marks = [(cell, mark) for cell in cells for mark in marks_of(cell)]
@@ -131,13 +134,13 @@ class Screen:
         answers = [(cell, x) for cell in self._open for x in recordings.get(cell, [])]
         for cell, recording in answers:
             known = _known_to(recording, memories)
-            if why := recording.private or "memory" * _quotes(recording, known + typed, origins):
+            if why := recording.private or _quoting(recording, known + typed, origins):
                 self.withheld[cell] = why
             elif cell not in self.withheld:
                 origins.append(_said(recording))
         grounds = [(cell, y) for cell, x in answers for y in map(cell_of, x.grounds) if y]
         while more := {
-            cell: self.withheld.get(source, "data")
+            cell: self.withheld.get(source, "data").replace("code", "memory")
             for cell, source in grounds
             if cell not in self.withheld and (source.is_private or source in self.withheld)
         }:
@@ -180,14 +183,22 @@ def _said(recording: Recording) -> str:
     return "\n".join([recording.answer, *(x.said for x in recording.steps), *sorted(code)])
 
 
-def _quotes(recording: Recording, memories: list[str], origins: Iterable[str]) -> bool:
-    """Whether a turn repeats a memory, or has a name, a number or several words only from it."""
+def _quoting(recording: Recording, memories: list[str], origins: Iterable[str]) -> str:
+    """Return "code" if a turn's code quotes one of the memories, or "memory" if its words do."""
     if not memories:
-        return False
-    said, steps = _said(recording), recording.steps
+        return ""
+    steps = recording.steps
     others = "\n".join(chain(origins, [recording.prompt, prompt("system")]))
     printed = words_in("\n".join(x.result.excerpt for x in steps))
-    ordinary = words_in(others) | (printed - Material([x.code for x in steps]).words())
+    literals = Material([x.code for x in steps]).words()
+    ordinary = words_in(others) | (printed - literals)
+    if not _quotes(_said(recording), memories, others, ordinary):
+        return ""
+    return "code" if _quotes(" ".join(sorted(literals)), memories, others, ordinary) else "memory"
+
+
+def _quotes(said: str, memories: list[str], others: str, ordinary: set[str]) -> bool:
+    """Whether a text repeats a memory, or has a name, a number or several words only from it."""
     plain_said, plain_others = _letters(said), _letters(others)
     for memory in memories:
         own = words_in(memory) - ordinary

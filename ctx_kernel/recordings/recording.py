@@ -95,7 +95,7 @@ class Recording:
     steps: list[Step] = field(default_factory=list)
     grounds: list[Dependency] = field(default_factory=list)  # as the format names them
     proposal: str = ""  # code that a plan offered, and that never runs
-    private: str = ""  # "data" or "memory", if the answer rests on one that is private
+    private: str = ""  # it rests on private "data", or quotes a "memory", even in its "code"
     memories: list[str] = field(default_factory=list)  # the keys of the team's that it was given
     signatures: list[str] = field(default_factory=list)
     version: int = VERSION

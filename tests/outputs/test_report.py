@@ -13,12 +13,14 @@ from bs4 import BeautifulSoup
 from nbconvert import get_exporter
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from ctx_kernel.answers.rendering import with_status
+from ctx_kernel.answers.status import Status
 from memdir import MemoryDir
 from tests.commands import cli  # noqa: F401
 from tests.conftest import REPOSITORY, environment_for, quiet_side_jobs
 from tests.kernels import Kernel
 from tests.outputs.test_marks import png
-from tests.standin import StandIn, python, say
+from tests.standin import StandIn, call, python, say
 
 OUT_OF_DATE = "This answer is out of date"
 
@@ -305,7 +307,7 @@ def test_a_summary_comes_first(report, kernel, api, project):
 @pytest.mark.parametrize("options", ["--answer 2", "--cells second", "--cells 10"])
 def test_one_answer_comes_with_its_sources_and_nothing_else(report, notebook, options):
     page = report(notebook, None, *options.split())
-    assert texts(page, ".asked") == ["And the rate?"]
+    assert texts(page, "h1, .asked") == ["Sales", "And the rate?"]
     assert "rate 0.125" in texts(page, "#source-1")[0] and "1200" in texts(page, "#source-2")[0]
     assert [x for x in ("Xavier", "narrative", "987,654") if x in page.body.get_text()] == []
 
@@ -447,12 +449,14 @@ def test_an_answer_that_quotes_a_private_memory_is_in_no_export(start, api, cli,
     MemoryDir(project / "agent-memory").add("The depot in Marrowby will close soon.", private=True)
     api.defaults["recall"] = say("Then the search's own order is used.")
     api.script(say("Avoid Marrowby."), say("Any depot will do."))
+    api.script(python("closing = 'Marrowby'"), say("Done."))
     kernel = start()
     kernel.run("%%agent\nWhich depot should get the stock?")
     kernel.run("%%agent\nAnd the returns?")
+    kernel.run("%%agent\nNote the one to avoid.")
     told, exports = exports_of_a_clone(kernel, cli)
     assert all("Marrowby" not in x and "Any depot" in x for x in exports)
-    assert all("private memory" in x for x in told)
+    assert all(x.count("private memory") == 2 for x in told)
 
 
 def test_a_password_that_no_kernel_of_ours_saw_is_left_out(report, project):
@@ -469,3 +473,23 @@ def test_a_password_that_no_kernel_of_ours_saw_is_left_out(report, project):
     page = report(write(project, *cells))
     assert "Quillon" not in str(page) and texts(page, ".printed") == ["with [masked]", "3537"]
     assert re.findall(r"Cell (\d)", report.told) == ["3", "4"]
+
+
+def test_an_answer_from_a_shell_command_on_a_private_file_is_left_out(kernel, api, cli, project):  # noqa: F811
+    (project / "staff.csv").write_text("Quillon\n")
+    kernel.run("# ctx: private\nstaff = open('staff.csv').read()")
+    api.script(call("tool_search", {"query": "shell"}), call("shell", {"command": "cat staff.csv"}))
+    api.script(say("It is Quillon."))
+    kernel.run("%%agent\nWho is on the list?")
+    told, exports = exports_of_a_clone(kernel, cli)
+    assert "Quillon" not in "".join(exports) and all("private data" in x for x in told)
+
+
+def test_it_says_when_a_remote_source_was_read(report, notebook):
+    def read(cells):
+        status = Status([], "", [], read_at=("orders at 09:30",))
+        cells["second"].outputs[0].data = with_status(cells["second"].outputs[0].data, status)
+
+    page = report(notebook, read)
+    assert "orders at 09:30" in texts(page, "#question-2 .quiet")[0]
+    assert not page.select("#question-2 .warning")

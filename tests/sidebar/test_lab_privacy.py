@@ -79,3 +79,22 @@ def test_selected_cells_are_exported_without_what_is_private(lab, project):
     assert download.value.suggested_filename == "a.html"
     assert [f"\n{x}<" in report for x in (50001, 3537, 4648)] == [False, True, False]
     expect(lab.page.get_by_text("Cell 2: Its output is left out")).to_be_visible()
+
+
+def test_a_report_prints_every_number_whole(lab, project):
+    table = "pd.DataFrame([[f'-1 310 2{n}.21' for n in range(10, 29)]] * 3).add_prefix('column ')"
+    lab.open(project / "a.ipynb", f"import pandas as pd\n{table}")
+    lab.run(0)
+    with lab.page.expect_download() as download:
+        lab.command("ctx-kernel:report")
+    with lab.page.context.browser.new_page(viewport={"width": 672, "height": 900}) as paper:
+        paper.emulate_media(media="print")  # at the width of an A4 page's text
+        paper.set_content(download.value.path().read_text())
+        lines = paper.locator("td").evaluate_all(
+            """cells => cells.map(cell => {
+                const text = new Range();
+                text.selectNodeContents(cell);
+                return [...text.getClientRects()].map(line => line.right <= innerWidth);
+            })"""
+        )
+    assert lines == [[True]] * 57
