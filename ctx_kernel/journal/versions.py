@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from math import inf
 from pathlib import Path
 from subprocess import DEVNULL, CalledProcessError, check_output
@@ -45,7 +45,7 @@ class Look:
 
     def of_database(self, path: str) -> str:
         parts = [self.version(x).split() for x in (path, *logs_of(path))]
-        return " ".join(map("+".join, zip(*parts, strict=False)))
+        return " ".join(map("+".join, zip_longest(*parts, fillvalue="")))
 
     def _of_file(self, path: str, found: os.stat_result) -> str:
         if not (stat.S_ISREG(found.st_mode) and found.st_size):  # A read of these may block.

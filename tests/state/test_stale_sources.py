@@ -158,7 +158,7 @@ def test_a_database_between_two_sittings(start, project, turn, sent, driver):
     make = "con.execute('drop table if exists t'); con.execute('create table t as select 7 a');"
     first = start()
     first.run(
-        CONNECT[driver] + "\ncon.execute('pragma journal_mode = wal')" * (driver == "sqlite3")
+        CONNECT[driver] + "\ncon.execute('pragma journal_mode = wal').fetchall()" * (driver == "sqlite3")
     )
     first.run(make, id="make")
     turn(first, TOTAL.format("t"), id="ask")
