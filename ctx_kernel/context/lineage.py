@@ -14,7 +14,7 @@ All would find there now. `sources.py` has the versions of both.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from ctx_kernel.context.layout import Layout
 from ctx_kernel.context.sources import SourceHistory
@@ -176,7 +176,7 @@ class Lineage:
             lineage = Lineage(self._view, kernel_id, Layout(self._layout.sources, found=found))
             then = {x: (now.get(x), found.get(x)) for node in lineage.nodes for x in node.found}
             self._view.lineages[kernel_id] = lineage, then
-        return lineage
+        return cast(Lineage, lineage)
 
     @cached_property
     def _overtaken(self) -> dict[Node, str]:
@@ -196,7 +196,7 @@ class Lineage:
         stale counts only if the write came from a cell that was added after it.
         """
         labels: dict[Node, list[str]] = {}
-        runs = {}
+        runs: dict[str, str] = {}
         for node in self.nodes if self._changed_reads else ():
             inherited = (x for source in _upstream(node) for x in labels.get(source, ()))
             labels[node] = list(dict.fromkeys([*self._changed_reads.get(node, ()), *inherited]))

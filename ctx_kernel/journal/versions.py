@@ -7,19 +7,20 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice, zip_longest
-from math import inf
 from pathlib import Path
 from subprocess import DEVNULL, CalledProcessError, check_output
+from typing import TYPE_CHECKING
 
 from ctx_kernel.journal.accesses import Access
-from ctx_kernel.journal.key import user_key
-from ctx_kernel.journal.records import Traced
-from ctx_kernel.journal.source import AS_WRITTEN, GONE, Source
+from ctx_kernel.journal.source import AS_WRITTEN, GONE, Source, contents
+
+if TYPE_CHECKING:  # `%load_ext` imports this file, and must be quick.
+    from ctx_kernel.journal.records import Traced
 
 MOST_HASHED = 2**26  # bytes. Beyond that, a file's size and time stand for its contents.
-_MOST_MEMBERS = 10_000
+_MOST_MEMBERS, _SLOW_SECONDS = 10_000, 1
 _CLOCK_TICK = 10**7  # nanoseconds. A second write that soon may leave the same times.
 _LOGS = ("-wal", ".wal")  # SQLite and DuckDB keep their latest writes beside the database.
 _known: dict[str, str] = {}  # the last version of each path
@@ -28,20 +29,15 @@ _known: dict[str, str] = {}  # the last version of each path
 class Look:
     """One look at some files, which hashes no more than `room` bytes."""
 
-    def __init__(self, room: float = inf) -> None:
+    def __init__(self, room: int = 4 * MOST_HASHED) -> None:
         self._room = room
 
     def version(self, path: str) -> str:
-        if found := status_of(path):
-            if not stat.S_ISDIR(found.st_mode):
-                return self._of_file(path, found)
-            path = f"{glob.escape(path)}/**"
-        elif not glob.has_magic(path):
-            return GONE
-        # A notebook's file changes at each autosave.
-        names = islice(glob.iglob(path, recursive=True), _MOST_MEMBERS)  # noqa: PTH207
-        members = ((x, status_of(x)) for x in sorted(names) if not x.endswith(".ipynb"))
-        return _salted(*(x + self._of_file(x, y)[:12] for x, y in members if y))
+        if (found := status_of(path)) and not stat.S_ISDIR(found.st_mode):
+            return self._of_file(path, found)
+        if found or glob.has_magic(path):
+            return self._of_many(path, f"{glob.escape(path)}/**" if found else path)
+        return GONE
 
     def of_database(self, path: str) -> str:
         parts = [self.version(x).split() for x in (path, *logs_of(path))]
@@ -50,7 +46,7 @@ class Look:
     def _of_file(self, path: str, found: os.stat_result) -> str:
         if not (stat.S_ISREG(found.st_mode) and found.st_size):  # A read of these may block.
             return "empty"
-        stamp = f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
+        stamp = _stamp(found)
         if (known := _known.get(path, "")).endswith(f" {stamp}"):
             return known
         is_settled = time.time_ns() - found.st_ctime_ns > _CLOCK_TICK
@@ -58,6 +54,20 @@ class Look:
         version = f"{digest or _salted(stamp.rpartition(':')[0])} {stamp}"
         _known[path] = version if is_settled or not digest else ""
         return version
+
+    def _of_many(self, path: str, pattern: str) -> str:
+        names = islice(glob.iglob(pattern, recursive=True), _MOST_MEMBERS)  # noqa: PTH207
+        # A notebook's file changes at each autosave.
+        found = ((x, status_of(x)) for x in sorted(names) if not x.endswith(".ipynb"))
+        files = {x: y for x, y in found if y and stat.S_ISREG(y.st_mode)}
+        stamp = label_of(*files, *map(_stamp, files.values()))
+        if not _known.get(path, "").endswith(f" {stamp}"):
+            if sum(x.st_size for x in files.values()) <= MOST_HASHED:
+                parts = [contents(self._of_file(*each)) for each in files.items()]
+            else:
+                parts = [f"{x.st_size}:{x.st_mtime_ns}" for x in files.values()]
+            _known[path] = f"{_salted(*files, *parts)} {stamp}"
+        return _known[path]
 
     def _digest(self, path: str, found: os.stat_result) -> str:
         if found.st_size <= min(self._room, MOST_HASHED):
@@ -89,6 +99,7 @@ class Sources:
         self.now: dict[str, Source] = {}  # by label
         self.files: dict[str, str] = {}  # maps labels to paths, as does the next
         self.databases: dict[str, str] = {}
+        self.is_slow = False  # The last look took too long to repeat after every cell.
 
     def follow(self, access: Access) -> str:
         """Look at this source from now on, and return its label."""
@@ -107,7 +118,7 @@ class Sources:
         self.now.setdefault(label, Source(_short_name(path)))
         return label
 
-    def adopt(self, traces: Iterable[Traced]) -> None:
+    def adopt(self, traces: Iterable["Traced"]) -> None:
         """Follow what earlier kernels touched, with no need to read those files again."""
         accesses, versions = dict[tuple[str, str], Access](), dict[str, str]()
         for trace in traces:
@@ -120,10 +131,11 @@ class Sources:
                 _known.setdefault(access.name, versions.get(self.follow(access), ""))
 
     def refresh(self) -> dict[str, Source]:
-        look = Look()
+        look, began = Look(), time.monotonic()
         for paths, find in (self.files, look.version), (self.databases, look.of_database):
             for label, path in paths.items():
                 self.note(label, find(path))
+        self.is_slow = time.monotonic() - began > _SLOW_SECONDS
         return self.now
 
     def note(self, label: str, version: str = AS_WRITTEN) -> str:
@@ -152,9 +164,12 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
-@lru_cache(maxsize=20_000)
 def label_of(*parts: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
 
 
 def _has_folder(path: str) -> bool:
@@ -172,5 +187,7 @@ def _salted(*texts: str) -> str:
 
 def _hashed(data: bytes) -> str:
     """Without the key, a small file could be guessed from its digest."""
+    from ctx_kernel.journal.key import user_key
+
     (found := hashlib.sha256(user_key())).update(data)
     return found.hexdigest()[:12]

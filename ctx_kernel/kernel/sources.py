@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FunctionType, ModuleType
 
 from ctx_kernel.journal import versions
@@ -47,7 +48,7 @@ class KernelSources(Sources):
         """`has_handles` says that it may have committed or closed a connection."""
         run, look = RunVersions(), Look(versions.MOST_HASHED)
         read, written = run.versions_read, run.versions_written
-        for access in self._through_views(source, list(filter(is_source, accesses))):
+        for access in self._through_views(source, list(filter(_counts, accesses))):
             label, is_table = self.follow(access), access.kind == "table"
             version = AS_WRITTEN if is_table else self.note(label, look.version(access.name))
             if not access.writes:
@@ -134,6 +135,12 @@ class KernelSources(Sources):
                         connection = sys.modules["sqlite3"].connect(path, timeout=0)
                         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return self.end("", [], has_handles=True)
+
+
+def _counts(access: Access) -> bool:
+    """A list of the whole working folder is a look around, which any new file would outdate."""
+    is_a_look_around = access.name.endswith("*") and Path(access.name.rstrip("*/\\")) == Path.cwd()
+    return is_source(access) and not is_a_look_around
 
 
 def _module_at(path: str) -> str:

@@ -136,7 +136,7 @@ def not_restored(text):
 def test_the_banner_says_what_the_command_says_also_to_a_colleague(start, turn, project):
     kernel = start()
     kernel.run(TABLE)
-    saved = turn(kernel, "df.to_csv('out.csv'); df.pop('pay')", id="saved")
+    saved = turn(kernel, "import os; os.system('true'); df.pop('pay')", id="saved")
     read = turn(kernel, "print(df.describe())", id="read")
     assert not not_restored(kernel.run("%rewind").text) and "were undone" in read.text
     said = not_restored(kernel.run("%rewind", id="second").text)

@@ -200,7 +200,7 @@ def test_what_cannot_be_restored_is_named(steps):
         "import sqlite3, pathlib; con = sqlite3.connect(':memory:'); numbers = (n for n in [1])"
     )
     steps.cell("path, index = pathlib.Path('a'), pd.Index([1])")
-    steps.step("con.execute('create table t (a)'); next(numbers), path, index")
+    steps.step("con.close(); next(numbers), path, index")
     assert steps.undo()[1].keys() == {"con", "numbers"}
 
 

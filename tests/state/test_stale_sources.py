@@ -11,7 +11,7 @@ from ctx_kernel.journal.file import Journal
 from ctx_kernel.session.sources import Changes
 from tests.commands import cli  # noqa: F401
 from tests.kernels import wait_until
-from tests.standin import say
+from tests.standin import call, say
 from tests.state.analyst import Analyst, QuickAnalyst
 
 CONNECT = {
@@ -148,7 +148,8 @@ def test_a_file_replaced_between_two_sittings(start, api, project, turn, sent, c
     assert "out of date" in (project / "report.html").read_text()
     second = start()
     api.script(say("It is still 9642 (run-2)."), say("The file has changed."))
-    assert "The file has changed." in second.run("%agent And now?").text
+    text = second.run("%agent And now?").text
+    assert "The file has changed." in text and "sales.csv" in text
     told = api.requests[-1].text
     assert "turn-1: It rests on sales.csv" in told and "sales.csv: run-2, run-1" in told
 
@@ -158,7 +159,8 @@ def test_a_database_between_two_sittings(start, project, turn, sent, driver):
     make = "con.execute('drop table if exists t'); con.execute('create table t as select 7 a');"
     first = start()
     first.run(
-        CONNECT[driver] + "\ncon.execute('pragma journal_mode = wal').fetchall()" * (driver == "sqlite3")
+        CONNECT[driver]
+        + "\ncon.execute('pragma journal_mode = wal').fetchall()" * (driver == "sqlite3")
     )
     first.run(make, id="make")
     turn(first, TOTAL.format("t"), id="ask")
@@ -186,6 +188,31 @@ def test_an_answer_is_marked_by_a_later_write_until_it_is_run_with_that_in_place
     assert "turn-1: It rests on t," in sent(kernel).text and "out of date" in answer.text
     ran = {id: analyst.run(id) for id in list(analyst.cells)}
     assert analyst.marks == {} and "out of date" not in ran["ask"].text
+
+
+@pytest.mark.parametrize("rows", [2, 200_000])
+def test_loading_a_replaced_file_again_marks_what_rests_on_it(quick, project, rows):
+    (file := project / "sales.csv").write_text("a\n" + "1\n" * rows)
+    quick.write(load="import os, pandas as pd\ndf = pd.read_csv('sales.csv')")
+    quick.write(total="print(df.a.sum())", look="print(len(os.listdir()) > 0)")
+    file.write_text("a\n1\n2\n" + "1\n" * (rows - 2))
+    quick.run("load")
+    assert quick.marks.keys() == {"total"}
+
+
+def test_the_code_that_rebuilds_a_result_makes_its_table_too(kernel, api, turn):
+    kernel.run("import sqlite3\ncon = sqlite3.connect(':memory:')")
+    kernel.run("con.execute('create table t as select 7 a');")
+    kernel.run("rows = con.execute('select a from t').fetchall()")
+    turn(
+        kernel,
+        call("tool_search", {"query": "rebuild_code"}),
+        call("rebuild_code", {"name": "rows"}),
+    )
+    told = api.requests[-1].body["messages"][-1]["content"][0]["content"][0]["text"]
+    exec(told.split("<output>")[1].split("</output>")[0], names := {})
+    assert names["rows"] == [(7,)]
+    names["con"].close()
 
 
 def test_a_remote_source_is_given_with_the_time_of_its_reading(kernel, api, turn, sent):

@@ -90,7 +90,8 @@ class Watcher:
         """This runs on the kernel's own thread, once that is idle."""
         if self._activity.cell_ended_at is None or self._activity.magic:  # a cell is awaiting
             return
-        self._loader.recorder.observer.sources.refresh()
+        if not (sources := self._loader.recorder.observer.sources).is_slow:
+            sources.refresh()
         if service := self._loader.service:
             user = ButtonUser(self._loader.shell, lambda activity: None)
             with suppress(CtxError):  # the next magic meets it again, and has a cell to say it in

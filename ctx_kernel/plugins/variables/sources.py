@@ -7,6 +7,7 @@ from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.kernel.changes import at_most
 from ctx_kernel.session.session import Session
 from ctx_kernel.session.sources import when
+from ctx_kernel.user import User
 
 _CHANGED = (
     "These have changed since the runs named used them, so figures from those runs no longer "
@@ -18,11 +19,18 @@ _REWOUND = ", whose turn was taken back"
 _LATEST_READS, _LATEST_WRITES = 3, 30
 
 
-def tell_model(session: Session, lineage: Lineage) -> None:
+def announce(session: Session, user: User, lineage: Lineage) -> None:
     view = session.view
     known = {*view.latest_run.values(), *(run for x in view.results() for run in x.runs)}
     traces = [x for x in view.traces if x.run in known and x.run not in view.outdated]
-    changed = ((lineage.changed_runs.get(x.run, ""), x.run) for x in reversed(traces))
+    changed = [(lineage.changed_runs.get(x.run, ""), x.run) for x in reversed(traces)]
+    told = (
+        view.state_notices["changed sources"].text
+        if "changed sources" in view.state_notices
+        else ""
+    )
+    if news := sorted({name for name, _ in changed if name and f"\n{name}: " not in told}):
+        user.tell(f"Changed since earlier results were made: {', '.join(at_most(news))}.")
     session.brief("changed sources", _listing(_CHANGED, changed, len(traces)))
     reads = (
         (x.name, f"read at {when(x)} by {trace.run}")

@@ -48,7 +48,7 @@ class Versions(Plugin):
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session, live = turn.context.session, self._kernel.values()
         lineage = Lineage(session.view, session.kernel_id, self._notebook.layout())
-        sources.tell_model(session, lineage)
+        sources.announce(session, turn.context.user, lineage)
         stale = lineage.stale_variables()
         lines = [_why_stale(name, cause) for name, cause in stale.items() if name in live]
         if lines:
