@@ -76,7 +76,7 @@ class SearchIndex:
 
         A query that is a memory's key finds only that memory.
         """
-        terms = _terms(query)
+        terms = terms_of(query)
         if not terms or limit <= 0:
             return []
         keyed = (
@@ -98,7 +98,7 @@ class SearchIndex:
         """Return the memories whose body has mostly the same stems as `text`, closest first."""
         candidates = [memory for memory, _ in self.rank(text, _SHORTLIST)]
         texts = [text, *(memory.body for memory in candidates)]
-        self._load_passages(" ".join(_terms(each)) for each in texts)
+        self._load_passages(" ".join(terms_of(each)) for each in texts)
         stems: defaultdict[int, set[str]] = defaultdict(set)
         for row, stem in self._db.execute("SELECT doc, term FROM passage_stems"):
             stems[row].add(stem)
@@ -130,7 +130,7 @@ class SearchIndex:
 
 def best_matches(query: str, texts: Iterable[tuple[str, str, str]], limit: int) -> list[int]:
     """Rank any (title, summary, details) texts for a query, and return the best ones' positions."""
-    if not (terms := _terms(query)):
+    if not (terms := terms_of(query)):
         return []
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"CREATE VIRTUAL TABLE texts USING fts5(title, summary, details, {_TOKENIZER})")
@@ -170,7 +170,7 @@ def _spaced(text: str) -> str:
     return "\n".join(line if line.isascii() else _UNSPACED.sub(cut, fold(line)) for line in lines)
 
 
-def _terms(query: str) -> list[str]:
+def terms_of(query: str) -> list[str]:
     every = words(_spaced(query))
     return [word for word in every if word not in _STOP_WORDS] or every
 

@@ -15,11 +15,11 @@ from ctx_kernel.cli.terminal import TerminalUser
 from ctx_kernel.errors import CtxError
 from ctx_kernel.export.definitions import PlainDefinitions
 from ctx_kernel.export.doubts import warnings_about, why_left_out
-from ctx_kernel.export.saved import SavedNotebook, pieces_of
 from ctx_kernel.export.script import script_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_of, read_notebook
+from ctx_kernel.plugins.findings.saved import SavedNotebook, pieces_of
 from ctx_kernel.replay import plain
 
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)

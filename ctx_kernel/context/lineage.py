@@ -160,10 +160,13 @@ class Lineage:
 
     def remote_sources(self, run: str) -> list[Access]:
         """List the reads that a run rests on and whose changes cannot be seen."""
+        return [x for x in self.sources_of(run) if x.remote]
+
+    def sources_of(self, run: str) -> list[Access]:
         found = [x for x in self._of(self._view.runs[run].kernel_id).nodes if x.trace.run == run]
         for node in found:  # It grows as we go.
             found += [x for x in _upstream(node) if x not in found]
-        reads = (x for node in found for x in node.trace.accesses if x.remote and not x.writes)
+        reads = (x for node in found for x in node.trace.accesses if not x.writes)
         return list({x.name: x for x in reads if x.name}.values())
 
     def _of(self, kernel_id: str) -> "Lineage":

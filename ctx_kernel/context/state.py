@@ -24,6 +24,7 @@ class State:
         self.outcome = "answered"  # how the latest turn ended; empty while it runs
         self.turn_of_cell: dict[str, int] = {}
         self.prompts: list[tuple[int, str]] = []
+        self.answers: dict[str, r.Recorded] = {}  # the latest of each cell
         self.snipped_prompts: list[tuple[int, str]] = []  # These are still read for rules.
         self.variables: dict[str, str] | None = None  # the variables as the model knows them
         self.loaded_tools: set[str] = set()

@@ -76,6 +76,10 @@ class View(State):
                     self.kernel_id, self.variables = record.kernel_id, None
             case r.TurnEnded():
                 self.outcome = record.outcome
+            case r.Recorded() if record.recording and record.turn:
+                self.answers[record.cell] = record
+            case r.Recorded() if record.ask == self.answers.get(record.cell, record).ask:
+                self.answers.pop(record.cell, None)
             case r.Prompted():
                 self.prompts.append((self.turn, record.text))
                 self.unshown = []
@@ -106,6 +110,7 @@ class View(State):
                 waiting = {*self.unshown, *record.runs}
                 self.unshown = [run for run in self.runs if run in waiting]
             case r.CellsDeleted():
+                self.answers = {k: x for k, x in self.answers.items() if k not in record.cells}
                 for cell in self.latest_run.keys() & record.cells:
                     self.outdated[self.latest_run.pop(cell)] = "its cell was deleted"
             case r.Pinned():

@@ -9,10 +9,10 @@ from ctx_kernel.context.definitions import meaning
 from ctx_kernel.context.items import text_of
 from ctx_kernel.context.view import View
 from ctx_kernel.export.definitions import words_of
-from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
 from ctx_kernel.plugins.definitions import sharing
+from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.recordings.definitions import uses_in
 from ctx_kernel.recordings.recording import Recording
 from memdir import Memory, MemoryDir

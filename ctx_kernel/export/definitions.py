@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from ctx_kernel.context import definitions
 from ctx_kernel.errors import CtxError
-from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.definitions import sharing
+from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.formulas import names_in
 from ctx_kernel.python.magics import Magic, replace_magics

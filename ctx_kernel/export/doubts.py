@@ -3,12 +3,12 @@
 from collections import defaultdict
 
 from ctx_kernel.answers.status import GONE, HISTORY, UNREPEATABLE, Comparison, Status
-from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.export.shown import SavedAnswer, labels_of
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outputs.parts import Chart
 from ctx_kernel.outputs.reading import IMAGE_TYPES, WIDGET, parts_of
+from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.privacy.origins import guessed_runs
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Dependency

@@ -15,9 +15,9 @@ from pygments.formatters import HtmlFormatter
 from ctx_kernel import markup
 from ctx_kernel.export import applied, doubts, exhibits
 from ctx_kernel.export.outline import Outline
-from ctx_kernel.export.saved import SavedNotebook
 from ctx_kernel.export.sections import Narrative, QuestionSection, ReportLayout, Work, prose
 from ctx_kernel.notebook.files import cells_of
+from ctx_kernel.plugins.findings.saved import SavedNotebook
 
 _SUMMARY = r"summar[yi]|conclusion|findings|takeaways|tl;?dr"
 _HEADED_SUMMARY = re.compile(

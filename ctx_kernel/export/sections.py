@@ -15,13 +15,13 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.export import cleaning
 from ctx_kernel.export.doubts import cells_behind, warnings_about, why_left_out
 from ctx_kernel.export.exhibits import Exhibit, exhibits_of
-from ctx_kernel.export.saved import Prompt, SavedNotebook, pieces_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
 from ctx_kernel.export.typesetting import typeset, with_formulas
 from ctx_kernel.figures import worked
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.plugins.findings.saved import Prompt, SavedNotebook, pieces_of
 from ctx_kernel.python.magics import COMMANDS
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.replay import plain

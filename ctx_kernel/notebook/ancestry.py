@@ -24,24 +24,28 @@ class Ancestor:
     old_path: Path
 
 
-def ancestor_of(project: Project, path: Path | None, cells: list[Cell]) -> Ancestor | None:
+def ancestor_of(
+    project: Project, path: Path | None, cells: list[Cell], among: list[SessionFolder] | None = None
+) -> Ancestor | None:
     """Find the session that a notebook continues, from the cells that it shows or has run."""
-    candidates = _candidates(project, path)
+    candidates = _candidates(project, path, among)
     for relation in ("same", "moved", "copied"):
         for each in candidates:
             if each.relation == relation and _descends(each, cells, has_path=path is not None):
                 return each
     # Outside git, a notebook that is moved takes the project's root with it.
-    for other in project.others() if path else ():
+    for other in project.others() if path and among is None else ():
         for each in _candidates(other, path):
             if each.relation == "moved" and _descends(each, cells, has_path=True):
                 return each
     return None
 
 
-def _candidates(project: Project, path: Path | None) -> list[Ancestor]:
+def _candidates(
+    project: Project, path: Path | None, among: list[SessionFolder] | None = None
+) -> list[Ancestor]:
     found = []
-    for folder in sessions_of(project):
+    for folder in sessions_of(project) if among is None else among:
         name = folder.identity.notebook
         if bool(name) == bool(path):
             old = project.root / name

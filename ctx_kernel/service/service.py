@@ -31,6 +31,7 @@ from ctx_kernel.plugins.cells.tools import CellTools
 from ctx_kernel.plugins.definitions.keeper import Keeper
 from ctx_kernel.plugins.definitions.sharing import Sharing
 from ctx_kernel.plugins.definitions.tools import Defining
+from ctx_kernel.plugins.findings.plugin import RecallingFindings
 from ctx_kernel.plugins.functions import Functions
 from ctx_kernel.plugins.mcp.servers import McpServers
 from ctx_kernel.plugins.memory.plugins import Learning, Recalling
@@ -104,8 +105,10 @@ class Service:
         self._outline, reader = Outline(notebook, feed), NotebookReader(self._private)
         self._cells = CellTools(notebook, self._outline, self.workspace.editor, self.kernel)
         schemas = Schemas(self.kernel, notebook)
+        findings = RecallingFindings(self.workspace.answers)
         self.workspace.plugins = [
-            Recalling(),
+            Recalling(findings.search),
+            findings,
             Learning(self._worker),
             self._keep_warm,
             self.tasks,

@@ -15,8 +15,9 @@ from ctx_kernel.user import Option, Question, User, agrees, choose
 
 _WHAT_IS_SENT = (
     "your prompts, this notebook's cells (run or not) with their outputs and plots, the names, "
-    "types and columns of your variables, the values of small ones, project memory, and any of the "
-    "project's files and variables that it reads"
+    "types and columns of your variables and open databases, the values of small variables, "
+    "project memory, answers from the project's other notebooks, and any of the project's files "
+    "and variables that it reads"
 )
 _UNATTENDED = 'Use `%%agent --yes`, or set approval to "auto" (CTX_KERNEL_APPROVAL=auto).'
 _UNATTENDED_REPLAY = (

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.export.saved import pieces_of
 from ctx_kernel.export.script import script_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.cells.tools import _checked
+from ctx_kernel.plugins.findings.saved import pieces_of
 from ctx_kernel.python import magics
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.source import parsed

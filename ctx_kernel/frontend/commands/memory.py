@@ -65,6 +65,7 @@ def run(service: Service, user: CellUser, line: str, propose: Callable[[str], No
         _SAID,
         is_unique(service.cell.id),
         is_inherited,
+        service.workspace.answers,
     )
     try:
         text = memory.main(arguments, "%memory", obj=context, standalone_mode=False)

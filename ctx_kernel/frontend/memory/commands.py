@@ -9,10 +9,12 @@ from typing import Any
 
 import click
 
+from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.memory import reports
 from ctx_kernel.frontend.memory.repeats import Repeats, Said
 from ctx_kernel.model.side_jobs import SideModel
+from ctx_kernel.plugins.findings.search import Findings
 from ctx_kernel.plugins.memory import consolidation, judging, writing
 from memdir import Memory, MemoryDir, check, graph, promote, proposal, who
 from memdir.changes import ChangeSet
@@ -47,6 +49,7 @@ class CommandContext:
     said: dict[str, Said] | None = None
     is_cell_known: bool = True  # `cell` is the same after a restart, and in colleagues' copies
     is_inherited: Callable[[], bool] = bool  # whether the line came with the notebook
+    answers: Answers | None = None  # those of the kernel's own notebook
 
     @cached_property
     def repeats(self) -> Repeats:
@@ -140,7 +143,7 @@ def show(context: CommandContext, name: str, private: bool) -> str:
 @_words("query")
 @click.pass_obj
 def search(context: CommandContext, query: str, private: bool) -> str:
-    """Find memories by their words and tags, best first."""
+    """Find memories and findings by their words, best first. `findings` lists the latest."""
     store = context.store
     found = store.search(query, _MOST_FOUND) or [
         each
@@ -148,6 +151,9 @@ def search(context: CommandContext, query: str, private: bool) -> str:
         if all(f"-{start}" in f"-{slug(each.body)}" for start in words(query) or ["-"])
     ]
     listed = reports.listing(store, found[:_MOST_FOUND], private)
+    findings = Findings(store, context.answers).search(query, _MOST_FOUND)
+    told = (f"{x.question}\n  {x.conclusion}\n  {x.byline}" for x in findings)
+    listed = "\n\n".join(filter(None, [listed, *told]))
     return listed or "No memory matches. Try other words."
 
 

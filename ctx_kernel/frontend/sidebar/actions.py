@@ -219,6 +219,16 @@ class Actions:
         self._ready().replays.refresh()
         return True
 
+    def findings(self, query: str, limit: int) -> list[Json]:
+        from ctx_kernel.plugins.findings.search import Findings
+
+        loader, store = self._loader, self._watcher.reader.memory_store()
+        findings = Findings(store, loader.service.workspace.answers if loader.service else None)
+        return [
+            vars(x) | {"path": os.path.relpath(store.path.parent / x.notebook, loader.folder)}
+            for x in findings.search(query, limit)
+        ]
+
     @staticmethod
     def on_memory(method: str) -> Callable[..., Any]:
         def act(self: "Actions", **arguments: Any) -> Any:
@@ -268,6 +278,7 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "task": Actions.task,
     "unresolve": Actions.unresolve,
     "label": Actions.label,
+    "findings": Actions.findings,
     "search": Actions.on_memory("search"),
     "remember": Actions.on_memory("remember"),
     "revise": Actions.on_memory("revise"),

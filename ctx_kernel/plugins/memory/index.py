@@ -17,6 +17,7 @@ from memdir import Memory, MemoryDir
 from memdir.index import PRIVATE_HEADING
 from memdir.text import split_lines
 
+FINDING = "finding:"  # Ids that start so are in view like memories, but are not in the store.
 LISTED = "listed "  # This prefix on a version means that only the memory's entry is in view.
 _MOST_DISPUTES = 10
 _INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."
@@ -79,7 +80,7 @@ def _outdated(session: Session, store: MemoryDir) -> tuple[list[str], list[Memor
 
     Returns their ids, the new form of those read in full, and whether any text changed or went.
     """
-    seen = session.view.memories()
+    seen = {x for x in session.view.memories() if not x[0].startswith(FINDING)}
     ids = {name for name, _ in seen}
     texts = MemoryText.each(session, store, (m for m in store.memories() if m.id in ids))
     stale, reworded = set(), False

@@ -1,6 +1,8 @@
 """Memory's part in a turn. A sub-agent may recall, but only the user's own agent learns."""
 
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from ctx_kernel.journal.records import Remembered
 from ctx_kernel.model.side_jobs import SideModel
@@ -21,11 +23,13 @@ from memdir.ledger import Ledger
 class Recalling(Plugin):
     joins_subagents = True
 
-    def __init__(self) -> None:
+    def __init__(self, findings: tools.FindingsSearch | None = None) -> None:
+        self._search = partial(tools.search, findings=findings)
         self._said: set[str] = set()
 
     def tools(self, user: User) -> list[Tool]:
-        return tools.READING
+        search, read = tools.READING
+        return [replace(search, run=self._search), read]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         store, user = tools.store_of(turn.context), turn.context.user

@@ -1,5 +1,6 @@
 """The agent's memory tools. A write needs approval, like any change outside the kernel."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ctx_kernel.context.items import text_blocks
@@ -12,6 +13,8 @@ from ctx_kernel.workspace.tools.registry import TEXT, Outcome, Preview, Tool, To
 from memdir import MemoryDir
 
 _MOST_FOUND = 10
+# Given a query, this returns the text of some findings, and their versions by id.
+FindingsSearch = Callable[[ToolContext, str], tuple[str, dict[str, str]]]
 
 
 def store_of(context: ToolContext) -> MemoryDir:
@@ -19,12 +22,14 @@ def store_of(context: ToolContext) -> MemoryDir:
 
 
 @explained()
-def search(context: ToolContext, query: str) -> Outcome:
+def search(context: ToolContext, query: str, findings: FindingsSearch | None = None) -> Outcome:
     store, session = store_of(context), context.session
     found = store.search(query, _MOST_FOUND)
-    text = "\n".join(entry(session, memory) for memory in found)
+    more, versions = findings(context, query) if findings else ("", {})
+    text = "\n".join([*(entry(session, memory) for memory in found), more]).strip()
     listed = {x.memory.id: LISTED + x.version for x in MemoryText.each(session, store, found)}
-    return Outcome(text_blocks(text or "No memory matches. Try other words."), memories=listed)
+    content = text_blocks(text or "No memory matches. Try other words.")
+    return Outcome(content, memories=listed | versions)
 
 
 @explained()
@@ -100,7 +105,8 @@ def _preview_forget(context: ToolContext, id: str) -> Preview:
 READING = [
     Tool(
         "memory_search",
-        "Search project memory, which holds what the team has taught you, by keywords.",
+        "Search by keywords what the team has taught you, and the findings of all the project's "
+        "notebooks, with whether each still holds. The query `findings` lists the latest.",
         search,
         required={"query": TEXT},
     ),

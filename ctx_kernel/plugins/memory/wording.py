@@ -14,7 +14,9 @@ from memdir.masking import mask
 from memdir.memory import RANDOM_SUFFIX
 from memdir.text import shorten, slug
 
-_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:memory|index|notebook|user|agent|saved)\b)", re.IGNORECASE)
+_OUR_TAGS = re.compile(
+    r"<(?=\s*/?\s*(?:memory|finding|index|notebook|user|agent|saved)\b)", re.IGNORECASE
+)
 _MOST_CHARS_A_TOKEN = 8
 UNSETTLED = "Unsettled: "
 

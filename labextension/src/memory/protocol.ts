@@ -46,6 +46,21 @@ export interface Forgotten {
   text: string;
 }
 
+export interface Finding {
+  id: string;
+  question: string;
+  conclusion: string;
+  /** From the project's root. */
+  notebook: string;
+  /** The same, from this notebook's folder. */
+  path: string;
+  cell: string;
+  date: string;
+  sources: string[];
+  status: 'no change seen' | 'out of date' | 'not known';
+  why: string;
+}
+
 export interface MemoryState {
   /** From the notebook's folder. Files are named from here. */
   folder?: string;
@@ -57,6 +72,7 @@ export interface MemoryState {
 
 export interface MemoryActions {
   search(given: { query: string }): string[];
+  findings(given: { query: string; limit: number }): Finding[];
   remember(given: { text: string; private: boolean }): string;
   revise(given: {
     file: string;

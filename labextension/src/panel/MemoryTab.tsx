@@ -1,5 +1,6 @@
 import React, { type FormEvent, useMemo, useState } from 'react';
 import type { Link } from '../link';
+import { Findings } from '../memory/Findings';
 import { Files } from '../memory/files';
 import { IndexView } from '../memory/IndexView';
 import type { Forgotten, Topic } from '../memory/protocol';
@@ -9,7 +10,7 @@ import { count, Empty, Hint, Paged, Search, type TabProps, TextButton } from './
 
 const NONE: Record<string, Topic> = {};
 
-type View = 'list' | 'forgotten' | 'index';
+type View = 'list' | 'findings' | 'forgotten' | 'index';
 
 export function MemoryTab({ app, link }: TabProps) {
   const { index, topics = NONE, forgotten = [], skipped = [] } = link.state.memory ?? {};
@@ -17,6 +18,7 @@ export function MemoryTab({ app, link }: TabProps) {
   const total = Object.keys(topics).length;
   const labels: Record<View, string> = {
     list: total === 1 ? '1 memory' : `${count(total)} memories`,
+    findings: 'Findings',
     forgotten: forgotten.length ? `Forgotten (${count(forgotten.length)})` : '',
     index: index?.lines ? 'MEMORY.md' : '',
   };
@@ -32,7 +34,8 @@ export function MemoryTab({ app, link }: TabProps) {
           {warning}
         </p>
       ))}
-      {(labels.index || labels.forgotten) && <Views {...{ labels, view, setView }} />}
+      <Views {...{ labels, view, setView }} />
+      {view === 'findings' && <Findings {...{ app, link }} />}
       {view === 'index' && index && <IndexView {...{ link, files, index }} />}
       {view === 'forgotten' && <ForgottenList {...{ link, forgotten }} />}
       {/* Only hidden, so that a search or an edit is still there afterwards. */}

@@ -1,7 +1,7 @@
 """A saved notebook, with the recordings that it and its session hold."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from ctx_kernel.digest import digest
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.project import Project
 from ctx_kernel.kernel.export_marks import marks_of
-from ctx_kernel.notebook.ancestry import ancestor_of
+from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.plugins.definitions import sharing
@@ -37,15 +37,18 @@ class Prompt:
 
 
 class SavedNotebook:
-    def __init__(self, path: Path, cells: list[Cell]) -> None:
+    def __init__(
+        self, path: Path, cells: list[Cell], find: Callable[..., Ancestor | None] = ancestor_of
+    ) -> None:
+        """`find` chooses its session."""
         self.path, self.cells = path, cells
         self.project = Project.around(path.parent)
         self.records: list[r.Record] = []  # none, if it has no session on this machine
-        self.view, self._store = View(), None
-        if ancestor := ancestor_of(self.project, path, cells):
+        self.view, self.store = View(), None
+        if ancestor := find(self.project, path, cells):
             session = Session(ancestor.folder, "", Meter(), lambda error: None)
             self.records, self.view = session.records, session.view
-            self._store = RecordingStore(session)
+            self.store = RecordingStore(session)
             self.cells = Notebook(ancestor.folder.cells(self.records)).keyed(cells)
         else:
             private = _marked(cells, "private")
@@ -81,11 +84,11 @@ class SavedNotebook:
 
     def changed_input(self, recording: Recording) -> str:
         """Name a variable, a file or a table that the answer rests on and that has changed."""
-        if self._store:
-            self._store.shared = self._shared
-            for entry in self._store.entries.values():
+        if self.store:
+            self.store.shared = self._shared
+            for entry in self.store.entries.values():
                 if entry.recording.id == recording.id:
-                    return status.changed_input(entry, self._store, self._lineage)
+                    return status.changed_input(entry, self.store, self._lineage)
         return ""
 
     @cached_property
@@ -95,7 +98,7 @@ class SavedNotebook:
     @cached_property
     def recordings(self) -> dict[Cell, list[Recording]]:
         """Map each agent cell to its recordings: the file's, or else the journal's."""
-        entries = list(self._store.entries.values()) if self._store else []
+        entries = list(self.store.entries.values()) if self.store else []
         return {
             cell: list(map(self.redacted, recordings_of(cell)))
             or [x.recording for x in entries if x.cell == cell.key]

@@ -1,0 +1,74 @@
+"""Search the findings of a project."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain, islice
+
+from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.journal.project import Project
+from ctx_kernel.plugins.definitions.sharing import versions
+from ctx_kernel.plugins.findings import reading
+from ctx_kernel.plugins.findings.index import Lead, Place, leads_in, stems_of
+from ctx_kernel.plugins.findings.reading import Finding
+from memdir import MemoryDir, MemoryDirError
+from memdir.search import best_matches
+
+# "What did we conclude?" shares no word with any conclusion, and asks for the latest.
+_ASKS_FOR_ALL = re.compile(r"\b(conclu[ds]|findings\b|we (find|found|learn))|^\s*$", re.IGNORECASE)
+_SHORTLIST = 200
+
+
+class Findings:
+    """The project's findings at one moment. `own` are the answers of this kernel's notebook."""
+
+    def __init__(self, memory: MemoryDir, own: Answers | None = None) -> None:
+        self._memory, self._project = memory, Project(memory.path.parent)
+        self._own = reading.live(own) if own else {}
+        name = own.session.folder.identity.notebook if own else ""
+        entries = list(own.store.entries.values()) if own else []
+        ours, own_path = {x.recording.id for x in entries}, self._project.root / name
+        self._leads: dict[str, Lead] = {}
+        self._places: dict[str, list[Place]] = {}  # A copy of a notebook has the same answers.
+        for lead, place in leads_in(self._project):
+            if place.path != own_path and lead.id not in ours:
+                self._leads[lead.id] = lead
+                self._places.setdefault(lead.id, []).append(place)
+        for recording in (x.recording for x in entries if x.recording.id in self._own):
+            self._leads[recording.id] = Lead.of(vars(recording))
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._own or bool(self._place_of(id))
+
+    def search(self, query: str, limit: int) -> list[Finding]:
+        return list(islice(self.judged(self.ranked(query)), limit))
+
+    def ranked(self, query: str, closely: bool = False) -> Iterable[str]:
+        """Return ids for `judged`, the best first. `closely` passes over chance matches."""
+        leads = sorted(self._leads.values(), key=lambda x: (x.date, x.id), reverse=True)
+        stems = stems_of(query)
+        needed = 2 if closely and len(stems) > 2 else 1
+        near = [lead for lead in leads if len(stems & lead.stems) >= needed]
+        near = sorted(near, key=lambda lead: -len(stems & lead.stems))[:_SHORTLIST]
+        best = best_matches(query, ((x.question, x.answer, "") for x in near), _SHORTLIST)
+        rest = leads if _ASKS_FOR_ALL.search(query) else []
+        return dict.fromkeys(lead.id for lead in chain((near[at] for at in best), rest))
+
+    def judged(self, ids: Iterable[str]) -> Iterator[Finding]:
+        """Yield those that are findings. Each may open a notebook, so take only what is needed."""
+        for id in ids:
+            if id in self._own:
+                yield self._own[id]()
+            elif place := self._place_of(id):
+                yield reading.judged(self._project, place, id, self._shared)
+
+    def _place_of(self, id: str) -> Place | None:
+        places = sorted(self._places.get(id, []), key=lambda place: not place.sessions)
+        return next((x for x in places if id in reading.saved(self._project, x)), None)
+
+    @cached_property
+    def _shared(self) -> dict[str, str]:
+        with suppress(MemoryDirError):  # Recalling memories tells the user of it.
+            return versions(self._memory)
+        return {}
