@@ -39,7 +39,7 @@ OPTIONAL = {"was": _DEFINITION}  # the version that a proposal's effect was comp
 
 
 @dataclass(frozen=True)
-class Use:
+class DefinitionUse:
     how: How
     definition: Defined
     effect: str = ""  # what the user was shown, if this answer made it
@@ -53,7 +53,7 @@ def as_step(how: How, definition: Defined, history: list[str], was: Defined | No
     return Step(TOOL, given | ({"was": written(was)} if was else {}))
 
 
-def use_of(step: Step) -> Use | None:
+def use_of(step: Step) -> DefinitionUse | None:
     """Return None for any other step, and for one that is damaged."""
     if step.tool != TOOL or step.input.get("how") not in get_args(How):
         return None
@@ -61,10 +61,10 @@ def use_of(step: Step) -> Use | None:
     types = {key: type(getattr(blank, key)) for key in _FIELDS}
     if not isinstance(written, dict) or types != {key: type(x) for key, x in written.items()}:
         return None
-    return Use(step.input["how"], Defined(0, 0, **written), step.result.excerpt.strip())
+    return DefinitionUse(step.input["how"], Defined(0, 0, **written), step.result.excerpt.strip())
 
 
-def uses_in(recording: Recording) -> list[Use]:
+def uses_in(recording: Recording) -> list[DefinitionUse]:
     """List each definition once, as it stood when the answer was given."""
     uses = filter(None, map(use_of, recording.steps))
     return list({(x.definition.name, x.how == "passed over"): x for x in uses}.values())
