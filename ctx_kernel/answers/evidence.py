@@ -18,6 +18,7 @@ from ctx_kernel.answers.run_text import RunText, text_of_run, units_in
 from ctx_kernel.context.items import text_of
 from ctx_kernel.figures import figures_of
 from ctx_kernel.figures.notation import PERCENT
+from ctx_kernel.figures.sums import Sum
 from ctx_kernel.figures.typed import Figure, exactly
 from ctx_kernel.journal import records as r
 from ctx_kernel.recordings.store import RecordingStore
@@ -30,7 +31,7 @@ Lack = Literal["outdated", "literal", "chance", "question", "magnitude", "none"]
 _LONG_WORD = re.compile(r"[^\W\d_]{3,}")
 _MOST_LIKELY = 5
 _MOST_CHANCE = 0.1  # Where wrong figures would match more often than this, a label must agree too.
-_CONSTANTS = (0, 2, 7, 12, 24, 52, 60, 365, 365.25, 3600, 1024, 1.96)
+_FACTORS = (2, 7, 12, 24, 52, 60, 365, 365.25, 3600, 1024, 1.96, 2.718, 2.71828, 3.14159)
 _PROPOSAL = re.compile(
     r"\b(?:could|try|suggest|recommend|consider|for example|e\.g|typically|usually)\b|\?\s*$",
     re.IGNORECASE,
@@ -65,6 +66,9 @@ def findings(
     """Return a finding for each figure, in order. The runs in `without` are not looked at."""
     checker = _Checker(session, answer, without)
     found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
+    # A short number that one sentence gives with its label may stand in another's sum without it.
+    checker.named = {y.figure.text: y for x in found for y in x.operands or [x] if _is_named(y)}
+    found = [checker.check(x.figure) if x.operands and x.basis == "chance" else x for x in found]
     found = [
         x for x in found if checks_all or _is_named(x) or not _claims_nothing(x.figure, answer)
     ]
@@ -106,10 +110,11 @@ def _is_named(finding: Finding) -> bool:
 
 def _claims_nothing(figure: Figure, answer: str) -> bool:
     """With no citation, "2 things stand out" and "try 50 bins" claim nothing about the data."""
-    if figure.sum or figure.digits > 2 or citations_in(figure.words):
+    if figure.sum or figure.digits > 2 or (citations_in(figure.words) and not figure.may_be_label):
         return False
     is_count = len(figure.text) == 1 and not re.search(r"\d ?(?:[x×]|times|-?fold)", figure.words)
-    return (is_count and not citations_in(answer)) or bool(_PROPOSAL.search(figure.words))
+    is_aside = figure.may_be_label or bool(_PROPOSAL.search(figure.words))
+    return is_aside or (is_count and not citations_in(answer))
 
 
 class _Checker:
@@ -119,6 +124,7 @@ class _Checker:
             RecordingStore(session),
             citations_in(answer),
         )
+        self.named: dict[str, Finding] = {}
         self._background = "\n".join(_background(session, answer))
         runs = reversed(session.view.runs.values())
         self._runs = {x.id: x for x in runs if not x.erased and x.id not in without}
@@ -134,7 +140,7 @@ class _Checker:
         if not (done := figure.sum):
             return self._typed(figure)
         written = (replace(exactly(x), words=figure.words) for x in dict.fromkeys(done.operands))
-        operands = tuple(self._operand(x, len(done.operands)) for x in written)
+        operands = tuple(self._operand(x, done) for x in written)
         whole = Finding(figure, "none", operands=operands)
         if lacking := [x for x in operands if x.is_marked and x.basis != "question"]:
             return replace(whole, basis=lacking[0].basis)
@@ -147,14 +153,16 @@ class _Checker:
             return replace(whole, basis="magnitude")
         return replace(whole, basis=max(shown, key=lambda x: x.is_traced).basis)
 
-    def _operand(self, figure: Figure, count: int) -> Finding:
-        """`count` is how many numbers the sum has, since a mean divides by that of its terms."""
-        size = figure.size
-        if size in (*_CONSTANTS, count - 1) or (size >= 1e-12 and log10(size) % 1 == 0):
+    def _operand(self, figure: Figure, done: Sum) -> Finding:
+        size, text = figure.size, re.escape(figure.text)
+        # The 12 of `x / 12` may be the months, and the 3 of a mean counts its terms.
+        is_factor = re.search(rf"[*/] ?\(?{text}(?![\d.])|(?<![\d.]){text} ?\*", done.arithmetic)
+        is_round = size in (*_FACTORS, len(done.operands) - 1) or (size and log10(size) % 1 == 0)
+        if size in (0, 1) or (is_round and (is_factor or size == 100)):
             found = self._typed(figure) if size > 2 else Finding(figure, "constant")
-            is_shown = _is_named(found) or (found.basis == "output" and size in _CONSTANTS)
+            is_shown = _is_named(found) or (found.basis == "output" and size in _FACTORS)
             return found if is_shown else Finding(figure, "constant")
-        return self._typed(figure)
+        return self.named.get(figure.text) or self._typed(figure)
 
     def _typed(self, figure: Figure) -> Finding:
         cited = [x for x in (*citations_in(figure.words), *self._cited) if x in self._runs]

@@ -73,10 +73,8 @@ class Reading:
                 at = next(n for n, end in enumerate(ends) if end > figure.start)
                 words = self._filled(f"{labels} {text[ends[at - 1] : ends[at]]}")
                 offset, stretch = max(x for x in places if x[0] <= figure.start)
-                # A table's header and first column hold labels and ranks.
-                if labels or not heading or figure.sum or figure.digits > 2:
-                    start = figure.start - offset
-                    figures.append(replace(figure, start=start, words=words, stretch=stretch))
+                figure = replace(figure, start=figure.start - offset, words=words, stretch=stretch)
+                figures.append(replace(figure, may_be_label=bool(heading and not labels)))
         return figures
 
     def bundle(

@@ -60,6 +60,7 @@ class Figure:
     is_bound: bool = False  # as in "over 40"
     sum: Sum | None = None
     words: str = ""  # its sentence, or its table's labels, which say what it measures
+    may_be_label: bool = False  # It is in a table's header or its first column.
     stretch: int = -1  # which of the Markdown's stretches of plain words holds it
 
     @property

@@ -112,6 +112,8 @@ def test_a_figure_is_found_however_it_is_written(untraced, figure, right, wrong)
         ("{{8781764 / 17755825:.1%}}", "8781764 17755825", "8781764 17755826"),
         ("{{(31.6 + 28.2 + 18.5) / 3:.1f}}", "31.6 28.2 18.5", "31.6 28.2"),
         ("{{7123 / 1e3:.1f}} million", "in thousands: 7123", "7123"),
+        ("{{2.71828 ** 0.4024 - 1:.0%}}", "0.4024", "0.5024"),
+        ("{{(315 + 24) / 12}}", "315 24", "315 25"),
         ("{{7.2}} billion", "sales_bn 7.2", "sales 7.2"),
     ],
 )
@@ -221,8 +223,11 @@ def test_what_the_model_typed_into_a_step_supports_nothing(untraced, code):
 
 
 def test_a_short_figure_in_a_crowded_table_needs_its_label(untraced):
-    table = "\n".join(f"{name} {n + 10.2}" for n, name in enumerate(["Oslo", *["other"] * 30]))
-    assert untraced("Oslo has 10, I think (run-1). Bergen has 25 (run-1).", table) == ["25"]
+    table = "\n".join(
+        f"{name} {n + 10.2}" for n, name in enumerate(["first", "Oslo", *["other"] * 29])
+    )
+    assert untraced("Oslo has 11, I think (run-1). Bergen has 25 (run-1).", table) == ["25"]
+    assert untraced("Oslo has 11. That is {{11 / 40.2:.0%}} of the most.", table) == []
 
 
 @pytest.mark.parametrize(
@@ -346,3 +351,12 @@ def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
     kernel.run("%agent And now?")
     assert "turn-1: run-3 gave another result" in api.requests[-1].text
     assert kernel.value(f"list({out_of_date})") == "['ask']"
+
+
+def test_an_output_of_a_file_that_has_changed_supports_nothing(api, kernel, project):
+    (project / "n.txt").write_text("1234")
+    kernel.run("print(open('n.txt').read())")
+    kernel.run("print('staff', 212)")
+    (project / "n.txt").write_text("43210")
+    api.script(say("It is 1,234 (run-1), for 212 staff."))
+    assert "Not traced: 1,234\n" in kernel.run("%agent How many?").text
