@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ctx_kernel.answers import evidence, rendering
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.figures import figures_of, worked
+from ctx_kernel.frontend import display
 from ctx_kernel.journal.sessions import SessionFolder
 from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.tools.registry import printed
@@ -193,9 +194,14 @@ def test_the_users_decimal_context_changes_nothing(untraced):
         assert untraced("1,234.5, 1,236.5 and {{1234.5 + 1236.5}}", "1234.5") == ["1,236.5", "2471"]
 
 
-def test_no_brace_shows_while_an_answer_streams():
+def test_no_brace_shows_while_an_answer_streams(monkeypatch):
     answer = "{{locale:de}}\nEs sind **{{3 / 4:.0%}}** von {{(1 + 2) * 1000:,}}."
-    shown = [worked(answer[:end], is_whole=False) for end in range(len(answer) + 1)]
+    shown, user = [], display.CellUser(None)
+    monkeypatch.setattr(display, "_UPDATE_SECONDS", -1)
+    monkeypatch.setattr(display, "display", lambda bundle, **_: shown.append(bundle["text/plain"]))
+    for character in answer:
+        user.stream(character)
+    user.end_stream()
     assert all(shown[-1].startswith(x) for x in shown) and shown[-1].endswith("von 3.000.")
     assert worked("It is {{3 / 4:.0%}, or so.") == "It is [not worked out], or so."
 
