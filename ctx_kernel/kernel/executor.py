@@ -130,10 +130,12 @@ class Executor:
 
     def _described(self, error: BaseException) -> dict[str, Any]:
         frames = error.__traceback__
-        if self._recorder.observer.effects.is_stopped:  # whatever the step's code made of that
-            error = WriteDeclined()
         while frames and frames.tb_frame.f_globals is not self._shell.user_global_ns:
             frames = frames.tb_next
+        if self._recorder.observer.effects.is_stopped:  # whatever the step's code made of that
+            error = WriteDeclined()
+            if frames:  # The step's own line is all that there is to know.
+                frames.tb_next = None
         if frames and not isinstance(error, SyntaxError | CtxError):
             lines = self._shell.InteractiveTB.structured_traceback(
                 type(error), error, frames, tb_offset=0

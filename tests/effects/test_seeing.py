@@ -135,6 +135,7 @@ with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as f
     df.to_parquet(f"{folder}/a.parquet"); df.to_csv(file.name); df.to_csv(os.devnull)
 os.makedirs(".cache/tool"); Path(".cache/tool/fonts").write_text("")
 import matplotlib.font_manager, platform; platform.processor()
+from joblib import Parallel, delayed; Parallel(2)(delayed(abs)(x) for x in [1, 2])
 """
     assert run(code, lambda access: pytest.fail(str(access))) == ""
 
@@ -222,6 +223,9 @@ def test_a_fetch_is_told_from_a_message(run, web, mail):
 def test_wrapped_functions_behave_as_they_did(run):
     run("class Holder: remove = os.remove\nHolder().remove('old.csv')")
     assert not (run.folder / "old.csv").exists() and os.unlink in os.supports_dir_fd
+    with pytest.raises(FileNotFoundError) as raised:
+        run("open('missing')")
+    assert not any("ctx_kernel" in str(entry.path) for entry in raised.traceback)
     for function in (os.remove, open, run.names["pl"].read_csv, run.names["shutil"].rmtree):
         assert pickle.loads(pickle.dumps(function)).__name__ == function.__name__
 

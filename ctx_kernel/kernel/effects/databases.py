@@ -281,7 +281,6 @@ class _AlchemyEvents(_Sql):
         alchemy.event.listen(alchemy.engine.Engine, "after_cursor_execute", self._after)
 
     def _before(self, connection: Any, cursor: Any, *rest: Any) -> None:
-        __tracebackhide__ = True
         watch = None if is_watched(cursor) else Watch.current
         if watch and (through := route(sys._getframe(1), watch)) is not None:
             call = Call((connection, cursor, *rest), {}, through)

@@ -14,7 +14,7 @@ from ctx_kernel.kernel.effects.watch import UNSEEN
 _URL = re.compile(r"(\w\w+://)(?:[^/]*@)?([^?#]*)")  # without a password or a signed query
 _DEVICES = ("/dev/", "/proc/", "/sys/")
 _SYSTEM = ("/etc/", "/usr/share/", "/usr/lib/", sysconfig.get_path("stdlib") + os.sep)
-_CACHE = re.compile(r"[\\/](__pycache__|\.cache|Caches)[\\/]")
+_CACHE = re.compile(r"[\\/](__pycache__|\.cache|Caches|joblib_memmapping_\w+)(?:[\\/]|$)")
 _INSTALLED = re.compile(r"[\\/](site|dist)-packages[\\/]")
 _SETTINGS = re.compile(r"[\\/]\.(?:config[\\/]|local[\\/]share[\\/])?(\w{4,})[\\/]")
 _PATH_NAMES = (

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
-from types import FrameType, ModuleType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from ctx_kernel.journal.accesses import Access, WriteDeclined
@@ -19,7 +19,7 @@ from ctx_kernel.kernel.snapshots.kinds import is_users_scope
 # In a cell of the user's, a hook comes off once it has cost more than this.
 _FREE_CALLS, _FREE_SECONDS, _SHARE = 200, 0.02, 0.02
 _RUN_STEPS = ("ctx_kernel.kernel.executor", "ctx_kernel.kernel.awaiting")
-_AS_CALLER = compile("_ctx_call()", "<ctx-kernel>", "eval")
+_AS_CALLER = compile("_run()", "<ctx-kernel>", "eval")
 
 
 class Call(NamedTuple):
@@ -68,32 +68,40 @@ class Hook:
 
     def _wrapping(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
             watch, caller = Watch.current, sys._getframe().f_back
-            through = None if watch is None or self in resting else route(caller, watch)
-            if watch is None or through is None:
-                return self._forward(function, args, kwargs, caller)
-            began, call = time.perf_counter(), Call(args, kwargs, through)
-            accesses = self.prepare(watch, call)
-            spent, failed = time.perf_counter() - began, False
+            run = functools.partial(function, *args, **kwargs)
+            if self._as_caller and caller:
+                scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+                run = functools.partial(eval, _AS_CALLER, caller.f_globals, scope | {"_run": run})
             try:
-                call = Call(args, kwargs, through, self._forward(function, args, kwargs, caller))
-                return call.result
-            except Exception:
-                failed = True
+                if not watch or self in resting or (through := route(caller, watch)) is None:
+                    return run()
+                return self._watched(watch, Call(args, kwargs, through), run)
+            except BaseException as error:
+                error.__traceback__ = _past_our_frames(error.__traceback__)
                 raise
-            finally:
-                began = time.perf_counter()
-                with suppress(Exception):
-                    self.note(watch, call, accesses, failed)
-                if not watch.guard:
-                    self._charge(watch, spent + time.perf_counter() - began, accesses)
 
         return wrapper
 
+    def _watched(self, watch: Watch, call: Call, run: Callable[[], Any]) -> Any:
+        began = time.perf_counter()
+        accesses = self.prepare(watch, call)
+        spent, failed = time.perf_counter() - began, False
+        try:
+            call = Call(call.args, call.kwargs, call.through, run())
+            return call.result
+        except Exception:
+            failed = True
+            raise
+        finally:
+            began = time.perf_counter()
+            with suppress(Exception):
+                self.note(watch, call, accesses, failed)
+            if not watch.guard:
+                self._charge(watch, spent + time.perf_counter() - began, accesses)
+
     def prepare(self, watch: Watch, call: Call) -> list[Access]:
         """Return what the call is about to do, once it may."""
-        __tracebackhide__ = True
         try:
             accesses = list(self._find(call))
         except Exception:  # No failure of ours may reach the code, or let a write pass unseen.
@@ -103,17 +111,10 @@ class Hook:
         except WriteDeclined as declined:
             # Any other kind of error makes SQLAlchemy close the connection, and so lose a
             # database that is in memory. The executor still stops the step after this statement.
-            error = PermissionError(str(declined)) if "sqlalchemy" in call.through else declined
-            raise error.with_traceback(None) from None
+            if "sqlalchemy" in call.through:
+                raise PermissionError(str(declined)) from None
+            raise
         return accesses
-
-    def _forward(self, function: Any, args: Any, kwargs: Any, caller: FrameType | None) -> Any:
-        __tracebackhide__ = True
-        if not (self._as_caller and caller):
-            return function(*args, **kwargs)
-        ours = {"_ctx_call": functools.partial(function, *args, **kwargs), "__tracebackhide__": 1}
-        scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
-        return eval(_AS_CALLER, caller.f_globals, scope | ours)
 
     def _charge(self, watch: Watch, seconds: float, latest: list[Access]) -> None:
         calls, spent = watch.costs.get(self, (0, 0.0))
@@ -134,6 +135,12 @@ class _Builtin(staticmethod):  # type: ignore[type-arg]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{self.__func__.__module__}:{self.__func__.__qualname__}",)
+
+
+def _past_our_frames(entry: TracebackType | None) -> TracebackType | None:
+    while entry and entry.tb_frame.f_code.co_filename in (__file__, _AS_CALLER.co_filename):
+        entry = entry.tb_next
+    return entry
 
 
 def route(frame: FrameType | None, watch: Watch) -> set[str] | None:

@@ -143,7 +143,8 @@ class _Guard:
         if isinstance(why, BaseException):
             raise why
         self._context.user.tell(f"The step was stopped before it could {write.words}.")
-        told = f"The step ran until it was about to {write.words}. {why.for_model}"
+        reason = why.for_model.removeprefix("Not run: ")
+        told = f"The step ran until it was about to {write.words}, and no further: {reason}"
         outcome = replace(outcome, content=outcome.content + text_blocks(notice(told)))
         return Declined(**vars(outcome), correction=why.correction)
 
