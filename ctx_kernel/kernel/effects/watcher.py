@@ -6,6 +6,7 @@ import re
 import socket
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -63,16 +64,10 @@ class Watcher:
         names = list({x.partition(".")[0] for x in self._names} & self._namespace.keys())
         for name in names:  # It grows as we go.
             value: Any = self._namespace.get(name)
-            cls = type(value)
-            if cls is FunctionType and value.__globals__ is self._namespace:
+            if type(value) is FunctionType and value.__globals__ is self._namespace:
                 names += (self._namespace.keys() & value.__code__.co_names) - {*names}
-            elif cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-                if not value.closed and value.writable() and hasattr(value, "name"):
-                    yield from files.accesses(value.name, "appended", set())
-            elif issubclass(cls, socket.socket) and value.fileno() >= 0:
-                yield Access("network", "", "unknown", remote=True)
-            elif _executes_sql(cls) and not databases.is_watched(value):
-                yield Access("table", "", "unknown")
+            with suppress(Exception):  # A metaclass can refuse any question.
+                yield from _writes_through(value)
 
     def _modules(self) -> Iterator[Access]:
         """The project's own modules that the run has loaded, or that its code names."""
@@ -82,6 +77,17 @@ class Watcher:
         for name in sorted(filter(is_users_module, names - {"__main__"})):
             if file := vars(sys.modules[name]).get("__file__"):
                 yield Access("module", str(Path(file).absolute()))
+
+
+def _writes_through(value: Any) -> Iterator[Access]:
+    cls = type(value)
+    if cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+        if not value.closed and value.writable():
+            yield from files.accesses(value.name, "appended", set())
+    elif issubclass(cls, socket.socket) and value.fileno() >= 0:
+        yield Access("network", "", "unknown", remote=True)
+    elif _executes_sql(cls) and not databases.is_watched(value):
+        yield Access("table", "", "unknown")
 
 
 def _executes_sql(cls: type) -> bool:
