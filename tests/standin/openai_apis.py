@@ -106,7 +106,8 @@ class Chat:
                 messages.append({"role": role, "content": content})
         tools = [_tool(tool["function"]) for tool in body.get("tools", [])]
         limit = body.get("max_tokens") or body.get("max_completion_tokens") or 4096
-        return body | {"system": system, "messages": messages, "tools": tools, "max_tokens": limit}
+        restated = {"system": system, "messages": messages, "max_tokens": limit}
+        return body | restated | ({"tools": tools} if tools else {})
 
     def opening(self, message, cut_input=False):
         def chunk(**delta):

@@ -12,6 +12,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.model.side_jobs import Job, SideModel
 from ctx_kernel.plugins.memory.side import ask_for_json
+from ctx_kernel.workspace.approval import Approval, Approved
 from ctx_kernel.workspace.workspace import TurnRequest
 from tests.apis import APIS, move, settings_for, stand_in_for, variables_for
 from tests.kernels import PATIENCE, wait_until
@@ -118,6 +119,14 @@ def test_a_broken_stream_is_asked_for_again(desk, fault, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     desk.ask("Hello.", fault("Half an ans"), say("A whole answer."))
     assert "Half" not in desk.ask("Again.", say("Yes.")).text
+
+
+def test_the_users_edit_of_a_step_follows_its_result(desk, monkeypatch):
+    monkeypatch.setattr(Approval, "decide", lambda *_: Approved("print('my own way')"))
+    last = desk.ask("Work.", python("print('its way')"), say("Done."))
+    result, edit = last.seen[-1]["content"]
+    assert "my own way" in str(result) and "print(" not in str(result)
+    assert "print('my own way')" in edit["text"]
 
 
 def test_a_call_that_is_cut_short_is_not_run(desk):
