@@ -14,7 +14,7 @@ from benchmarks.latency import seated
 from tests.conftest import quiet_side_jobs
 from tests.standin import StandIn, python, say
 
-FILES, PROMPTS = 1000, 15
+FILES, PROMPTS = 1000, 9
 READ = "import glob\nsize = sum(len(open(x).read()) for x in glob.glob('{}/*.csv'))"
 
 

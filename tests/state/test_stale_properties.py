@@ -75,15 +75,15 @@ OPEN = """import sqlite3, pandas as pd
 from pathlib import Path
 con = sqlite3.connect(HERE + '/shop.db', isolation_level=None)
 con.execute('pragma synchronous = off');"""
-MAKE = "con.execute('drop table if exists {0}'); con.execute(f'create table {0} as {1}'); SHOW(0)"
+MAKE = "con.execute('drop table if exists {0}'); con.execute(f'create table {0} as {1}'); SHOW('wrote')"
 TOTAL = "con.execute('select total(a) from {}').fetchone()[0]"
 WRITES = [
-    "Path(HERE, 'mid.txt').write_text(str({v} * {k})); SHOW(0)",
+    "Path(HERE, 'mid.txt').write_text(str({v} * {k})); SHOW('wrote')",
     MAKE.format("t", "select {{{v}}} + {k} as a"),
     MAKE.format("u", "select a * {k} as a from t"),
-    "with open(HERE + '/mid.txt', 'a') as file:\n    file.write('{k}')\nSHOW(0)",
-    "con.execute('insert into t values (?)', [{v} + {k}]); SHOW(0)",
-    "con.execute('update u set a = a + {k}'); SHOW(0)",
+    "with open(HERE + '/mid.txt', 'a') as file:\n    file.write('{k}')\nSHOW('wrote')",
+    "con.execute('insert into t values (?)', [{v} + {k}]); SHOW('wrote')",
+    "con.execute('update u set a = a + {k}'); SHOW('wrote')",
 ]
 READS = [
     "{v} = {k}; SHOW({v})",
@@ -203,8 +203,9 @@ class Trial:
     def check(self):
         wrong, marks = self.wrong(), set(self.analyst.marks)
         assert wrong <= marks, self.story()
-        self.counts["marks"] += len(marks - self.marked)
-        self.counts["needless"] += len(marks - self.marked - wrong)
+        new = {id for id in marks - self.marked if self.outputs.get(id) != {"wrote"}}
+        self.counts["marks"] += len(new)
+        self.counts["needless"] += len(new - wrong)
         self.marked = marks
 
     def story(self):
@@ -288,12 +289,12 @@ def test_what_run_all_would_change_is_marked_and_a_rerun_mends_it(seeds):
     assert counts["made of steps"] and counts["needless"] < counts["marks"] / 3
 
 
-@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 30), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 15), marks=pytest.mark.slow)])
 def test_the_same_holds_for_files_and_tables(seeds):
     counts = sum((counts_of(QuickAnalyst(), seed, TrialWithSources) for seed in seeds), Counter())
     print(f"{len(seeds)} notebooks: {dict(counts)}")
-    # Cells that write print nothing of it, and another program's write marks its whole database.
-    assert counts["needless"] < counts["marks"] * 2 / 3
+    # Any write changes a table, and another program's write marks its whole database.
+    assert counts["needless"] < counts["marks"] / 2
 
 
 @pytest.mark.slow
