@@ -103,7 +103,7 @@ def _may_be_meant(name: str, code: str, sentence: str) -> bool:
 
     used = formulas.columns_in(_plain(code))
     is_calculation = re.search(r" [-+*/] ", code) and any(are_said(" ".join(used)))
-    is_formula = bool(used and (_is_test(code) or is_calculation))
+    is_formula = bool(used and (terms.is_test(code) or is_calculation))
     return is_formula and all(are_said(name)) and name not in used
 
 
@@ -137,7 +137,7 @@ def _grammar(view: View, columns: dict[str, str]) -> str:
     held = [x for x in _formulas(view) if not x.excludes]
     names = [x.name for x in held]
     flags = [_quoted(x) for x, kind in columns.items() if kind.lower().startswith("bool")]
-    flags += [x.name for x in held if _is_test(x.code)]
+    flags += [x.name for x in held if terms.is_test(x.code)]
     rules = {
         "change": [
             '"definition: " name " = " (test | sum)',
@@ -149,10 +149,6 @@ def _grammar(view: View, columns: dict[str, str]) -> str:
         "one": ['"not "? (' + " | ".join(["compared", '"(" test ")"', *any_of(flags)]) + ")"],
     }
     return _FORMULAS + "".join(f"{name} ::= {' | '.join(x)}\n" for name, x in rules.items())
-
-
-def _is_test(code: str) -> bool:
-    return bool(re.search(r"[<>&|~]|[=!]=|\b(?:and|or|not|in|isna)\b", code))
 
 
 def _formulas(view: View) -> list[Defined]:

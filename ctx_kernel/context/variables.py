@@ -14,6 +14,8 @@ _IN_USE = 5
 
 
 def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | None:
+    if not view.keeps_history:  # A small model has a list of the definitions, as columns.
+        live = {name: about for name, about in live.items() if name not in view.rules.definitions}
     known = view.variables or {}
     changed = {name: about for name, about in live.items() if known.get(name) != about}
     gone = sorted(known.keys() - live.keys())

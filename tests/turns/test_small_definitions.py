@@ -65,7 +65,12 @@ def test_terms_and_exclusions_are_set_changed_taken_back_and_replayed(api, start
     _, seen = ask(api, kernel, "Again?", "definition: senior = age >= 55", 320)
     assert seen.count(TOTAL) == 2 and "_df" not in seen and "define" not in seen
     _, seen = ask(api, kernel, "Make senior 60.", "definition: senior = age >= 60", 300)
-    assert "55" not in seen and seen.count(TOTAL) == 1
+    assert (
+        "55" not in seen
+        and "function" not in seen
+        and "out of date" not in seen
+        and seen.count(TOTAL) == 1
+    )
     ask(api, kernel, "Tests count too.", 'include again: plan == "test"', 4300)
     ask(api, kernel, "Use the old senior.", "undo: senior", 4320)
     assert kernel.value("df.shape") == "(4, 3)"

@@ -19,12 +19,13 @@ _AFTER_PROMPT = (
     "with only a short ```python block that prints it.)"
 )
 _HOW_TO_READ = '(A block may be just read_output("run-1") or search_history("words").)'
-_AFTER_DEFINITION = "(That change is already made in the table. Work out only the question.)"
 _AFTER_OUTPUT = "If this settles it, answer in the format that the user asked for, with no code."
 _AFTER_ERROR = (
     "Reply with only the whole corrected code, in one block. Write it anew in short lines, "
     "with one operation in each."
 )
+# The first only introduces the staged calls, and the second is about answers that are out of view.
+_UNSENT = ("new cells", "out of date")
 
 # A reply ends with its first Python block, so that no output can be made up after it.
 _PARTS = r"""
@@ -86,11 +87,10 @@ def _parts(item: Item, with_hints: bool) -> Iterator[tuple[str, list[Block]]]:
             yield "user", item.content + hint(_AFTER_PROMPT)
         elif item.topic == "summary":
             yield "user", item.content + hint(_HOW_TO_READ)
-        elif item.topic != "new cells":  # That notice only introduces the staged calls.
+        elif item.topic not in _UNSENT:
             yield "user", item.content
         return
     if any(result.tool == "define" for result in item.results):  # The list of terms shows it.
-        yield "user", [] if item.results[0].is_error else hint(_AFTER_DEFINITION)
         return
     if not item.staged:
         yield "assistant", text_blocks("\n".join(filter(None, map(_as_text, item.blocks))))

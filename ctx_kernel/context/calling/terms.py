@@ -24,6 +24,10 @@ def is_table(about: str) -> bool:
     return about.startswith("pandas.DataFrame ")
 
 
+def is_test(code: str) -> bool:
+    return bool(re.search(r"[<>&|~]|[=!]=|\b(?:and|or|not|in|isna)\b", code))
+
+
 def listing(held: rules.Rules, variables: dict[str, str]) -> str:
     """List the standing instructions for the model. The text is empty if there are none."""
     applied = _applicable(held, variables)
@@ -31,8 +35,12 @@ def listing(held: rules.Rules, variables: dict[str, str]) -> str:
     lines = [rules.HEADING, *lines] if lines else []
     for table in dict.fromkeys(x.table for x in applied):
         own = [x for x in applied if x.table == table]
-        if columns := [f"{table}['{x.name}'] is {x.code}" for x in own if not x.excludes]:
-            lines += [f"{table} has these columns too. Use them as they are:", *columns]
+        if columns := [x for x in own if not x.excludes]:
+            lines.append(f"{table} has these columns too. Use them as they are:")
+            lines += [f"{table}['{x.name}'] is {x.code}" for x in columns]
+        # Without a pattern to follow, the model puts such a column after an `if`.
+        if test := next((f"{table}['{x.name}']" for x in columns if is_test(x.code)), ""):
+            lines.append(f"Select rows like {table}[{test}], and the others like {table}[~{test}].")
         if gone := " or ".join(x.code for x in own if x.excludes):
             lines.append(f"Rows where {gone} are already removed from {table}.")
     return notice("\n".join(lines)) if lines else ""
