@@ -7,9 +7,8 @@ import argparse
 import os
 from pathlib import Path
 
-import psutil
-
 from benchmarks import answers
+from ctx_kernel.model.local_child import _threads
 from tests.llama_cpp import serving
 
 
@@ -18,7 +17,7 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="a GGUF file")
     parser.add_argument("rest", nargs=argparse.REMAINDER, help="as for benchmarks.answers")
     options = parser.parse_args()
-    with serving(options.model, 32_768, psutil.cpu_count(logical=False) or 1) as variables:
+    with serving(options.model, 32_768, _threads()) as variables:
         os.environ.update(variables | {"CTX_KERNEL_MODEL": options.model.stem})
         answers.main(options.rest)
 

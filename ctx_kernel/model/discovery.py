@@ -24,6 +24,7 @@ Description = dict[str, Any]
 _SMALL_MODEL = 10e9  # Models with fewer parameters write code far better than they call tools.
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
+SHORT_REPLY = 1024  # A small model can ramble for as long as it is allowed.
 _LLAMA_CPP_TEMPERATURE = 0.8
 
 
@@ -108,8 +109,7 @@ def _llama_cpp(entry: dict[str, Any], props: dict[str, Any]) -> Description:
         "vision": bool((props.get("modalities") or {}).get("vision")),
         "calls_tools": bool(has_tools) and not is_small,
         "takes_grammar": True,
-        "tuning": tuning if is_small else {},
-    }
+    } | ({"tuning": tuning, "max_output": SHORT_REPLY} if is_small else {})
 
 
 def _lm_studio(name: str, page: dict[str, Any]) -> Description:

@@ -21,6 +21,7 @@ import httpx2
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Source
 from ctx_kernel.model.anthropic_server import AnthropicServer
+from ctx_kernel.model.discovery import SHORT_REPLY
 from ctx_kernel.model.local import LocalServer
 from ctx_kernel.model.protocol import ATTEMPTS, Listener, Reply, Usage
 from ctx_kernel.model.worker import IN_SIDE_JOB, Postponed
@@ -28,7 +29,6 @@ from ctx_kernel.model.worker import IN_SIDE_JOB, Postponed
 _PAUSE_SECONDS = 10.0  # This outlasts the gaps within a turn, or between the cells of a Run All.
 _POLL_SECONDS = 0.25
 _PROGRESS_SECONDS = 1.0
-_LONGEST_REPLY = 1024  # A small model can ramble for as long as it is allowed.
 
 
 class EmbeddedServer(AnthropicServer):
@@ -48,7 +48,7 @@ class EmbeddedServer(AnthropicServer):
     def describe(self, model: str) -> dict[str, Any]:
         found = super().describe(model)
         name = Path(found.get("model", model)).stem  # A path would be saved with each answer.
-        return found | {"model": name, "max_output": _LONGEST_REPLY}
+        return found | {"model": name, "max_output": SHORT_REPLY}
 
     def admit(self) -> None:
         if IN_SIDE_JOB.get() and not self._is_idle():
