@@ -9,8 +9,6 @@ from markupsafe import Markup
 
 from ctx_kernel.export.sections import Narrative
 
-_ANCHORS = "[id], a[name]"
-
 
 class Outline:
     """Rewrites the narratives. The first heading of the top level leaves them, as the title."""
@@ -24,9 +22,8 @@ class Outline:
             id = str(heading.get("id") or heading.get_text().strip().replace(" ", "-"))
             heading["id"] = f"{id}-{len(ids)}" if id in ids else id
             ids.append(str(heading["id"]))
-        anchors = [
-            str(x.get("id") or x["name"]) for y in pages.values() for x in y.select(_ANCHORS)
-        ]
+        named = (x for page in pages.values() for x in page.select("[id], a[name]"))
+        anchors = [str(x.get("id", x.get("name"))) for x in named]
         targets = {_loosely(x): x for x in reversed(anchors)} | {x: x for x in anchors}
         links = [x for page in pages.values() for x in page.select("a[href^='#']")]
         for link in links:

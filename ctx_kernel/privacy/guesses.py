@@ -101,19 +101,21 @@ def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
     """Return the credentials that cells type into the environment, and the cells that print one."""
     typed, printing, holders = set[str](), set[Cell](), set[str]()
 
-    def has_one(node: ast.AST) -> bool:
-        match node:
-            case ast.Subscript(ast.Attribute(_, "environ") | ast.Name("environ"), key):
-                return bool(environment_secrets({str(getattr(key, "value", "")): "anything"}))
-            case ast.Call(_, [ast.Constant(str(name)), *_]) if name_called(node) in _GETTERS:
-                return bool(environment_secrets({name: "anything"}))
-            case ast.Attribute(_, "environ"):
-                return True
-            case ast.Name(name):
-                return name in holders
-            case ast.Call() if name_called(node) not in _KEEP_TEXT:
-                return False
-        return any(map(has_one, ast.iter_child_nodes(node)))
+    def has_one(code: ast.AST) -> bool:
+        names, waiting = [], [code]
+        while waiting:
+            match node := waiting.pop():
+                case ast.Subscript(ast.Attribute(_, "environ") | ast.Name("environ"), key):
+                    names.append(str(getattr(key, "value", "")))
+                case ast.Call(_, [ast.Constant(str(name)), *_]) if name_called(node) in _GETTERS:
+                    names.append(name)
+                case ast.Attribute(_, "environ"):
+                    return True
+                case ast.Name(name) if name in holders:
+                    return True
+                case _ if not isinstance(node, ast.Call) or name_called(node) in _KEEP_TEXT:
+                    waiting += ast.iter_child_nodes(node)
+        return bool(environment_secrets(dict.fromkeys(names, "anything")))
 
     for cell in (cell for cell in cells if cell.kind == "code"):
         typed.update(environment_secrets(dict(_SETS.findall(cell.source))))

@@ -493,3 +493,10 @@ def test_it_says_when_a_remote_source_was_read(report, notebook):
     page = report(notebook, read)
     assert "orders at 09:30" in texts(page, "#question-2 .quiet")[0]
     assert not page.select("#question-2 .warning")
+
+
+def test_odd_cells_do_not_stop_a_report(report, project):
+    long = new_code_cell("total = " + " + ".join("x" * 900))
+    table = displaying({"text/html": "<table><tr><td colspan=0 rowspan=x>3537</table>"})
+    page = report(write(project, new_markdown_cell("#"), new_code_cell("def (:"), long, table))
+    assert texts(page, "td") == ["3537"]
