@@ -140,7 +140,9 @@ def test_a_saved_forget_does_not_erase_another_run_in_a_run_all(start):
 
 def test_an_agent_cell_that_turns_private_is_erased(kernel, api, sent, stored):
     kernel.run("print('innocent')")
-    api.script(python("print(987000 + 654)", "On salary_of_ceo."), say("It is 987654."))
+    api.script(
+        python("print(divmod(987000 + 654, 1)[0])", "On salary_of_ceo."), say("It is 987654.")
+    )
     asked = kernel.run("%%agent\nWhat is salary_of_ceo?")
     sent(kernel, "And the weather?")
     asked.tags.append("ctx-private")
