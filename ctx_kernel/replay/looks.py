@@ -67,7 +67,7 @@ def trace(turn: Turn, listed: list[str]) -> None:
     had_steps = any(x.cell == turn.cell and x.started != started for x in session.view.traces)
     if had_steps and not own:  # A Run All no longer repeats those of the earlier answer.
         session.record_trace(r.Traced(turn.cell, started, {}))
-    now = turn.context.kernel.file_versions()
+    now = turn.context.kernel.file_versions() if any(x.versions_read for x in own) else {}
     had = [(y, z) for x in own for y, z in x.versions_read.items() if " " in z and y in now]
     if edited := {label: now[label] for label, then in had if not is_same(then, now[label])}:
         session.record_trace(r.Traced(turn.cell, started, {}, versions_written=edited))

@@ -75,7 +75,8 @@ OPEN = """import sqlite3, pandas as pd
 from pathlib import Path
 con = sqlite3.connect(HERE + '/shop.db', isolation_level=None)
 con.execute('pragma synchronous = off');"""
-MAKE = "con.execute('drop table if exists {0}'); con.execute(f'create table {0} as {1}'); SHOW('wrote')"
+MAKE = """con.execute('drop table if exists {0}')
+con.execute(f'create table {0} as {1}'); SHOW('wrote')"""
 TOTAL = "con.execute('select total(a) from {}').fetchone()[0]"
 WRITES = [
     "Path(HERE, 'mid.txt').write_text(str({v} * {k})); SHOW('wrote')",
