@@ -1,7 +1,6 @@
 """Say from a journal alone, with no kernel, which runs rest on data that has changed since."""
 
 import time
-from functools import cached_property
 
 from ctx_kernel.context.layout import Layout
 from ctx_kernel.context.lineage import Lineage
@@ -10,24 +9,11 @@ from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.versions import Sources
 
 
-class Changes:
-    def __init__(self, view: State, cells: dict[str, str] | None = None) -> None:
-        """`cells` has the notebook's sources by key, in order, if they are at hand."""
-        self._view, self._cells = view, cells or {}
-
-    def of(self, run: str) -> str:
-        """Name a file, table or module that the run rests on and that has changed, or return ""."""
-        return self.lineage.changed_runs.get(run, "")
-
-    def read_at(self, run: str) -> list[str]:
-        return read_at(self.lineage, run)
-
-    @cached_property
-    def lineage(self) -> Lineage:
-        traces, sources = self._view.traces, Sources()
-        sources.adopt(traces)
-        kernel_id = traces[-1].kernel_id if traces else ""
-        return Lineage(self._view, kernel_id, Layout(self._cells, found=sources.refresh()))
+def lineage_now(view: State, cells: dict[str, str] | None = None) -> Lineage:
+    """Judge a journal against the disk. `cells` has the notebook's code by key, in order."""
+    (sources := Sources()).adopt(view.traces)
+    kernel_id = view.traces[-1].kernel_id if view.traces else ""
+    return Lineage(view, kernel_id, Layout(cells or {}, found=sources.refresh()))
 
 
 def read_at(lineage: Lineage, run: str) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.file import Journal
-from ctx_kernel.session.sources import Changes
+from ctx_kernel.session.sources import lineage_now
 from tests.commands import cli  # noqa: F401
 from tests.kernels import wait_until
 from tests.standin import call, say
@@ -42,8 +42,7 @@ def elsewhere(project, driver, statement):
 def changes(project):
     """Name what has changed under each run, from the journal alone."""
     (path,) = project.glob(".ctx/sessions/*/journal.jsonl")
-    found = Changes(view := View.of(Journal(path, print).records))
-    return {name for run in view.runs if (name := found.of(run))}
+    return set(lineage_now(View.of(Journal(path, print).records)).changed_runs.values())
 
 
 @pytest.mark.parametrize("driver", CONNECT)

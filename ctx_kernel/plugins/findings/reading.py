@@ -24,7 +24,7 @@ from ctx_kernel.plugins.findings.saved import Prompt, SavedNotebook, pieces_of
 from ctx_kernel.recordings import definitions
 from ctx_kernel.recordings.recording import Recording
 from ctx_kernel.recordings.store import CellRecording, RecordingStore
-from ctx_kernel.session.sources import Changes
+from ctx_kernel.session.sources import lineage_now
 from memdir.text import shorten
 
 _QUESTION_CHARS, _CONCLUSION_CHARS = 200, 600
@@ -85,7 +85,7 @@ def judged(project: Project, place: Place, id: str, shared: dict[str, str]) -> F
     if notebook.store and entry.turn:
         notebook.store.shared = shared
         cells = {} if _is_unsaved(place) else {x.key: x.source for x in notebook.cells}
-        found = _judged(found, entry, notebook.store, Changes(notebook.view, cells).lineage)
+        found = _judged(found, entry, notebook.store, lineage_now(notebook.view, cells))
         return replace(found, why=_CITATION.sub("An output", found.why))
     if names := ", ".join(definitions.changed(entry.recording, notebook.view.rules, shared)):
         return replace(found, status="out of date", why=f"The definition of {names} has changed.")

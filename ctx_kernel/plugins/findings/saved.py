@@ -25,7 +25,7 @@ from ctx_kernel.recordings.marks import marks_in
 from ctx_kernel.recordings.recording import Dependency, Recording, ask_of, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
-from ctx_kernel.session.sources import Changes
+from ctx_kernel.session.sources import lineage_now
 from memdir import MemoryDir
 
 
@@ -131,7 +131,7 @@ class SavedNotebook:
 
     @cached_property
     def _lineage(self) -> Lineage:
-        return Changes(self.view, {cell.key: cell.source for cell in self.cells}).lineage
+        return lineage_now(self.view, {cell.key: cell.source for cell in self.cells})
 
     @cached_property
     def _by_name(self) -> dict[str, Cell]:
