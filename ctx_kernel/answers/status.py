@@ -12,7 +12,7 @@ from ctx_kernel.session.sources import read_at
 # Each of these says why it is not known whether an answer holds.
 GONE = "It rests on a calculation that is no longer in the notebook."
 UNREPEATABLE = "It rests on a web page or another result that cannot be checked again."
-HISTORY = "It also quotes an earlier result, which was out of date already."
+HISTORY = "This answer also quotes an earlier result, which is out of date."
 _NOT_REPEATED = "A step, a file or a variable that it rests on could not be checked again."
 _OTHER_ROWS = "A long table that it rests on has no fixed order, and now shows other rows."
 _REDRAWN = "A chart that it rests on has been drawn again since, and is not identical."
@@ -75,7 +75,8 @@ class Status:
     @property
     def warnings(self) -> list[str]:
         """What stands above an answer that is in doubt."""
-        return [f"It is not known whether this answer still holds. {x}" for x in self.doubts]
+        not_known = "It is not known whether this answer still holds."
+        return [x if x == HISTORY else f"{not_known} {x}" for x in self.doubts]
 
 
 def status_of(

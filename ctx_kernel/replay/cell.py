@@ -201,6 +201,7 @@ class AgentCell:
         ]
         compared = {step.run for step in done if step.result.exact}
         grounds = [store.dependency(x) for x in rests_on if x not in compared]
+        history = set[str]()
         if own.intersection(rests_on):
             # Beside new results, an outdated answer's step is the "before" of a comparison.
             stale = (x for x in rests_on if x in self._answers.lineage.stale_runs)
@@ -209,6 +210,7 @@ class AgentCell:
                 replace(x, source="", result=RecordedResult()) if x.run in history else x
                 for x in grounds
             ]
+        current = [run for run in rests_on if run not in history]
         recording = Recording(
             id=self._id,
             ask=self._ask,
@@ -216,7 +218,7 @@ class AgentCell:
             answer=answer,
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
-            steps=with_definitions(self._replays.defining.keeper, self.key, done, rests_on),
+            steps=with_definitions(self._replays.defining.keeper, self.key, done, current),
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )

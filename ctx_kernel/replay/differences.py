@@ -6,13 +6,13 @@ from html import escape
 
 from ctx_kernel import markup
 from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.answers.claims import without_citations
 from ctx_kernel.answers.status import Comparison
 from ctx_kernel.figures import worked
 from ctx_kernel.journal.transcript import transcript
 from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Recording
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay.plain import without_citations
 from ctx_kernel.user import Display
 
 _WORD = re.compile(r"(\d+(?:[.,]\d+)*%?)|\D+")

@@ -111,10 +111,6 @@ def with_sources_above(answer: str) -> str:
     return _CITATIONS.sub(phrase, answer)
 
 
-def without_citations(answer: str) -> str:
-    return with_sources_above(re.sub(rf" ?[(\[](?:{_CITATIONS.pattern})[)\]]", "", answer))
-
-
 def inert(markdown: str) -> str:
     """Disable HTML, images and TeX. Only TeX is kept in code, as parsers differ on its ends."""
     markdown = _CODE_OR_DOLLAR.sub(lambda found: found[0] if found[1] else r"\$", markdown)

@@ -18,8 +18,8 @@ class StepFailed(CtxError):
     def __init__(self, step: Step, run: str, what: str) -> None:
         super().__init__(
             f"The replay stopped at an error that the recording does not have: {what}\n"
-            "Mend the cause and run the cell again, or have the agent mend the step: click "
-            "Refresh Answers, or use `ctx-kernel run --refresh --yes`."
+            "Mend the cause and run the cell again, or add --fresh to ask anew. To have the agent "
+            "mend the step, click Refresh Answers or use `ctx-kernel run --refresh --yes`."
         )
         self.step, self.run = step, run
 

@@ -7,7 +7,7 @@ has the steps of both.
 from dataclasses import dataclass, replace
 
 from ctx_kernel.answers.catalog import Answers
-from ctx_kernel.answers.rendering import renumbered
+from ctx_kernel.answers.claims import without_citations
 from ctx_kernel.recordings import definitions, results
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.recordings.store import CellRecording
@@ -22,7 +22,7 @@ _OPENING = (
 )
 _REWRITE = (
     "Write the whole answer anew from the new outputs, with no new code. Keep its language and "
-    "form, but let each figure and conclusion follow the new data. The user will see the two side "
+    "form, but let each figure and conclusion follow the new data, and name the new runs. The user will see the two side "
     "by side, so do not compare them or quote old figures. If the code no longer answers the "
     "question, as when it names something that was picked from the old data, say so plainly."
 )
@@ -85,7 +85,7 @@ def hand_over(
         turn=session.view.turn + 1,
         runs=f", as {', '.join(made)}" if made else "",
         prompt=recording.prompt,
-        answer=renumbered(recording.answer, entry.runs),
+        answer=without_citations(recording.answer),
     )
     request = TurnRequest(
         "Mend the step, and answer again." if failure else "Bring that answer up to date.",

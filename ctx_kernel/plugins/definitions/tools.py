@@ -25,7 +25,8 @@ _DESCRIPTION = (
     "whole `def NAME(table)`. SQL `code` is one expression, with other definitions as {name}. "
     "With `excludes`, the expression picks the rows to leave out, a def returns those that stay, "
     "and a name such as without_tests reads best. To change one, use its name again. `change` "
-    "withdraws one, or goes back to its earlier version. Never define what the user has not."
+    "withdraws one, or goes back to its earlier version. Never define what the user has not. Later "
+    "steps, in this reply too, call it as NAME(table), or use the string NAME in SQL."
 )
 _REJECTED = "The user rejected this, and nothing changed. Ask what they mean."
 _OPTIONS = [Option("yes", "Accept"), Option("edit", "Correct", ("e",)), Option("no", "Reject")]
