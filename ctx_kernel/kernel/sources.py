@@ -12,6 +12,7 @@ from ctx_kernel.journal import versions
 from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.source import AMENDED, AS_WRITTEN, Source
 from ctx_kernel.journal.versions import Look, Sources, is_in_a_file, is_source, label_of
+from ctx_kernel.kernel.effects.databases import duckdb_connections
 from ctx_kernel.kernel.snapshots.kinds import is_users_module
 from ctx_kernel.python.magics import magics_in
 
@@ -126,15 +127,25 @@ class KernelSources(Sources):
         Otherwise the next kernel would take that for a change by another program.
         """
         self.begin([])
-        for path in filter(Look().is_open, self.databases.values()):
-            for log in versions.logs_of(path):
-                with suppress(Exception):
-                    if log.endswith(".wal"):
-                        sys.modules["duckdb"].connect(path).execute("CHECKPOINT")
-                    else:
-                        connection = sys.modules["sqlite3"].connect(path, timeout=0)
-                        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        paths = filter(Look().is_open, self.databases.values())
+        for log in (x for path in paths for x in versions.logs_of(path)):
+            with suppress(Exception):  # At worst, the file will count as changed.
+                _checkpoint(log)
         return self.end("", [], has_handles=True)
+
+
+def _checkpoint(log: str) -> None:
+    if log.endswith("-wal"):
+        connection = sys.modules["sqlite3"].connect(log.removesuffix("-wal"), timeout=0)
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return
+    for each in duckdb_connections():  # DuckDB refuses a new one whose settings differ.
+        with suppress(Exception), each.cursor() as cursor:
+            listed = cursor.execute("SELECT database_name, path FROM duckdb_databases()").fetchall()
+            for name in (
+                x for x, path in listed if path and log.endswith(f"{Path(path).name}.wal")
+            ):
+                cursor.execute('CHECKPOINT "{}"'.format(name.replace('"', '""'))).fetchall()
 
 
 def _counts(access: Access) -> bool:

@@ -16,7 +16,7 @@ from tests.state.analyst import Analyst, QuickAnalyst
 
 CONNECT = {
     "sqlite3": "import sqlite3\ncon = sqlite3.connect('shop.db', isolation_level=None)",
-    "duckdb": "import duckdb\ncon = duckdb.connect('shop.db')",
+    "duckdb": "import duckdb\ncon = duckdb.connect('shop.db', config={'threads': 1})",
 }
 TOTAL = "print(con.execute('select sum(a) from {}').fetchall()[0][0])"
 

@@ -298,6 +298,11 @@ def _unwatched_connection(call: Call) -> list[Access]:
     return [] if "sqlalchemy" in call.through else [Access("table", "", "unknown")]
 
 
+def duckdb_connections() -> list[Any]:
+    duckdb = sys.modules.get("duckdb")
+    return [*_DUCKDB.opened, duckdb.default_connection()] if duckdb else []
+
+
 def is_watched(handle: object) -> bool:
     """Say whether the hooks see what this connection or cursor executes."""
     if isinstance(handle, sqlite3.Connection | sqlite3.Cursor):
