@@ -14,7 +14,7 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import migration, records
 from ctx_kernel.journal.records import Record
 
-FORMAT = 2
+FORMAT = 3
 _HEADER = json.dumps({"format": "ctx-kernel journal", "version": FORMAT}).encode() + b"\n"
 _CHECKSUM_KEY = b', "crc": '
 _KINDS = {
@@ -107,7 +107,8 @@ def _decode(data: bytes, path: Path) -> tuple[int, list[Record]]:
                 del fields["crc"]
                 if version == 1:
                     fields = migration.renamed(fields)
-                fields = {migration.FIELDS.get(name, name): x for name, x in fields.items()}
+                elif version == 2:
+                    fields = {migration.SINCE_2.get(name, name): x for name, x in fields.items()}
                 decoded.append(_KINDS[fields.pop("kind")](**fields))
             else:
                 raise ValueError("it has been changed, or a line before it is missing")

@@ -15,7 +15,7 @@ from ctx_kernel.journal.captions import with_image_offsets
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.markup import Label, code_digest
 
-FIELDS = {"files_read": "versions_read", "files_written": "versions_written"}  # in any version
+SINCE_2 = {"files_read": "versions_read", "files_written": "versions_written"}
 _KINDS = {
     "Instructed": "SystemPrompt",
     "Told": "Notice",

@@ -22,9 +22,10 @@ _OPENING = (
 )
 _REWRITE = (
     "Write the whole answer anew from the new outputs, with no new code. Keep its language and "
-    "form, but let each figure and conclusion follow the new data, and name the new runs. The user will see the two side "
-    "by side, so do not compare them or quote old figures. If the code no longer answers the "
-    "question, as when it names something that was picked from the old data, say so plainly."
+    "form, but let each figure and conclusion follow the new data, and name the new runs. The "
+    "user will see the two side by side, so do not compare them or quote old figures. If the code "
+    "no longer answers the question, as when it names something that was picked from the old "
+    "data, say so plainly."
 )
 _MEND = (
     "{run} failed. Find out why, and go on from there with code that works on the new data. The "
