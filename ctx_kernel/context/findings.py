@@ -3,6 +3,7 @@
 from ctx_kernel.figures import worked
 from memdir.text import shorten
 
+FINDING = "finding:"  # A finding is in view as a memory is, under an id that starts so.
 UNCHECKED = "**This answer is unchecked:**"
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeGuard
 
+from ctx_kernel.context.findings import FINDING
+from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
@@ -221,6 +223,10 @@ class _Eraser:
                 case r.Recorded() if record.recording:
                     kept = recordings.redacted(self._project, record.recording, redaction)
                     return replace(record, recording=kept)
+                case r.Notice() if _holds_findings(record):  # It may quote an erased turn whole.
+                    return r.Erased("")
+                case r.Answered() if _holds_findings(record):
+                    return r.Answered(record.call, text_blocks(r.ERASED))
                 case r.Answered() | r.Pinned() if _shows_a_tool(record, runs):
                     return with_texts(record, by_tool.text)
                 case r.ScratchpadEntry() if not redaction.notes(record.fact):
@@ -311,6 +317,10 @@ def _output(session: Session, run: r.Ran) -> str:
 
 def _is_step(record: r.Record) -> TypeGuard[r.Ran]:
     return isinstance(record, r.Ran) and not record.cell
+
+
+def _holds_findings(record: r.Notice | r.Answered) -> bool:
+    return any(name.startswith(FINDING) for name in record.memories)
 
 
 def _shows_a_tool(record: r.Answered | r.Pinned, runs: dict[str, r.Ran]) -> bool:

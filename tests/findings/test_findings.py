@@ -6,6 +6,7 @@ import shutil
 import nbformat
 import pytest
 
+from tests.definitions.people import LOAD, compute, settle
 from tests.standin import call, python, say
 
 QUESTION = "%%agent\nHow large was the spring revenue?"
@@ -42,7 +43,7 @@ def test_a_finding_is_recalled_once_where_it_is_relevant_and_follows_its_data(
     assert len(findings_in(sent(second, ASK))) == 1
 
     (project / "q1" / "sold.json").write_text("[900, 7]")
-    assert "Out of date. It rests on sold" in findings_in(sent(second, "Go on."))[-1]
+    assert "Out of date. It rests on sold.json" in findings_in(sent(second, "Go on."))[-1]
     assert "Out of date" in second.run("%memory search revenues").text
 
 
@@ -65,6 +66,30 @@ def test_the_journal_serves_where_outputs_are_stripped_or_not_saved_yet(first, a
     api.script(say("Autumn was flat."))
     first.run("%agent And the autumn?")
     assert "Autumn was flat" in cli("memory", "search", "autumn")
+
+
+def test_a_changed_definition_shows_even_in_a_clone(start, api, project, cli):
+    (kernel := start()).run(LOAD)
+    settle(api, kernel)
+    compute(api, kernel)
+    kernel.run("%context rules share senior")
+    kernel.save()
+    kernel.kill()
+    told = cli("memory", "search", "findings")
+    assert "from the definition of senior" in told and "Out of date" not in told
+    [file] = (project / "agent-memory").glob("senior*.md")
+    file.write_text(file.read_text().replace(">= 55", ">= 60"))
+    assert "Out of date. It rests on the definition" in cli("memory", "search", "findings")
+    shutil.rmtree(project / ".ctx")
+    assert "Out of date. The definition of senior" in cli("memory", "search", "findings")
+
+
+def test_an_erased_turn_leaves_no_copy_of_its_finding(first, api, stored):
+    api.script(call("memory_search", {"query": "spring"}), say("Noted."))
+    first.run("%agent Look it up.")
+    assert "Oslo led with 99.4%" in stored()
+    first.run(QUESTION, id="ask", tags=["ctx-private"], fails=True)
+    assert "Oslo led" not in stored()
 
 
 def in_the_file(change):

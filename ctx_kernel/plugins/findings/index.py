@@ -57,6 +57,7 @@ class _Skimmed:
     marks: list[TakenBack] = field(default_factory=list)
 
 
+@lru_cache(maxsize=_MOST_FILES)  # The kernel's own answers come here at every prompt.
 def stems_of(text: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s")[:5] for word in terms_of(text))
 

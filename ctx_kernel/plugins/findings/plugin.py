@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ctx_kernel.answers.catalog import Answers
+from ctx_kernel.context.findings import FINDING
 from ctx_kernel.context.items import notice
 from ctx_kernel.digest import digest
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.findings.reading import Finding
 from ctx_kernel.plugins.findings.search import Findings
-from ctx_kernel.plugins.memory.index import FINDING
 from ctx_kernel.plugins.memory.tools import store_of
 from ctx_kernel.plugins.memory.wording import inert
 from ctx_kernel.session.session import Session

@@ -173,9 +173,14 @@ def _judged(
     found: Finding, entry: CellRecording, store: RecordingStore, lineage: Lineage
 ) -> Finding:
     status = status_of(entry, store, lineage)
-    reads = [x for run in entry.runs.values() for x in lineage.sources_of(store.latest(run).id)]
+    runs = [store.latest(run).id for run in entry.runs.values()]
+    reads = [x for run in runs for x in lineage.sources_of(run)]
     names = (Path(x.name).name if x.kind == "file" else x.name for x in reads)
     found = replace(found, sources=tuple(dict.fromkeys([*names, *found.sources]))[:8])
+    # Outside its notebook, the name of a file says more than that of a variable.
+    source = next(filter(None, map(lineage.changed_runs.get, runs)), "")
+    if source and status.changed_input:
+        status = replace(status, changed_input=source)
     if why := status.why_out_of_date:
         return replace(found, status="out of date", why=why)
     doubts = status.doubts + [_NOT_RUN_HERE] * (not entry.turn)

@@ -2,6 +2,7 @@
 
 import re
 
+from ctx_kernel.context.findings import FINDING
 from ctx_kernel.context.items import notice
 from ctx_kernel.journal import records as r
 from ctx_kernel.plugins.memory.wording import (
@@ -17,7 +18,6 @@ from memdir import Memory, MemoryDir
 from memdir.index import PRIVATE_HEADING
 from memdir.text import split_lines
 
-FINDING = "finding:"  # Ids that start so are in view like memories, but are not in the store.
 LISTED = "listed "  # This prefix on a version means that only the memory's entry is in view.
 _MOST_DISPUTES = 10
 _INDEX = "The index of project memory (MEMORY.md). memory_read opens an entry."

@@ -41,24 +41,24 @@ _ONE_SCHEMA = "Other schemas than the current one are not listed."
 _NOT_SAFE = "Its tables cannot be listed without disturbing it. Query its catalog."
 
 
-class Catalog(NamedTuple):
+class TableList(NamedTuple):
     tables: dict[str, list[str]]  # Each column is its name and then its type.
     remark: str = ""  # what was not seen
 
 
 class Database(NamedTuple):
     dialect: str
-    read: Callable[[], Catalog]
+    read: Callable[[], TableList]
     is_bound: bool = False  # Only the kernel's own thread may read it, and that never takes long.
 
-    def start(self) -> "Future[Catalog]":
-        future: Future[Catalog] = Future()
+    def start(self) -> "Future[TableList]":
+        future: Future[TableList] = Future()
 
         def read() -> None:
             try:
                 future.set_result(self.read())
             except Exception as error:  # Its message may hold a password.
-                future.set_result(Catalog({}, f"It cannot be read ({type(error).__name__})."))
+                future.set_result(TableList({}, f"It cannot be read ({type(error).__name__})."))
 
         if self.is_bound:
             read()
@@ -83,7 +83,7 @@ def _sqlite(connection: Any) -> Database:
     # A read would take a lock that stays for the rest of a transaction, unless that has one.
     has_lock = connection.in_transaction and connection.total_changes
 
-    def read() -> Catalog:
+    def read() -> TableList:
         tables: dict[str, list[str]] = {}
         for schema, file in files.items():
             prefix = "" if schema in ("main", "temp") else f"{schema}."
@@ -93,7 +93,7 @@ def _sqlite(connection: Any) -> Database:
             address = f"{Path(file).as_uri()}?mode=ro"
             with closing(sqlite3.connect(address, timeout=PATIENCE / 10, uri=True)) as second:
                 tables.update(_sqlite_tables(second.cursor(), "main", prefix))
-        return Catalog(tables)
+        return TableList(tables)
 
     return Database("SQLite", read, is_bound=True)
 
@@ -121,15 +121,15 @@ def _duckdb(connection: Any) -> Database:
     # From version 2, a pending result makes a query fail. Before that, the query discarded it.
     is_guarded = int(sys.modules["duckdb"].__version__.partition(".")[0]) >= 2
 
-    def read() -> Catalog:
+    def read() -> TableList:
         started = time.monotonic()
         with second:
             tables = dict(second.execute(_DUCKDB).fetchall())
         # Only the user's own connection sees it all. What is attached has just proved to answer.
         if is_guarded and time.monotonic() - started < PATIENCE / 2:
             with suppress(Exception):
-                return Catalog(dict(connection.sql(_DUCKDB).fetchall()))
-        return Catalog(tables, _NO_TEMPORARY)
+                return TableList(dict(connection.sql(_DUCKDB).fetchall()))
+        return TableList(tables, _NO_TEMPORARY)
 
     return Database("DuckDB", read)
 
@@ -141,10 +141,10 @@ def _psycopg(driver: str, connection: Any) -> "Database | None":
     given = info.get_parameters() if driver == "psycopg" else info.dsn_parameters
     given = {**given, "password": info.password or None, "connect_timeout": 10}
 
-    def read() -> Catalog:
+    def read() -> TableList:
         with closing(sys.modules[driver].connect(**given)) as second, second.cursor() as cursor:
             cursor.execute(_POSTGRES)
-            return Catalog(dict(cursor.fetchall()), _NO_TEMPORARY)
+            return TableList(dict(cursor.fetchall()), _NO_TEMPORARY)
 
     return Database("PostgreSQL", read)
 
@@ -171,32 +171,32 @@ def _engine(engine: Any) -> "Database | None":
     if is_embedded and not Path(engine.url.database or "").is_file():
         return None  # To connect would make a new database.
     if is_shared:
-        return Database(dialect, lambda: Catalog({}, _NOT_SAFE), is_bound=True)
+        return Database(dialect, lambda: TableList({}, _NOT_SAFE), is_bound=True)
 
-    def read() -> Catalog:
+    def read() -> TableList:
         with engine.connect() as second:
             if is_embedded and (found := _sqlalchemy_connection(second)):
                 catalog = found.read()
                 second.invalidate()  # In the pool, it would keep the file locked.
                 return catalog
             if dialect == "postgresql":
-                return Catalog(dict(second.exec_driver_sql(_POSTGRES).all()), _NO_TEMPORARY)
+                return TableList(dict(second.exec_driver_sql(_POSTGRES).all()), _NO_TEMPORARY)
             kind = sqlalchemy.engine.ObjectKind.ANY
             tables = sqlalchemy.inspect(second).get_multi_columns(kind=kind).items()
             named = {key[1]: [f"{x['name']} {x['type']}" for x in each] for key, each in tables}
-            return Catalog(named, _ONE_SCHEMA)
+            return TableList(named, _ONE_SCHEMA)
 
     names = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL"}
     return Database(names.get(dialect, dialect), read)
 
 
 def _spark(session: Any) -> Database:
-    def read() -> Catalog:
+    def read() -> TableList:
         # The methods of `session.catalog` run jobs, and this command runs none.
         rows = session.sql("SHOW TABLE EXTENDED LIKE '*'").collect()
         columns = re.compile(r"(?m)^ \|-- (.+): (.+) \(nullable").findall
         tables = {x.tableName: list(map(" ".join, columns(x.information))) for x in rows}
-        return Catalog(tables, _ONE_SCHEMA)
+        return TableList(tables, _ONE_SCHEMA)
 
     return Database("Spark", read)
 
@@ -206,12 +206,12 @@ def _ibis(backend: Any) -> "Database | None":
     if backend.name in ("duckdb", "sqlite", "postgres", "pyspark"):
         return database_of(inner)
     if hasattr(inner, "rollback"):
-        return Database(backend.name, lambda: Catalog({}, _NOT_SAFE), is_bound=True)
+        return Database(backend.name, lambda: TableList({}, _NOT_SAFE), is_bound=True)
 
-    def read() -> Catalog:
+    def read() -> TableList:
         schemas = {name: backend.table(name).schema().items() for name in backend.list_tables()}
         tables = {name: [f"{x} {kind}" for x, kind in each] for name, each in schemas.items()}
-        return Catalog(tables, _ONE_SCHEMA)
+        return TableList(tables, _ONE_SCHEMA)
 
     return Database(backend.name, read)
 

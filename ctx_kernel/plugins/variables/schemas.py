@@ -18,7 +18,7 @@ from ctx_kernel.journal.records import Notice
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.plugins.fitting import quoted
-from ctx_kernel.plugins.variables.catalogs import PATIENCE, Catalog, database_of
+from ctx_kernel.plugins.variables.catalogs import PATIENCE, TableList, database_of
 from ctx_kernel.session.session import Session
 from ctx_kernel.workspace.turn import Plugin, Turn
 from memdir.search import best_matches
@@ -29,14 +29,14 @@ _HEADING = "Open databases, with their tables and columns:"
 _LOOK_UP = "For more, call inspect_variable on the connection, with words in `tables`."
 _MOST_RELEVANT, _MOST_COLUMNS = 10, 60
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_SILENT = Catalog({}, "It has not answered yet, so its tables are not known.")
+_SILENT = TableList({}, "It has not answered yet, so its tables are not known.")
 
 
 @dataclass
 class Schema:
     names: list[str]  # all the names by which the kernel reaches this database
     dialect: str
-    catalog: Catalog
+    catalog: TableList
 
     @property
     def heading(self) -> str:
@@ -62,8 +62,8 @@ class Schema:
 class Schemas(Plugin):
     def __init__(self, kernel: LiveKernel, notebook: Notebook) -> None:
         self.kernel, self._notebook = kernel, notebook
-        self._readings: dict[tuple[str, int], Future[Catalog]] = {}  # by name and identity
-        self._latest: dict[tuple[str, int], Catalog] = {}
+        self._readings: dict[tuple[str, int], Future[TableList]] = {}  # by name and identity
+        self._latest: dict[tuple[str, int], TableList] = {}
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session = turn.context.session
@@ -111,12 +111,12 @@ class Schemas(Plugin):
                 schemas.append(Schema([key[0]], database.dialect, catalog))
         return schemas
 
-    def _catalog(self, key: tuple[str, int]) -> Catalog:
+    def _catalog(self, key: tuple[str, int]) -> TableList:
         if self._readings[key].done():
             return self._readings[key].result()
         if not (latest := self._latest.get(key, _SILENT)).tables:
             return _SILENT
-        return Catalog(latest.tables, f"{latest.remark} This is from an earlier reading.".strip())
+        return TableList(latest.tables, f"{latest.remark} This is from an earlier reading.".strip())
 
     def _connections(self, session: Session, private: set[str]) -> Iterator[tuple[str, Any]]:
         yield from (x for x in self.kernel.values().items() if x[0] not in session.masks.hidden)
@@ -154,13 +154,13 @@ def listing(schema: Schema, words: str) -> str:
     return "\n".join([schema.heading, *(lines or ["No table matches."] * bool(words))])
 
 
-def _without(catalog: Catalog, private: set[str]) -> Catalog:
+def _without(catalog: TableList, private: set[str]) -> TableList:
     def is_open(table: str) -> bool:
         return not private.issuperset(re.findall(r"\w+", table.rpartition(".")[2].lower()))
 
     tables = {name: x for name, x in sorted(catalog.tables.items()) if not private or is_open(name)}
     left_out = "Tables that private code names are left out." * (len(tables) < len(catalog.tables))
-    return Catalog(tables, f"{catalog.remark} {left_out}".strip())
+    return TableList(tables, f"{catalog.remark} {left_out}".strip())
 
 
 def _lines(session: Session, schemas: list[Schema], prompt: str, told: list[str]) -> list[str]:
