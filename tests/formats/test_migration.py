@@ -82,12 +82,12 @@ def test_reading_writes_nothing(released):
     assert view.summary.text == "The work so far."
 
 
-def test_the_first_write_leaves_version_2_with_every_record(released):
+def test_the_first_write_leaves_version_3_with_every_record(released):
     journal = Journal(released, fail)
     held, added = list(journal.records), [r.Prompted("One"), r.Prompted("Two")]
     for record in added:
         journal.append(record)
-    assert version_of(released) == 2
+    assert version_of(released) == 3
     assert Journal(released, fail).records == held + added
 
 
@@ -108,7 +108,7 @@ def test_a_sub_agents_journal_is_read_and_left_as_it_is(released):
     session = Session(folder, "now", Meter(), fail)
     session.record(r.ScratchpadEntry("New"))
     assert session.of_task("task-1").records == session.records[:-1]
-    assert (version_of(released), version_of(folder.task("task-1").journal)) == (2, 1)
+    assert (version_of(released), version_of(folder.task("task-1").journal)) == (3, 1)
 
 
 def test_runs_get_their_cell_part_and_error(migrated):
