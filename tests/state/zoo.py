@@ -237,7 +237,9 @@ globals()["j" + "ob"].log.append(3)
         """
 con = sqlite3.connect(":memory:"); con.execute("create table t (a)")
 queue = [1, 2, 3]; lazy = (queue.pop() for n in range(3)); place = {"con": con, "n": [0]}
-def insert(): place["con"].execute("insert into t values (1)"); place["n"].append(1)
+def insert():
+    place["con"].rollback(); place["con"].execute("insert into t values (1), (2)")
+    place["con"].commit(); place["n"].append(1)
 """,
         """
 insert()

@@ -69,7 +69,9 @@ class Snapshot:
         graph.add(results[name] for name in said.names & results.keys())
         self._expected = {graph.roots[name] for name in expected if name in graph.roots}
         for key, kind in graph.handles.items():
-            if said.all & _SETS_A_CONNECTION or not _is_connection(graph.objects[key], said):
+            if graph.words & _SETS_A_CONNECTION or not _is_connection(
+                graph.objects[key], graph.words
+            ):
                 self._give_up_on(key, f"its {kind} could not be checked")
         self._save(graph.objects.keys() - graph.handles.keys())
         threads = Graph(self._bindings)
@@ -344,10 +346,10 @@ def _length_of(column: Any) -> int:
     return len(column) if is_column else 0
 
 
-def _is_connection(value: Any, said: words.Words) -> bool:
+def _is_connection(value: Any, said: set[str]) -> bool:
     """What a step does through one of these is seen as its reads and writes of tables."""
     name = name_of(type(value))
-    loses_rows = name.endswith(("Cursor", "Result")) and "execute" not in said.all
+    loses_rows = name.endswith(("Cursor", "Result")) and "execute" not in said
     return name.lstrip("_").startswith(_DRIVERS) and not loses_rows
 
 
