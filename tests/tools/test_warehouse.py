@@ -165,7 +165,8 @@ def test_spark_runs_no_job(environment, start, api, use, sent):
     kernel.run("big = spark.table('orders').where('id > 3')\nbig.createTempView('large')")
     jobs = "spark._jsc.sc().dagScheduler().nextJobId()"
     before = kernel.value(jobs)
-    profile, tables, _ = put_through_everything(kernel, api, use, ["big", "spark"])
+    profile, _ = put_through_everything(kernel, api, use, ["big"])
+    tables = use(kernel, inspect("spark"))
     assert "'id' Int64" in profile and "orders: id long" in tables and "large: id long" in tables
     assert "spark › orders: id long" in sent(kernel).text
     assert kernel.value(jobs) == before

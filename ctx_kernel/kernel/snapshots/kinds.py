@@ -24,7 +24,7 @@ _VALUES = {
     *("decimal.Decimal", "fractions.Fraction", "pathlib.PurePath", "uuid.UUID", "enum.Enum"),
     *("numpy.generic", "numpy.dtype", "numpy.ufunc", "shapely.Geometry", "pyproj.CRS"),
     *("pandas.ExtensionDtype", "pandas.Period", "pandas.Interval", "pandas.BaseOffset"),
-    *("polars.LazyFrame", "polars.Expr", "dask.Expr", "pyarrow._Weakrefable"),
+    *("polars.LazyFrame", "polars.Expr", "dask.Expr", "pyspark.DataFrame", "pyarrow._Weakrefable"),
     *("typing._Final", "types.GenericAlias", "types.UnionType", "re.Match"),
     *("patsy.DesignInfo", "sklearn.KDTree", "sklearn.BallTree"),
 }
