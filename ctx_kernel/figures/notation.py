@@ -10,7 +10,8 @@ from typing import Any
 PERCENT = 0.01
 GAPS = " _'’\u00a0\u2009\u202f"  # These only ever separate groups of digits.
 _PERCENTS = ("%", "％", "percent", "per cent", "percentage points", "pp", "prozent", "por ciento")
-_BEYOND_BABEL = {"k": 1e3, "m": 1e6, "mn": 1e6, "bn": 1e9, "tn": 1e12, "千": 1e3, "百万": 1e6}
+_BEYOND_BABEL = {"k": 1e3, "m": 1e6, "mn": 1e6, "bn": 1e9, "tn": 1e12, "tsd": 1e3}
+_MULTIPLIERS = {"百": 100, "千": 1000, "백": 100, "천": 1000}  # as in 5千万, which is 50 million
 _READ_EVERYWHERE = ("en_IN", "zh", "zh_Hant", "ja", "en")  # Their words mean one thing only.
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?(?:[eE].+)?")
 _SWAPPED = str.maketrans(",.", ".,")
@@ -41,7 +42,10 @@ class Notation:
         formats = self._locale.percent_formats if is_percent else self._locale.decimal_formats
         pattern = copy(formats[None])
         pattern.frac_prec = places, places
-        return str(pattern.apply(value, self._locale, group_separator=is_grouped))
+        # Babel would take the apostrophes of a Swiss 1'234'567 for quotation marks, and drop them.
+        written: str = pattern.apply(value, "en", group_separator=is_grouped)
+        group = self._locale.number_symbols["latn"]["group"]
+        return written.translate({ord(","): group, ord("."): self.point})
 
     def scale(self, unit: str | None) -> float:
         return self._scales.get(_key(unit or ""), 1)
@@ -64,7 +68,9 @@ class Notation:
         shared = (x for name in _READ_EVERYWHERE for x in _magnitudes(notation(name)._locale))
         scales = {word: scale for word, scale in shared if word != "L"}  # Elsewhere it is litres.
         percents = dict.fromkeys(map(_key, _PERCENTS), PERCENT)
-        return scales | _BEYOND_BABEL | percents | dict(_magnitudes(self._locale))
+        scales |= _BEYOND_BABEL | percents | dict(_magnitudes(self._locale))
+        myriads = {"": 1} | {x: scale for x, scale in scales.items() if x >= "\u4e00"}
+        return {a + b: x * y for a, x in _MULTIPLIERS.items() for b, y in myriads.items()} | scales
 
 
 @lru_cache(maxsize=64)

@@ -16,9 +16,10 @@ from ctx_kernel.figures.notation import PERCENT, likely_language, notation
 from ctx_kernel.figures.sums import Sum, work_out
 from ctx_kernel.figures.typed import Figure, typed_in
 
-# A template's `{{ name }}` and a quoted key are no sums. A sum that is badly closed still is one.
+# A template's tag, a quoted key and a nested list are no sums. A sum that is badly closed is one.
 _BRACES = re.compile(
-    r"\{\{(?!\s*[A-Za-z_][\w.]*\s*\}\}|\s*[\"'])"
+    r"\{\{(?!\s*[A-Za-z_][\w.]*\s*\}\}|\s*[\"']|[#/.][A-Za-z]| [^\d{}:]*\}\}|[^{}\n]*\}, ?\{[^{])"
+    r"(?! ?[A-Za-z_][\w.]* ?\| ?[a-z]+[ (}])"
     r"(?:(?P<body>[^`{}\n]+)\}\}|(?P<unclosed> ?[-(]*\d[^`{}\n$]*)\}?)"
 )
 _UNFINISHED = re.compile(r"\{(?:\{[^`{}\n]*\}?)?\Z")

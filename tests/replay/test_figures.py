@@ -56,6 +56,8 @@ def titles(cell):
         ("1.25 billion", "1.2504e+09", "1.25e+06"),
         ("1,250,000", "$1.25M", "1.25"),
         ("802k", "-802113", "80211"),
+        ("5千万", "50000000", "5000"),
+        ("35 Tsd", "35120", "35"),
         ("125,000", "124731", "124400"),
         ("456", "2009-03,123,456,789", "4567"),
         ("0.00123", "1.234e-03", "0.0123"),
@@ -147,6 +149,7 @@ def test_years_names_and_labels_are_left_alone(untraced, words):
         ("{{locale:de}}\n{{8781764 / 17755825:.1%}}", "49,5\u00a0%"),
         ("Der Anteil ist mit {{1 / 8:.1%}} klein", "Der Anteil ist mit 12,5\u00a0% klein"),
         ("{{locale:de-AT}}{{1234.5 * 2:.1f}}", "2469,0"),
+        ("{{locale:de_CH}} {{1234567.891:,.2f}}", "1'234'567.89"),
         ("{{locale:en_IN}} {{9350000 + 1:,}}", "93,50,001"),
         ("{{locale:nowhere}} {{1,234 + 1:,d}}", "1,235"),
         ("{{31.6 − 28.2:+.1f}}, {{0.1 + 0.2}}, {{2 / 3}}", "+3.4, 0.3, 0.6667"),
@@ -168,6 +171,8 @@ def test_a_sum_is_worked_out_in_the_notation_of_its_answer(written, shown):
         "```\n{{1 + 1}}\n```\n\n    {{2 + 2}}",
         r"$\frac{{1}}{2}$, \({{1 + 1}}\) and $$x^{{2}}$$",
         "Dear {{ user.name }}, {{'a': 1}}",
+        "{{ price | round(2) }}, {{ ref('orders') }}, {{#each rows}}, {{.Values.port}}, {{ }}",
+        "The matrix {{1,2},{3,4}}",
     ],
 )
 def test_braces_in_code_tex_and_templates_are_left_alone(text):
@@ -187,6 +192,10 @@ def test_a_sum_that_cannot_be_worked_out_says_so(untraced, arithmetic):
     answer = f"It is {{{{{arithmetic}}}}}."
     assert worked(answer) == "It is [not worked out]."
     assert untraced(answer, "1 2 8 9") == ["[not worked out]"]
+
+
+def test_a_rate_is_no_label(untraced):
+    assert untraced("In week 12 there were each week 340 orders.", "430") == ["340"]
 
 
 def test_the_users_decimal_context_changes_nothing(untraced):
