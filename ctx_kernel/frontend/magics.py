@@ -139,8 +139,10 @@ class AgentMagics(Magics):
                 try:
                     user.show_status("Starting…")
                     service = self.loader.ready(user, afresh)
-                    service.mark_for_exports()
-                    yield service, user
+                    try:
+                        yield service, user
+                    finally:
+                        service.mark_for_exports()
                 finally:
                     user.finish()
         except KeyboardInterrupt as interrupt:

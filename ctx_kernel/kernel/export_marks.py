@@ -2,19 +2,23 @@
 
 Only this kernel knows which text is the value of `DB_PASSWORD`. So a cell that holds or shows such
 a value gets one more output, which displays nothing. It lists each value's length and a checksum,
-by which the value can be found in the notebook for as long as it is there. A mark may also
-name cells that are private, or show private data, for reasons that only the journal holds.
+by which the value can be found in the notebook for as long as it is there. A mark also
+says if its cell shows private data, since the private cell may be deleted before the export. And it
+may name cells that are private, or show private data, for reasons that only the journal holds.
 """
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctx_kernel.digest import digest
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outputs import MARK
 from memdir.secret_forms import mask_known
 from memdir.secrets import environment_secrets
+
+if TYPE_CHECKING:
+    from ctx_kernel.kernel.observer import Observation
 
 _DIGITS = 6  # so few that a checksum fits countless other passwords
 
@@ -23,7 +27,25 @@ class ExportMarks:
     def __init__(self) -> None:
         self._secrets: set[str] = set()
         self._shown: set[str] = set()  # "" stands for one that was cut short or escaped
-        self.cells: dict[str, list[str]] = {}  # fingerprints, under "private" and "showing"
+        self.cells: dict[str, list[str]] = {}  # digests, under "private", "showing" and "allowed"
+        self.hidden: set[str] = set()  # as the last magic found them, and as followed since
+        self.has_output = self._reads_hidden = False
+
+    def follow(self, cell: Cell, seen: "Observation", namespace: dict[str, Any]) -> None:
+        """Follow private data through a run, since no magic may come to take that run in."""
+        if not (self.hidden or cell.is_private):
+            return
+        from ctx_kernel.python.dataflow import statements
+        from ctx_kernel.python.derivation import Derivations, with_foreign_body
+
+        derivations, hidden = Derivations(namespace, {}), set(self.hidden)
+        flows = with_foreign_body(cell.source, statements(cell.source, {}))
+        made = derivations.of(flows, seen.changed | seen.rebound, seen.failed)
+        if any(x.looks_up & hidden for x in seen.after.values()):  # A function reads it.
+            hidden.update(name for name, x in seen.after.items() if x.looks_up)
+        self._reads_hidden |= not (cell.is_private or hidden.isdisjoint(derivations.last_read))
+        derived = (x for x, each in made.items() if cell.is_private or not hidden.isdisjoint(each))
+        self.hidden = (self.hidden - made.keys()).union(derived)
 
     def see(self, content: Any) -> None:
         """Look through a cell's source, or the content of a message. Any thread may call this."""
@@ -41,7 +63,10 @@ class ExportMarks:
         shown, cells, self._shown, self.cells = self._shown, self.cells, set(), {}
         found = sorted([len(x), digest(x)[:_DIGITS]] for x in shown if x)
         mark = {"checksums": found, "altered": "" in shown, **cells}
-        return {"text/plain": "", MARK: mark} if shown or any(cells.values()) else None
+        shows_private, self._reads_hidden = self.has_output and self._reads_hidden, False
+        mark |= {"shows_private": True} if shows_private else {}
+        is_needed = shown or shows_private or any(cells.values())
+        return {"text/plain": "", MARK: mark} if is_needed else None
 
 
 def marks_of(cell: Cell) -> list[dict[str, Any]]:

@@ -178,7 +178,7 @@ class Recorder:
         if is_nested or "code" not in content:
             return
         self._request = request["header"]["msg_id"]
-        self.is_running = True
+        self.is_running, self.export_marks.has_output = True, False
         id = metadata.get("cellId") or (metadata.get("colab") or {}).get("cell_id") or ""
         cell = Cell(content["code"], str(id), tags_of(metadata.get("tags")))
         tells_tags = "tags" in metadata or "deletedCells" in metadata
@@ -248,6 +248,7 @@ class Recorder:
                 captured.seen = seen
             if run.cell.is_private:
                 run.bound |= seen.rebound
+            self.export_marks.follow(run.cell, seen, self._shell.user_ns)
 
     def _note_threads(self) -> None:
         """Put each new thread that may print down to the cell that ran last."""
@@ -264,6 +265,7 @@ class Recorder:
     def _hear(self, request: str, kind: str, content: dict[str, Any]) -> None:
         if kind in ("stream", "display_data", "update_display_data", "execute_result", "error"):
             self.export_marks.see(content)
+            self.export_marks.has_output |= request == self._request
         with self._lock:
             if self._mirror and (request == self._request or kind == "update_display_data"):
                 self._mirror(kind, content)

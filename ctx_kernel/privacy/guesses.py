@@ -97,6 +97,18 @@ def shown_in_file(notebook: Notebook) -> dict[str, list[str]]:
     return {x.key: names for x, names in shown_when_saved(notebook.saved, private).items()}
 
 
+def only_connect(private: Iterable[list[Cell]]) -> bool:
+    """Whether private cells, each given as its versions, hide a way to the data and no data."""
+
+    def connects(node: ast.stmt) -> bool:
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
+            return name_called(node.value) in ("connect", "create_engine")
+        return isinstance(node, ast.Import | ast.ImportFrom)
+
+    bodies = [parsed(x.source).body for versions in private for x in versions or [Cell("")]]
+    return bool(bodies) and all(body and all(map(connects, body)) for body in bodies)
+
+
 def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
     """Return the credentials that cells type into the environment, and the cells that print one."""
     typed, printing, holders = set[str](), set[Cell](), set[str]()

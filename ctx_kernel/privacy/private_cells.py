@@ -18,6 +18,7 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.privacy import descriptions, erasing, wording
 from ctx_kernel.privacy.erasing import Erasure, ErasureReport
+from ctx_kernel.privacy.guesses import only_connect
 from ctx_kernel.privacy.outputs import PrivateOutputs
 from ctx_kernel.privacy.quotations import Material
 from ctx_kernel.privacy.variables import PrivateVariables
@@ -110,10 +111,14 @@ class PrivateCells:
         marks, view = self.feed.recorder.export_marks, self.session.view
         with self.session.lock:
             marks.see([x.source for x in self.notebook.latest() if x.kind == "markdown"])
-            runs = (view.runs[run] for run in view.latest_run.values())
+            latest = (view.runs[run] for run in view.latest_run.values())
+            runs = [x for x in latest if x.shows and x.cell]
+            allowed = runs if only_connect(self.notebook.private_cells().values()) else []
+            marks.hidden = set(self.session.masks.hidden)
             marks.cells = {
                 "private": [x.fingerprint for x in self.notebook.inheriting()],
-                "showing": [x.source_digest for x in runs if x.shows and x.cell],
+                "showing": [x.source_digest for x in runs],
+                "allowed": [x.output_digest for x in allowed if not x.withheld],
             }
 
     def watch(self, path: Path) -> None:

@@ -16,13 +16,15 @@ from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.texts import strings
 from ctx_kernel.kernel.export_marks import marked_in, marks_of, texts_in
 from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.files import version_of
 from ctx_kernel.outputs.reading import IMAGE_TYPES
-from ctx_kernel.privacy.guesses import credentials_in, shown_when_saved
+from ctx_kernel.privacy.guesses import credentials_in, only_connect, shown_when_saved
 from ctx_kernel.privacy.quotations import Material, Redaction, words_in
 from ctx_kernel.privacy.tracebacks import with_only_open_lines
 from ctx_kernel.prompts import prompt
 from ctx_kernel.python.derivation import may_show_any_variable
+from ctx_kernel.recordings import results
 from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.masks import Masks, Provenance
@@ -33,13 +35,18 @@ _ADDS_PRIVATELY = re.compile(r"(?<!\S)--(?:private|type[ =]+user)\b")
 
 
 def why_private(
-    recording: Recording, runs: set[str], store: RecordingStore, memories: list[Memory]
+    recording: Recording,
+    runs: set[str],
+    store: RecordingStore,
+    notebook: Notebook,
+    memories: list[Memory],
 ) -> str:
     """Judge a new answer, for `Recording.private`. `runs` are those that it made or rests on."""
     session, earlier = store.session, store.entries.values()
     view, hidden = session.view, session.masks.hidden
     read = (name for x in view.traces if x.run in runs for name in (*x.reads, *x.may_show))
-    if any(view.runs[x].shows for x in runs) or not hidden.isdisjoint(read):
+    uses_hidden = any(view.runs[x].shows for x in runs) or not hidden.isdisjoint(read)
+    if uses_hidden and not only_connect(notebook.private_cells().values()):
         return "data"
     for entry in (x for x in earlier if x.recording.private):
         if any(entry.runs.get(step.run) in runs for step in entry.recording.steps):
@@ -77,19 +84,22 @@ class Screen:
         self._masks = Masks()
         private = [cell for cell in cells if cell.is_private]
         self._open = [cell for cell in cells if not cell.is_private]
-        # This has the reason for each open cell whose outputs or answers are left out.
-        self.withheld = {x: "data" for x in self._open if x in showing}
-        self._has_private = bool(private)
+        marks = [(cell, mark) for cell in cells for mark in marks_of(cell)]
+        shown = {*showing, *(cell for cell, mark in marks if mark.get("shows_private"))}
         if private:
             shows = shown_when_saved(list(runs), [x for x in runs if runs[x].is_private])
-            shown = (runs[x] for x in runs if shows[x] or may_show_any_variable(x.source))
-            self.withheld |= {x: "data" for x in shown if x.kind == "code" and not x.is_private}
+            shown.update(runs[x] for x in runs if shows[x])
+            if only_connect([x] for x in private):
+                allowed = {x for _, mark in marks for x in mark.get("allowed", [])}
+                shown = {x for x in shown if not (x.is_only_ours or _digest_of(x) in allowed)}
+            shown.update(runs[x] for x in runs if may_show_any_variable(x.source))
             # A turn that left no recording may have displayed anything.
-            unknown = (x for x, each in recordings.items() if not (each or x.is_only_ours))
-            self.withheld |= {x: "data" for x in unknown if not x.is_private}
+            shown.update(x for x, each in recordings.items() if not (each or x.is_only_ours))
+        # This has the reason for each open cell whose outputs or answers are left out.
+        self.withheld = {x: "data" for x in self._open if x in shown and x.kind == "code"}
+        self._has_private = bool(private)
         self._withhold_answers(recordings, cell_of, memories)
         self._mask_private(private, recordings)
-        marks = [(cell, mark) for cell in cells for mark in marks_of(cell)]
         texts = list(texts_in([[cell.source, cell.outputs] for cell in cells]))
         typed, printing = credentials_in(runs)
         self._masks.secrets.update(typed, marked_in((mark for _, mark in marks), texts))
@@ -169,6 +179,10 @@ def recordings_of(cell: Cell) -> Iterator[Recording]:
     for written in recordings_in(cell.outputs):
         with suppress(CtxError):
             yield parse(written)
+
+
+def _digest_of(cell: Cell) -> str:
+    return results.of_outputs(cell.outputs, Masks().mask)[0].exact
 
 
 def _known_to(recording: Recording, memories: list[Memory]) -> list[str]:

@@ -226,7 +226,9 @@ class AgentCell:
         given = {id for id, _ in view.memories()}
         recording = replace(
             recording,
-            private=why_private(recording, {*own, *rests_on}, store, memories),
+            private=why_private(
+                recording, {*own, *rests_on}, store, self._answers.notebook, memories
+            ),
             memories=[x.key for x in memories if x.id in given and not x.private],
         )
         if any(steps.holds_secret(step) for step in done):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.notebook.front_ends import Colab, JupyterLab, VSCode
-from tests.standin import call, say
+from tests.standin import call, python, say
 from tests.state.test_private_values import LOAD, leaks, staff
 
 __all__ = ["leaks", "staff"]  # These are fixtures.
@@ -219,6 +219,39 @@ def test_a_report_leaves_out_and_names_the_outputs_that_show_private_data(opened
     told = cli("export", "analysis.ipynb", "-o", "report.html")
     assert re.findall(r"Cell \d", told) == ["Cell 3"]
     assert "Quillon" not in (project / "report.html").read_text()
+
+
+@pytest.mark.parametrize("by_a_step", [False, True])
+def test_a_report_leaves_out_what_a_deleted_private_cell_gave(
+    by_a_step, opened, prompt, cli, project
+):
+    notebook = opened("def best():\n    return staff.name[0]", CELLS[0])
+    if by_a_step:
+        prompt(notebook, python(CELLS[1]), answers=["y"])
+    for source in [*CELLS[1 + by_a_step :], "print(best())", "staff = 'Fal' + 'kirk'", "staff"]:
+        notebook.enter(source)
+    notebook.delete(notebook.cells[1])
+    notebook.close()
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    page = (project / "report.html").read_text()
+    assert "Quillon" not in page and "Ayrshire" in page and "Falkirk" in page
+
+
+@pytest.mark.parametrize(("choice", "holds"), [("y", ""), ("n", ""), ("y", "\npay = 51234")])
+def test_a_private_connection_keeps_from_a_reader_only_what_the_model_was_not_sent(
+    choice, holds, opened, prompt, cli, project
+):
+    query = "print(*con.execute(\"select 'Ay' || 'rshire'\"))"
+    notebook = opened(f"# ctx: private\nimport sqlite3\ncon = sqlite3.connect(''){holds}", query)
+    step = python("print(*con.execute('select 1200 + 2337'))")
+    prompt(notebook, step, answers=[choice, "y"], answer="It is 3,537 (run-2).")
+    notebook.enter("print(*con.execute(\"select 'Fal' || 'kirk'\"))")
+    notebook.close()
+    shutil.rmtree(project / ".ctx")
+    cli("export", "analysis.ipynb", "-o", "report.html")
+    page = (project / "report.html").read_text()
+    assert ("Ayrshire" in page) == (choice == "y" and not holds)
+    assert ("3,537" in page) == (not holds) and "Falkirk" not in page
 
 
 def test_an_output_that_is_left_out_reaches_no_sub_agent(opened, api, leaks):
