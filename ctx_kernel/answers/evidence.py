@@ -24,7 +24,7 @@ from ctx_kernel.journal import records as r
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.session import Session
 
-Support = Literal["output", "code", "background"]
+Traced = Literal["output", "code", "background"]
 Harmless = Literal["constant", "condition", "year"]  # These need no support, and give none.
 Lack = Literal["outdated", "literal", "chance", "question", "magnitude", "none"]
 
@@ -41,7 +41,7 @@ _PROPOSAL = re.compile(
 @dataclass(frozen=True)
 class Support:
     figure: Figure
-    basis: Support | Harmless | Lack
+    basis: Traced | Harmless | Lack
     run: str = ""
     quote: Quote | None = None
     why: str = ""  # why the run is out of date
