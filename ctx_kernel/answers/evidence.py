@@ -39,13 +39,13 @@ _PROPOSAL = re.compile(
 
 
 @dataclass(frozen=True)
-class Support:
+class CheckedFigure:
     figure: Figure
     basis: Traced | Harmless | Lack
     run: str = ""
     quote: Quote | None = None
     why: str = ""  # why the run is out of date
-    operands: tuple["Support", ...] = ()
+    operands: tuple["CheckedFigure", ...] = ()
 
     @property
     def is_traced(self) -> bool:
@@ -62,7 +62,7 @@ class Support:
 
 def findings(
     session: Session, answer: str, without: Collection[str] = (), checks_all: bool = False
-) -> list[Support]:
+) -> list[CheckedFigure]:
     """Return a finding for each figure, in order. The runs in `without` are not looked at."""
     checker = _Checker(session, answer, without)
     found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
@@ -103,7 +103,7 @@ def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[st
     return [run.id for run in likely[-_MOST_LIKELY:]]
 
 
-def _is_named(finding: Support) -> bool:
+def _is_named(finding: CheckedFigure) -> bool:
     """Whether an output has the figure beside a word of its sentence."""
     return finding.is_traced and bool(finding.quote and finding.quote.likeness)
 
@@ -124,7 +124,7 @@ class _Checker:
             RecordingStore(session),
             citations_in(answer),
         )
-        self.named: dict[str, Support] = {}
+        self.named: dict[str, CheckedFigure] = {}
         self._background = "\n".join(_background(session, answer))
         runs = reversed(session.view.runs.values())
         self._runs = {x.id: x for x in runs if not x.erased and x.id not in without}
@@ -136,12 +136,12 @@ class _Checker:
             return "which has been replaced"
         return "which is stale" if name in self._session.stale_runs else ""
 
-    def check(self, figure: Figure) -> Support:
+    def check(self, figure: Figure) -> CheckedFigure:
         if not (done := figure.sum):
             return self._typed(figure)
         written = (replace(exactly(x), words=figure.words) for x in dict.fromkeys(done.operands))
         operands = tuple(self._operand(x, done) for x in written)
-        whole = Support(figure, "none", operands=operands)
+        whole = CheckedFigure(figure, "none", operands=operands)
         if lacking := [x for x in operands if x.is_marked and x.basis != "question"]:
             return replace(whole, basis=lacking[0].basis)
         if not (shown := [x for x in operands if x.basis in ("output", "background", "year")]):
@@ -153,18 +153,18 @@ class _Checker:
             return replace(whole, basis="magnitude")
         return replace(whole, basis=max(shown, key=lambda x: x.is_traced).basis)
 
-    def _operand(self, figure: Figure, done: Sum) -> Support:
+    def _operand(self, figure: Figure, done: Sum) -> CheckedFigure:
         size, text = figure.size, re.escape(figure.text)
         # The 12 of `x / 12` may be the months, and the 3 of a mean counts its terms.
         is_factor = re.search(rf"[*/] ?\(?{text}(?![\d.])|(?<![\d.]){text} ?\*", done.arithmetic)
         is_round = size in (*_FACTORS, len(done.operands) - 1) or (size and log10(size) % 1 == 0)
         if size in (0, 1) or (is_round and (is_factor or size == 100)):
-            found = self._typed(figure) if size > 2 else Support(figure, "constant")
+            found = self._typed(figure) if size > 2 else CheckedFigure(figure, "constant")
             is_shown = _is_named(found) or (found.basis == "output" and size in _FACTORS)
-            return found if is_shown else Support(figure, "constant")
+            return found if is_shown else CheckedFigure(figure, "constant")
         return self.named.get(figure.text) or self._typed(figure)
 
-    def _typed(self, figure: Figure) -> Support:
+    def _typed(self, figure: Figure) -> CheckedFigure:
         cited = [x for x in (*citations_in(figure.words), *self._cited) if x in self._runs]
         # A run that is cited speaks through the latest run of its cell or step.
         likely = [self._store.latest(x).id for x in cited] or self._current[:_MOST_LIKELY]
@@ -175,10 +175,10 @@ class _Checker:
         is_asked = any(isclose(abs(figure.value), abs(x.value)) for x in self._asked)
         for name in near:
             if any(isclose(abs(figure.value), x) for x in self._output(name).settings):
-                return Support(figure, "condition" if is_asked else "code", name)
+                return CheckedFigure(figure, "condition" if is_asked else "code", name)
         texts = chain(self._prompts, (self._output(name).whole() for name in near))
         if figure.may_be_year and any(figure.text in x for x in texts):
-            return Support(figure, "year")
+            return CheckedFigure(figure, "year")
         for name in (x for x in dict.fromkeys([*self._current, *self._runs]) if x not in near):
             if elsewhere := self._in_output(figure, name, is_far=name not in cited):
                 if why := self._why_outdated(name):
@@ -190,12 +190,12 @@ class _Checker:
         # A variable's description would repeat what a replaced or a literal run gave it.
         refuted = [x for x in found if x.basis != "chance"]
         if not refuted and (figure.digits > 2 or not cited) and self._in_background(figure):
-            return Support(figure, "background")
+            return CheckedFigure(figure, "background")
         if is_asked:
-            return Support(figure, "condition" if figure.is_bound else "question")
-        return [*refuted, *found, Support(figure, "none")][0]
+            return CheckedFigure(figure, "condition" if figure.is_bound else "question")
+        return [*refuted, *found, CheckedFigure(figure, "none")][0]
 
-    def _in_output(self, figure: Figure, name: str, is_far: bool = False) -> Support | None:
+    def _in_output(self, figure: Figure, name: str, is_far: bool = False) -> CheckedFigure | None:
         run = self._output(name)
         for low, high in self._ranges(figure, run):
             quote = count_between(run.sizes, low, high) and run.best_for(figure, low, high)
@@ -203,7 +203,7 @@ class _Checker:
             if not quote or any(line in quote.line for line in self._questions):
                 continue
             if run.is_literal or any(low <= x <= high for x in run.typed_in):
-                return Support(figure, "literal")
+                return CheckedFigure(figure, "literal")
             is_exact = isclose(quote.size, figure.size * figure.scale)
             if is_far:  # Some run of a long session has almost any short number.
                 hints = is_exact + (not self._cited) + min(quote.likeness, 2)
@@ -212,7 +212,9 @@ class _Checker:
                 most = _MOST_CHANCE * (4 if is_exact and len(figure.text) > 1 else 1)
                 is_telling = bool(quote.likeness) or _chance(run.sizes, low, high) <= most
             return (
-                Support(figure, "output", name, quote) if is_telling else Support(figure, "chance")
+                CheckedFigure(figure, "output", name, quote)
+                if is_telling
+                else CheckedFigure(figure, "chance")
             )
         return None
 

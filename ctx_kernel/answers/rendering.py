@@ -13,7 +13,7 @@ from urllib.parse import quote
 from ctx_kernel import markup
 from ctx_kernel.answers import evidence
 from ctx_kernel.answers.claims import CITATION, with_plain_citations
-from ctx_kernel.answers.evidence import Support
+from ctx_kernel.answers.evidence import CheckedFigure
 from ctx_kernel.answers.status import Status
 from ctx_kernel.figures.reading import Reading
 from ctx_kernel.figures.typed import Figure
@@ -117,7 +117,7 @@ def _bundle(
     return Reading(with_plain_citations(answer)).bundle(with_links, figure_html)
 
 
-def _about(session: Session, finding: Support) -> str:
+def _about(session: Session, finding: CheckedFigure) -> str:
     if finding.figure.sum:
         parts = (x for x in finding.operands if x.basis != "constant")
         lines = [f"{x.figure.text} · {_about(session, x)}".replace("\n", " ") for x in parts]
