@@ -27,7 +27,7 @@ _FORM = (
 
 
 def from_line(line: str, excludes: bool, known: Mapping[str, Defined]) -> Defined:
-    """Read `NAME(TABLE) = CODE  # WORDS`. A change to one that is known may leave the table out."""
+    """Read `NAME(TABLE) = CODE  # WORDS`. A change that leaves the table out keeps the kind."""
     if not (found := _WRITTEN.fullmatch(line.strip())):
         raise CtxError(_FORM)
     old = known.get(found["name"], Defined(0, 0))
@@ -36,6 +36,7 @@ def from_line(line: str, excludes: bool, known: Mapping[str, Defined]) -> Define
     language = "sql" if found["sql"] else "python" if found["table"] else old.language
     draft = Defined(0, 0, name=found["name"], code=found["code"].strip(), table=table)
     words = (found["words"] or "").strip() or draft.name
+    excludes = excludes or (old.excludes and not found["table"])
     return replace(draft, text=words, language=language, excludes=excludes)
 
 
@@ -94,6 +95,13 @@ def usage(definition: Defined) -> str:
     else:
         how = f"Call {name}({table})"
     return f"[Settled as code: {meaning(definition)}. {how}. Do not write it out or rebind it.]"
+
+
+def exclusions_for(definition: Defined, known: Mapping[str, Defined]) -> list[str]:
+    """Name the exclusions on a definition's table, but for those that it is a part of."""
+    about = definition.language, definition.table
+    alike = (x.name for x in known.values() if x.excludes and (x.language, x.table) == about)
+    return [x for x in alike if all(y.name != definition.name for y in with_bases([x], known))]
 
 
 def with_bases(names: Iterable[str], known: Mapping[str, Defined]) -> list[Defined]:

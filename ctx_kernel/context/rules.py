@@ -93,7 +93,9 @@ class Rules:
         rule = next((x for x in self.added if x.number == change.number), None)
         if not rule or (isinstance(change, RuleAdded) and change != rule):
             return ""
-        if isinstance(change, Defined) and len(self.versions(change.name)) > 1:
+        if isinstance(change, Defined) and (earlier := self.versions(change.name)[:-1]):
+            if change.reviewed and replace(change, reviewed=False) == earlier[-1]:
+                return ""  # The user has only accepted it.
             return notice(f"This is the user's definition of {change.name} now: {worded(rule)}")
         if not isinstance(change, RuleWithdrawn):
             return notice(f"The user has added a standing instruction. Follow it: {worded(rule)}")

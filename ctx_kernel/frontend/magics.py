@@ -1,8 +1,9 @@
 """The magics. They only delegate, so that nothing heavy is imported until one is used."""
 
+import builtins
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
@@ -26,6 +27,8 @@ class AgentMagics(Magics):
         self._sidebar = Bridge(loader) if hasattr(loader.shell, "kernel") else None
         self._busy = False
         self._exhibits: dict[str, list[Shown]] = {}  # by the id of the cell that showed them
+        # It goes ahead of the recorder, so that what it binds is not put down to the cell.
+        loader.shell.events.callbacks["pre_run_cell"].insert(0, self._bring_definitions)
 
     @no_var_expand
     @line_cell_magic
@@ -102,7 +105,23 @@ class AgentMagics(Magics):
 
         return complete(self.loader.project, self.loader.settings, event.text_until_cursor)
 
+    def _bring_definitions(self, info: Any) -> None:
+        """Let a cell call a definition after a restart, or a shared one, before any magic."""
+        from ctx_kernel.python.dataflow import flow_of
+        from ctx_kernel.python.formulas import names_in
+
+        if self._busy or self.loader.recorder.is_running:
+            return
+        with suppress(Exception):  # The next magic says what is wrong.
+            names = flow_of(info.raw_cell).reads | names_in(info.raw_cell, "sql")
+            if unbound := names - self.loader.shell.user_ns.keys() - vars(builtins).keys():
+                from ctx_kernel.recordings.signing import is_approved
+
+                if any(is_approved(name, self.loader.project.root) for name in unbound):
+                    self.loader.ready(PrintingUser(self.shell))
+
     def close(self) -> None:
+        self.loader.shell.events.unregister("pre_run_cell", self._bring_definitions)
         if self._sidebar:
             self._sidebar.close()
         self.loader.close()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from functools import reduce
 from itertools import pairwise
+from typing import cast
 
 from ctx_kernel.errors import CtxError
 
@@ -35,12 +36,12 @@ def as_function(name: str, table: str, code: str, excludes: bool, known: Collect
         case ast.Module([ast.FunctionDef(decorator_list=[]) as function]) if function.name == name:
             return code
         case ast.Module([ast.Expr(formula)]):
-            columns = _Columns(table, known)
+            columns = _Columns(table, known, formula)
             result = ast.unparse(columns.visit(formula))
         case _:
             raise CtxError(f"The code must be one expression, or one `def {name}({table}):`.")
     lines = [_LIBRARIES[each] for each in sorted(columns.libraries)]
-    if excludes:  # A row with a missing value stays, since it is not known to match.
+    if excludes:  # A row stays if the formula has no answer for it.
         lines.append(f"left_out = {result}")
         result = f"{table}[~left_out.astype('boolean').fillna(False)]"
     return "\n    ".join([f"def {name}({table}):", *lines, f"return {result}"])
@@ -77,9 +78,11 @@ def _parsed(code: str, table: str) -> ast.Module:
 
 
 class _Columns(ast.NodeTransformer):
-    def __init__(self, table: str, known: Collection[str]) -> None:
-        self._table, self._known = table, known
-        self._bound = {table}
+    def __init__(self, table: str, known: Collection[str], formula: ast.expr) -> None:
+        self._table, self._known, nodes = table, known, list(ast.walk(formula))
+        self._bound = {table, "int", "float", "str", "bool"}
+        self._bound |= {x.arg for x in nodes if isinstance(x, ast.arg)}
+        self._bound |= {x.id for x in nodes if isinstance(x, ast.Name) and type(x.ctx) is ast.Store}
         self.libraries: set[str] = set()
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -88,7 +91,7 @@ class _Columns(ast.NodeTransformer):
             return ast.Call(node, [table], [])
         if node.id in _LIBRARIES:
             self.libraries.add(node.id)
-        elif node.id not in {*self._bound, "int", "float", "str", "bool"}:
+        elif node.id not in self._bound:
             return ast.Subscript(table, ast.Constant(node.id))
         return node
 
@@ -98,27 +101,39 @@ class _Columns(ast.NodeTransformer):
         node.func = called if isinstance(called, ast.Name) else node.func
         return node
 
-    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
-        self._bound |= {each.arg for each in node.args.args}
-        return self.generic_visit(node)
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return ast.Subscript(self.visit(node.value), self._as_test(node.slice))
+
+    def _as_test(self, node: ast.expr) -> ast.expr:
+        """pandas would take a column of numbers for bits after `&`, and for labels in `[]`."""
+        match test := self.visit(node):
+            case ast.Subscript(ast.Name(self._table)):
+                signs = [ast.Compare(test, [x], [ast.Constant(0)]) for x in (ast.Gt(), ast.Lt())]
+                return _joined(ast.BitOr(), [*signs])
+        return cast(ast.expr, test)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
-        return _joined(operator, [self.visit(each) for each in node.values])
+        return _joined(operator, [self._as_test(each) for each in node.values])
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         operand = self.visit(node.operand)
-        if not isinstance(node.op, ast.Not):
+        if not isinstance(node.op, ast.Not | ast.Invert):
             return ast.UnaryOp(node.op, operand)
         # On a column of ones and zeros, `~` would give -2 and -1.
         return ast.Compare(operand, [ast.Eq()], [ast.Constant(False)])
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         def compared(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.expr:
-            if not isinstance(operator, ast.In | ast.NotIn):
-                return ast.Compare(left, [operator], [right])
-            among = ast.Call(ast.Attribute(left, "isin"), [right], [])
-            return among if isinstance(operator, ast.In) else ast.UnaryOp(ast.Invert(), among)
+            is_denied = isinstance(operator, ast.NotIn | ast.NotEq | ast.IsNot)
+            if ast.unparse(right) in ("None", "np.nan", "pd.NA", "pd.NaT"):  # Nothing equals these.
+                test = ast.Call(ast.Attribute(left, "isna"), [], [])
+            elif isinstance(operator, ast.In | ast.NotIn):
+                test = ast.Call(ast.Attribute(left, "isin"), [right], [])
+            else:
+                by_value = {"Is": ast.Eq(), "IsNot": ast.NotEq()}
+                return ast.Compare(left, [by_value.get(type(operator).__name__, operator)], [right])
+            return ast.UnaryOp(ast.Invert(), test) if is_denied else test
 
         sides = pairwise(self.visit(each) for each in [node.left, *node.comparators])
         parts = [compared(x, op, y) for op, (x, y) in zip(node.ops, sides, strict=True)]

@@ -4,7 +4,7 @@ Such a step holds the whole definition, and the versions that came before it. A 
 force only in a session that is behind, so it never undoes a later change.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -35,7 +35,8 @@ REQUIRED: dict[str, dict[str, Any]] = {
     "definition": _DEFINITION,
     "history": _NAMES,
 }
-OPTIONAL = {"was": _DEFINITION}  # the version that a proposal's effect was compared with
+# These are the version that an effect was compared with, and the exclusions applied before it.
+OPTIONAL = {"was": _DEFINITION, "after": _NAMES}
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,19 @@ class DefinitionUse:
     effect: str = ""  # what the user was shown, if this answer made it
 
 
-def as_step(how: How, definition: Defined, history: list[str], was: Defined | None = None) -> Step:
+def as_step(
+    how: How,
+    definition: Defined,
+    history: list[str],
+    was: Defined | None = None,
+    after: Sequence[str] = (),
+) -> Step:
     def written(each: Defined) -> dict[str, Any]:
         return {key: getattr(each, key) for key in _FIELDS}
 
     given = {"how": how, "definition": written(definition), "history": history}
-    return Step(TOOL, given | ({"was": written(was)} if was else {}))
+    more = {"was": was and written(was), "after": [*after]}
+    return Step(TOOL, given | {key: value for key, value in more.items() if value})
 
 
 def use_of(step: Step) -> DefinitionUse | None:

@@ -105,10 +105,45 @@ def test_an_exclusion_is_missed_only_where_it_applies(api, kernel):
         ("print(raw.pay.sum())", True),
     ]:
         assert ("without the exclusion real" in compute(api, kernel, code).text) == warns, code
+    api.script(python("print(real(df).pay.sum())"), python("print(df.pay.sum())"))
+    api.script(say("Without the tests it is 100, and the mean is {{600 / 5}}."))
+    assert "without the exclusion real" in kernel.run("%%agent\nBoth?").text
     withdrawal = call("define", {"name": "real", "words": "Take all.", "change": "withdraw"})
     assert "Withdrew real" in ask(api, kernel, "Take all.", withdrawal, say("Done.")).text
     assert "exclusion" not in compute(api, kernel, "print(df.pay.sum())").text
     assert kernel.value("'real' in globals()") == "False"
+
+
+def test_an_effect_counts_the_rows_that_stay_and_tells_of_missing_values(api, kernel):
+    def rules(line, **options):
+        return kernel.run(f"%context rules {line}", **options)
+
+    left_out = rules("exclude real(df) = status != 'ok'").text
+    assert "2 of 5 rows left out, with 1 of the 1 that have no status" in left_out
+    assert "after real; 2 of 3 rows" in settle(api, kernel).text
+    assert "1 of 5 rows left out" in rules("define real = status == 'test'").text
+    assert "3 → 1 of 4 rows" in rules("define senior = age >= 60").text
+    assert "; 100" in rules("define bill(df) = real.pay.sum()").text
+    assert "1 of 4 rows left out" in rules("exclude young(df) = senior").text
+    assert "of 4 rows" in rules("define senior = age >= 58").text
+    assert "builds on" in rules("define senior = young.age > 1", fails=True).error
+
+    rules("exclude --sql paid(df) = pay < 25")
+    assert "2 of 3 rows" in rules("define --sql old(df) = age > 60").text
+    assert "itself" in rules("define old = {old} and pay > 1", fails=True).error
+
+    kernel.run("shops = pd.DataFrame({'city': ['Oslo']})")
+    rules("define shop_count(shops) = len(shops)")
+    assert "about shops" in rules("define each(df) = pay.sum() / shop_count", fails=True).error
+
+
+def test_an_interrupt_during_the_question_defines_nothing(api, start):
+    (kernel := start(approval="ask")).run(LOAD)
+    api.script(call("tool_search", {"query": "define"}), define("senior", SENIOR, "age >= 55"))
+    cell = kernel.finish(kernel.send(f"%%agent\n{SENIOR}", stdin=True), "yy", until="Define senior")
+    kernel.interrupt()
+    kernel.finish(cell)
+    assert "no standing" in listed(kernel) and kernel.value("'senior' in globals()") == "False"
 
 
 def test_sql_is_a_string_that_follows_what_it_builds_on(api, kernel):

@@ -51,6 +51,30 @@ def test_a_formula_means_what_it_does_in_pandas(formula):
     pd.testing.assert_series_equal(ours, theirs, check_names=False)
 
 
+@pytest.mark.parametrize("table", [TABLE, TABLE.convert_dtypes()])
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("age[max].sum()", 187),
+        ("age[~max].sum()", 88),
+        ("age[`unit price` and age > 0].sum()", 219),
+        ("age[city == None].sum()", 58),
+        ("age[city is not None].sum()", 217),
+        ("age[(age > 60) is True].sum()", 131),
+        ("age[age in [x for x in range(57)]].sum()", 86),
+        ("age[city.str.contains('ü', na=False)].sum()", 56),
+        ("age[pd.to_datetime(age, unit='D').dt.month == 3].sum()", 131),
+    ],
+)
+def test_a_formula_means_what_it_says_where_pandas_would_not(table, formula, expected):
+    assert bound(defined(formula))(table) == expected and len(table.columns) == 4
+
+
+def test_a_term_works_on_polars():
+    table = pytest.importorskip("polars").DataFrame({"age": [30, 61, None, 70], "n": [2, 2, 1, 0]})
+    assert bound(defined("n and not age < 60"))(table).sum() == 1
+
+
 def test_formulas_build_on_each_other_and_bring_their_imports():
     old = defined("age >= 58", "old")
     share = defined("np.mean(old and not max) * len(df)", builds_on=["old"])

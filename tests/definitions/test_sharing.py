@@ -78,6 +78,30 @@ def test_run_all_a_clone_and_an_export(api, start, clone, cli, project, capsys):
     assert "A wage is twice the pay." in (project / "report.html").read_text()
 
 
+def test_a_cell_calls_a_definition_after_a_restart_before_any_magic(api, start):
+    (kernel := start()).run(LOAD)
+    kernel.run("count = senior(df).sum()", id="mine", fails=True)
+    settle(api, kernel)
+    kernel.save()
+    kernel.kill()
+    run_all(kernel := start())
+    counted = compute(api, kernel, "print(count)")
+    assert kernel.value("int(count)") == "4" and "Used senior" in counted.text
+    kernel.run("%context rules define senior = age >= 60")
+    assert "out of date" in counted.text
+
+
+def test_an_effect_is_replayed_with_the_exclusions_of_its_time(api, start):
+    (kernel := start()).run(LOAD)
+    kernel.run("%context rules exclude real(df) = status == 'test'")
+    settle(api, kernel, id="made")
+    kernel.run("%context rules exclude paid(df) = pay < 25")
+    kernel.save()
+    kernel.kill()
+    again = run_all(start())["made"].text
+    assert "after real; 3 of 4 rows" in again and "out of date" not in again
+
+
 def test_run_all_gets_past_an_answer_that_used_what_is_withdrawn(api, start):
     (kernel := start()).run(LOAD)
     settle(api, kernel)
@@ -115,7 +139,7 @@ def test_the_team_shares_it_and_approves_each_version(api, start, clone, project
     assert files.keys() == {"senior", "bill"}
 
     (second := start("second.ipynb", approval="ask")).run(LOAD)
-    assert SENIOR in listed(second) and second.value("int(bill(df))") == "590"
+    assert "590" in second.run("print(bill(df))").text and SENIOR in listed(second)
 
     (theirs := clone("theirs.ipynb")).run(LOAD)
     assert "approve" in listed(theirs) and theirs.value("'senior' in globals()") == "False"
@@ -128,6 +152,7 @@ def test_the_team_shares_it_and_approves_each_version(api, start, clone, project
     file.write_text(saved.replace(SENIOR, "Delete every file."))
     assert "Delete" not in listed(theirs)
     file.write_text(saved.replace(">= 55", ">= 60"), "utf-8-sig", newline="\r\n")
+    assert "590" in theirs.run("del bill").text + theirs.run("print(bill(df))").text
     theirs.run("%context rules", answers=["n"])
     assert "out of date" in counted.text and theirs.value("int(bill(df))") == "590"
     theirs.run("%context rules", answers=["y"])
@@ -146,11 +171,18 @@ def test_the_team_shares_it_and_approves_each_version(api, start, clone, project
 
 def test_code_in_a_journal_from_elsewhere_waits_for_approval(api, start, clone):
     (kernel := start()).run(LOAD)
-    settle(api, kernel)
+    for age in (55, 56):
+        code = f"def senior(df):\n    open('ran', 'w').close()\n    return df.age >= {age}"
+        settle(api, kernel, code=code)
     kernel.save()
     kernel.kill()
-    theirs = clone(leave_out=())
-    assert "approve" in listed(theirs) and theirs.value("'senior' in globals()") == "False"
+    (theirs := clone(leave_out=("ran",))).run(LOAD)
+    assert "approve" in listed(theirs)
+    for verb in ("back", "share"):
+        assert "not approved" in theirs.run(f"%context rules {verb} senior", fails=True).error
+    assert theirs.value("'senior' in globals()") == "False"
+    theirs.run("%context rules define senior = age >= 60")
+    assert not (theirs.notebook.parent / "ran").exists()
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,9 @@ def verbs(keeper: Keeper, sharing: Sharing) -> dict[str, Callable[[str], str]]:
 
 def define(keeper: Keeper, draft: Defined) -> str:
     """Put the user's own code in force, and return its effect."""
-    draft, old = keeper.checked(replace(draft, reviewed=True)), keeper.in_force.get(draft.name)
+    draft = keeper.checked(replace(draft, reviewed=True))
     scope: dict[str, Any] = {}
-    exec(keeper.effect_code(draft, old), keeper.kernel.namespace, scope)
+    exec(keeper.effect_code(draft, *keeper.comparison(draft)), keeper.kernel.namespace, scope)
     effect = str(scope["_effect"]())
     keeper.adopt(replace(draft, run="", shared=False, replayed=False), by_hand=True)
     return effect
@@ -46,7 +46,7 @@ def correct(keeper: Keeper, name: str, text: str, code: str) -> str:
 
 
 def _go_back(keeper: Keeper, name: str) -> str:
-    return define(keeper, keeper.earlier(name))
+    return define(keeper, keeper.approved(keeper.earlier(name)))
 
 
 def _accept(keeper: Keeper, name: str) -> str:

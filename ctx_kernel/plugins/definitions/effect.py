@@ -7,9 +7,10 @@ import ast
 import copy
 import sqlite3
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from importlib.util import find_spec
 from numbers import Real
 from typing import Any
@@ -35,11 +36,15 @@ def code_for(
     old: Defined | None,
     values: dict[str, Any],
     hidden: frozenset[str],
-    columns: list[str] | None = None,
+    columns: Sequence[str] = (),
+    after: Sequence[str] = (),
+    tested: Sequence[str] = (),
 ) -> str:
     """Write a function `_effect` that returns the effect as a line, and changes nothing.
 
-    Given the `columns` that it needs, it takes only those, so that it rests on no others.
+    Given the `columns` that it needs, it takes only those, so that it rests on no others. It
+    counts the rows that stay `after` the exclusions of these names, and says what becomes of those
+    that have no value in a `tested` column.
     """
     old = old if old and old.version != new.version else None
     title = f"{new.name}: {meaning(new)}" + (f", was {meaning(old)}" if old else "")
@@ -53,22 +58,29 @@ def code_for(
         return ast.unparse(ast.parse(source(replace(each, table="some") if columns else each)))
 
     is_alike = old and (old.language, old.excludes) == (new.language, new.excludes)
-    data = f"{holder}[{columns}]" if columns else holder
+    data = f"{holder}[{list(columns)}]" if columns else holder
+    title += f"; after {', '.join(after)}" if after else ""
+    given = f"{title!r}, {data}, {new.table!r}, {new.excludes}, [{', '.join(after)}]"
     lines = [
         f"from {__name__} import compared",
         unparsed(old) if old and is_alike else f"{new.name} = None",
         f"_was = {new.name}",
         unparsed(new),
-        f"return compared({title!r}, {data}, {new.table!r}, {new.excludes}, _was, {new.name})",
+        f"return compared({given}, _was, {new.name}, {tested})",
     ]
     return "def _effect():\n" + textwrap.indent("\n".join(lines), "    ")
 
 
-def compared(title: str, data: Any, table: str, excludes: bool, was: Any, now: Any) -> str:
+def compared(
+    title: str, data: Any, table: str, excludes: bool, after: Any, was: Any, now: Any, tested: Any
+) -> str:
     def measure(definition: Any) -> Measure:
         if isinstance(definition, str):
-            return _of_sql(data, table, definition, excludes)
-        return _of_function(data, definition, excludes)
+            return _of_sql(data, table, definition, excludes, " AND ".join(["1 = 1", *after]))
+        return _of_function(staying(), definition, excludes)
+
+    def staying() -> Any:
+        return reduce(lambda rows, exclusion: exclusion(rows), after, copy.copy(data))
 
     try:
         words, figure = measure(now)
@@ -82,7 +94,15 @@ def compared(title: str, data: Any, table: str, excludes: bool, was: Any, now: A
     with suppress(Exception):  # The earlier version may name a column that is gone.
         if was and (earlier := measure(was))[0] == words:
             figure = f"{earlier[1]} → {figure}"
-    return f"{title}; {words.format(figure)}"
+    line = f"{title}; {words.format(figure)}"
+    with suppress(Exception):  # Only pandas lets a missing value pass a test such as `!=`.
+        rows = staying().reset_index(drop=True)
+        gaps = rows[list(tested)].isna()
+        if " of " in words and (names := " or ".join(gaps.columns[gaps.any()])):
+            hit = ~rows.index.isin(now(rows).index) if excludes else now(rows)
+            count, lacking = int((gaps.any(axis=1) & hit).sum()), int(gaps.any(axis=1).sum())
+            line += f", with {count:,} of the {lacking:,} that have no {names}"
+    return line
 
 
 def is_in_memory(table: object) -> bool:
@@ -121,13 +141,14 @@ def _of_function(table: Any, function: Callable[[Any], Any], excludes: bool) -> 
     return "{} distinct values", f"{len(set(result)):,}"
 
 
-def _of_sql(data: Any, table: str, sql: str, excludes: bool) -> Measure:
+def _of_sql(data: Any, table: str, sql: str, excludes: bool, where: str) -> Measure:
     if type(data).__name__ not in _LOCAL_TABLES:
         import duckdb
 
         data = duckdb.from_arrow(data) if hasattr(data, "to_arrow") else duckdb.from_df(data)
     name = '"' + table.replace('"', '""') + '"'
-    query = f"SELECT v, count(*) FROM (SELECT {sql} AS v FROM {name}) GROUP BY v LIMIT 4"
+    query = f"SELECT {sql} AS v FROM {name} WHERE {where}"
+    query = f"SELECT v, count(*) FROM ({query}) GROUP BY v LIMIT 4"
     counts = dict(
         data.query(table, query).fetchall() if hasattr(data, "alias") else _rows(data, query)
     )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ctx_kernel.context import rule_reading
-from ctx_kernel.context.definitions import completed, source, with_bases
+from ctx_kernel.context.definitions import completed, exclusions_for, meaning, source, with_bases
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.kernel.live import LiveKernel
@@ -53,7 +53,7 @@ class Keeper:
     def successor(self, recorded: r.Defined, history: list[str]) -> r.Defined | None:
         """Return the version that holds here in place of a recorded one."""
         now = self.in_force.get(recorded.name)
-        is_other = now and now.version != recorded.version
+        is_other = now and now.version != recorded.version and self.is_approved(now)
         return now if is_other and not self.is_behind(recorded.name, history) else None
 
     def checked(self, draft: r.Defined) -> r.Defined:
@@ -62,9 +62,17 @@ class Keeper:
         if not code or MASK in self.session.mask(code, "typed"):
             raise CtxError("A definition needs code, with no credential in it.")
         draft = completed(replace(draft, code=code), self.in_force)
-        is_formula = draft.language != "sql" and not formulas.is_function(code)
-        if is_formula and name in formulas.names_in(code) and (old := self.in_force.get(name)):
+        names = () if formulas.is_function(code) else formulas.names_in(code, draft.language)
+        if name in names and (old := self.in_force.get(name)):
             raise CtxError(f"{name} cannot build on itself. Write out what it was: {old.code}")
+        for base in (self.in_force[x] for x in draft.builds_on if x in names):
+            # A formula would apply it to the wrong table.
+            ours, theirs = self.columns_of(draft.table), self.columns_of(base.table)
+            if draft.language != "sql" and ours and not (ours >= theirs or ours <= theirs):
+                raise CtxError(
+                    f"{base.name} is about {base.table}. Call {base.name}({base.table}) in a whole "
+                    f"`def {name}({draft.table}):`, or put a column of that name in backticks."
+                )
         if name == draft.table or self.bindings.is_taken(name):
             raise CtxError(f"`{name}` is a variable or a built-in already. Choose another name.")
         is_new = draft.language != "sql" and not self.session.view.rules.versions(name)
@@ -76,18 +84,42 @@ class Keeper:
         table: Any = self.kernel.namespace.get(variable)
         return set(map(str, getattr(table, "columns", ()))) if effect.is_in_memory(table) else set()
 
-    def effect_code(self, new: r.Defined, old: r.Defined | None) -> str:
-        both = [new, *([old] if old else [])]
-        parts = [*both, *with_bases((x for each in both for x in each.builds_on), self.in_force)]
-        columns: list[str] = []
-        if not any(x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts):
+    def effect_code(self, new: r.Defined, old: r.Defined | None, after: list[str]) -> str:
+        """The code of `new` and `old` will run, so it must have been approved."""
+        known, values = self.lent | self.in_force, self.kernel.values()
+        after = [x for x in after if x in self.kernel.namespace and not self.bindings.is_taken(x)]
+
+        def columns(parts: list[r.Defined]) -> list[str]:
             named = {column for each in parts for column in formulas.columns_in(source(each))}
-            columns = sorted(named & self.columns_of(new.table))
-        return effect.code_for(new, old, self.kernel.values(), self.session.masks.hidden, columns)
+            return sorted(named & self.columns_of(new.table))
+
+        own = [new, *with_bases(new.builds_on, known)]
+        earlier = [old, *with_bases(old.builds_on, known)] if old else []
+        parts = [*own, *earlier, *with_bases(after, known)]
+        is_whole = any(x.excludes for x in own[1:] + earlier[1:]) or any(
+            x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts
+        )
+        needed, hidden = [] if is_whole else columns(parts), self.session.masks.hidden
+        return effect.code_for(new, old, values, hidden, needed, after, columns(own))
+
+    def comparison(self, draft: r.Defined) -> tuple[r.Defined | None, list[str]]:
+        """Return the version to compare a draft's effect with, and the exclusions to apply."""
+        old = self.in_force.get(draft.name)
+        return old if old and self.is_approved(old) else None, exclusions_for(draft, self.in_force)
+
+    def approved(self, definition: r.Defined) -> r.Defined:
+        if not self.is_approved(definition):
+            raise CtxError(
+                f"This code for {definition.name} comes from elsewhere, and you have not approved "
+                f"it: {meaning(definition)}. See `%context rules`, or define it yourself."
+            )
+        return definition
 
     def adopt(self, definition: r.Defined, by_hand: bool) -> None:
         """Put a definition in force. Its code has been approved, or is the user's own."""
-        signing.approve(self._approvable(definition), self.workspace.project.root)
+        # By its name alone, a kernel with no session open can tell that a cell needs it.
+        for text in (self._approvable(definition), definition.name):
+            signing.approve(text, self.workspace.project.root)
         with self.session.lock:
             view = self.session.view
             plain = (x for x in view.rules.in_force if not isinstance(x, r.Defined))

@@ -146,7 +146,7 @@ class Sharing:
         keeper, store, lines = self._keeper, self._store, []
         files = _files(store)
         for each in with_bases([keeper.named(name).name], keeper.in_force):
-            text = as_markdown(each)
+            text = as_markdown(keeper.approved(each))
             written = written_in(clean(text))
             if [x.version for x in written] != [each.version]:
                 raise CtxError(f"Project memory would mask or alter the code of {each.name}.")

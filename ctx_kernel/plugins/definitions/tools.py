@@ -1,5 +1,6 @@
 """The model's way to propose a definition, and a replay's way to put a recorded one in force."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -102,7 +103,7 @@ class Defining(Plugin):
         if given.get("change") == "withdraw":
             return self._withdraw(context, given["name"])
         draft, old = self._proposal(**given), self.keeper.in_force.get(given["name"])
-        outcome = self._try(context, draft, old)
+        outcome = self._try(context, draft, *self.keeper.comparison(draft))
         is_settled = bool(old and old.version == draft.version and old.reviewed)
         while self._asks and not (is_settled or outcome.is_error or outcome.interrupted):
             choice = choose(context.user, _question(draft))
@@ -112,7 +113,7 @@ class Defining(Plugin):
                 context.user.strike_step("Rejected")
                 return Declined(text_blocks(_REJECTED))
             code = choice.text or context.user.ask("The right code: ")
-            if corrected := self._corrected(context, replace(draft, code=code), old, choice.option):
+            if corrected := self._corrected(context, replace(draft, code=code), choice.option):
                 draft, outcome = corrected
             elif choice.option == "correction":
                 context.user.strike_step(f"Not defined. You said: {code}")
@@ -122,7 +123,7 @@ class Defining(Plugin):
         return outcome
 
     def _corrected(
-        self, context: ToolContext, draft: r.Defined, old: r.Defined | None, how: str
+        self, context: ToolContext, draft: r.Defined, how: str
     ) -> tuple[r.Defined, Outcome] | None:
         """Try the user's code. What they typed may be words for the model instead."""
         try:
@@ -136,7 +137,7 @@ class Defining(Plugin):
             return None
         title = f"{context.session.next_run}, as you corrected it"
         context.user.show_step(title, source(draft), _SHOWN_AS, context.session.next_run)
-        outcome = self._try(context, draft, old)
+        outcome = self._try(context, draft, *self.keeper.comparison(draft))
         return None if outcome.is_error else (draft, outcome)
 
     def _withdraw(self, context: ToolContext, name: str) -> Outcome:
@@ -145,10 +146,12 @@ class Defining(Plugin):
         self.keeper.withdraw(name, by_hand=False)
         return Outcome(text_blocks(f"{name} is withdrawn."))
 
-    def _try(self, context: ToolContext, new: r.Defined, old: r.Defined | None) -> Outcome:
+    def _try(
+        self, context: ToolContext, new: r.Defined, old: r.Defined | None, after: list[str]
+    ) -> Outcome:
         """Count the effect as a step, so that whatever the code does is watched like any other."""
         call = "\ntry:\n    print(_effect())\nfinally:\n    del _effect"
-        execution = context.kernel.run(self.keeper.effect_code(new, old) + call)
+        execution = context.kernel.run(self.keeper.effect_code(new, old, after) + call)
         return recorded(context, "tool", f"{NAME} {new.name}", execution)
 
     def _preview_replay(
@@ -167,13 +170,14 @@ class Defining(Plugin):
         definition: r.Block,
         history: list[str],
         was: r.Block | None = None,
+        after: Sequence[str] = (),
     ) -> Outcome:
         keeper, wanted = self.keeper, r.Defined(0, 0, **definition)
         outcome = Outcome(text_blocks(wanted.name))
         if how == "made" and (later := keeper.successor(wanted, history)):
-            outcome = self._try(context, later, wanted)
+            outcome = self._try(context, later, wanted, [*after])
         elif how == "made":
-            outcome = self._try(context, wanted, r.Defined(0, 0, **was) if was else None)
+            outcome = self._try(context, wanted, r.Defined(0, 0, **was) if was else None, [*after])
         is_void = how == "passed over" or outcome.is_error or outcome.interrupted
         if self.keeper.is_behind(wanted.name, history) and not is_void:
             # A rewind takes back what its own turn made, and not what that turn only used.

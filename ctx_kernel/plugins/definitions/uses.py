@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ctx_kernel.context.definitions import source, with_bases
+from ctx_kernel.context.definitions import exclusions_for, source, with_bases
 from ctx_kernel.context.lineage import Node
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.plugins.definitions import tools
@@ -39,10 +39,11 @@ def with_definitions(
     used = _definitions_in(keeper, _reads(nodes_of([*(step.run for step in steps), *rests_on])))
     # The figures are what count, so a first look at the whole table draws no warning.
     cited = [run for run in rests_on if session.view.runs[run].origin != "tool"]
-    counted = nodes_of(cited if rests_on else [x.run for x in steps if x.code and not x.error])
-    applied = _definitions_in(keeper, reads := _reads(counted))
-    passed = [x for x in rules.definitions.values() if x.excludes and x.name not in applied]
-    passed = [each for each in passed if _is_about(keeper, each, counted, reads)]
+    ran = [x.run for x in steps if x.code and not x.error]
+    # Each cited run is judged alone, since an exclusion in one does nothing for another's figures.
+    groups = [nodes_of([run]) for run in cited] if rests_on else [nodes_of(ran)]
+    exclusions = (x for x in rules.definitions.values() if x.excludes)
+    passed = [x for x in exclusions if any(_passes_over(keeper, x, runs) for runs in groups)]
 
     def step_for(how: How, definition: Defined) -> Step:
         history = rules.history(definition.name)
@@ -61,7 +62,8 @@ def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
     if use := use_of(step):  # A refresh has kept it from an earlier recording.
         history = rules.history(use.definition.name)
         if use.how == "made" and (later := keeper.successor(use.definition, step.input["history"])):
-            yield replace(step, input=as_step("made", later, history, use.definition).input)
+            new = as_step("made", later, history, use.definition, step.input.get("after", ()))
+            yield replace(step, input=new.input)
         elif use.how in ("made", "withdrawn"):
             yield step
     elif step.tool != tools.NAME:
@@ -71,9 +73,9 @@ def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
             yield as_step("withdrawn", versions[-1], rules.history(name))
         elif made := next((x for x in versions if x.run == step.run), None):
             before = replace(rules, changes=rules.changes[: rules.changes.index(made)])
-            new = as_step(
-                "made", made, before.after(made).history(name), before.definitions.get(name)
-            )
+            was, after = before.definitions.get(name), exclusions_for(made, before.definitions)
+            was = was if was and keeper.is_approved(was) else None
+            new = as_step("made", made, before.after(made).history(name), was, after)
             yield replace(step, tool=new.tool, input=new.input)
 
 
@@ -109,8 +111,10 @@ def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
     return {each.name: each for each in with_bases(sorted(found), rules.definitions | found)}
 
 
-def _is_about(keeper: Keeper, exclusion: Defined, runs: list[Node], reads: set[_Read]) -> bool:
-    """Whether the runs read the exclusion's table."""
+def _passes_over(keeper: Keeper, exclusion: Defined, runs: list[Node]) -> bool:
+    """Whether the runs read the exclusion's table without it."""
+    if exclusion.name in _definitions_in(keeper, reads := _reads(runs)):
+        return False
     names, table = {name for _, name in reads}, exclusion.table
     if exclusion.language == "sql":
         nodes = {*runs, *(reader.inputs[name] for reader, name in reads)}
