@@ -36,7 +36,7 @@ REQUIRED: dict[str, dict[str, Any]] = {
     "history": _NAMES,
 }
 # These are the version that an effect was compared with, and the exclusions applied before it.
-OPTIONAL = {"was": _DEFINITION, "after": _NAMES}
+OPTIONAL: dict[str, dict[str, Any]] = {"was": _DEFINITION, "after": _NAMES}
 
 
 @dataclass(frozen=True)

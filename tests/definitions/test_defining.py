@@ -132,6 +132,10 @@ def test_an_effect_counts_the_rows_that_stay_and_tells_of_missing_values(api, ke
     assert "2 of 3 rows" in rules("define --sql old(df) = age > 60").text
     assert "itself" in rules("define old = {old} and pay > 1", fails=True).error
 
+    kernel.run("df = df.rename(columns={'status': 'état', 'age': 'âge réel'})")
+    assert "no such column" in rules("define senior = age >= 61", fails=True).error
+    assert "; 2 of 5 rows" in rules("define senior = `âge réel` >= 61").text
+
     kernel.run("shops = pd.DataFrame({'city': ['Oslo']})")
     rules("define shop_count(shops) = len(shops)")
     assert "about shops" in rules("define each(df) = pay.sum() / shop_count", fails=True).error

@@ -86,21 +86,33 @@ class Keeper:
 
     def effect_code(self, new: r.Defined, old: r.Defined | None, after: list[str]) -> str:
         """The code of `new` and `old` will run, so it must have been approved."""
-        known, values = self.lent | self.in_force, self.kernel.values()
-        after = [x for x in after if x in self.kernel.namespace and not self.bindings.is_taken(x)]
+        known, values, had = (
+            self.lent | self.in_force,
+            self.kernel.values(),
+            self.columns_of(new.table),
+        )
 
-        def columns(parts: list[r.Defined]) -> list[str]:
-            named = {column for each in parts for column in formulas.columns_in(source(each))}
-            return sorted(named & self.columns_of(new.table))
+        def named(parts: list[r.Defined]) -> set[str]:
+            return {column for each in parts for column in formulas.columns_in(source(each))}
 
+        def applies(name: str) -> bool:
+            """An exclusion may be unapproved or hidden, or name a column that is gone."""
+            needs = named(
+                [x for x in with_bases([name], known) if not formulas.is_function(x.code)]
+            )
+            return (
+                name in self.kernel.namespace and not self.bindings.is_taken(name) and needs <= had
+            )
+
+        after = list(filter(applies, after))
         own = [new, *with_bases(new.builds_on, known)]
         earlier = [old, *with_bases(old.builds_on, known)] if old else []
         parts = [*own, *earlier, *with_bases(after, known)]
         is_whole = any(x.excludes for x in own[1:] + earlier[1:]) or any(
             x.language == "sql" or formulas.takes_whole(x.code, x.table) for x in parts
         )
-        needed, hidden = [] if is_whole else columns(parts), self.session.masks.hidden
-        return effect.code_for(new, old, values, hidden, needed, after, columns(own))
+        needed, hidden = [] if is_whole else sorted(named(parts) & had), self.session.masks.hidden
+        return effect.code_for(new, old, values, hidden, needed, after, sorted(named(own) & had))
 
     def comparison(self, draft: r.Defined) -> tuple[r.Defined | None, list[str]]:
         """Return the version to compare a draft's effect with, and the exclusions to apply."""
