@@ -14,7 +14,7 @@ from pygments.formatters import HtmlFormatter
 
 from ctx_kernel import markup
 from ctx_kernel.export import applied, doubts, exhibits
-from ctx_kernel.export.outline import Outline
+from ctx_kernel.export.contents import Contents
 from ctx_kernel.export.sections import Narrative, QuestionSection, ReportLayout, Work, prose
 from ctx_kernel.notebook.files import cells_of
 from ctx_kernel.plugins.findings.saved import SavedNotebook
@@ -39,7 +39,7 @@ class ReportPage:
         self.summary = _summary(self.sections)
         self.sections.sort(key=lambda section: section is not self.summary)
         self.questions = [x for x in self.sections if isinstance(x, QuestionSection)]
-        self.outline = Outline(x for x in self.sections if isinstance(x, Narrative))
+        self.outline = Contents(x for x in self.sections if isinstance(x, Narrative))
         title = self.outline.title
         self.title = title.get_text() if title else layout.title or path.stem
         self.sections = [x for x in self.sections if x is not self.summary]

@@ -104,7 +104,7 @@ class AnthropicServer(hosted.HostedServer):
         post = partial(sdk.post, f"/v1/{chat.PATH}", body=sent, options={"headers": headers})
         try:
             response = hosted.interruptibly(partial(post, cast_to=httpx2.Response, stream=True))
-            return translation.read(response, chat.Reader(), body, listener, bill)
+            return translation.read(response, chat.ChatReader(), body, listener, bill)
         except translation.ErrorInReply as error:
             raise failures.Transient(failures.message_in(error.args[0], 500)) from error
         except anthropic.AnthropicError as error:

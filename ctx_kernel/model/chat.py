@@ -122,7 +122,7 @@ def _id(call: str, dialect: t.Dialect) -> str:
     return call if re.fullmatch(fits, call) else digest(call)[:9]
 
 
-class Reader(t.Reader):
+class ChatReader(t.ReplyReader):
     def __init__(self, maker: str = "") -> None:
         super().__init__(maker)
         self._finish = self._refusal = ""

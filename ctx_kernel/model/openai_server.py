@@ -70,11 +70,12 @@ class OpenAIServer(hosted.HostedServer):
     ) -> Reply:
         api, dialect = chat if self.api == "chat" else responses, self._dialect(body["model"])
         sent = api.request(body, dialect)
+        reader = (chat.ChatReader if api is chat else responses.ResponsesReader)(dialect.maker)
         options: Any = {"headers": {"x-ctx-source": source}}
         post = partial(self._sdk.post, api.PATH, body=sent, options=options, stream=True)
         try:
             response = hosted.interruptibly(partial(post, cast_to=httpx2.Response))
-            return translation.read(response, api.Reader(dialect.maker), body, listener, bill)
+            return translation.read(response, reader, body, listener, bill)
         except (openai.OpenAIError, translation.ErrorInReply) as error:
             failure, fault = self._explained(error), _fault_in(error)
             if fault.get("code") == "tool_use_failed":  # Groq checks each call against its schema.

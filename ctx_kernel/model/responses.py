@@ -78,7 +78,7 @@ def _id(call: str) -> str:
     return call if len(call) <= _LONGEST_ID else digest(call)
 
 
-class Reader(t.Reader):
+class ResponsesReader(t.ReplyReader):
     def __init__(self, maker: str = "") -> None:
         super().__init__(maker)
         self._items: list[Body] = []

@@ -50,7 +50,7 @@ class ErrorInReply(Exception):
     """The server answered 200 and then sent an error, which is this exception's argument."""
 
 
-class Reader(ABC):
+class ReplyReader(ABC):
     """Builds a reply from the events of a stream, or from the one event that is a whole reply."""
 
     def __init__(self, maker: str = "") -> None:
@@ -71,7 +71,7 @@ class Reader(ABC):
 
 def read(
     response: httpx2.Response,
-    reader: Reader,
+    reader: ReplyReader,
     body: Body,
     listener: Listener,
     bill: Callable[[Usage], None],
@@ -186,7 +186,7 @@ def arguments_of(call: Block) -> str:
     return json.dumps(call["input"], ensure_ascii=False)
 
 
-def _events(response: httpx2.Response, reader: Reader) -> Iterator[Body]:
+def _events(response: httpx2.Response, reader: ReplyReader) -> Iterator[Body]:
     if "json" in response.headers.get("content-type", ""):  # The server does not stream.
         reader.has_ended = True
         yield json.loads(interruptibly(response.read))

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from ctx_kernel.export.sections import Narrative
 
 
-class Outline:
+class Contents:
     """Rewrites the narratives. The first heading of the top level leaves them, as the title."""
 
     def __init__(self, narratives: Iterable[Narrative]) -> None:
