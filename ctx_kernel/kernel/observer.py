@@ -57,10 +57,10 @@ class Observer:
         self.begin()
 
     def begin(self, source: str = "", guard: Guard | None = None) -> None:
+        if source:  # first, since it may rebind a name to its hook
+            self.effects.begin(source, guard)
         self._identities, self._generators = self._identities_now(), _generators()
         self.sources.begin(self._files.begin(source))
-        if source:
-            self.effects.begin(source, guard)
 
     def end(self, source: str, failed: bool = False, shows_result: bool = False) -> Observation:
         """Say what has happened since `begin`, or since the last call."""

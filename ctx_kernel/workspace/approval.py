@@ -138,9 +138,10 @@ class Approval:
         return verdict
 
     def _is_scratch(self, access: Access) -> bool:
-        """Whether it makes or fills a new table in memory, so that no data is at risk."""
+        """Whether it makes or fills a new table in memory, or concerns a temporary one."""
+        is_free = access.action in ("created", "ensured") or access.name.startswith("temp.")
         fills = access.action == "appended" and (access.name, access.database) in self._made
-        return access.in_memory and (fills or access.action in ("created", "ensured"))
+        return access.in_memory and (fills or is_free)
 
     def _adds_up(self, access: Access) -> bool:
         """Whether doing it twice may leave something other than doing it once."""

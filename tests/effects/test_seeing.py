@@ -6,14 +6,18 @@ import os
 import pickle
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
+from types import SimpleNamespace
 
+import cloudpickle
 import pytest
 
 from ctx_kernel.context.access_words import described
+from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.accesses import WriteDeclined
-from ctx_kernel.kernel.effects import hooks, sql
+from ctx_kernel.kernel.effects import databases, hooks, sql
 from ctx_kernel.kernel.effects.watcher import Watcher
+from ctx_kernel.workspace.approval import Approval, Write
 
 SETUP = """
 import bz2, glob, gzip, logging, os, shutil, sqlite3, subprocess, tarfile, tempfile, threading
@@ -89,6 +93,9 @@ WRITES = {
     "lite.execute('select 1').execute('drop table main.t')": "t: dropped",
     "lite.cursor().executemany('insert into t values (?)', [[1], [2]])": "t: 2 rows inserted",
     "[lite.execute('update t set a = ?', [n]) for n in (1, 2)]": "t: 6 rows updated",
+    "lite.execute('delete from t returning a').fetchall()": "t: rows deleted",
+    "sqlite3.Connection(':memory:').backup(lite)": "a table: made anew",
+    "lite.cursor(type('Own', (sqlite3.Cursor,), {})).execute('drop table t')": "t: dropped",
     "subprocess.run('KEY=\"a b\" touch a', shell=True)": "ran touch",
     "os.system('/bin/rm old.csv')": "ran rm",
 }
@@ -135,6 +142,7 @@ with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as f
     df.to_parquet(f"{folder}/a.parquet"); df.to_csv(file.name); df.to_csv(os.devnull)
 os.makedirs(".cache/tool"); Path(".cache/tool/fonts").write_text("")
 import matplotlib.font_manager, platform; platform.processor()
+from joblib import Memory; Memory('memo', verbose=0).cache(np.ones)(2)
 from joblib import Parallel, delayed; Parallel(2)(delayed(abs)(x) for x in [1, 2])
 """
     assert run(code, lambda access: pytest.fail(str(access))) == ""
@@ -190,17 +198,79 @@ def test_a_refusal_does_not_cost_sqlalchemy_its_database_in_memory(run):
     assert run.names["rows"] == 3
 
 
+class Foreign:
+    """A connection or a cursor of a driver that has no hooks."""
+
+    def __init__(self, inner):
+        self.cursor = lambda: Foreign(inner.cursor())
+        self._inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self._inner, name)
+
+    cursor = None
+    commit = property(lambda self: self._inner.commit)
+
+    def execute(self, *given):
+        hooks.resting.update(x for x in databases.HOOKS if x.module == "sqlite3")
+        return self._inner.execute(*given)
+
+
 def test_a_handle_without_hooks_counts_as_a_write(run):
-    with closing(sqlite3.Connection("lite.db")) as run.names["raw"]:
-        run("def tidy(): raw.execute('drop table t')")
-        assert run("tidy()", lambda access: False) == ""
-        assert run("raw.execute('select * from t')") == "may have changed a table"
-    run("log = open('log', 'a')")
+    run.names["raw"] = Foreign(run.names["lite"])
+    run("def tidy(): raw.execute('drop table t')")
+    assert run("tidy()", lambda access: False) == ""
+    assert run("raw.execute('select * from t')") == "may have changed a table"
+    run("import csv; log = open('log', 'a'); writer = csv.DictWriter(log, ['a'])")
+    assert run("writer.writerow({'a': 1})") == "appended to log"
     assert run("print(1, file=log); log.close()") == "appended to log"
 
 
+def test_a_pool_of_threads_is_stopped_and_does_not_hang(run):
+    code = "with ThreadPool(1) as pool: pool.map_async(os.remove, ['old.csv']).get(30)"
+    with pytest.raises(PermissionError):
+        run(f"from multiprocessing.pool import ThreadPool\n{code}", lambda access: False)
+    assert run(code) == "deleted old.csv"
+
+
+def test_a_function_imported_before_the_hooks_is_seen(run):
+    early = Runs(run.folder)
+    early.names["remove"] = os.remove.__wrapped__.__wrapped__
+    assert early("remove('old.csv')") == "deleted old.csv"
+
+
+def test_only_scratch_tables_need_no_question(run):
+    approval, nobody = Approval("ask"), SimpleNamespace(can_answer=False)
+
+    def guard(access):
+        with suppress(CtxError):
+            return approval.decide_write(nobody, Write(access, "", ""), is_auto=False)
+
+    run("memory = duckdb.connect(); memory.execute('create table kept as from df')")
+    for code, is_free in [
+        ("lite.execute('create temp table t(a)'); lite.execute('update t set a = 1')", True),
+        ("lite.execute('delete from main.t')", False),
+        ("lite.execute('drop table t')", True),
+        ("lite.execute('drop table t')", False),
+        ("lite.execute('create table temp(a)')", False),
+        ("memory.execute('create or replace table fresh as from kept')", True),
+        ("memory.execute('create or replace table Kept as select 1')", False),
+    ]:
+        assert bool(run(code, guard)) == is_free, code
+
+
+def test_a_native_writer_that_is_told_to_append_appends(run):
+    run(
+        "import geopandas; shapes = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy([1], [2]), crs=4326)"
+    )
+    assert run("shapes.to_file('a.gpkg')") == "wrote a.gpkg"
+    assert run("shapes.to_file('a.gpkg', mode='a')") == "appended to a.gpkg"
+    assert run("geopandas.read_file('a.gpkg')") == "read a.gpkg"
+
+
 def test_sqlalchemy_stands_in_for_a_driver_without_hooks(run):
-    run("engine = sa.create_engine('sqlite://', creator=lambda: sqlite3.Connection('lite.db'))")
+    run.names["raw"] = Foreign(run.names["lite"])
+    run("engine = sa.create_engine('sqlite://', creator=lambda: raw); engine.connect().close()")
     delete = "with engine.begin() as c: c.exec_driver_sql('delete from t')"
     with pytest.raises(PermissionError):
         run(delete, lambda access: False)
@@ -226,6 +296,11 @@ def test_wrapped_functions_behave_as_they_did(run):
     with pytest.raises(FileNotFoundError) as raised:
         run("open('missing')")
     assert not any("ctx_kernel" in str(entry.path) for entry in raised.traceback)
+    with pytest.warns(UserWarning) as warned:
+        run("\nnp.loadtxt([])")
+    assert (warned[0].filename, warned[0].lineno) == ("<string>", 2)
+    assert type(run.names["lite"]) is sqlite3.Connection
+    assert cloudpickle.loads(cloudpickle.dumps(open.__wrapped__.__wrapped__))  # as IPython holds it
     for function in (os.remove, open, run.names["pl"].read_csv, run.names["shutil"].rmtree):
         assert pickle.loads(pickle.dumps(function)).__name__ == function.__name__
 
@@ -254,6 +329,12 @@ def test_a_hook_that_costs_a_cell_too_much_comes_off_but_never_in_a_step(run, mo
         ("explain delete from a; explain analyze update b set x = 1", "b updated"),
         ("select * into b from a", "a read, b created"),
         ("/* c */ truncate a", "a deleted"),
+        ("with w as (select 1) select * into b from w", " unknown"),
+        ("set nocount on update a set x = 1", " unknown"),
+        ("from a insert overwrite table b select 1", "a read,  unknown"),
+        ("explain (format json, analyze) delete from a", "a deleted"),
+        ("select truncate(x, 2), max(y) as update from a for no key update", "a read"),
+        ("copy (from a) to 'out.csv'", "a read, out.csv overwritten"),
         ("call refresh()", " unknown"),
         ("do $$ begin delete from a; end $$", " unknown"),
     ],

@@ -1,14 +1,13 @@
 """The functions that execute SQL, in each driver that we know and in SQLAlchemy for the rest."""
 
 import os
-import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from ctx_kernel.journal.accesses import IN_MEMORY, Access, Action
 from ctx_kernel.kernel.effects import files, sql
@@ -44,19 +43,32 @@ class Driver:
             self._catalogs.pop(connection, None)
 
     def table(
-        self, connection: Any, name: str, action: Action, is_temporary: bool = False
+        self, connection: Any, name: str, action: Action, is_temporary: bool | None = None
     ) -> Access:
-        if connection not in self._catalogs:
-            self._catalogs[connection] = self.catalog(connection)
-        catalog = self._catalogs[connection]
+        catalog = self._known(connection)
+        if is_temporary:
+            catalog[f"temp.{name}"] = IN_MEMORY
         prefix, _, rest = name.partition(".")
-        if rest and prefix in catalog:
+        temporary = name if prefix == "temp" else f"temp.{name}"
+        if temporary in catalog and is_temporary is not False:
+            name, place = temporary, IN_MEMORY
+            if action == "dropped":  # The name now means the table that this one hid.
+                del catalog[name]
+        elif rest and prefix in catalog:
             name, place = sql.table_name(rest), catalog[prefix]
         else:
-            place = catalog.get(f"temp.{name}", catalog[""])
-        if is_temporary:
-            place = catalog[f"temp.{name}"] = IN_MEMORY
+            place = catalog[""]
+        if place == IN_MEMORY and action == "overwritten" and self._lacks(connection, name):
+            action = "created"
         return Access("table", name, action, database=place, remote="://" in place)
+
+    def _known(self, connection: Any) -> dict[str, str]:
+        if connection not in self._catalogs:
+            self._catalogs[connection] = self.catalog(connection)
+        return self._catalogs[connection]
+
+    def _lacks(self, connection: Any, name: str) -> bool:
+        return False
 
 
 class _Sql(Hook):
@@ -104,53 +116,45 @@ class _Sql(Hook):
         watch.note(accesses, rows if rows >= 0 else None, within)
 
 
-# sqlite3. Its classes cannot be patched, so connections are made from subclasses. An authorizer or
-# a trace callback would replace the user's own, and can deadlock threads that share a connection.
-
-
-class Cursor(sqlite3.Cursor):
-    pass
-
-
-class Connection(sqlite3.Connection):
-    def cursor(self, factory: Any = Cursor) -> Any:
-        return super().cursor(factory)
-
-    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
-        if Watch.current:
-            Watch.current.end_transaction(id(self), committed=not (kind and self.in_transaction))
-        return super().__exit__(kind, error, traceback)
-
-
-Cursor.__module__ = Connection.__module__ = "sqlite3"
+class _Catalog(dict[str, str]):
+    """Unlike a plain dict, it can be referred to weakly."""
 
 
 class _Sqlite(Driver):
+    def __init__(self) -> None:
+        self._by_id: WeakValueDictionary[int, _Catalog] = WeakValueDictionary()
+
     def catalog(self, connection: Any) -> dict[str, str]:
-        cursor = sqlite3.Cursor(connection)  # which has no `row_factory`
+        cursor = sys.modules["sqlite3"].Cursor(connection)  # which has no `row_factory`
         listed = cursor.execute("pragma database_list").fetchall()
         found = {_text(name).lower(): _text(path) or IN_MEMORY for _, name, path in listed}
         return found | {"": found["main"], "temp": IN_MEMORY}
 
     def rows(self, call: Call) -> int:
-        return int(getattr(call.result, "rowcount", -1))
+        """With RETURNING, the count stays at 0 until the last row has been fetched."""
+        return -1 if call.result.description else int(call.result.rowcount)
+
+    def saw(self, connection: Any, verb: str) -> None:
+        if verb in _CHANGES_CATALOG:
+            self._known(connection).clear()
+
+    def _known(self, connection: Any) -> dict[str, str]:
+        if (known := self._by_id.get(id(connection))) is None:
+            # A connection takes no weak reference or attribute, but keeps a collation while open.
+            known = self._by_id[id(connection)] = _Catalog()
+            connection.create_collation("ctx_kernel", known.get)
+        known.update({} if known else self.catalog(connection))
+        return known
+
+    def backup(self, call: Call) -> list[Access]:
+        return [self.table(call.given(1, "target"), "", "overwritten")]
 
 
-class _SqliteConnect(Hook):
-    def install(self, inner: Callable[..., Any] | None = None) -> None:
-        def connect(*args: Any, **kwargs: Any) -> Any:
-            factory: Any = {} if len(args) > 5 else {"factory": Connection}
-            return _CONNECT(*args, **factory | kwargs)
-
-        super().install(connect)
-
-
-class _SqliteShortcut(_Sql):
-    """These methods of a connection return a cursor, which has to be one of ours."""
-
-    def install(self, inner: Callable[..., Any] | None = None) -> None:
-        name = self._path.rpartition(".")[2]
-        super().install(lambda connection, *args: getattr(connection.cursor(), name)(*args))
+def _end_of_with(call: Call) -> list[Access]:
+    connection, error = call.args[:2]
+    if Watch.current:
+        Watch.current.end_transaction(id(connection), not (error and connection.in_transaction))
+    return []
 
 
 def _text(value: str | bytes) -> str:
@@ -192,6 +196,11 @@ class _Duckdb(Driver):
             self._in_transaction.add(connection)
         elif verb in ("commit", "end", "rollback", "abort"):
             self._in_transaction.discard(connection)
+
+    def _lacks(self, connection: Any, name: str) -> bool:
+        with connection.cursor() as cursor:
+            listed = "select 1 from information_schema.tables where lower(table_name) = ?"
+            return not cursor.execute(listed, [name.rpartition(".")[2]]).fetchall()
 
     def named(self, action: Action, position: int, call: Call) -> list[Access]:
         name = sql.table_name(call.given(position, "table_name", "table", "view_name"))
@@ -274,7 +283,7 @@ def _spark_hooks() -> Iterator[Hook]:
 class _AlchemyEvents(_Sql):
     """For the drivers that have no hooks of their own."""
 
-    def install(self, inner: Callable[..., Any] | None = None) -> None:
+    def install(self) -> None:
         alchemy = sys.modules["sqlalchemy"]
         self._prepared: WeakKeyDictionary[Any, tuple[Watch, list[Access]]] = WeakKeyDictionary()
         alchemy.event.listen(alchemy.engine.Engine, "before_cursor_execute", self._before)
@@ -305,13 +314,10 @@ def duckdb_connections() -> list[Any]:
 
 def is_watched(handle: object) -> bool:
     """Say whether the hooks see what this connection or cursor executes."""
-    if isinstance(handle, sqlite3.Connection | sqlite3.Cursor):
-        return isinstance(handle, Connection | Cursor)
-    return type(handle).__module__.partition(".")[0] in _WATCHED
+    return any(x.__module__.partition(".")[0] in _WATCHED for x in type(handle).__mro__)
 
 
-_CONNECT = sqlite3.connect
-_WATCHED = {"duckdb", "_duckdb", "duckdb_engine", "psycopg", "sqlalchemy", "sql"}
+_WATCHED = {"sqlite3", "duckdb", "_duckdb", "duckdb_engine", "psycopg", "sqlalchemy", "sql"}
 _SQLITE, _DUCKDB, _PSYCOPG = _Sqlite(), _Duckdb(), _Psycopg()
 _EXECUTE = ("execute", "executemany", "executescript")
 
@@ -343,10 +349,10 @@ def _duckdb_hooks() -> Iterator[Hook]:
 
 
 HOOKS = [
-    *(_SqliteConnect(f"{x}:connect", lambda call: ()) for x in ("sqlite3", "sqlite3.dbapi2")),
-    *(_Sql(f"{__name__}:Cursor.{name}", _SQLITE) for name in _EXECUTE),
-    *(_SqliteShortcut(f"{__name__}:Connection.{name}", _SQLITE) for name in _EXECUTE),
-    *(_Sql(f"{__name__}:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
+    *(_Sql(f"sqlite3:{x}.{name}", _SQLITE) for x in ("Connection", "Cursor") for name in _EXECUTE),
+    *(_Sql(f"sqlite3:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
+    Hook("sqlite3:Connection.__exit__", _end_of_with),
+    Hook("sqlite3:Connection.backup", _SQLITE.backup),
     *_duckdb_hooks(),
     *_spark_hooks(),
     *(_Sql(f"psycopg:Cursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy", "stream")),

@@ -1,5 +1,6 @@
 """The functions that read and write files, and which of those files are the user's."""
 
+import _io
 import os
 import re
 import sysconfig
@@ -60,6 +61,8 @@ def _is_a_librarys(path: str, action: Action, through: set[str]) -> bool:
         return True
     if action == "read" and (path.startswith(_SYSTEM) or _INSTALLED.search(path)):
         return True
+    if "joblib" in through and re.search(r"[\\/](joblib[\\/]|\.gitignore$)", path):
+        return True  # the cache of a `Memory`, in whichever folder
     cache, settings = _CACHE.search(path), _SETTINGS.search(path)
     if settings and any(x.lower().startswith(settings[1].lower()) for x in through):
         cache = settings  # such as ~/.config/matplotlib, when Matplotlib makes the call
@@ -118,7 +121,8 @@ def reading(position: int, call: Call) -> Iterator[Access]:
 
 
 def writing(position: int, call: Call, action: Action = "overwritten") -> Iterator[Access]:
-    return _changed(action, position, call)
+    appends = call.kwargs.get("mode") in ("a", "append") or call.kwargs.get("append")
+    return _changed("appended" if appends else action, position, call)
 
 
 def _native(module: str, reads: str, writes: str) -> Iterator[Hook]:
@@ -129,6 +133,8 @@ def _native(module: str, reads: str, writes: str) -> Iterator[Hook]:
             yield Hook(f"{module}:{name.removesuffix('+')}", partial(find, position))
 
 
+# IPython's `open` holds the real one, which pickle must find where it has no hook.
+_io.open.__module__ = "_io"
 _OPEN = "builtins:open io:open IPython.core.interactiveshell:io_open"
 _OPEN += " bz2:_builtin_open tarfile:bltn_open"  # These modules keep a copy of their own.
 _FORMATS = ("csv", "parquet", "ipc", "ndjson")

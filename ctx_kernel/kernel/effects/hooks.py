@@ -1,6 +1,8 @@
 """Put a wrapper in place of a library's function, once that library has been imported."""
 
+import ctypes
 import functools
+import gc
 import os
 import pkgutil
 import sys
@@ -19,7 +21,7 @@ from ctx_kernel.kernel.snapshots.kinds import is_users_scope
 # In a cell of the user's, a hook comes off once it has cost more than this.
 _FREE_CALLS, _FREE_SECONDS, _SHARE = 200, 0.02, 0.02
 _RUN_STEPS = ("ctx_kernel.kernel.executor", "ctx_kernel.kernel.awaiting")
-_AS_CALLER = compile("_run()", "<ctx-kernel>", "eval")
+_AS_CALLER = compile("_run()", "<ctx-kernel>", "eval").replace(co_name="<hook>")
 
 
 class Call(NamedTuple):
@@ -44,23 +46,23 @@ class Hook:
         self.module, _, self._path = place.partition(":")
         self._find, self._as_caller = find, as_caller
 
-    def install(self, inner: Callable[..., Any] | None = None) -> None:
-        """`inner` is called in place of the function, for as long as the hook is on."""
+    def install(self) -> None:
         owner, _, self._name = self._path.rpartition(".")
         with suppress(AttributeError, TypeError):  # Another version may lack it.
             self._owner = pkgutil.resolve_name(f"{self.module}:{owner}")
             self._original = original = getattr(self._owner, self._name)
-            wrapper = functools.wraps(original)(self._wrapping(inner or original))
+            wrapper = functools.wraps(original)(self._wrapping(original))
             if not owner:  # Pickle finds a function by these two.
                 wrapper.__module__, wrapper.__qualname__ = self.module, self._name
             self._wrapper = wrapper if hasattr(original, "__get__") else _Builtin(wrapper)
             for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
                 functions.update([self._wrapper] if original in functions else [])
+            wrappers[id(original)] = self._wrapper
             self.put_on()
 
     def put_on(self) -> None:
         if getattr(self._owner, self._name) is self._original:  # else the user has patched it
-            setattr(self._owner, self._name, self._wrapper)
+            _replace(self._owner, self._name, self._wrapper)
 
     def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
         # A program or a message may have had its effect, whatever the call went on to raise.
@@ -70,9 +72,13 @@ class Hook:
         def wrapper(*args: Any, **kwargs: Any) -> Any:
             watch, caller = Watch.current, sys._getframe().f_back
             run = functools.partial(function, *args, **kwargs)
-            if self._as_caller and caller:
-                scope = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
-                run = functools.partial(eval, _AS_CALLER, caller.f_globals, scope | {"_run": run})
+            if caller:  # A warning names the line of the frame that makes the call.
+                place = _AS_CALLER.replace(
+                    co_filename=caller.f_code.co_filename, co_firstlineno=caller.f_lineno or 1
+                )
+                has_locals = self._as_caller and caller.f_locals is not caller.f_globals
+                scope = {**(caller.f_locals if has_locals else {}), "_run": run}
+                run = functools.partial(eval, place, caller.f_globals, scope)
             try:
                 if not watch or self in resting or (through := route(caller, watch)) is None:
                     return run()
@@ -110,8 +116,9 @@ class Hook:
             watch.permit(accesses)
         except WriteDeclined as declined:
             # Any other kind of error makes SQLAlchemy close the connection, and so lose a
-            # database that is in memory. The executor still stops the step after this statement.
-            if "sqlalchemy" in call.through:
+            # database that is in memory, and leaves a `ThreadPool` waiting for ever. The executor
+            # still stops the step after this statement.
+            if "sqlalchemy" in call.through or threading.current_thread().daemon:
                 raise PermissionError(str(declined)) from None
             raise
         return accesses
@@ -124,10 +131,21 @@ class Hook:
             resting.add(self)
             watch.note([Access(latest[0].kind, "", "unknown") if latest else UNSEEN])
             if getattr(self._owner, self._name) is self._wrapper:
-                setattr(self._owner, self._name, self._original)
+                _replace(self._owner, self._name, self._original)
 
 
 resting: set[Hook] = set()  # the hooks that are off until the run ends
+wrappers: dict[int, Any] = {}  # by the id of the function that each stands for
+
+
+def _replace(owner: Any, name: str, function: Any) -> None:
+    try:
+        setattr(owner, name, function)
+    except TypeError:
+        # sqlite3's classes are immutable. A subclass would miss the connections that are already
+        # open, and an authorizer or a trace callback would replace the user's own.
+        gc.get_referents(vars(owner))[0][name] = function
+        ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))(owner)
 
 
 class _Builtin(staticmethod):  # type: ignore[type-arg]
@@ -137,8 +155,12 @@ class _Builtin(staticmethod):  # type: ignore[type-arg]
         return pkgutil.resolve_name, (f"{self.__func__.__module__}:{self.__func__.__qualname__}",)
 
 
+def _stands_in(frame: FrameType) -> bool:
+    return frame.f_code.co_name == _AS_CALLER.co_name
+
+
 def _past_our_frames(entry: TracebackType | None) -> TracebackType | None:
-    while entry and entry.tb_frame.f_code.co_filename in (__file__, _AS_CALLER.co_filename):
+    while entry and (entry.tb_frame.f_globals is globals() or _stands_in(entry.tb_frame)):
         entry = entry.tb_next
     return entry
 
@@ -151,22 +173,25 @@ def route(frame: FrameType | None, watch: Watch) -> set[str] | None:
     """
     through = set[str]()
     while frame:
+        if _stands_in(frame):
+            return None
         scope = frame.f_globals
         package = (module := str(scope.get("__name__"))).partition(".")[0]
         if package == "tempfile":  # It calls one hook from inside another.
             return {package}
         if module in _RUN_STEPS or package == "ipykernel":
             break
-        if package in ("ctx_kernel", "memdir") or frame.f_code is _AS_CALLER:
+        if package in ("ctx_kernel", "memdir"):
             return None
-        if module == "importlib._bootstrap":
+        if module in ("importlib._bootstrap", "IPython.core.history"):
             return None
         if is_users_scope(scope):
             return through
         through.add(package)
         frame = frame.f_back
     thread = threading.current_thread()
-    return through if thread is watch.thread or not thread.daemon else None
+    is_worker = not thread.daemon or "multiprocessing" in through  # as in a `ThreadPool`
+    return through if thread is watch.thread or is_worker else None
 
 
 class Installer:

@@ -40,13 +40,22 @@ _WRITES: list[tuple[Action, re.Pattern[str]]] = [
     ("dropped", re.compile(rf"^drop {_THING}(?P<name>[^ ]+(?: , [^ ]+)*)")),
     ("altered", re.compile(rf"^alter {_THING}{_NAME}")),
     ("deleted", re.compile(r"^truncate (?:table )?(?:only )?(?P<name>[^ ]+(?: , [^ ]+)*)")),
-    ("appended", re.compile(rf"^copy {_NAME} (?:\( [^()]*\) )?from ")),
+    ("appended", re.compile(rf"^copy (?!\(){_NAME} (?:\( [^()]*\) )?from ")),
     ("appended", re.compile(rf"\b(?:insert (?:or \w+ |ignore )?|replace )into {_NAME}")),
     ("updated", re.compile(rf"\bmerge into {_NAME}")),
-    ("updated", re.compile(rf"(?:^|[()] |analyze )update (?:or \w+ )?(?!set ){_NAME}")),
+    (
+        "updated",
+        re.compile(rf"(?:^|[()] |analyze )update (?:or \w+ )?(?!set ){_NAME}(?= .*\bset )"),
+    ),
     ("deleted", re.compile(rf"\bdelete from {_NAME}")),
     ("created", re.compile(rf"^select .*\binto (?:temp\w* |unlogged |table )*{_NAME}")),
 ]
+# A statement may begin as a query and go on to write, or follow another with no semicolon.
+_MAY_WRITE = re.compile(
+    r"(?<! for| key)(?<! as)(?<!show)(?<![(,]) "
+    r"(?:insert|update|delete|merge|into|truncate|drop|alter|create|exec|execute) (?![(),]|from )"
+)
+_MAKES = ("created", "ensured", "overwritten")
 _COPY_TO = re.compile(r"^(?:copy .* to|export database|vacuum .*into) (?P<name>'[^ ]*')")
 _SPACE = "\0"  # stands for a space inside a token
 
@@ -55,7 +64,7 @@ class Use(NamedTuple):
     name: str
     action: Action
     is_file: bool = False
-    is_temporary: bool = False
+    is_temporary: bool | None = None  # None if that depends on which tables there are
 
 
 class Statement(NamedTuple):
@@ -83,18 +92,21 @@ def table_name(written: str) -> str:
 
 def _statement(tokens: list[str]) -> Statement:
     verb, text = next((x for x in tokens if x != "("), "select"), " ".join(tokens)
-    if verb in ("prepare", "explain") and "analyze" not in tokens[:3]:
+    if verb in ("prepare", "explain") and "analyze" not in tokens[:8]:
         return Statement(verb, ())
-    is_temporary = verb == "create" and not {"temp", "temporary"}.isdisjoint(tokens[1:4])
+    is_temporary = bool(re.match(r"create (or replace )?(local )?temp(orary)? ", text))
     writes: list[Use] = []
     for action, pattern in _WRITES:
         names = (x for found in pattern.finditer(text) for x in found["name"].split(" , "))
-        writes += [Use(table_name(x), action, False, is_temporary) for x in names]
+        for name in names:
+            is_sure = name.startswith(("main.", "public.")) or action in _MAKES
+            writes.append(Use(table_name(name), action, False, is_temporary if is_sure else None))
         if writes and verb in ("create", "drop", "alter"):
             break
     if found := _COPY_TO.match(text):
         writes.append(Use(_unquoted(found["name"]), "overwritten", is_file=True))
-    if not (writes or verb in _WRITES_NOTHING or (verb == "copy" and "stdout" in tokens)):
+    is_query = verb in _WRITES_NOTHING or (verb == "copy" and "stdout" in tokens)
+    if not writes and (not is_query or _MAY_WRITE.search(text)):
         writes.append(Use("", "unknown"))
     reads = () if verb in ("drop", "alter", "truncate") else _reads(tokens)
     verb = "release" if verb == "rollback" and "to" in tokens else verb

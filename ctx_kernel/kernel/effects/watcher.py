@@ -1,5 +1,6 @@
 """Begin and end the watch on each run, and add what no hook can see."""
 
+import gc
 import io
 import os
 import re
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from ctx_kernel.journal.accesses import Access, Guard
@@ -17,6 +18,7 @@ from ctx_kernel.kernel.effects import databases, files, hooks, outside
 from ctx_kernel.kernel.effects.watch import Watch
 from ctx_kernel.kernel.snapshots.kinds import is_users_module
 
+_MOST_PARTS = 20
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
 
 
@@ -32,9 +34,11 @@ class Watcher:
 
     def begin(self, source: str, guard: Guard | None = None) -> None:
         _installer().catch_up()
+        if not self._modules_before:
+            self._rebind()
         Watch.current = self._watch = Watch(guard, self.before_change)
         self._names, self._modules_before = set(_DOTTED.findall(source)), len(sys.modules)
-        self._unwatched = list(self._handles())
+        self._unwatched = list(dict.fromkeys(self._handles(depth=4 if guard else 0)))
 
     @property
     def is_stopped(self) -> bool:
@@ -60,7 +64,19 @@ class Watcher:
         watch.note(self._modules())
         return watch.accesses()
 
-    def _handles(self) -> Iterator[Access]:
+    def _rebind(self) -> None:
+        """`from os import remove` may have run before there were any hooks."""
+        modules = [vars(sys.modules[x]) for x in list(sys.modules) if is_users_module(x)]
+        for scope in (self._namespace, *modules):
+            scope.update(
+                {
+                    k: hooks.wrappers[id(v)]
+                    for k, v in list(scope.items())
+                    if id(v) in hooks.wrappers
+                }
+            )
+
+    def _handles(self, depth: int) -> Iterator[Access]:
         names = list({x.partition(".")[0] for x in self._names} & self._namespace.keys())
         for name in names:  # It grows as we go.
             value: Any = self._namespace.get(name)
@@ -68,6 +84,7 @@ class Watcher:
                 names += (self._namespace.keys() & value.__code__.co_names) - {*names}
             with suppress(Exception):  # A metaclass can refuse any question.
                 yield from _writes_through(value)
+                yield from _open_files(value, depth)
 
     def _modules(self) -> Iterator[Access]:
         """The project's own modules that the run has loaded, or that its code names."""
@@ -79,12 +96,21 @@ class Watcher:
                 yield Access("module", str(Path(file).absolute()))
 
 
-def _writes_through(value: Any) -> Iterator[Access]:
+def _open_files(value: Any, depth: int) -> Iterator[Access]:
+    """The files that it may write to, such as the one behind a `csv.writer` or a logger."""
     cls = type(value)
     if cls in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-        if not value.closed and value.writable():
+        if not value.closed and value.writable() and os.path.isfile(getattr(value, "name", "")):  # noqa: PTH113
             yield from files.accesses(value.name, "appended", set())
-    elif issubclass(cls, socket.socket) and value.fileno() >= 0:
+    elif depth and not issubclass(cls, type | ModuleType | FunctionType):
+        is_large = cls in (list, tuple, dict, set) and len(value) > _MOST_PARTS
+        for part in [] if is_large else gc.get_referents(value)[:_MOST_PARTS]:
+            yield from _open_files(part, depth - 1)
+
+
+def _writes_through(value: Any) -> Iterator[Access]:
+    cls = type(value)
+    if issubclass(cls, socket.socket) and value.fileno() >= 0:
         yield Access("network", "", "unknown", remote=True)
     elif _executes_sql(cls) and not databases.is_watched(value):
         yield Access("table", "", "unknown")
