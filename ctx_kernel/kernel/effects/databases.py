@@ -74,6 +74,8 @@ class Driver:
 class _Sql(Hook):
     """Watches a function that executes `text`, or else the SQL that it is given."""
 
+    kind = "table"
+
     def __init__(self, place: str, driver: Driver, position: int = 1, text: str = "") -> None:
         super().__init__(place, self._accesses, as_caller=driver is _DUCKDB and not text)
         self._driver, self._position, self._text = driver, position, text
@@ -150,11 +152,11 @@ class _Sqlite(Driver):
         return [self.table(call.given(1, "target"), "", "overwritten")]
 
 
-def _end_of_with(call: Call) -> list[Access]:
-    connection, error = call.args[:2]
-    if Watch.current:
-        Watch.current.end_transaction(id(connection), not (error and connection.in_transaction))
-    return []
+class _SqliteExit(_Sql):
+    """`with connection` commits, or rolls back after an error."""
+
+    def _statements(self, call: Call) -> tuple[sql.Statement, ...]:
+        return sql.statements("rollback" if call.args[1] else "commit")
 
 
 def _text(value: str | bytes) -> str:
@@ -351,7 +353,7 @@ def _duckdb_hooks() -> Iterator[Hook]:
 HOOKS = [
     *(_Sql(f"sqlite3:{x}.{name}", _SQLITE) for x in ("Connection", "Cursor") for name in _EXECUTE),
     *(_Sql(f"sqlite3:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
-    Hook("sqlite3:Connection.__exit__", _end_of_with),
+    _SqliteExit("sqlite3:Connection.__exit__", _SQLITE),
     Hook("sqlite3:Connection.backup", _SQLITE.backup),
     *_duckdb_hooks(),
     *_spark_hooks(),

@@ -14,7 +14,7 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoade
 from types import FrameType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
-from ctx_kernel.journal.accesses import Access, WriteDeclined
+from ctx_kernel.journal.accesses import Access, Kind, WriteDeclined
 from ctx_kernel.kernel.effects.watch import UNSEEN, Watch
 from ctx_kernel.kernel.snapshots.kinds import is_users_scope
 
@@ -38,6 +38,8 @@ class Call(NamedTuple):
 
 class Hook:
     """Watches the function at `place`, as in "os:remove". `find` says what a call would do."""
+
+    kind: Kind = "file"  # what may go unseen while it is off
 
     def __init__(
         self, place: str, find: Callable[[Call], Iterable[Access]], as_caller: bool = False
@@ -129,7 +131,7 @@ class Hook:
         allowed = _FREE_SECONDS + _SHARE * (time.perf_counter() - watch.began)
         if calls > _FREE_CALLS and spent > allowed:
             resting.add(self)
-            watch.note([Access(latest[0].kind, "", "unknown") if latest else UNSEEN])
+            watch.note([Access(latest[0].kind if latest else self.kind, "", "unknown")])
             if getattr(self._owner, self._name) is self._wrapper:
                 _replace(self._owner, self._name, self._original)
 
