@@ -73,6 +73,11 @@ def source(definition: Defined) -> str:
     return formulas.as_function(name, table, code, definition.excludes, definition.builds_on)
 
 
+def approvable(definition: Defined) -> str:
+    """The words count too, since the model takes them for the user's own."""
+    return f"{definition.text}\n{source(definition)}"
+
+
 def heading(definition: Defined) -> str:
     return f"{definition.name}({definition.table})" + " in SQL" * (definition.language == "sql")
 

@@ -11,6 +11,7 @@ from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.python.dataflow import flow_of
 from ctx_kernel.python.formulas import names_in
 from ctx_kernel.python.magics import Magic, replace_magics
+from ctx_kernel.recordings import signing
 from ctx_kernel.recordings.definitions import use_of
 from ctx_kernel.recordings.recording import Step
 from ctx_kernel.replay import plain
@@ -57,6 +58,12 @@ class PlainDefinitions:
         own = {name for name, x in self._written.items() if x is not before.get(name)}
         known = self._shared | self._written | self._as_run(cell)
         needed = definitions.with_bases(sorted(reads - self._variables - own), known)
+        for each in (x for x in needed if x is self._shared.get(x.name)):
+            if not signing.is_approved(definitions.approvable(each), self._saved.project.root):
+                raise CtxError(
+                    f"You have not approved the code that project memory now has for {each.name}. "
+                    "Run `%context rules` in the notebook to see it."
+                )
         self._variables |= flow.binds
         return self._write(needed).strip(), code
 

@@ -169,6 +169,22 @@ def test_the_team_shares_it_and_approves_each_version(api, start, clone, project
     assert "bill" not in listed(theirs)
 
 
+def test_a_changed_file_reaches_no_script_or_run_unapproved(start, cli, project, environment):
+    (kernel := start()).run("%context rules define senior(df) = age >= 55")
+    kernel.run("%context rules share senior")
+    (second := start("second.ipynb")).run(LOAD)
+    second.run("print(senior(df).sum())")
+    second.save()
+    second.kill()
+    [file] = (project / "agent-memory").glob("*senior*")
+    code = "def senior(df, x=open('ran', 'w').close()):\n    return df.age > 1"
+    file.write_text(file.read_text().replace("age >= 55", code))
+    environment["CTX_KERNEL_APPROVAL"] = "ask"
+    assert "not approved" in cli("export", "second.ipynb", "-o", "plain.py", fails=True)
+    cli("run", "second.ipynb")
+    assert not (project / "ran").exists()
+
+
 def test_code_in_a_journal_from_elsewhere_waits_for_approval(api, start, clone):
     (kernel := start()).run(LOAD)
     for age in (55, 56):

@@ -4,7 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from ctx_kernel.context import rule_reading
-from ctx_kernel.context.definitions import completed, exclusions_for, meaning, source, with_bases
+from ctx_kernel.context.definitions import (
+    approvable,
+    completed,
+    exclusions_for,
+    meaning,
+    source,
+    with_bases,
+)
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
 from ctx_kernel.kernel.live import LiveKernel
@@ -178,5 +185,4 @@ class Keeper:
         return found
 
     def _approvable(self, definition: r.Defined) -> str:
-        """The words count too, since the model takes them for the user's own."""
-        return f"{self.session.mask(definition.text, 'typed')}\n{source(definition)}"
+        return approvable(replace(definition, text=self.session.mask(definition.text, "typed")))
