@@ -10,9 +10,11 @@ from typing import Any
 PERCENT = 0.01
 GAPS = " _'’\u00a0\u2009\u202f"  # These only ever separate groups of digits.
 _PERCENTS = ("%", "％", "percent", "per cent", "percentage points", "pp", "prozent", "por ciento")
-_BEYOND_BABEL = {"k": 1e3, "m": 1e6, "mn": 1e6, "bn": 1e9, "tn": 1e12, "tsd": 1e3}
+_BEYOND_BABEL = {"hundred": 100, "k": 1e3, "tsd": 1e3, "lac": 1e5, "m": 1e6, "mn": 1e6}
+_BEYOND_BABEL |= {"b": 1e9, "bn": 1e9, "tn": 1e12}
 _MULTIPLIERS = {"百": 100, "千": 1000, "백": 100, "천": 1000}  # as in 5千万, which is 50 million
-_READ_EVERYWHERE = ("en_IN", "zh", "zh_Hant", "ja", "en")  # Their words mean one thing only.
+# An answer may not name its language. Where two of these share a word, the later one counts.
+_READ_EVERYWHERE = ("de", "fr", "es", "ko", "en_IN", "zh", "zh_Hant", "ja", "en")
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?(?:[eE].+)?")
 _SWAPPED = str.maketrans(",.", ".,")
 # These tell the language of an answer that names no locale, as a small model's does not.
@@ -55,7 +57,7 @@ class Notation:
         """A pattern for "%", "million", "Mio." and the like. "5 m" is left to be metres."""
         words = (re.escape(x).replace(r"\ ", r"\s") for x in sorted(self._scales, key=len)[::-1])
         words = (f"(?i:{x})s?" if len(x) > 1 else x for x in words)
-        return rf"(?!(?<=\s)m\b)(?:{'|'.join(words)})(?:(?<=[%％\u4e00-\ud7af])|(?![^\W\d_]))"
+        return rf"(?!(?<=\s)[mb]\b)(?:{'|'.join(words)})(?:(?<=[%％\u4e00-\ud7af])|(?![^\W\d_]))"
 
     @cached_property
     def months(self) -> str:

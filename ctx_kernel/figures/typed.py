@@ -138,5 +138,5 @@ def _patterns(notation: Notation) -> tuple[re.Pattern[str], re.Pattern[str]]:
     )
     # A name such as Q3 or run-7 is matched first, and passed over.
     name = rf"(?i:usd|eur|gbp|chf|rs\.?)(?=\d)|{_LETTER}(?:{_LETTER}|\d)*(?:-\d+)?"
-    number = rf"(?P<digits>{DIGITS})(?:\s?(?P<unit>{notation.units}))?"
+    number = rf"(?P<digits>{DIGITS})(?:[\s-]?(?P<unit>{notation.units}))?"
     return re.compile(f"{dates}|{_LABELS}", re.IGNORECASE), re.compile(f"{name}|{number}")
