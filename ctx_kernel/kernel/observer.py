@@ -9,7 +9,7 @@ from typing import Any
 
 from ctx_kernel.journal.accesses import Access, Guard
 from ctx_kernel.kernel.effects.watch import UNSEEN
-from ctx_kernel.kernel.effects.watcher import Watcher
+from ctx_kernel.kernel.effects.watcher import EffectWatcher
 from ctx_kernel.kernel.fingerprints import Fingerprint, fingerprint, is_fixed
 from ctx_kernel.kernel.named_files import NamedFiles
 from ctx_kernel.kernel.sources import KernelSources, RunVersions, modules_behind
@@ -53,7 +53,7 @@ class Observer:
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
         self._files, self.sources = NamedFiles(namespace), KernelSources()
-        self.effects = Watcher(namespace)
+        self.effects = EffectWatcher(namespace)
         self.begin()
 
     def begin(self, source: str = "", guard: Guard | None = None) -> None:

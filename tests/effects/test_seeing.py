@@ -16,7 +16,7 @@ from ctx_kernel.context.access_words import described
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.accesses import WriteDeclined
 from ctx_kernel.kernel.effects import databases, hooks, sql
-from ctx_kernel.kernel.effects.watcher import Watcher
+from ctx_kernel.kernel.effects.watcher import EffectWatcher
 from ctx_kernel.workspace.approval import Approval, Write
 
 SETUP = """
@@ -37,7 +37,7 @@ DUCK = "duck = duckdb.connect('duck.db'); duck.execute('create table t as from d
 class Runs:
     def __init__(self, folder):
         self.folder, self.names = folder, {"__name__": "__main__"}
-        self.watcher, self.kept = Watcher(self.names), {}
+        self.watcher, self.kept = EffectWatcher(self.names), {}
         self.watcher.before_change = self._keep
 
     def _keep(self, path):

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from ctx_kernel.journal.accesses import IN_MEMORY, Access, Action
 from ctx_kernel.kernel.effects import files, sql
-from ctx_kernel.kernel.effects.hooks import Call, Hook, route
+from ctx_kernel.kernel.effects.hooks import Hook, HookedCall, route
 from ctx_kernel.kernel.effects.watch import Watch
 
 _SQL_NAMES = ("query", "sql", "statement", "sql_query", "dml", "sqlQuery")
@@ -25,7 +25,7 @@ class Driver:
     def __init__(self) -> None:
         self._catalogs: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
 
-    def connection(self, call: Call) -> Any:
+    def connection(self, call: HookedCall) -> Any:
         return getattr(call.args[0], "connection", call.args[0])
 
     def catalog(self, connection: Any) -> dict[str, str]:
@@ -35,7 +35,7 @@ class Driver:
     def in_transaction(self, connection: Any) -> bool:
         return bool(connection.in_transaction)
 
-    def rows(self, call: Call) -> int:
+    def rows(self, call: HookedCall) -> int:
         return int(call.args[0].rowcount)
 
     def saw(self, connection: Any, verb: str) -> None:
@@ -80,14 +80,14 @@ class _Sql(Hook):
         super().__init__(place, self._accesses, as_caller=driver is _DUCKDB and not text)
         self._driver, self._position, self._text = driver, position, text
 
-    def _statements(self, call: Call) -> tuple[sql.Statement, ...]:
+    def _statements(self, call: HookedCall) -> tuple[sql.Statement, ...]:
         given = self._text or call.given(self._position, *_SQL_NAMES)
         if hasattr(given, "as_string"):  # psycopg's composed query
             given = given.as_string(call.args[0])
         text = given.decode() if isinstance(given, bytes) else getattr(given, "query", given)
         return sql.statements(text)
 
-    def _accesses(self, call: Call) -> Iterator[Access]:
+    def _accesses(self, call: HookedCall) -> Iterator[Access]:
         connection, statements = self._driver.connection(call), self._statements(call)
         if Watch.current and not self._driver.in_transaction(connection):
             Watch.current.end_transaction(id(connection), committed=True)
@@ -101,7 +101,7 @@ class _Sql(Hook):
             elif use.action != "read" or not use.name.startswith(_OWN_TABLES):
                 yield self._driver.table(connection, use.name, use.action, use.is_temporary)
 
-    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+    def note(self, watch: Watch, call: HookedCall, accesses: list[Access], failed: bool) -> None:
         driver, statements = self._driver, self._statements(call)
         if failed and len(statements) == 1:  # A script may have done a part of its work.
             return
@@ -132,7 +132,7 @@ class _Sqlite(Driver):
         found = {_text(name).lower(): _text(path) or IN_MEMORY for _, name, path in listed}
         return found | {"": found["main"], "temp": IN_MEMORY}
 
-    def rows(self, call: Call) -> int:
+    def rows(self, call: HookedCall) -> int:
         """With RETURNING, the count stays at 0 until the last row has been fetched."""
         return -1 if call.result.description else int(call.result.rowcount)
 
@@ -148,14 +148,14 @@ class _Sqlite(Driver):
         known.update({} if known else self.catalog(connection))
         return known
 
-    def backup(self, call: Call) -> list[Access]:
+    def backup(self, call: HookedCall) -> list[Access]:
         return [self.table(call.given(1, "target"), "", "overwritten")]
 
 
 class _SqliteExit(_Sql):
     """`with connection` commits, or rolls back after an error."""
 
-    def _statements(self, call: Call) -> tuple[sql.Statement, ...]:
+    def _statements(self, call: HookedCall) -> tuple[sql.Statement, ...]:
         return sql.statements("rollback" if call.args[1] else "commit")
 
 
@@ -170,7 +170,7 @@ class _Duckdb(Driver):
         self._switched: WeakSet[Any] = WeakSet()  # by USE, which a cursor does not follow
         self.opened: WeakSet[Any] = WeakSet()
 
-    def connection(self, call: Call) -> Any:
+    def connection(self, call: HookedCall) -> Any:
         duckdb = sys.modules["duckdb"]
         if call.args and isinstance(call.args[0], duckdb.DuckDBPyConnection):
             return call.args[0]
@@ -187,7 +187,7 @@ class _Duckdb(Driver):
     def in_transaction(self, connection: Any) -> bool:
         return connection in self._in_transaction
 
-    def rows(self, call: Call) -> int:
+    def rows(self, call: HookedCall) -> int:
         return int(self.connection(call).rowcount)
 
     def saw(self, connection: Any, verb: str) -> None:
@@ -204,11 +204,11 @@ class _Duckdb(Driver):
             listed = "select 1 from information_schema.tables where lower(table_name) = ?"
             return not cursor.execute(listed, [name.rpartition(".")[2]]).fetchall()
 
-    def named(self, action: Action, position: int, call: Call) -> list[Access]:
+    def named(self, action: Action, position: int, call: HookedCall) -> list[Access]:
         name = sql.table_name(call.given(position, "table_name", "table", "view_name"))
         return [self.table(self.connection(call), name, action)]
 
-    def by_relation(self, action: Action, call: Call) -> list[Access]:
+    def by_relation(self, action: Action, call: HookedCall) -> list[Access]:
         """A relation does not tell its connection, so its database is known if all have one."""
         places = set[str]()
         for connection in [*self.opened, *self._catalogs] or [self.connection(call)]:
@@ -221,7 +221,7 @@ class _Duckdb(Driver):
 
 
 class _DuckdbConnect(Hook):
-    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+    def note(self, watch: Watch, call: HookedCall, accesses: list[Access], failed: bool) -> None:
         _DUCKDB.opened.update([] if failed else [call.result])
 
 
@@ -240,13 +240,13 @@ class _Psycopg(Driver):
     def in_transaction(self, connection: Any) -> bool:
         return bool(connection.info.transaction_status)
 
-    def rows(self, call: Call) -> int:
+    def rows(self, call: HookedCall) -> int:
         """COPY and an asynchronous cursor return before their statement has run."""
         return super().rows(call) if call.result in (None, call.args[0]) else -1
 
 
 class _Alchemy(Driver):
-    def connection(self, call: Call) -> Any:
+    def connection(self, call: HookedCall) -> Any:
         return call.args[0]
 
     def catalog(self, connection: Any) -> dict[str, str]:
@@ -257,7 +257,7 @@ class _Alchemy(Driver):
     def in_transaction(self, connection: Any) -> bool:
         return False  # It may be set to commit each statement, so no rollback is counted on.
 
-    def rows(self, call: Call) -> int:
+    def rows(self, call: HookedCall) -> int:
         return int(call.args[1].rowcount)
 
 
@@ -265,7 +265,7 @@ class _Spark(_Alchemy):
     def catalog(self, connection: Any) -> dict[str, str]:
         return {"": "spark://"}
 
-    def named(self, action: Action, call: Call) -> list[Access]:
+    def named(self, action: Action, call: HookedCall) -> list[Access]:
         name = sql.table_name(call.given(1, "name", "tableName", default=""))
         return [Access("table", name, action, database="spark://", remote=True)]
 
@@ -294,18 +294,21 @@ class _AlchemyEvents(_Sql):
     def _before(self, connection: Any, cursor: Any, *rest: Any) -> None:
         watch = None if is_watched(cursor) else Watch.current
         if watch and (through := route(sys._getframe(1), watch)) is not None:
-            call = Call((connection, cursor, *rest), {}, through)
+            call = HookedCall((connection, cursor, *rest), {}, through)
             self._prepared[connection] = watch, self.prepare(watch, call)
 
     def _after(self, connection: Any, cursor: Any, *rest: Any) -> None:
         if self._prepared and (prepared := self._prepared.pop(connection, None)):
             with suppress(Exception):
                 self.note(
-                    prepared[0], Call((connection, cursor, *rest), {}, set()), prepared[1], False
+                    prepared[0],
+                    HookedCall((connection, cursor, *rest), {}, set()),
+                    prepared[1],
+                    False,
                 )
 
 
-def _unwatched_connection(call: Call) -> list[Access]:
+def _unwatched_connection(call: HookedCall) -> list[Access]:
     return [] if "sqlalchemy" in call.through else [Access("table", "", "unknown")]
 
 

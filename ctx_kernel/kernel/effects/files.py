@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from ctx_kernel.journal.accesses import Access, Action
-from ctx_kernel.kernel.effects.hooks import Call, Hook
+from ctx_kernel.kernel.effects.hooks import Hook, HookedCall
 from ctx_kernel.kernel.effects.watch import UNSEEN
 
 _URL = re.compile(r"(\w\w+://)(?:[^/]*@)?([^?#]*)")  # without a password or a signed query
@@ -74,53 +74,53 @@ def _above(folder: str) -> list[str]:
     return [folder, *map(str, Path(folder).parents)]
 
 
-def _path(call: Call, position: int = 0) -> object:
+def _path(call: HookedCall, position: int = 0) -> object:
     given = call.given(position, *_PATH_NAMES)
     return os.fsdecode(given) if isinstance(given, bytes) and len(given) < 4096 else given
 
 
-def _opened(call: Call) -> Iterator[Access]:
+def _opened(call: HookedCall) -> Iterator[Access]:
     mode = call.given(1, "mode", default="r")
     action: Action = "appended" if "a" in mode else "updated" if "+" in mode else "read"
     return accesses(_path(call), "overwritten" if {"w", "x"} & {*mode} else action, call.through)
 
 
-def _opened_by_flags(call: Call) -> Iterator[Access]:
+def _opened_by_flags(call: HookedCall) -> Iterator[Access]:
     if (flags := call.given(1, "flags")) & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
         action: Action = "appended" if flags & os.O_APPEND else "updated"
         yield from _changed("overwritten" if flags & os.O_TRUNC else action, 0, call)
 
 
-def _changed(action: Action, position: int, call: Call) -> Iterator[Access]:
+def _changed(action: Action, position: int, call: HookedCall) -> Iterator[Access]:
     if call.kwargs.get("dir_fd") is not None:
         return iter([] if "tempfile" in call.through else [UNSEEN])
     return accesses(_path(call, position), action, call.through)
 
 
-def _moved(call: Call) -> Iterator[Access]:
+def _moved(call: HookedCall) -> Iterator[Access]:
     yield from accesses(call.given(1, "dst"), "overwritten", call.through)
     yield from accesses(call.given(0, "src"), "deleted", call.through)
 
 
-def _made_folder(call: Call) -> list[Access]:
+def _made_folder(call: HookedCall) -> list[Access]:
     """An empty folder is no write, but all that goes into a temporary one is temporary."""
     return list(_changed("created", 0, call)) if "tempfile" in call.through else []
 
 
-def _matched(prefix: str, call: Call) -> Iterator[Access]:
+def _matched(prefix: str, call: HookedCall) -> Iterator[Access]:
     return accesses(call.args[0] / f"{prefix}{call.given(1, 'pattern')}", "read", call.through)
 
 
-def _listed(call: Call) -> Iterator[Access]:
+def _listed(call: HookedCall) -> Iterator[Access]:
     if call.through <= {"pathlib"} and isinstance(folder := _path(call) or ".", str | Path):
         yield from accesses(Path(folder, "*"), "read", call.through)
 
 
-def reading(position: int, call: Call) -> Iterator[Access]:
+def reading(position: int, call: HookedCall) -> Iterator[Access]:
     return accesses(call.given(position, *_PATH_NAMES), "read", call.through)
 
 
-def writing(position: int, call: Call, action: Action = "overwritten") -> Iterator[Access]:
+def writing(position: int, call: HookedCall, action: Action = "overwritten") -> Iterator[Access]:
     appends = call.kwargs.get("mode") in ("a", "append") or call.kwargs.get("append")
     return _changed("appended" if appends else action, position, call)
 

@@ -24,7 +24,7 @@ _RUN_STEPS = ("ctx_kernel.kernel.executor", "ctx_kernel.kernel.awaiting")
 _AS_CALLER = compile("_run()", "<ctx-kernel>", "eval").replace(co_name="<hook>")
 
 
-class Call(NamedTuple):
+class HookedCall(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     through: set[str]  # the packages between the user's code and this call
@@ -42,7 +42,7 @@ class Hook:
     kind: Kind = "file"  # what may go unseen while it is off
 
     def __init__(
-        self, place: str, find: Callable[[Call], Iterable[Access]], as_caller: bool = False
+        self, place: str, find: Callable[[HookedCall], Iterable[Access]], as_caller: bool = False
     ) -> None:
         """Pass `as_caller` if the function looks up names in the frame that calls it."""
         self.module, _, self._path = place.partition(":")
@@ -66,7 +66,7 @@ class Hook:
         if getattr(self._owner, self._name) is self._original:  # else the user has patched it
             _replace(self._owner, self._name, self._wrapper)
 
-    def note(self, watch: Watch, call: Call, accesses: list[Access], failed: bool) -> None:
+    def note(self, watch: Watch, call: HookedCall, accesses: list[Access], failed: bool) -> None:
         # A program or a message may have had its effect, whatever the call went on to raise.
         watch.note(x for x in accesses if not failed or x.kind in ("program", "network"))
 
@@ -84,19 +84,19 @@ class Hook:
             try:
                 if not watch or self in resting or (through := route(caller, watch)) is None:
                     return run()
-                return self._watched(watch, Call(args, kwargs, through), run)
+                return self._watched(watch, HookedCall(args, kwargs, through), run)
             except BaseException as error:
                 error.__traceback__ = _past_our_frames(error.__traceback__)
                 raise
 
         return wrapper
 
-    def _watched(self, watch: Watch, call: Call, run: Callable[[], Any]) -> Any:
+    def _watched(self, watch: Watch, call: HookedCall, run: Callable[[], Any]) -> Any:
         began = time.perf_counter()
         accesses = self.prepare(watch, call)
         spent, failed = time.perf_counter() - began, False
         try:
-            call = Call(call.args, call.kwargs, call.through, run())
+            call = HookedCall(call.args, call.kwargs, call.through, run())
             return call.result
         except Exception:
             failed = True
@@ -108,7 +108,7 @@ class Hook:
             if not watch.guard:
                 self._charge(watch, spent + time.perf_counter() - began, accesses)
 
-    def prepare(self, watch: Watch, call: Call) -> list[Access]:
+    def prepare(self, watch: Watch, call: HookedCall) -> list[Access]:
         """Return what the call is about to do, once it may."""
         try:
             accesses = list(self._find(call))

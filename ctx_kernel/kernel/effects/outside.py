@@ -8,7 +8,7 @@ from pathlib import PurePath
 from urllib.parse import urlsplit
 
 from ctx_kernel.journal.accesses import Access
-from ctx_kernel.kernel.effects.hooks import Call, Hook
+from ctx_kernel.kernel.effects.hooks import Hook, HookedCall
 
 _FETCHES = ("GET", "HEAD", "OPTIONS")
 # What these send on a connection is seen by another hook, which can tell a fetch from a message.
@@ -23,32 +23,32 @@ def _request(method: str, host: str | None) -> list[Access]:
     return [Access("network", host or "", "read" if method in _FETCHES else "sent", remote=True)]
 
 
-def _by_http_client(call: Call) -> list[Access]:
+def _by_http_client(call: HookedCall) -> list[Access]:
     connection, url = call.args[0], call.given(2, "url")  # The URL is whole only for a proxy.
     host = urlsplit(url).hostname or connection._tunnel_host or connection.host
     return _request(call.given(1, "method").upper(), host)
 
 
-def _by_httpx(call: Call) -> list[Access]:
+def _by_httpx(call: HookedCall) -> list[Access]:
     request = call.given(1, "request")
     return _request(request.method, request.url.host)
 
 
-def _by_aiohttp(call: Call) -> list[Access]:
+def _by_aiohttp(call: HookedCall) -> list[Access]:
     return _request(call.args[1].upper(), urlsplit(str(call.args[2])).hostname)
 
 
-def _mail(call: Call) -> list[Access]:
+def _mail(call: HookedCall) -> list[Access]:
     return _request("MAIL", call.args[0]._host)
 
 
-def _connection(call: Call) -> Iterator[Access]:
+def _connection(call: HookedCall) -> Iterator[Access]:
     address = call.args[-1]
     if isinstance(address, tuple) and call.through.isdisjoint(_SEEN_HIGHER_UP | _HOUSEKEEPING):
         yield Access("network", f"{address[0]}:{address[1]}", "unknown", remote=True)
 
 
-def _program(position: int, call: Call) -> Iterator[Access]:
+def _program(position: int, call: HookedCall) -> Iterator[Access]:
     """Keep only the program's name, since its arguments and settings may hold a password."""
     if call.through.isdisjoint(_HOUSEKEEPING):
         given = call.given(position, "args", "cmd", "command")

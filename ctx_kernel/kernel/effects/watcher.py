@@ -22,7 +22,7 @@ _MOST_PARTS = 20
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
 
 
-class Watcher:
+class EffectWatcher:
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         # It is called just before a step creates, changes or deletes a file.
