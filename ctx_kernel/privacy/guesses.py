@@ -21,6 +21,7 @@ _PATH_MAKERS = ("Path", "join", "joinpath", "str", "resolve", "expanduser", "hom
 _GETTERS = ("get", "getenv")
 _KEEP_TEXT = ("print", "display", "str", "repr", "format", "dict", "DataFrame", "Series")
 _SETS = re.compile(r"""(?:environ\[["']|%env +)(\w+)(?:["']\] *= *["']|[ =])([^"'\n]+)""")
+_SHOWS = re.compile(r"(?m)^ *(?:[%!](?:print)?env *|!echo .*\$\{?(?=\w))(\w*)[\"'} ]*(?:$|\|)")
 _PRIVATE = "private"  # the key of every private cell in these guesses
 
 
@@ -131,6 +132,8 @@ def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
 
     for cell in (cell for cell in cells if cell.kind == "code"):
         typed.update(environment_secrets(dict(_SETS.findall(cell.source))))
+        if any(not x or environment_secrets({x: "anything"}) for x in _SHOWS.findall(cell.source)):
+            printing.add(cell)
         for node in ast.walk(parsed(cell.source)):
             if isinstance(node, ast.Expr) and has_one(node):
                 printing.add(cell)

@@ -247,6 +247,14 @@ def test_a_credential_is_masked_and_an_error_is_said(report, project):
     assert key[20:40] not in str(page) and "ended in an error" in texts(page, "p.warning")[0]
 
 
+def test_a_credential_that_a_magic_printed_with_no_kernel_of_ours_is_left_out(report, project):
+    sources = ["%env", "!env | sort", "%env DB_PASSWORD", '!echo "$DB_PASSWORD"']
+    cells = [new_code_cell(x, outputs=[new_output("stream", text="hunter22")]) for x in sources]
+    home = new_code_cell("!echo $HOME", outputs=[new_output("stream", text="/srv/sales")])
+    page = str(report(write(project, *cells, home)))
+    assert "hunter22" not in page and "/srv/sales" in page
+
+
 def test_a_notebook_from_before_displays_had_labels(report, project):
     shutil.copy(REPOSITORY / "examples/tour/tour.ipynb", project)
     written = json.loads((tour := project / "tour.ipynb").read_bytes())
