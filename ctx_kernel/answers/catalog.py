@@ -45,11 +45,14 @@ class Answers:
     def status(self, entry: CellRecording) -> Status:
         return status_of(entry, self.store, self.lineage, entry.recording.id in self.new)
 
-    def review(self) -> None:
+    def follow_runs(self) -> None:
+        self.lineage = Lineage(self.session.view, self.session.kernel_id, self.notebook.layout())
+        self.session.stale_runs = self.lineage.stale_runs
+
+    def review(self, tells_model: bool = True) -> None:
         """Find what rests on something that has changed, and tell its cell and the model."""
         session = self.session
-        self.lineage = Lineage(session.view, session.kernel_id, self.notebook.layout())
-        session.stale_runs = self.lineage.stale_runs
+        self.follow_runs()
         judged = [(entry, self.status(entry)) for entry in self.store.standing]
         shown = {entry.cell: status for entry, status in judged}  # An edited cell shows its latest.
         self.out_of_date = {cell: why for cell, x in shown.items() if (why := x.why_out_of_date)}
@@ -63,7 +66,8 @@ class Answers:
                 self.redraw(recording, answer, metadata)
         lines = _told(_OUT_OF_DATE, ((x.turn, status.why_out_of_date) for x, status in judged))
         lines += _told(_NOT_KNOWN, ((x.turn, status.why_not_known) for x, status in judged))
-        session.brief("out of date", "\n".join(lines))
+        if tells_model:  # Between turns it can wait for the next prompt, and hear the news once.
+            session.brief("out of date", "\n".join(lines))
 
     def rendered(self, answer: str, has_outputs: bool = True) -> Bundle:
         def cell_id_of(run: Ran) -> str:

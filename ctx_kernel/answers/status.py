@@ -83,7 +83,8 @@ def status_of(
     entry: CellRecording, store: RecordingStore, lineage: Lineage, is_new: bool = False
 ) -> Status:
     """Judge an answer against the session's latest runs. `is_new` means that it is no replay."""
-    checks = (x for x in _checks(entry, store) if not (is_new and x == UNREPEATABLE))
+    checks = [x for x in _checks(entry, store) if not (is_new and x == UNREPEATABLE)]
+    checks += [HISTORY] * any(map(lineage.compares, _runs(entry, store)))
     reads = (x for run in _runs(entry, store) for x in read_at(lineage, run))
     status = Status.of(checks, changed_input(entry, store, lineage))
     return replace(status, read_at=tuple(dict.fromkeys(reads)))
@@ -92,9 +93,8 @@ def status_of(
 def changed_input(entry: CellRecording, store: RecordingStore, lineage: Lineage) -> str:
     grounds = entry.recording.grounds
     names = [*entry.mismatches.values(), *(store.mismatch(x.cell) for x in grounds)]
-    names += map(lineage.stale_runs.get, _runs(entry, store))
-    if any(x.is_variable for x in grounds):  # Reading the list of variables makes no run.
-        names += (name for node, name in lineage.stale.items() if node.trace.cell == entry.cell)
+    has_variables = any(x.is_variable for x in grounds)  # Reading their list makes no run.
+    names += lineage.changes_under(_runs(entry, store), entry.cell if has_variables else "")
     redefined = definitions.changed(entry.recording, store.session.view.rules, store.shared)
     return next(filter(None, [*(f"the definition of {x}" for x in redefined), *names]), "")
 

@@ -37,6 +37,13 @@ class Value(NamedTuple):
 Values = dict[str, Value]
 
 
+class Basis(NamedTuple):
+    """The sources that went into a run or a variable, by their labels."""
+
+    old: dict[str, "Node"]  # those that have changed since, each with the run that read it
+    present: set[str]
+
+
 @dataclass(eq=False)
 class Node:
     """One run, linked to the runs whose variables it read."""
@@ -66,9 +73,14 @@ class Node:
         replaced = dict.fromkeys(trace.sets_parts.get(name, ()), "")
         return list((one.parts | replaced).items()) == list((other.parts | replaced).items())
 
-    def write(self, values: Values, is_stale: bool = False, is_again: bool = False) -> None:
-        """Do to `values` what this run does. `is_again` renews what has no digest."""
-        trace, token = self.trace, f"{self.time}{'?' * is_stale}{'+' * is_again}"
+    def write(
+        self, values: Values, is_stale: bool = False, is_again: bool = False, by_data: bool = False
+    ) -> None:
+        """Do to `values` what this run does. `is_again` renews what has no digest.
+
+        `by_data` means that only a source makes it stale, so it would open the same connections.
+        """
+        trace = self.trace
         unsure = [*(x for x in trace.may_change if x in values), *trace.lacks] if is_stale else []
         held = frozenset[str]().union(*(values[x].objects for x in trace.holds if x in values))
         # No run has shown what a change to these does to the other names for their objects.
@@ -77,6 +89,7 @@ class Node:
             unsure += [x for x, value in values.items() if not shared.isdisjoint(value.objects)]
         for name in dict.fromkeys([*trace.writes, *unsure]):
             before, is_known = values.get(name), not is_stale or name in trace.constants
+            token = f"{self.time}{'?' * (is_stale and not (by_data and is_known))}{'+' * is_again}"
             own = trace.parts.get(name) or {"": trace.writes.get(name, "")}
             if own[""] == UNCHANGED:
                 own = own | {"": before.parts[""] if before else ""}
@@ -130,14 +143,38 @@ class Lineage:
     @cached_property
     def stale_runs(self) -> dict[str, str]:
         """Map each run whose result no longer holds to the input that has changed."""
-        stale = {x.trace.run: name for x, name in self.stale.items() if x.trace.run}
-        return self.changed_runs | stale
+        stale = {x.trace.run: name for x, name in self._outdated.items() if x.trace.run}
+        return stale | self.changed_runs  # A source says more than the variable that holds it.
+
+    def changes_under(self, runs: list[str], cell: str = "") -> list[str]:
+        """Name what has changed under an answer's runs, and under all that ran in `cell`.
+
+        What the answer's steps compare with the present, or went on to write, is its "before".
+        """
+        own = [x for x in self.nodes if x.trace.run in runs] if self._bases else []
+        compared = [x for x in own if x in self._comparisons and x not in self._outdated]
+
+        def is_before(node: Node) -> bool:
+            writers = [self._writer(label) for label in self._left_behind(node)]
+            if writers and all(x and x in own and x.time > node.time for x in writers):
+                return node not in self._stale_anyway
+            return bool(writers) and any(x.ancestors >> node.time & 1 for x in compared)
+
+        before = {x.trace.run for x in own if is_before(x)}
+        names = [self.stale_runs.get(x, "") for x in runs if x not in before]
+        in_cell = (x for x in self.stale if cell and x.trace.cell == cell)
+        return names + [self._outdated.get(x, "") for x in in_cell if x.trace.run not in before]
+
+    def compares(self, run: str) -> bool:
+        """Whether a step read both an earlier version of a source and the present one."""
+        return any(x.trace.run == run for x in self._comparisons)
 
     @cached_property
     def changed_runs(self) -> dict[str, str]:
         """Map the runs of every kernel that rest on a changed source to that source's name."""
         kernels = dict.fromkeys(x.kernel_id for x in self._view.traces if x.versions_read)
-        return {x: y for kernel in kernels for x, y in self._of(kernel)._changed_runs.items() if x}
+        changed = (x for kernel in kernels for x in self._of(kernel)._changed.items())
+        return {node.trace.run: name for node, name in changed if node.trace.run}
 
     def maker(self, name: str) -> Node | None:
         """Return the run that last wrote this variable."""
@@ -192,23 +229,76 @@ class Lineage:
         return {node: labels for node, labels in reads.items() if labels}
 
     @cached_property
-    def _changed_runs(self) -> dict[str, str]:
-        """Find the runs that rest on such a read.
+    def _bases(self) -> dict[Node, Basis]:
+        """Follow the versions of sources through the runs, if any source has changed."""
+        bases: dict[Node, Basis] = {}
+        parts: dict[tuple[Node, str], Basis] = {}  # A run with both versions may keep them apart.
+        for node in self.nodes if self._changed_reads else ():
+            changed = self._changed_reads.get(node, [])
+            read = {x for x in node.found if node.trace.versions_read[x] != AMENDED}
+            own = [Basis(dict.fromkeys(changed, node), read.difference(changed))]
+            own += (bases[x] for x in node.source_writers)
+            given = {
+                name: parts.get((x, name), bases[x])
+                for name, x in node.inputs.items()
+                if name not in x.trace.constants
+            }
+            whole = bases[node] = _joined([*own, *given.values()])
+            for name in node.trace.writes if whole.present & whole.old.keys() else ():
+                made = [given[x] for x in _made_from(node.trace, name) if x in given]
+                # We cannot tell which variable a read went into, so none vouches for an old value.
+                part, with_reads = _joined(made), _joined([*own, *made])
+                parts[node, name] = Basis(
+                    with_reads.old, (part if with_reads.old else with_reads).present
+                )
+        return bases
+
+    def _left_behind(self, node: Node) -> list[str]:
+        """List the changed sources that a run rests on, unless it is a step that has both."""
+        old, present = self._bases.get(node) or Basis({}, set())
+        if not ((run := self._view.runs.get(node.trace.run)) and run.origin == "agent"):
+            return list(old)
+        # A database's file stands for all its tables, so the same ones must have been read again.
+        return [
+            label
+            for label, x in old.items()
+            if not present >= (x.found.keys() if label in x.trace.databases else {label})
+        ]
+
+    @cached_property
+    def _comparisons(self) -> set[Node]:
+        return {x for x, basis in self._bases.items() if basis.old and not self._left_behind(x)}
+
+    @cached_property
+    def _stale_anyway(self) -> dict[Node, str]:
+        """Find the runs that would be stale even if no source had changed."""
+        return self._run_all(set(), sees_changes=False)[0]
+
+    @cached_property
+    def _outdated(self) -> dict[Node, str]:
+        """A Run All would change a comparison and what follows from it, yet their results hold."""
+        compared = sum(1 << x.time for x in self._comparisons)
+        return {
+            node: self._changed.get(node, name)
+            for node, name in self.stale.items()
+            if not node.ancestors & compared or node in self._changed or node in self._stale_anyway
+        }
+
+    @cached_property
+    def _changed(self) -> dict[Node, str]:
+        """Name a changed source for each run that rests on one.
 
         A cell may be meant to see a table before the cells below change it. So a run that is not
         stale counts only if the write came from a cell that was added after it.
         """
-        labels: dict[Node, list[str]] = {}
-        runs: dict[str, str] = {}
-        for node in self.nodes if self._changed_reads else ():
-            inherited = (x for source in _upstream(node) for x in labels.get(source, ()))
-            labels[node] = list(dict.fromkeys([*self._changed_reads.get(node, ()), *inherited]))
-            for label in labels[node]:
+        changed: dict[Node, str] = {}
+        for node in self._bases:
+            for label in self._left_behind(node):
                 writer = self._writer(label)
                 is_new = writer and self._view.first_seen.get(writer.trace.cell, 0) > node.time
                 if is_new or node in self.stale or node not in self._cell_of:
-                    runs.setdefault(node.trace.run, self._sources.name(label))
-        return runs
+                    changed.setdefault(node, self._sources.name(label))
+        return changed
 
     def _writer(self, label: str) -> Node | None:
         """Return the run that left a source as it is now, if one of this kernel's did."""
@@ -317,7 +407,7 @@ class Lineage:
         return bool(run and run.source_digest == digest(self._layout.sources[cell]))
 
     def _run_all(
-        self, rerun: set[str], inputs: dict[Node, Values] | None = None
+        self, rerun: set[str], inputs: dict[Node, Values] | None = None, sees_changes: bool = True
     ) -> tuple[dict[Node, str], Values]:
         """Return the stale runs and the final values, and fill in the `inputs` of each run."""
         stale, values = dict[Node, str](), Values()
@@ -327,14 +417,17 @@ class Lineage:
         for node, cell in self._cell_of.items():
             if inputs is not None:
                 inputs[node] = {x: values[x] for x in [*node.needs, *node.found] if x in values}
+            needs, label = node.needs, ""
+            if not sees_changes:
+                needs = [x for x in needs if not self._has_old_data(node.inputs.get(x), x)]
             if node.time < 0:
                 stale[node] = ""
-            elif cause := next((x for x in node.needs if self._differs(node, x, values)), ""):
+            elif cause := next((x for x in needs if self._differs(node, x, values)), ""):
                 stale[node] = cause
-            elif label := self._differing_source(node, values, unsure):
+            elif label := self._differing_source(node, values, unsure, sees_changes):
                 stale[node] = self._sources.name(label)
                 self._stale_source.setdefault(node, label)
-            self._write(node, values, node in stale, cell in rerun)
+            self._write(node, values, node in stale, cell in rerun, bool(label))
             if node in stale or cell in rerun:
                 unsure.update(node.trace.versions_written if node in stale else ())
             else:  # Where someone else has changed a file, its readers go by that.
@@ -342,13 +435,21 @@ class Lineage:
                     values.pop(label, None)
         return stale, values
 
-    def _differing_source(self, node: Node, values: Values, unsure: set[str]) -> str:
+    def _has_old_data(self, maker: Node | None, name: str) -> bool:
+        """A comparison gives the values that it had, so its variables are judged as usual."""
+        if not maker or maker in self._comparisons or name in maker.trace.constants:
+            return False
+        return bool(self._bases[maker].old)
+
+    def _differing_source(
+        self, node: Node, values: Values, unsure: set[str], sees_changes: bool
+    ) -> str:
         """Return the label of a source that a Run All would give this run in another version."""
         for label, had in node.found.items():
             if label in values:
                 if values[label].parts[""] != had:
                     return label
-            elif label in unsure or label in self._changed_reads.get(node, ()):
+            elif label in unsure or (sees_changes and label in self._changed_reads.get(node, ())):
                 # To run a write again would repeat it, and other writes never cease to follow it.
                 writers = self._source_writers.get(label, []) if self._writer(label) else []
                 is_a_writer = any(x.trace.started == node.trace.started for x in writers)
@@ -356,11 +457,13 @@ class Lineage:
                     return label
         return ""
 
-    def _write(self, node: Node, values: Values, is_stale: bool, is_again: bool) -> None:
+    def _write(
+        self, node: Node, values: Values, is_stale: bool, is_again: bool, by_data: bool = False
+    ) -> None:
         # A Run All would not seed this generator, or would not have made this alias yet.
         absent = [x for x in node.trace.writes if x not in values and x in node.needs]
         absent = [x for x in absent if not (_is_required(node, x) or x in node.trace.lacks)]
-        node.write(values, is_stale, is_again)
+        node.write(values, is_stale, is_again, by_data)
         node.write_sources(values, is_stale, is_again)
         for name in absent:
             values.pop(name, None)
@@ -467,6 +570,21 @@ class Lineage:
 
 def _version(version: str) -> Value:
     return Value({"": version}, "", frozenset())
+
+
+def _joined(bases: list[Basis]) -> Basis:
+    old = {label: node for x in bases for label, node in x.old.items()}
+    return Basis(old, set[str]().union(*(x.present for x in bases)))
+
+
+def _made_from(trace: Traced, name: str) -> list[str]:
+    """List the variables that may have gone into one that a run wrote."""
+    if not trace.sources or name not in trace.sources or name in trace.in_place:
+        return [*trace.reads, *trace.in_place]
+    found = list(trace.sources[name])
+    for each in found:  # It grows as we go.
+        found += [x for x in trace.sources.get(each, ()) if x not in found]
+    return found
 
 
 def _upstream(node: Node) -> Iterator[Node]:

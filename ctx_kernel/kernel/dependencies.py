@@ -27,6 +27,7 @@ from ctx_kernel.python.source import parsed
 _SALT = secrets.token_hex()  # A small value could be guessed from a plain digest.
 # A magic names a variable as in `{{floor}}`, `$floor`, `:floor` or `FROM df`.
 _IN_A_MAGIC = re.compile(r"(?:[{$:]|\b(?:from|join|for \w+ in|if)\s)\s*(\w+)", re.IGNORECASE)
+_READS = re.compile("read|load|open")
 _CACHED = type(lru_cache(len))
 
 
@@ -264,7 +265,11 @@ class _Run:
             (fixed if is_fixed else others).update(flow.writes)
             others |= {x for x in flow.reads & self._after.keys() if self._after[x].kind != "fixed"}
         opened = {x for x in self._bound & self._after.keys() if self._after[x].kind == "database"}
-        return (fixed - others) | opened | self._flow.imports.keys()
+        computed: set[str] = set()  # A connection's address may come from a file.
+        for flow in self._flows:
+            calls = [x for x in flow.calls if not flow.binds & opened or _READS.search(x.path)]
+            computed |= flow.binds if calls or flow.reads & computed else set()
+        return (fixed - others) | (opened - computed) | self._flow.imports.keys()
 
     def _shows_an_input(self, rewritten: set[str]) -> bool:
         """Whether it may show a variable before it changes that, so that a second run differs."""

@@ -183,6 +183,7 @@ class AgentCell:
         self, answer: str, done: list[Step], seen: _Seen, turn: int = 0, proposal: str = ""
     ) -> Shown:
         session, store = self._session, self._answers.store
+        self._answers.follow_runs()  # The turn's own writes may have outdated earlier runs.
         rests_on = evidence.runs_under(session, answer)
         done = looks.among(done, seen.looks, rests_on)
         own = {step.run for step in done if step.run}
@@ -196,9 +197,8 @@ class AgentCell:
         rests_on = list(dict.fromkeys([*rests_on, *seen.runs]))
         # The failed run of a cell that this turn has mended says nothing about later runs.
         view = session.view
-        rests_on = [
-            x for x in rests_on if view.runs[x].origin != "draft" and x not in view.outdated
-        ]
+        gone = view.outdated.keys() - (view.rewound_runs if own.intersection(rests_on) else ())
+        rests_on = [x for x in rests_on if view.runs[x].origin != "draft" and x not in gone]
         compared = {step.run for step in done if step.result.exact}
         grounds = [store.dependency(x) for x in rests_on if x not in compared]
         history = set[str]()
@@ -206,6 +206,7 @@ class AgentCell:
             # Beside new results, an outdated answer's step is the "before" of a comparison.
             stale = (x for x in rests_on if x in self._answers.lineage.stale_runs)
             history = {x for x in stale if x not in own and not view.runs[x].cell}
+            history.update(view.rewound_runs.keys() & rests_on)
             grounds = [
                 replace(x, source="", result=RecordedResult()) if x.run in history else x
                 for x in grounds
@@ -239,7 +240,7 @@ class AgentCell:
         recording = signed(recording, self._replays.workspace.project.root)
         self._answers.new.add(self._id)
         store.put(CellRecording(self.key, recording, turn, {run: run for run in {*own, *rests_on}}))
-        self._answers.review()
+        self._answers.review(tells_model=False)
         return self._answers.rendered(answer), recording.as_metadata()
 
     def _find(self) -> CellRecording | None:

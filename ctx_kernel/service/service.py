@@ -228,7 +228,7 @@ class Service:
             self.catch_up(user)
         elif not self._recorder.waiting:  # The page may have edited, moved or deleted a cell.
             with self.session.lock:
-                self.workspace.answers.review()
+                self.workspace.answers.review(tells_model=False)
 
     def start_session(self) -> None:
         self._follow_erasures()  # Afterwards, the shown answers would be passed over.

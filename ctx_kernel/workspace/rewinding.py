@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 
 from ctx_kernel import markup
 from ctx_kernel.answers.catalog import Answers
@@ -12,6 +13,7 @@ from ctx_kernel.context.items import calls_in, notice
 from ctx_kernel.context.wording import counted
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.source import GONE
 from ctx_kernel.journal.turns import TurnSpan, launched_in, runs_of, turns_in
 from ctx_kernel.kernel import changes, interrupts
 from ctx_kernel.kernel.changes import VariableChange
@@ -25,6 +27,7 @@ from ctx_kernel.user import Display, agrees
 
 _ANSWERED_BEFORE = "it was an earlier answer in the same cell. Run All does not repeat it"
 _OUTSIDE = "that is outside the kernel"
+_IN_DATABASE = "it is in the database"
 _FILES_STAY = "the kernel has been restarted since"
 
 
@@ -89,7 +92,7 @@ class Rewinder:
             self._undo(user, wanted.yes)
         else:
             self._rewind(user, self._turns_from(wanted.first_turn), wanted.yes)
-        self._answers.review()
+        self._answers.review(tells_model=False)
         if warning := self._history.take_warning():
             user.tell(warning)
 
@@ -112,8 +115,8 @@ class Rewinder:
         history.add(inverse)
         lost |= dict(self._left_behind(spans)) | self._done_outside(spans, runs)
         recordings = self._recordings_of(turns)
-        text = f"The user took back {_named(turns)}, and what was done there has been undone."
-        text += f" Not restored: {', '.join(lost)}." if lost else ""
+        text = f"The user took back {_named(turns)}, and what was done there has been undone"
+        text += f", except for this, which still stands: {'; '.join(lost)}." if lost else "."
         position = session.record(r.Rewound(turns[0], notice(text), runs))
         self._done.append(_Undo(position, turns, recordings, deltas, inverse, edits, inverse_edits))
         lines = self._report(f"Took back {_named(turns)}.", inverse, inverse_edits, restored, lost)
@@ -211,9 +214,11 @@ class Rewinder:
         traces += (x for x in own if not x.run)  # the steps of sub-agents
         writes = (x for trace in traces for x in trace.accesses if x.writes)
         done = Counter(
-            described(x) for x in writes if x.kind != "file" or x.remote or x.action == "unknown"
+            (described(x), _IN_DATABASE if x.kind == "table" else _OUTSIDE)
+            for x in writes
+            if x.kind != "file" or x.remote or x.action == "unknown"
         )
-        return {what + f" ({n} times)" * (n > 1): _OUTSIDE for what, n in done.items()}
+        return {what + f" ({n} times)" * (n > 1): why for (what, why), n in done.items()}
 
     def _tasks_of_cells_after(self, turn: int) -> list[str]:
         """List the tasks that cells such as `%%agent --background` launched after that turn."""
@@ -230,8 +235,9 @@ class Rewinder:
         lost: dict[str, str],
     ) -> list[str]:
         lines = [heading, changes.for_user(restored)]
-        if files := [edit.path.name for edit in inverse.files]:
-            lines.append(f"Files put back: {', '.join(changes.at_most(files))}.")
+        for verb, is_gone in (("Put back", False), ("Removed", True)):
+            if files := [_short(x.path) for x in inverse.files if (x.after == GONE) == is_gone]:
+                lines.append(f"{verb} {', '.join(changes.at_most(files))}.")
         if settings := [each.name for each in inverse.settings]:
             lines.append(f"Settings put back: {', '.join(settings)}.")
         if edits:
@@ -254,7 +260,16 @@ def _may_overwrite(user: Display, names: list[str], yes: bool) -> bool:
 
 def _not_restored(lost: dict[str, str]) -> list[str]:
     """The command and the answer's banner both say this."""
-    return [f"Not restored: {name}, because {why}." for name, why in lost.items()]
+    return [
+        f"Not undone, since {why}: {name}."
+        if why == _IN_DATABASE
+        else f"Not restored: {name}, because {why}."
+        for name, why in lost.items()
+    ]
+
+
+def _short(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _named(turns: list[int]) -> str:

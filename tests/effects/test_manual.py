@@ -4,6 +4,7 @@
 Each write is first declined, and must leave no trace. Then it is allowed.
 """
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -90,3 +91,16 @@ def test_the_manual_says_what_is_seen(
     table = "\n".join(lines)
     assert table in (REPOSITORY / "docs/data.md").read_text(), f"docs/data.md should say:\n{table}"
     assert "opensesame42" not in stored()
+
+
+@pytest.mark.slow
+def test_the_answer_and_the_model_are_told_when_a_remote_table_was_read(
+    start, environment, turn, sent, postgres
+):
+    environment["URL"] = postgres
+    kernel = start()
+    kernel.run("import os, psycopg\npg = psycopg.connect(os.environ['URL'], autocommit=True)")
+    kernel.run("pg.execute('create table visits as select 7 n');")
+    answer = turn(kernel, "print(pg.execute('select n from visits').fetchall())")
+    assert re.search(r"visits at \d{4}-\d\d-\d\d \d\d:\d\d", answer.text)
+    assert re.search(r"visits: read at \d{4}", sent(kernel).text)

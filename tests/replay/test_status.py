@@ -5,6 +5,7 @@ import json
 import nbformat
 import pytest
 
+from ctx_kernel.answers.status import HISTORY
 from ctx_kernel.recordings.recording import recordings_in
 from tests.replay.tour import TOUR
 from tests.standin import call, python, say
@@ -151,7 +152,7 @@ def test_only_a_comparison_may_quote_an_outdated_answer(api, kernel, steps):
     answer = say("It was 375 (run-2)." + " Now it is 750 (run-4)." * len(steps))
     api.script(*steps, *[answer] * (1 if steps else 3))  # With no new figure, it is sent back.
     second = kernel.run("%%agent\nAnd now?", id="second")
-    assert (OLD in second.text, UNKNOWN in second.text) == (not steps, bool(steps))
+    assert (OLD in second.text, HISTORY in second.text) == (not steps, bool(steps))
 
     kernel.run("limit = 500", id="load")
     kernel.run("%context")

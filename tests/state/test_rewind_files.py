@@ -63,7 +63,7 @@ def test_a_database_write_is_named_and_stays_known_and_a_read_is_not(kernel, api
 
     answer = turn(kernel, "con.execute('delete from orders'); con.commit()", id="writes")
     for text in (kernel.run("%rewind", id="again").text, answer.text):
-        assert text.count("Not restored") == 1 and "Not restored: orders: 2 rows deleted" in text
+        assert "Not restored" not in text and "in the database: orders: 2 rows deleted" in text
         assert "were undone" not in text
     sent(kernel), sent(kernel, "And now?")
     api.defaults["compact"] = say("<summary>Nothing much.</summary>")
