@@ -97,6 +97,8 @@ def _unsupported(session: Session, answer: str) -> Flaw | None:
 def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | None:
     """A small model miscopies, hides guesses in code, and repeats old results for new questions."""
     own = {x.id for x in turn if isinstance(x, r.Ran)}
+    # A refresh is about the runs that its notice names.
+    own.update(*(x.runs for x in turn if isinstance(x, r.Notice) and x.topic == "turn"))
     earlier = {x.id for x in session.view.runs.values() if not (x.cell or x.id in own)}
     found = evidence.findings(session, _CODE_MARKS.sub("", answer), earlier, checks_all=True)
     figures = [x.figure.text for x in found if x.basis in ("none", "outdated")]

@@ -20,6 +20,7 @@ from ctx_kernel.session.session import Session
 _SCANNED_CHARS = 1 << 20  # Beyond this, only the parts that the model saw are scanned.
 _HEAD_CHARS = 20_000  # An output names its units within these.
 _CALCULATOR = {"print", "round", "sum", "min", "max", "abs", "int", "float", "str", "len", "math"}
+_ARITHMETIC = {"array", "sum", "mean", "median", "std", "min", "max", "round", "sqrt", "exp", "log"}
 _IN_PERCENT = re.compile(r"%|\b100\b|pct|perc|share|rate", re.IGNORECASE)
 
 
@@ -50,7 +51,9 @@ class RunText:
         names = [x for x in self._nodes() if isinstance(x, ast.Name)]
         unbound = {x.id for x in names} - {x.id for x in names if isinstance(x.ctx, ast.Store)}
         is_plain = self._is_step and python_of(self._source) == self._source
-        return is_plain and unbound | flow_of(self._source).reads <= _CALCULATOR
+        calls = {x.attr for x in self._nodes() if isinstance(x, ast.Attribute)}
+        calculator = _CALCULATOR | ({"np"} if calls <= _ARITHMETIC else set())
+        return is_plain and unbound | flow_of(self._source).reads <= calculator
 
     @cached_property
     def typed_in(self) -> list[float]:

@@ -11,7 +11,7 @@ PERCENT = 0.01
 GAPS = " _'’\u00a0\u2009\u202f"  # These only ever separate groups of digits.
 _PERCENTS = ("%", "％", "percent", "per cent", "percentage points", "pp", "prozent", "por ciento")
 _BEYOND_BABEL = {"hundred": 100, "k": 1e3, "tsd": 1e3, "lac": 1e5, "m": 1e6, "mn": 1e6}
-_BEYOND_BABEL |= {"b": 1e9, "bn": 1e9, "tn": 1e12}
+_BEYOND_BABEL |= {"MM": 1e6, "b": 1e9, "bn": 1e9, "tn": 1e12}
 _MULTIPLIERS = {"百": 100, "千": 1000, "백": 100, "천": 1000}  # as in 5千万, which is 50 million
 # An answer may not name its language. Where two of these share a word, the later one counts.
 _READ_EVERYWHERE = ("de", "fr", "es", "ko", "en_IN", "zh", "zh_Hant", "ja", "en")
@@ -100,5 +100,7 @@ def _magnitudes(locale: Any) -> Iterator[tuple[str, float]]:
 
 
 def _key(unit: str) -> str:
-    """A single letter keeps its case, and a word loses its case and its plural."""
-    return unit if len(unit) == 1 else re.sub(r"(?<=...)s$", "", " ".join(unit.lower().split()))
+    """A word loses its case and its plural. A letter does not, nor does MM, as mm is a length."""
+    if len(unit) == 1 or unit == "MM":
+        return unit
+    return re.sub(r"(?<=...)s$", "", " ".join(unit.lower().split()))

@@ -49,7 +49,7 @@ class Turn:
         for plugin in self.plugins:
             plugin.before_prompt(self, prompt)
         if remark:
-            session.record(r.Notice("turn", notice(remark)))
+            session.record(r.Notice("turn", notice(remark), list(outputs)))
         session.record(r.Prompted(prompt))
 
     def next_step(self) -> None:

@@ -61,6 +61,8 @@ def titles(cell):
         ("7.2 millones", "7210000", "7.2"),
         ("7.2-million", "7210000", "7.2"),
         ("7.2b", "7.21e9", "7.2"),
+        ("7.2MM", "7210000", "7.2"),
+        ("7.2mm", "7.2", "7210000"),
         ("7.2억", "721000000", "7.2"),
         ("35 Tsd", "35120", "35"),
         ("125,000", "124731", "124400"),
@@ -233,6 +235,7 @@ def test_any_text_is_rendered_without_failing_and_stays_text(text):
     "code",
     [
         "print(155484 + 83389)",
+        "print(np.sum([155484, 83389]))",
         "total = 155484 + 83389\nprint(f'{total:,}')",
         "print(len(df), f'{155484 + 83389:,}')",
         "print(len(df), 'total 238873')",

@@ -203,3 +203,17 @@ def test_an_answer_on_private_data_is_not_rewritten_and_the_rest_go_on(
     assert api.requests == [] and (project / "end.txt").read_text() == ".."
     cell = cells_of(kernel.notebook)["pay"]
     assert "11,300" in recording_of(cell).answer and labelled(cell, "out of date")
+
+
+def test_a_colleague_refreshes_a_copy_once_they_have_approved_its_code(
+    api, notebook, colleague, run_all
+):
+    kernel = colleague(notebook)
+    kernel.notebook.with_name("jan.json").write_text(FEBRUARY)
+    (page := Page(kernel)).request("refresh")
+    api.script(NEW_TOTAL, NEW_SHARE)
+    yes = {"answers": ["y"]}
+    cells = run_all(kernel, total={"answers": ["y", "y"]}, share=yes, shops=yes)
+    page.close()
+    assert "3,861" in recording_of(cells["total"]).answer and len(api.requests) == 2
+    assert not any(labelled(x, "out of date") + labelled(x, "warning") for x in cells.values())

@@ -10,6 +10,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.journal import records as r
 from ctx_kernel.kernel.variables import describe
 from tests.conftest import quiet_side_jobs
+from tests.sidebar.page import Page
 from tests.standin import StandIn, say
 from tests.standin.flavours import Llama
 
@@ -154,3 +155,17 @@ def test_what_is_proposed(reply, proposed):
     made = [made] if made else []
     assert [x.get("code") or x["change"] for x in made] == proposed
     assert all(x["table"] == "df" and x["words"].startswith("Rich") for x in made if "code" in x)
+
+
+def test_a_refresh_gives_a_small_model_the_new_output_in_one_request(api, kernel):
+    kernel.run(SETUP, id="setup")
+    ask(api, kernel, "Seniors are 55 or more.", "definition: senior = age >= 55", 4320, id="ask")
+    kernel.run(SETUP.replace("4000", "5000"), id="setup")
+    (page := Page(kernel)).request("refresh")
+    api.requests.clear()
+    api.script(say("It is 5320."))
+    cell = kernel.run("%agent Seniors are 55 or more.", id="ask", answers=[])
+    page.close()
+    [request] = api.requests
+    assert "5320" in request.text and "<mark>5320</mark>" in cell.html
+    assert "out of date" not in cell.text
