@@ -9,6 +9,7 @@ import pytest
 ALSO_KEPT = {
     "1": ["This is turn-3"],
     "2": ["This is turn-4", "Count in whole euros.", "took back turn-3"],
+    "3": ["This is turn-2", "amount > 1300", "wrote copy.csv", "Adding them up."],
 }
 
 
@@ -25,7 +26,8 @@ def test_a_session_resumes_whole(released, project, start, sent):
     text = sent(kernel).text
     for kept in ("Always show totals.", "Two months only.", "[1200, 1350]", *ALSO_KEPT[released]):
         assert kept in text
-    assert "2550" in kernel.run("%context show run-2").text
+    step = "run-3" if released == "3" else "run-2"
+    assert "2550" in kernel.run(f"%context show {step}").text
 
 
 def test_a_memory_opens(released, start):
