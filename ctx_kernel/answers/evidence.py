@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import chain, dropwhile
+from itertools import chain
 from math import isclose, log10
 from typing import Literal
 
@@ -66,8 +66,6 @@ def findings(
     """Return a finding for each figure, in order. The runs in `without` are not looked at."""
     checker = _Checker(session, answer, without)
     found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
-    if checker.admit_history(found):
-        found = [checker.check(x.figure) if x.is_marked else x for x in found]
     # A short number that one sentence gives with its label may stand in another's sum without it.
     checker.named = {y.figure.text: y for x in found for y in x.operands or [x] if _is_named(y)}
     found = [checker.check(x.figure) if x.operands and x.basis == "chance" else x for x in found]
@@ -131,16 +129,6 @@ class _Checker:
         runs = reversed(session.view.runs.values())
         self._runs = {x.id: x for x in runs if not x.erased and x.id not in without}
         self._current = [x for x in self._runs if not self._why_outdated(x)]
-
-    def admit_history(self, found: list[CheckedFigure]) -> bool:
-        """Beside a newer step's result, an outdated step that is cited gives the "before"."""
-        view, shown = self._session.view, {run for x in found if x.is_traced for run in x.runs}
-        steps = [name for name, x in self._runs.items() if x.origin == "agent"]  # newest first
-        older = dropwhile(lambda x: x not in shown, steps)
-        past = {*self._session.stale_runs, *view.rewound_runs}.intersection(self._cited)
-        history = [x for x in older if x in past and self._store.latest(x).id == x]
-        self._current += history
-        return bool(history)
 
     def _why_outdated(self, name: str) -> str:
         """Say why a run is no longer evidence, or return "" if it is."""

@@ -11,6 +11,7 @@ from ctx_kernel import markup
 from ctx_kernel.answers import evidence
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.definitions.uses import with_definitions
+from ctx_kernel.plugins.memory.store import readable
 from ctx_kernel.plugins.subagents import report
 from ctx_kernel.plugins.subagents.child import Child
 from ctx_kernel.plugins.subagents.plugin import Subagents
@@ -223,7 +224,7 @@ class AgentCell:
             grounds=grounds + seen.variables,
             proposal=session.mask(proposal, "typed"),
         )
-        memories = MemoryDir(self._replays.workspace.project.memory).memories()
+        memories = readable(MemoryDir(self._replays.workspace.project.memory))
         given = {id for id, _ in view.memories()}
         recording = replace(
             recording,

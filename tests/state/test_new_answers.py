@@ -3,10 +3,11 @@
 import pytest
 
 from ctx_kernel.answers.status import HISTORY
+from ctx_kernel.markup import labels_of
 from tests.standin import call
 from tests.state.analyst import Analyst
 
-OLD, UNTRACED = "This answer is out of date", "Not traced"
+OLD = "This answer is out of date"
 LOAD = "plan = pd.read_csv('plan.csv')"
 GROSS = "print('gross', con.sql('select sum(gross) from orders').fetchall()[0][0])"
 PLAN = "print('plan', plan.plan.sum())"
@@ -26,8 +27,11 @@ def analyst(kernel, api, project):
     return analyst
 
 
-def is_clean(answer):
-    assert OLD not in answer.text and UNTRACED not in answer.text, answer.text
+def is_clean(answer, but_for=()):
+    """`but_for` are figures from stale outputs, which support nothing."""
+    labels = (x for output in answer.outputs for x in labels_of(output.get("data", {})))
+    untraced = [figure for x in labels if x.kind == "untraced" for figure in x.figures]
+    assert OLD not in answer.text and untraced == list(but_for), answer.text
     return True
 
 
@@ -41,7 +45,7 @@ def test_a_delete_that_is_rewound_and_a_file_that_is_replaced(analyst, api, proj
     (project / "plan.csv").write_text("plan\n5883")
     said = "The plan is 5,883 (run-6). Gross fell by {{6546 - 6127}} (run-3, run-5)."
     third = analyst.ask("third", f"{LOAD}\n{PLAN}\n{GROSS}", answer=said)
-    assert is_clean(third) and HISTORY in third.text
+    assert is_clean(third, ["419"]) and HISTORY in third.text
     told = api.requests[-1].text
     assert told.count("These answers are out of date") == 1 and "rests on con" not in told
 

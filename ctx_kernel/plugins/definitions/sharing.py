@@ -13,7 +13,7 @@ from ctx_kernel.context.definitions import completed, heading, meaning, source, 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined, Remembered
 from ctx_kernel.plugins.definitions.keeper import Keeper
-from ctx_kernel.plugins.memory.store import explained, store_for
+from ctx_kernel.plugins.memory.store import explained, readable, store_for
 from ctx_kernel.user import User, agrees
 from memdir import Memory, MemoryDir
 from memdir.fields import clean
@@ -71,7 +71,7 @@ def _settled(name: str, files: _Files) -> Defined:
 
 def _files(store: MemoryDir) -> _Files:
     found = defaultdict(list)
-    for memory in (x for x in store.memories() if "```" in x.body and not x.private):
+    for memory in (x for x in readable(store) if "```" in x.body and not x.private):
         for text in memory.versions or [memory.body]:
             for definition in written_in(text):
                 found[definition.name].append((memory, definition))

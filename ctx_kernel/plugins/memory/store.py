@@ -9,7 +9,7 @@ from ctx_kernel.context.sizes import Sizes
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.project import Project
 from ctx_kernel.settings import CtxKernel
-from memdir import MemoryDir, MemoryDirError, index
+from memdir import Memory, MemoryDir, MemoryDirError, index
 
 
 def store_for(project: Project, settings: CtxKernel, budget: int) -> MemoryDir:
@@ -30,3 +30,11 @@ def explained() -> Iterator[None]:
         yield
     except MemoryDirError as error:
         raise CtxError(str(error)) from None
+
+
+def readable(store: MemoryDir) -> list[Memory]:
+    """A folder that cannot be read holds none. Recall tells the user what is wrong with it."""
+    try:
+        return store.memories()
+    except MemoryDirError:
+        return []
