@@ -79,7 +79,7 @@ def _export_code(notebook: Any, has_ids: bool, path: Path, target: Path) -> None
             _tell(f"Cell {number} is private, but stays in the export, since others may need it.")
         elif cell.calls_agent and cell in saved.screen.withheld:
             _tell(f"Cell {number}: {why_left_out(cell, saved)}")
-    for cell in cells:
+    for cell in (x for x in cells if "source" in x):  # A kind from a later Jupyter may have none.
         if (masked := saved.screen.text(cell.source, "typed")) != cell.source:
             cell.source = masked
             _tell("A credential is masked. Have the code read it from the environment.")
