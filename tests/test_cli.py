@@ -142,7 +142,7 @@ def test_doctor_live_does_not_fail_a_model_for_having_no_tools(cli, environment)
     assert [found[name] for name in ("Tools", "Deferred tools", "Compaction")] == [
         "note",
         "note",
-        "ok",
+        "note",
     ]
 
 

@@ -147,6 +147,8 @@ class Conversation:
         return renewals(self._session.records)[-1]
 
     def _compaction(self) -> str:
+        if not self._session.view.keeps_history:
+            raise Missing("This model gets the state and the last exchange, so it needs none.")
         before = self._session.size()
         window = self._agent.window(_Silent())
         self._session.rewrite(_Silent(), window.from_summary())

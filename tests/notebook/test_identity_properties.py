@@ -188,7 +188,8 @@ class Analyst:
 
     def check(self, request):
         history, text = self.history, request.text
-        assert not set(marked_in(text)) - history.words, "another notebook's history was sent"
+        own = re.sub(r"(?s)<finding>.*?</finding>", "", text)  # Findings are meant to cross.
+        assert not set(marked_in(own)) - history.words, "another notebook's history was sent"
         for prompt, answer in history.answers.items():
             assert prompt.removeprefix("%%agent\n") in text and answer in text, "a turn was lost"
         for cell in self.notebook.cells:

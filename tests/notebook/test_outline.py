@@ -13,7 +13,7 @@ PROMPT = page_cell("ask", "%%agent --fresh\nLook.")
 def ask(api, kernel, *script):
     api.script(*script, say("Seen."))
     kernel.run(PROMPT["source"], id="ask")
-    return api.requests[-1]
+    return next(x for x in reversed(api.requests) if x.source == "agent")
 
 
 def test_the_outline_follows_the_screen_and_is_sent_as_changes(api, kernel, stored, request):
