@@ -16,7 +16,7 @@ import {
   selectedCellsOf,
   tagsOf,
 } from './cells';
-import { agentIcon } from './icons';
+import { agentIcon, newDataIcon } from './icons';
 import type { Link } from './link';
 import { MARKS } from './outputStates';
 import { exportSelection } from './report';
@@ -54,9 +54,9 @@ export function addCommands(
     (link, cell) => link.isLoaded && isPrompt(cell),
   );
   add('rerun-stale', { label: 'Re-run What Is Stale' }, rerunStale, (link) => link.isLoaded);
-  const caption = 'Run all cells on the new data, and rewrite the answers that are out of date';
+  const caption = 'Refresh answers: run all cells, and rewrite the answers that are out of date';
   const isVisible = () => onActiveCell(({ panel }) => cellsOf(panel).some(isPrompt)) ?? false;
-  add('refresh', { label: 'Refresh Answers', caption, isVisible }, refresh);
+  add('refresh', { label: 'Refresh Answers', caption, icon: newDataIcon, isVisible }, refresh);
   add('report', { label: 'Export Selected Cells as a Report' }, exportSelection);
   const isToggled = () =>
     onActiveCell(({ panel }) => selectedCellsOf(panel).every(isPrivate)) ?? false;

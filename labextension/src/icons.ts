@@ -16,6 +16,11 @@ export const agentIcon = drawn(
     '<g class="jp-icon3" fill="#616161">' +
     '<path stroke="none" d="M8 4.2l.8 2 2 .8-2 .8-.8 2-.8-2-2-.8 2-.8z"/></g>',
 );
+export const newDataIcon = drawn(
+  'new-data',
+  '<path class="jp-icon3" stroke="#616161" ' +
+    'd="M2 3.5h12V14H2zM5 1.8v3M11 1.8v3M5 9.2h6M8.8 7l2.2 2.2-2.2 2.2"/>',
+);
 export const wholeIcon = drawn('whole', '<circle cx="8" cy="8" r="4.3" fill="currentColor"/>');
 export const partIcon = drawn(
   'part',
