@@ -202,7 +202,8 @@ class _Checker:
             # A tool that reads the notebook or the history brings the question back.
             if not quote or any(line in quote.line for line in self._questions):
                 continue
-            if run.is_literal or any(low <= x <= high for x in run.typed_in):
+            is_typed = run.is_literal or any(low <= x <= high for x in run.typed_in)
+            if is_typed and not self._works_out_a_question(run, low, high):
                 return CheckedFigure(figure, "literal")
             is_exact = isclose(quote.size, figure.size * figure.scale)
             if is_far:  # Some run of a long session has almost any short number.
@@ -246,6 +247,12 @@ class _Checker:
 
     def _output(self, name: str) -> RunText:
         return text_of_run(self._session, self._runs[name])
+
+    def _works_out_a_question(self, run: RunText, low: float, high: float) -> bool:
+        """Asked what 17 * 23 is, a model has no data to read, and only the user's own numbers."""
+        asked = {x.size for text in self._prompts[-1:] for x in _figures_of_prompt(text)}
+        typed = set(sizes_in(run.source))
+        return bool(typed) and typed <= asked and not any(low <= x <= high for x in typed)
 
     @cached_property
     def _prompts(self) -> list[str]:

@@ -28,7 +28,7 @@ class RunText:
     def __init__(self, session: Session, run: r.Ran, also_shown: str) -> None:
         self.id, self._store, self._run, self._also_shown = run.id, session.store, run, also_shown
         excerpt = session.store.excerpt(run.id, run.output_start)
-        self._source = "" if run.origin in ("markdown", "tool") else excerpt.source
+        self.source = "" if run.origin in ("markdown", "tool") else excerpt.source
         self._is_step = run.origin == "agent" or (run.origin == "saved" and bool(run.part))
         self.sizes = sizes_in(self.output())
 
@@ -40,7 +40,7 @@ class RunText:
         return store.read(run.id, start, _SCANNED_CHARS) + self._also_shown
 
     def whole(self) -> str:
-        return f"{self._source}\n{self.output()}"
+        return f"{self.source}\n{self.output()}"
 
     def best_for(self, figure: Figure, low: float, high: float) -> Quote | None:
         return _quotable(self).best_for(figure, low, high)
@@ -50,10 +50,10 @@ class RunText:
         """Whether the model wrote it and it reads no data, as in `print(155484 + 83389)`."""
         names = [x for x in self._nodes() if isinstance(x, ast.Name)]
         unbound = {x.id for x in names} - {x.id for x in names if isinstance(x.ctx, ast.Store)}
-        is_plain = self._is_step and python_of(self._source) == self._source
+        is_plain = self._is_step and python_of(self.source) == self.source
         calls = {x.attr for x in self._nodes() if isinstance(x, ast.Attribute)}
         calculator = _CALCULATOR | ({"np"} if calls <= _ARITHMETIC else set())
-        return is_plain and unbound | flow_of(self._source).reads <= calculator
+        return is_plain and unbound | flow_of(self.source).reads <= calculator
 
     @cached_property
     def typed_in(self) -> list[float]:
@@ -79,7 +79,7 @@ class RunText:
         return bool(_IN_PERCENT.search(self.whole()[:_HEAD_CHARS]))
 
     def _nodes(self) -> list[ast.AST]:
-        return list(ast.walk(parsed(self._source)))
+        return list(ast.walk(parsed(self.source)))
 
 
 def text_of_run(session: Session, run: r.Ran) -> RunText:

@@ -172,3 +172,10 @@ def test_a_figure_from_a_memory_that_the_agent_read_passes(api, kernel, project)
     cell = kernel.run("%%agent\nWhat are we aiming for?")
     assert "412,500 euros" in api.requests[-1].text
     assert "unchecked" not in cell.text and "Sent an answer back" not in cell.text
+
+
+def test_arithmetic_on_the_question_s_own_numbers_is_not_sent_back(api, kernel):
+    api.script(python("print(17*23)"), say("It is 391."))
+    assert "Not traced" not in kernel.run("%agent Compute 17*23.").text
+    api.script(python("print(17*23, 'or 4711')"), *[say("It is 4711.")] * 3)
+    assert "Sent an answer back" in kernel.run("%agent And 17*23 once more?").text
