@@ -23,6 +23,9 @@ from ctx_kernel.python import formulas
 _REPLY_TOKENS = 60
 _MOST_COLUMNS = 80
 _COLUMN = re.compile(r"""(?:with columns|,) (?:'([^'\\`]+)'|"([^"\\`]+)") (\w+)""")
+_STATISTICS = ("mean", "median", "mode", "sum", "count", "min", "max", "std", "var")
+# The grammar has no test for a missing value, so the model compares with text that stands for one.
+_TESTS_FOR_MISSING = re.compile(r"""== (["'])(?:null|nan|none|missing)?\1""", re.IGNORECASE)
 _CHANGE = re.compile(r"(definition|leave out|include again|undo): (?:(\w+) = )?(.+)")
 _FORMULAS = r"""
 root ::= ("request" | change) "\n"?
@@ -86,25 +89,34 @@ def _change(view: View, sentence: str, label: str, name: str | None, code: str) 
     if same or (label == "definition" and not (name and _may_be_meant(name, code, sentence))):
         return None
     if not name:
-        stem = "without_" + "_".join(re.findall(r"[^\W_]+", code.lower())[:4])
+        if _TESTS_FOR_MISSING.search(code):
+            return None
+        stem = "without_" + "_".join(_words(code)[:4])
         name = next(x for n in range(len(held) + 1) if (x := stem + "_too" * n) not in held)
     table = held[name].table if name in held else _table_for(view, code, sentence)
     return {"name": name, "code": code, "table": table, "excludes": label == "leave out"}
 
 
 def _may_be_meant(name: str, code: str, sentence: str) -> bool:
-    """Whether the sentence has the term's name, and for a calculation something that goes into it.
+    """Whether the sentence has the term's name, and for a calculation all that goes into it.
 
     One column, or a statistic of one, is what a question asks for.
     """
+    said, used = _words(sentence), formulas.columns_in(_plain(code))
 
-    def are_said(names: str) -> list[bool]:
-        return [word in sentence.lower() for word in re.findall(r"[^\W_]+", names.lower())]
+    def is_mentioned(column: str) -> bool:
+        """A user may write "cylinder" for Cylinders, and "power" for Horsepower."""
+        pairs = ((ours, theirs) for ours in _words(column) for theirs in said)
+        return any(a == b or (a[3:] and a in b) or (b[3:] and b in a) for a, b in pairs)
 
-    used = formulas.columns_in(_plain(code))
-    is_calculation = re.search(r" [-+*/] ", code) and any(are_said(" ".join(used)))
+    is_calculation = re.search(r" [-+*/] ", code) and all(map(is_mentioned, used))
     is_formula = bool(used and (terms.is_test(code) or is_calculation))
-    return is_formula and all(are_said(name)) and name not in used
+    is_named = all(word in sentence.lower() for word in _words(name))
+    return is_formula and is_named and name not in {*used, *_STATISTICS}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
 
 
 def _in_terms(view: View, code: str, but: str | None) -> str:

@@ -142,6 +142,8 @@ def test_a_step_gets_the_definitions_however_it_is_written(step, printed, rows_l
         ("definition: rich = age >", []),
         ("definition: rich = age * 2", []),
         ("definition: rich = senior * 2", ["senior * 2"]),
+        ("definition: rich = senior / age", []),
+        ("leave out: plan == 'null' or age > 99", []),
         ("definition: rich = 2 > 1", []),
         ("undo: rich", []),
         ("include again: age > 1", []),
