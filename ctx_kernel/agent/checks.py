@@ -1,11 +1,11 @@
-"""Check an answer for code that never ran, and for figures that nothing supports."""
+"""Check an answer for code that never ran, figures that nothing supports, and unused terms."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 from ctx_kernel.answers import evidence
-from ctx_kernel.context.calling import fences
+from ctx_kernel.context.calling import fences, terms
 from ctx_kernel.digest import digest
 from ctx_kernel.journal import records as r
 from ctx_kernel.session.session import Session
@@ -25,9 +25,9 @@ _CODE_MARKS = re.compile(r"`+|^[ \t]+", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Flaw:
-    kind: Literal["unrun code", "unshown figures"]
+    kind: Literal["unrun code", "unshown figures", "unused term"]
     for_user: str
-    for_model: str
+    for_model: str = ""  # Without this, the answer is not sent back.
 
     @property
     def warning(self) -> str:
@@ -60,7 +60,7 @@ def flaw_in(
             "python tool. If the user only wants to see it, give the same answer again.",
         )
     if session.view.style.is_for_small_models:
-        return _miscopied(session, answer, turn)
+        return _miscopied(session, answer, turn) or _unused_term(session, turn)
     return _unsupported(session, answer)
 
 
@@ -113,6 +113,16 @@ def _miscopied(session: Session, answer: str, turn: list[r.Record]) -> Flaw | No
         "You replied, but it was not shown. Use only numbers that an output shows, with their "
         "signs. If none shows what you need, reply with one ```python block that prints it.",
     )
+
+
+def _unused_term(session: Session, turn: list[r.Record]) -> Flaw | None:
+    """Sent back, a small model writes the same code again, so the user is only warned."""
+    view, runs = session.view, _successful_runs(turn)
+    code = " ".join(session.store.excerpt(run.id, run.output_start).source for run in runs)
+    asked = terms.asked_about(view.items, view.rules, view.variables or {}) if runs else []
+    if unused := " or ".join(x.name for x in asked if x.name not in re.findall(r"\w+", code)):
+        return Flaw("unused term", f"its code does not use {unused}, which the question names")
+    return None
 
 
 def _was_meant_to_show(session: Session, turn: list[r.Record]) -> bool:

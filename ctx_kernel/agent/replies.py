@@ -80,7 +80,7 @@ def next_calls(turn: Turn, window: Window) -> list[r.Block] | None:
     flaw = checks.flaw_in(session, text, so_far)
     if not flaw:
         _keep(context, reply)
-    elif len(checks.returns_in(so_far)) < checks.MOST_RETURNS and not only_plans:
+    elif flaw.for_model and len(checks.returns_in(so_far)) < checks.MOST_RETURNS and not only_plans:
         _send_back(context, reply, flaw)
         return []
     else:
@@ -93,7 +93,8 @@ def _step_in(session: Session, text: str, turn: list[r.Record], will_run: bool) 
     block, call_id = checks.step_in(text, turn), f"block_{uuid.uuid4().hex}"
     view = session.view
     if block and view.style.runs_blocks:
-        block = replace(block, code=terms.applied(block.code, view.rules, view.variables or {}))
+        code = terms.applied(block.code, view.rules, view.variables or {}, view.prompts[-1][1])
+        block = replace(block, code=code)
     return view.style.step_of(block, call_id, will_run) if block else []
 
 

@@ -34,7 +34,8 @@ def build_request(view: View, load_image: ImageLoader) -> Body:
     }
     if view.instructions.tools:
         body["tools"] = _tools(view)
-    if profile.takes_grammar and (grammar := view.style.grammar(view.items)):
+    state = view.items, view.rules, view.variables or {}
+    if profile.takes_grammar and (grammar := view.style.grammar(*state)):
         body["grammar"] = grammar
     if profile.thinks:
         body["thinking"] = {"type": "adaptive"}

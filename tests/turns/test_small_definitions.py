@@ -171,3 +171,22 @@ def test_a_refresh_gives_a_small_model_the_new_output_in_one_request(api, kernel
     [request] = api.requests
     assert "5320" in request.text and "<mark>5320</mark>" in cell.html
     assert "out of date" not in cell.text
+
+
+def test_a_question_on_a_term_begins_with_its_rows_and_an_answer_without_it_is_flagged(api, kernel):
+    kernel.run(SETUP)
+    ask(api, kernel, "Seniors are 60 or more. Total?", "definition: senior = age >= 60", 4300)
+    assert "senior_rows" not in api.requests[-2].body["grammar"]
+
+    step = "senior_rows = df[df['senior']]\nprint(len(senior_rows))"
+    api.script(block(step), say("There are 2."))
+    assert "unchecked" not in kernel.run("%agent How many seniors are there?").text
+    assert "senior_rows = df[df['senior']]" in api.requests[-2].body["grammar"]
+    assert step in api.requests[-1].text and kernel.value("'senior_rows' in dir()") == "False"
+
+    api.script(block("print(len(df))"), say("There are 4."))
+    assert "does not use senior" in kernel.run("%agent And the count of seniors?").text
+
+    api.script(block(f"{step}\nolder = senior_rows.age\nspare = 1"), say("Done."))
+    kernel.run("%agent Keep the ages of seniors as older.")
+    assert kernel.value("{'older', 'spare'} & set(dir())") == "{'older'}"

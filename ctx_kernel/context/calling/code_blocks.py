@@ -1,6 +1,7 @@
 """A model that calls no tools. It writes its steps as code blocks, and reads the rest as text."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from ctx_kernel.context.calling import terms
 from ctx_kernel.context.calling.fences import CodeBlock, as_code
 from ctx_kernel.context.calling.style import CallStyle, Message, Sendable
 from ctx_kernel.context.items import SENT_BACK, AssistantMessage, Item, UserMessage, text_blocks
+from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal.records import Block, SystemPrompt
 from ctx_kernel.python.source import parsed
 
@@ -29,7 +31,7 @@ _UNSENT = ("new cells", "out of date")
 
 # A reply ends with its first Python block, so that no output can be made up after it.
 _PARTS = r"""
-block ::= "```python\n" (([^`\n] rest)? "\n")+ "```"
+block ::= "```python\n" opening (([^`\n] rest)? "\n")+ "```"
 prose ::= ([^`\n] rest | "`" ([^`\n] rest | "`" ([^`\n] rest | "`" ([^p\n] rest)?)?)?)?
 rest ::= [^\n]*
 """
@@ -57,7 +59,7 @@ class CodeBlocks(CallStyle):
         parts = (part for item in items for part in _parts(item, item.turn == items[-1].turn))
         return [{"role": role, "content": sendable(content)} for role, content in parts]
 
-    def grammar(self, items: list[Item]) -> str:
+    def grammar(self, items: list[Item], rules: Rules, variables: dict[str, str]) -> str:
         turn = [item for item in items if item.turn == items[-1].turn]
         replies = [x for x in turn if isinstance(x, AssistantMessage) and not x.staged]
         results = [
@@ -67,7 +69,9 @@ class CodeBlocks(CallStyle):
             return ""  # A step has worked or was declined. An answer may quote code, and go on.
         has_guessed = isinstance(last := turn[-1], UserMessage) and last.topic == SENT_BACK
         # After a second failure, the model may say why the question has no answer.
-        return _CODE if has_guessed or len(results) == 1 else _WORDS_OR_CODE
+        root = _CODE if has_guessed or len(results) == 1 else _WORDS_OR_CODE
+        lines = terms.selections(terms.asked_about(items, rules, variables)) or [""]
+        return f"{root}opening ::= {' | '.join(json.dumps(x, ensure_ascii=False) for x in lines)}\n"
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
         """Words after the block, and figures before it, only guess at its output, so drop them."""

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from ctx_kernel.context.calling.fences import CodeBlock
 from ctx_kernel.context.items import Item
+from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal.records import Block, SystemPrompt
 
 Message = dict[str, Any]
@@ -27,7 +28,7 @@ class CallStyle(Protocol):
     def messages(self, items: list[Item], sendable: Sendable) -> list[Message]:
         """Turn the items of the view into the messages that are sent."""
 
-    def grammar(self, items: list[Item]) -> str:
+    def grammar(self, items: list[Item], rules: Rules, variables: dict[str, str]) -> str:
         """Return the GBNF grammar of the next reply, or "" to leave it free."""
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:

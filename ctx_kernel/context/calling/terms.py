@@ -9,7 +9,8 @@ import copy
 import re
 
 from ctx_kernel.context import rules
-from ctx_kernel.context.items import notice
+from ctx_kernel.context.items import AssistantMessage, Item, UserMessage, calls_in, notice, text_of
+from ctx_kernel.context.phrases import SENTENCE_END
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.python import formulas
 from ctx_kernel.python.dataflow import flow_of
@@ -46,10 +47,41 @@ def listing(held: rules.Rules, variables: dict[str, str]) -> str:
     return notice("\n".join(lines)) if lines else ""
 
 
-def applied(code: str, held: rules.Rules, variables: dict[str, str]) -> str:
+def asked_about(items: list[Item], held: rules.Rules, variables: dict[str, str]) -> list[Defined]:
+    """List the columns that the latest prompt names, apart from the sentences that define them."""
+    turn = [item for item in items if item.turn == items[-1].turn]
+    calls = (y for x in turn if isinstance(x, AssistantMessage) for y in calls_in(x.blocks))
+    defining = {call["input"].get("words") for call in calls if call["name"] == "define"}
+    prompts = [x for x in turn if isinstance(x, UserMessage) and x.topic == "prompt"]
+    sentences = (y.strip() for x in prompts[:1] for y in SENTENCE_END.split(text_of(x.content)))
+    asked = " ".join(x for x in sentences if x not in defining)
+    columns = (x for x in _applicable(held, variables) if not x.excludes)
+    return [x for x in columns if re.search(rf"(?i)\b{x.name.replace('_', '[_ -]')}s?\b", asked)]
+
+
+def selections(asked: list[Defined]) -> list[str]:
+    """List the lines with which a step on these terms may begin.
+
+    Left to itself, the model often computes the figure for the whole table, even when told not to.
+    """
+    return [
+        f"{prefix}{x.name}_rows = {x.table}[{sign}{x.table}['{x.name}']]\n"
+        for x in asked
+        if is_test(x.code)
+        for prefix, sign in (("", ""), ("not_", "~"))
+    ]
+
+
+def applied(code: str, held: rules.Rules, variables: dict[str, str], prompt: str = "") -> str:
     definitions, flow = _applicable(held, variables), flow_of(code)
     words, first_lines = set(re.findall(r"\w+", code)), []
     renamed = {x.name: f"_{x.name}" for x in definitions if x.name in flow.binds}
+    if any(f"{x.name}_rows" in code for x in definitions):
+        # What is made from a term's rows goes stale with it, and the model would use it again. So
+        # it is kept out of the list of variables, unless the user has named it.
+        made = flow.binds - variables.keys() - set(re.findall(r"\w+", prompt))
+        assigned = (x for x in made if re.search(rf"(?m)^{x} = ", code) and x[0] != "_")
+        renamed |= {name: f"_{name}" for name in assigned}
     for table in dict.fromkeys(x.table for x in definitions if x.table in flow.reads):
         own = [x for x in definitions if x.table == table]
         columns = [x.name for x in own if not x.excludes and x.name in words]
@@ -71,7 +103,7 @@ def as_written(code: str) -> str:
     """Take the first lines out again, or the model would spend its time copying them."""
     for table in _FIRST_LINES.findall(code):
         code = re.sub(rf"\b_{table}\b", table, _FIRST_LINES.sub("", code))
-    return code
+    return re.sub(r"\b_(\w+_rows)\b", r"\1", code)
 
 
 def _renamed(code: str, names: dict[str, str]) -> str:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from ctx_kernel.context.calling.fences import CodeBlock
 from ctx_kernel.context.calling.style import CallStyle, Message, Sendable
 from ctx_kernel.context.items import ECHO, AssistantMessage, Item, Result, UserMessage, text_blocks
+from ctx_kernel.context.rules import Rules
 from ctx_kernel.journal.records import Block, SystemPrompt
 
 
@@ -24,7 +25,7 @@ class ToolCalls(CallStyle):
     def messages(self, items: list[Item], sendable: Sendable) -> list[Message]:
         return [x for item in items for x in _if_all_text(item) or _as_messages(item, sendable)]
 
-    def grammar(self, items: list[Item]) -> str:
+    def grammar(self, items: list[Item], rules: Rules, variables: dict[str, str]) -> str:
         return ""
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:
