@@ -50,7 +50,7 @@ class Agent:
         hidden = [x for x in request.outputs if runs[x].withheld or runs[x].erased]
         if hidden and not request.takes_steps:
             raise Withheld(f"the model may not see {', '.join(hidden)}")
-        return Loop(self.workspace.begin(window.context, request), window)
+        return Loop(self.workspace.begin(window.context, request, self.workspace.plugins), window)
 
     def window(self, user: User, request: TurnRequest | None = None) -> Window:
         """Connect, and set the session up for that model."""

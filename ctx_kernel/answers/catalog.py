@@ -17,6 +17,7 @@ from ctx_kernel.session.session import Session
 from ctx_kernel.user import Display, Redraw
 
 _MOST_TOLD = 20
+_NO_ANSWER = "*No conclusion has been given.*"
 _OUT_OF_DATE = "These answers are out of date. Check them before you build on them."
 _NOT_KNOWN = "It is not known whether these answers still hold."
 
@@ -73,7 +74,7 @@ class Answers:
         def cell_id_of(run: Ran) -> str:
             return self.notebook.id_of(self.store.place_of(run).cell)
 
-        return rendering.shown(self.session, answer, cell_id_of, has_outputs)
+        return rendering.shown(self.session, answer or _NO_ANSWER, cell_id_of, has_outputs)
 
     def show(self, user: Display, recording: str, answer: Bundle, metadata: dict[str, Any]) -> None:
         redraw = user.show_answer(*self._marked(recording, answer, metadata))

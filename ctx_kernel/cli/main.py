@@ -112,6 +112,23 @@ def clean(folder: Path, older_than: int, outputs_only: bool, yes: bool) -> None:
     clean_project(folder, older_than, outputs_only, yes)
 
 
+@main.command()
+@click.option(
+    "--wait",
+    type=click.FloatRange(0, min_open=True),
+    default=50,
+    metavar="SECONDS",
+    help="After this long, a call returns and its step goes on. By default, 50.",
+)
+def mcp(wait: float) -> None:
+    """Serve the notebooks that ran `%context share` to your own agent, as MCP over stdio."""
+    if not importlib.util.find_spec("mcp"):
+        raise CtxError("The MCP SDK is missing here. Install ctx-kernel with the extra `mcp`.")
+    from ctx_kernel.cli.mcp_server import serve
+
+    serve(wait)
+
+
 @main.command(
     add_help_option=False,
     context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},

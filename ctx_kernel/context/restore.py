@@ -47,11 +47,12 @@ def compacted(
     tail: list[Item],
     live: dict[str, str],
     limit: int,
+    opening: str = _OPENING,
 ) -> Compacted:
     sizes = view.sizes
     body = shortened(view, meter, view.rules.struck_from(body), sizes.summary + 100)
     prompts, read = _prompt_lines(view), _read_count(view)
-    opening = _OPENING + (_AFTER_WITHDRAWALS if view.rules.withdrawn else "")
+    opening += _AFTER_WITHDRAWALS if view.rules.withdrawn else ""
     listing = variables.listing(view, meter, live, afresh=True)
 
     def made(plan: _Plan) -> Compacted:
@@ -66,7 +67,7 @@ def compacted(
         parts = [opening, body, *(f"{title}:\n{x}" for title, x in sections.items() if x)]
         return Compacted(
             method,
-            notice("\n\n".join(parts)),
+            notice("\n\n".join(filter(None, parts))),
             plan.tail[0].position if plan.tail else view.position,
             live,
             unread_dropped=unread_dropped,
@@ -153,7 +154,7 @@ def _finding_lines(view: View, tail: list[Item]) -> Iterator[str]:
     answers = {x.turn: x.recording for x in view.answers.values() if not x.recording.get("private")}
     in_tail = {item.turn for item in tail if not isinstance(item, UserMessage)}
     for turn, prompt in view.prompts:
-        if turn in answers and turn not in in_tail:
+        if turn in answers and answers[turn]["answer"] and turn not in in_tail:
             question = shorten(view.rules.struck_from(prompt, turn), 120)
             conclusion = conclusion_of(view.rules.struck_from(answers[turn]["answer"]), 300)
             yield f"[turn-{turn}] {question} → {conclusion}".replace("</notebook>", "")

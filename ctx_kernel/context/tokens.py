@@ -54,6 +54,13 @@ class Meter:
         ratio = (reported - exact) / (counted + self._instructions(view))
         return Measured(reported, round(min(3.0, max(0.7, ratio)), 3), server_cleared)
 
+    def fitting(self, view: View, parts: list[str], tokens: int) -> list[str]:
+        """Return as many of the first parts as fit in `tokens`."""
+        for count, part in enumerate(parts):
+            if (tokens := tokens - self.text(view, part) - 1) < 0:
+                return parts[:count]
+        return parts
+
     def cut(self, view: View, text: str, tokens: int) -> str:
         """Return the start of the text that fits in `tokens`."""
         while text and (size := self.text(view, text)) > tokens:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
 from ctx_kernel.errors import CtxError
+from ctx_kernel.frontend.bridge import Bridge
 from ctx_kernel.frontend.display import CellUser
-from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.frontend.terminal import PrintingUser
 from ctx_kernel.service.loader import Loader
 
@@ -77,6 +77,7 @@ class AgentMagics(Magics):
         """Show what the model has in view and what it costs.
 
         %context [sent [N] | notes | show ID | pin ID | unpin ID | forget ID | panel | new]
+        %context share [off]
         %context rules [add TEXT | drop N]
         %context rules [define | exclude] [--sql] NAME(TABLE) = CODE  # WORDS
         %context rules [accept | back | drop | share] NAME
@@ -151,6 +152,8 @@ class AgentMagics(Magics):
             raise NameError(f"name {name!r} is not defined (for the magic, write %{name})")
         if self._busy:
             raise CtxError("The agent's code cannot use the agent's own magics.")
+        if host := self._sidebar and self._sidebar.host:
+            host.make_way(name, afresh)
         user = self._sidebar.user() if self._sidebar else PrintingUser(self.shell)
         self._busy = True
         try:

@@ -17,7 +17,10 @@ _MARKS = {r.Cleared: "c", r.Snipped: "s", r.Compacted: "C"}
 
 def overview(session: Session) -> str:
     view = session.view
-    parts = [_by_kind(session), _by_round(session.records)] if view.turn else []
+    if view.profile.is_outside:
+        parts = [f"{view.profile.model} keeps its own context, which cannot be seen from here."]
+    else:
+        parts = [_by_kind(session), _by_round(session.records)] if view.turn else []
     if Bill.of(session.records).requests:  # a sub-agent's may come before any turn
         parts.append(_by_source(session.records))
     if view.pins:
@@ -40,7 +43,7 @@ def requests(records: list[r.Record]) -> str:
         bill = Bill.of(bills[position])
         when = time.strftime("%b %d %H:%M", time.localtime(record.at))
         usage = f"{bill.input_tokens:>9,}  {bill.cache_share:>6.0%}  {bill.cost:>8}"
-        usage = usage if bill.requests else "no reply"
+        usage = usage if bill.requests else "" if record.source == "outside" else "no reply"
         rows.append(f"{number:>4}  {when}  {record.source:<8}  {usage:>27}  {record.model}")
     return "\n".join([*rows, "", "`%context sent N` shows one as it left."])
 

@@ -26,6 +26,7 @@ Source = Literal[
     "search",
     "tools",
     "warm",
+    "outside",  # a result that an outside agent was given
 ]
 ERASED = "[erased by the user]"
 OUTPUT_HEADING = "\n--- output ---\n"  # between the source and the output in a run's text
@@ -63,6 +64,7 @@ class Profile(Record):
     hour_cache: bool = True  # Its prompt cache, if it has one, can be kept for an hour.
     takes_grammar: bool = False  # Its server can hold a reply to a grammar.
     served_by: str = ""  # a digest of the server, so that no other gets its thinking
+    is_outside: bool = False  # It stands for an outside agent, which keeps its own context.
 
 
 class CacheLife(Record):
@@ -167,6 +169,14 @@ class Answered(Record):
     task: str = ""  # the sub-agent that the call launched
     memories: dict[str, str] = field(default_factory=dict)  # each quoted memory's version
     changes: str = ""  # the text of the block that says what became of the variables
+
+
+class TurnPaused(Record):
+    """An outside agent has its result. What follows is the user's work, until the turn resumes."""
+
+
+class TurnResumed(Record):
+    pass
 
 
 class TurnEnded(Record):

@@ -1,6 +1,6 @@
 """The index of turns: where each lies in a journal, and which runs and tasks belong to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,7 +23,18 @@ class TurnSpan:
         return f"turn-{self.number}"
 
     def of(self, records: Sequence[r.Record]) -> Sequence[r.Record]:
-        return records[self.start : self.end]
+        return without_pauses(records[self.start : self.end])
+
+
+def without_pauses(records: Iterable[r.Record]) -> list[r.Record]:
+    """Leave out what the user did between the calls of an outside agent."""
+    own, is_paused = [], False
+    for record in records:
+        if isinstance(record, r.TurnPaused | r.TurnResumed):
+            is_paused = isinstance(record, r.TurnPaused)
+        elif not is_paused:
+            own.append(record)
+    return own
 
 
 def turns_in(records: Sequence[r.Record]) -> list[TurnSpan]:

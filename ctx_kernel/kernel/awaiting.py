@@ -17,6 +17,7 @@ from IPython.core.async_helpers import get_asyncio_loop
 
 _WAKE_SECONDS = 0.1  # a wait with no timeout is deaf to interrupts on Windows
 _CLEANUP_SECONDS = 0.5  # for `finally` and `async with`, after an interrupt
+_DISPATCHERS = ("shell_main", "dispatch_queue")  # the tasks that run requests in ipykernel 7 and 6
 
 
 def run(coroutine: Coroutine[Any, Any, None]) -> None:
@@ -96,9 +97,8 @@ def _turning(loop: Any) -> Iterator[Callable[[], None]]:
 
 
 def _must_wait(handle: Any) -> bool:
-    """ipykernel 7 starts a task for each request. ipykernel 6 only queues them, which is safe."""
     task = getattr(handle._callback, "__self__", None)
-    if isinstance(task, asyncio.Task) and getattr(task.get_coro(), "__name__", "") == "shell_main":
+    if isinstance(task, asyncio.Task) and getattr(task.get_coro(), "__name__", "") in _DISPATCHERS:
         return True
     try:
         handle._context.run(lambda: None)

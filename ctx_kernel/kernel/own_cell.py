@@ -13,17 +13,22 @@ def next_count(shell: Any) -> int:
     return len(shell.history_manager.input_hist_raw)
 
 
+def take_count(shell: Any, source: str) -> int:
+    """Enter a cell that no front end has run in the kernel's history, and return its count."""
+    shell.history_manager.store_inputs(count := next_count(shell), source)
+    shell.execution_count += 1
+    return count
+
+
 class OwnCell:
     """Sends outputs under a made-up request id, by which our extension finds their cell."""
 
     def __init__(self, shell: Any, source: str, request: str) -> None:
-        self._shell, self.request, self.count = shell, request, next_count(shell)
+        self._shell, self.request, self.count = shell, request, take_count(shell, source)
         self._real = shell.get_parent()
         self._parent = self._real | {"header": self._real["header"] | {"msg_id": request}}
         # The agent's cell is given the last count when it ends, so it gets a new one too.
-        for number, code in enumerate([source, self._real["content"]["code"]], self.count):
-            shell.history_manager.store_inputs(number, code)
-            shell.execution_count += 1
+        take_count(shell, self._real["content"]["code"])
 
     @contextmanager
     def showing(self) -> Iterator[None]:

@@ -138,6 +138,17 @@ class Recorder:
             self._listen(is_rest=True)
 
     @contextmanager
+    def resuming(self, run: CellRun, request: str) -> Iterator[None]:
+        """Take a cell for the running one, though no front end has just sent it."""
+        earlier = self.current, self._request, self.is_running
+        self.current, self._request, self.is_running = run, request, True
+        try:
+            yield
+        finally:
+            self._mark_for_exports(run.cell.source)
+            self.current, self._request, self.is_running = earlier
+
+    @contextmanager
     def capturing(self, request: str = "") -> Iterator[Capture]:
         """Capture one step of the agent's, whose outputs may go under a request of their own."""
         request = request or self._request

@@ -126,11 +126,7 @@ class SideModel:
         return self.session.meter.cut(self.session.view, text, tokens)
 
     def fitting(self, parts: list[str], tokens: int) -> list[str]:
-        """Return as many of the first parts as fit in `tokens`."""
-        for count, part in enumerate(parts):
-            if (tokens := tokens - self.size(part) - 1) < 0:
-                return parts[:count]
-        return parts
+        return self.session.meter.fitting(self.session.view, parts, tokens)
 
     def portion(self, job: Job, backlog: list[str], tokens: int) -> list[str]:
         """Take the first parts of a backlog for one request: at least one, cut if need be.

@@ -7,6 +7,8 @@ from ctx_kernel.errors import CtxError
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.page import Json, Page
 
+NO_TURN = 0  # No rewind takes back an edit that has this for its turn.
+
 
 @dataclass(frozen=True)
 class CellEdit:
@@ -16,7 +18,7 @@ class CellEdit:
     after: str  # the id of the cell above it, if any
     old: Json | None  # as in a notebook's file, with its outputs
     new_source: str | None
-    turn: int = 0
+    turn: int = NO_TURN
 
 
 class Editor:
@@ -52,6 +54,10 @@ class Editor:
         reply = self._request("run", cell=id, expected=seen, parent=request, count=count)
         self.edits.append(CellEdit(id, reply["after"], reply["old"], seen, turn))
 
+    def resume_run(self, id: str, seen: str, request: str) -> None:
+        """As `begin_run`, but the cell keeps its outputs. The page may have been reloaded."""
+        self._request("resume", cell=id, expected=seen, parent=request)
+
     def of_turns(self, turns: list[int]) -> list[CellEdit]:
         return [edit for edit in self.edits if edit.turn in turns]
 
@@ -65,7 +71,7 @@ class Editor:
         inverse, problem = [], ""
         for edit in reversed(edits):
             try:
-                inverse.append(self._put(edit.id, edit.after, edit.old, None, 0))
+                inverse.append(self._put(edit.id, edit.after, edit.old, None, NO_TURN))
             except CtxError as error:
                 problem = str(error)
         self.edits = [each for each in self.edits if each not in edits]

@@ -13,7 +13,7 @@ from ctx_kernel.workspace.turn import Plugin, Turn
 
 
 class BuiltIn(Plugin):
-    joins_subagents = True
+    joins_subagents = joins_outside_agents = True
 
     def __init__(self, notebooks: NotebookReader, settings: CtxKernel, schemas: Schemas) -> None:
         self._settings = settings
@@ -22,7 +22,7 @@ class BuiltIn(Plugin):
             *writing.TOOLS,
             *finding.tools(notebooks),
             *shell.TOOLS,
-            inspecting.tool(schemas),
+            inspecting.TOOL.bound(schemas),
             *plan.TOOLS,
             web.FETCH,
         ]

@@ -63,7 +63,7 @@ def of_cells(session: Session, covers: Callable[[str], bool], fingerprints: set[
     records, runs = session.records, session.view.runs
     turns = [turn for turn in scrubbing.unerased_turns(records) if covers(turn.cell)]
     tasks = {x.id: x for x in records if isinstance(x, r.Delegated) and covers(x.cell)}
-    steps = {x.id for turn in turns for x in records[turn.start : turn.end] if _is_step(x)}
+    steps = {x.id for turn in turns for x in turn.of(records) if _is_step(x)}
     steps |= {task.run for task in tasks.values()}
     for record in records:
         if isinstance(record, r.Recorded) and covers(record.cell):

@@ -13,7 +13,8 @@ FOR_A_SUBAGENT = {
     "--variables": "A,B",
     "--bring-back": "A,B",
 }
-AGENT_OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": ""} | FOR_A_SUBAGENT
+AGENT_OPTIONS = {"--model": "M", "--yes": "", "--plan": "", "--fresh": "", "--by": "NAME"}
+AGENT_OPTIONS |= FOR_A_SUBAGENT
 
 
 def split_options(magic: str, line: str, takes: dict[str, str]) -> tuple[dict[str, list[str]], str]:

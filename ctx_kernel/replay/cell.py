@@ -65,13 +65,17 @@ class AgentCell:
         self._replays, self._user, self._prompt = replays, user, prompt
         self._session, self._answers = replays.workspace.session, replays.workspace.answers
         self._id = new_id()  # of the recording that this run may make
-        self.key = cell.key
+        self.key, self._is_shown = cell.key, False
         self.refresh: Refresh | None = None  # what a replay has left to the model
         repetition = replays.repetition(cell, prompt)
         only_plans = replays.workspace.settings.approval == "plan" and "--yes" not in options
         self._ask_as_written = ask_of(prompt, options, repetition)
         plan: dict[str, list[str]] = {"--plan": []} if only_plans else {}
         self._ask = ask_of(prompt, options | plan, repetition)
+
+    @property
+    def is_open(self) -> bool:
+        return self._answers.notebook.is_open(self.key)
 
     def replay(self, yes: bool, fresh: bool) -> bool:
         """Replay the cell's recording. Return False if the model has to be asked instead."""
@@ -116,6 +120,15 @@ class AgentCell:
                 unfinished = self._replays.workspace.rewinder.unfinished
                 unfinished[turn.number] = CellRecording(self.key, blank, turn.number)
 
+    def record_so_far(self, turn: Turn, written: list[str]) -> None:
+        """Record an outside agent's turn before its end, which may never come."""
+        self._replays.ran.add((self.key, self._ask))
+        self._record_turn(turn, written, [], _Seen())
+
+    def record_whole(self, turn: Turn, written: list[str], before: dict[str, str]) -> None:
+        """Record it once it has ended. `before` lists the variables that it began with."""
+        self._record_turn(turn, written, [], self._seen(turn, before, written))
+
     def record_task(self, child: Child) -> None:
         """Record a prompt that went to a sub-agent. The recording goes on the task's display."""
 
@@ -150,6 +163,7 @@ class AgentCell:
         def keep() -> Shown:
             records = session.records[start:end]
             done = list(steps.steps_of(session, turn.context.tools, records))
+            done = steps.not_made_cells(done, records)
             if written:
                 above = takewhile(lambda key: key != self.key, self._answers.notebook.order())
                 done = steps.not_done_by_cells(done, records, set(above))
@@ -163,7 +177,11 @@ class AgentCell:
                 self._answers.redraw(self._id, *keep())
 
         with session.lock:
-            self._answers.show(self._user, self._id, *keep())
+            if self._is_shown:
+                self._answers.redraw(self._id, *keep())
+            else:
+                self._answers.show(self._user, self._id, *keep())
+            self._is_shown = True
             if self.refresh and (now := self._answers.store.entries.get((self.key, self._ask))):
                 self._user.show(what_moved(self.refresh.earlier, now.recording))
             for child in children:

@@ -128,10 +128,8 @@ class FileWatch:
 
     def _context(self, user: User) -> ToolContext:
         """Leave out the other plugins, since asking for their tools may start a server."""
-        at = self._workspace
-        tools = tools_of([x for x in at.plugins if isinstance(x, BuiltIn)], user)
-        parts = at.session, at.gate, at.kernel, user, tools, at.settings, at.project
-        return ToolContext(*parts, replaying=True)
+        tools = tools_of([x for x in self._workspace.plugins if isinstance(x, BuiltIn)], user)
+        return replace(self._workspace.context_with(user, tools), replaying=True)
 
 
 def _tool_runs(session: Session, records: list[r.Record]) -> Iterator[tuple[r.Ran, str, str]]:

@@ -47,10 +47,12 @@ def not_done_by_cells(done: list[Step], records: list[r.Record], above: set[str]
     needed = {x.run for x in traces if x.writes or any(each.writes for each in x.accesses)}
     if all(x.cell in above for x in records if isinstance(x, r.Ran) and x.origin == "user"):
         needed |= _runs_on_the_new_cells(records)
-    in_cells = {run for trace in traces for run in trace.steps_in_cells}
-    return [
-        step for step in done if step.run not in in_cells if not step.code or step.run in needed
-    ]
+    return [step for step in done if not step.code or step.run in needed]
+
+
+def not_made_cells(done: list[Step], records: list[r.Record]) -> list[Step]:
+    in_cells = {run for x in records if isinstance(x, r.Traced) for run in x.steps_in_cells}
+    return [step for step in done if step.run not in in_cells]
 
 
 def _runs_on_the_new_cells(records: list[r.Record]) -> set[str]:

@@ -35,12 +35,18 @@ class AgentCommand:
     yes: bool = False
     plan: bool = False
     fresh: bool = False
+    by: str = ""  # the outside agent whose turn the cell holds
     delegation: Delegation | None = None
     options: dict[str, list[str]] = field(default_factory=dict)  # as written; they name a recording
     misplaced_option: str = ""
 
     def check(self) -> None:
         """Call this only before a model is asked. A recording replays however it was written."""
+        if self.by:
+            raise CtxError(
+                f"This question was put to {self.by}, so no model was asked. Ask it there again, "
+                "or remove `--by` and the name to ask your own model."
+            )
         if option := self.misplaced_option:
             raise CtxError(
                 f"Options come before the prompt, as in `%%agent {option}`. If {option} is one of "
@@ -49,13 +55,16 @@ class AgentCommand:
 
 
 def footer(turn: Turn, changes: dict[str, str]) -> str:
-    bill = turn.bill
-    parts = [
-        f"turn {turn.number}",
-        counted(turn.calls_made, "step"),
+    bill, profile = turn.bill, turn.context.session.view.profile
+    billed = [
         f"{bill.input_tokens:,} tokens in, {bill.output_tokens:,} out",
         f"{bill.cache_share:.0%} cached",
         bill.cost,
+    ]
+    parts = [
+        f"turn {turn.number}",
+        counted(turn.calls_made, "step"),
+        *([f"by {profile.model}"] if profile.is_outside else billed),
     ]
     for how in ("new", "changed", "deleted"):
         if names := [name for name, change in changes.items() if change == how]:

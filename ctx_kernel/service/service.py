@@ -24,6 +24,8 @@ from ctx_kernel.notebook.ancestry import Ancestor, ancestor_of
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.page import Page
+from ctx_kernel.outside.briefing import Visitor
+from ctx_kernel.outside.turn import OutsideTurn
 from ctx_kernel.plugins.built_in import BuiltIn
 from ctx_kernel.plugins.cells.attachments import Attachments
 from ctx_kernel.plugins.cells.outline import Outline
@@ -58,6 +60,7 @@ from ctx_kernel.settings import CtxKernel
 from ctx_kernel.user import Display, User
 from ctx_kernel.workspace import pins
 from ctx_kernel.workspace.rewinding import Rewind
+from ctx_kernel.workspace.turn import Turn
 from ctx_kernel.workspace.workspace import TurnRequest, Workspace
 from memdir import MemoryDir
 
@@ -181,6 +184,21 @@ class Service:
         except Withheld as reason:  # The cells below can still be refreshed.
             user.tell(f"Not refreshed, because {reason}.")
 
+    def begin_outside(self, user: Display, visitor: Visitor, question: str) -> OutsideTurn:
+        """Begin an outside agent's turn in the running cell."""
+        self.workspace.gate.confirm_tags(user)
+        self.sharing.ask(user)
+        self.kernel.changes = {}
+        self.workspace.rewinder.make_final()
+        self._outline.record_drafts(self.session, self.cell.key)
+        return OutsideTurn(self.replays, user, self.cell, visitor, question, self._cells.written)
+
+    def show_footer(self, user: User, turn: Turn) -> None:
+        self.pass_on_news(user)
+        if always := self.workspace.always:
+            user.tell(asking.standing_approval(always))
+        user.tell(asking.footer(turn, self.kernel.changes))
+
     def rewind(self, user: Display, wanted: Rewind, magic: str) -> None:
         """Rewind, except in a Run All, where that could take back a later, good turn."""
         count = self.kernel.next_count
@@ -284,10 +302,7 @@ class Service:
                 loop.run()
         finally:
             user.end_stream()
-            self.pass_on_news(user)
-            if always := self.workspace.always:
-                user.tell(asking.standing_approval(always))
-            user.tell(asking.footer(turn, self.kernel.changes))
+            self.show_footer(user, turn)
             if turn.approval.proposed:
                 self._shell.set_next_input("\n\n".join(turn.approval.proposed))
 

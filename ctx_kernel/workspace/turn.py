@@ -7,12 +7,15 @@ from typing import Literal
 from ctx_kernel.context.bill import Bill
 from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.journal import records as r
+from ctx_kernel.journal.turns import without_pauses
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.user import User
 from ctx_kernel.workspace import opening
 from ctx_kernel.workspace.approval import Approval
 from ctx_kernel.workspace.tools import calls, core, window
 from ctx_kernel.workspace.tools.registry import Declined, Outcome, Registry, Tool, ToolContext
+
+Ending = Literal["answered", "failed", "interrupted"]
 
 
 class Turn:
@@ -28,7 +31,7 @@ class Turn:
 
     @property
     def records(self) -> list[r.Record]:
-        return self.context.session.records[self.start :]
+        return without_pauses(self.context.session.records[self.start :])
 
     @property
     def bill(self) -> Bill:
@@ -36,7 +39,7 @@ class Turn:
 
     @property
     def connection(self) -> Connection:
-        """The model's connection. Plugins may rely on it, as they join only a model's turns."""
+        """The model's connection. Only a plugin that joins an outside agent must check for one."""
         assert self.context.connection
         return self.context.connection
 
@@ -93,7 +96,7 @@ class Turn:
     @contextmanager
     def ending(self) -> Iterator[None]:
         """The turn ends with this block, and how the block ends is the turn's outcome."""
-        outcome: Literal["answered", "failed", "interrupted"] = "failed"
+        outcome: Ending = "failed"
         try:
             yield
             outcome = "answered"
@@ -101,10 +104,13 @@ class Turn:
             outcome = "interrupted"
             raise
         finally:
-            self.on_end()
-            self._record_end(outcome)
+            self.end(outcome)
 
-    def _record_end(self, outcome: Literal["answered", "failed", "interrupted"]) -> None:
+    def end(self, outcome: Ending) -> None:
+        self.on_end()
+        self._record_end(outcome)
+
+    def _record_end(self, outcome: Ending) -> None:
         session = self.context.session
         session.record(r.TurnEnded(outcome))
         with session.lock:  # The lock keeps a side job's record from being overwritten.
@@ -150,6 +156,8 @@ class Plugin:
     joins_subagents = False  # If true, sub-agents call it too, from their own threads.
     joins_rewording = False  # If true, it also joins a `Rewording`, which must stay one request.
     serves_small_models = False  # If true, a model that calls no tools can have its tools too.
+    joins_outside_agents = False  # If true, it joins their turns, which have no model of ours.
+    follows_cells = False  # If true, `before_prompt` is repeated when cells run during a turn.
 
     def tools(self, user: User) -> list[Tool]:
         """Return the tools to offer. This is called before each turn."""

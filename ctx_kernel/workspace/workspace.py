@@ -1,5 +1,6 @@
 """A notebook's session and kernel, in which a driver begins turns and takes them back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctx_kernel.answers.catalog import Answers
@@ -14,7 +15,7 @@ from ctx_kernel.settings import CtxKernel
 from ctx_kernel.user import User
 from ctx_kernel.workspace.approval import Approval
 from ctx_kernel.workspace.rewinding import Rewinder
-from ctx_kernel.workspace.tools.registry import ToolContext
+from ctx_kernel.workspace.tools.registry import Registry, ToolContext
 from ctx_kernel.workspace.turn import Plugin, Rerun, Rewording, Turn, tools_of
 
 
@@ -53,7 +54,9 @@ class Workspace:
         self._always_since = settings.times_approval_set
 
     def context(self, user: User, only_tools: tuple[str, ...] = ()) -> ToolContext:
-        tools = tools_of(self.plugins, user, only_tools)
+        return self.context_with(user, tools_of(self.plugins, user, only_tools))
+
+    def context_with(self, user: User, tools: Registry) -> ToolContext:
         return ToolContext(
             self.session, self.gate, self.kernel, user, tools, self.settings, self.project
         )
@@ -73,8 +76,9 @@ class Workspace:
             self._always.clear()
         return self._always
 
-    def begin(self, context: ToolContext, request: TurnRequest) -> Turn:
-        plugins = self.plugins if context.connection else []
+    def begin(
+        self, context: ToolContext, request: TurnRequest, plugins: Sequence[Plugin] = ()
+    ) -> Turn:
         plugins = [each for each in plugins if request.takes_steps or each.joins_rewording]
         kind = Turn if request.takes_steps else Rewording
         turn = kind(context, self.approval(request), plugins, request.cell)

@@ -49,8 +49,10 @@ export class Editor {
     if (order.action === 'put') {
       this.put(cell, order);
     } else if (cell && isCodeCellModel(cell)) {
-      cell.clearExecution();
-      cell.executionCount = order.count;
+      if (order.action === 'run') {
+        cell.clearExecution();
+        cell.executionCount = order.count;
+      }
       this.routes.add(order.parent, cell);
     }
     return before;

@@ -38,7 +38,14 @@ type Result<A extends keyof Actions> = ReturnType<Actions[A]>;
 const PATIENCE_MS = 300;
 const NOTICE_MS = 10_000;
 const READS_THE_NOTEBOOK: (keyof Actions)[] = ['steps', 'pin', 'compact', 'stale', 'label'];
-const AFTER_THE_TURN: (keyof Actions)[] = ['steps', 'stale', 'rename', 'keepPrivate', 'label'];
+const AFTER_THE_TURN: (keyof Actions)[] = [
+  'steps',
+  'stale',
+  'rename',
+  'keepPrivate',
+  'label',
+  'shareKernel',
+];
 
 /** One notebook's copy of its kernel's state, kept through reloads, restarts and kernel changes. */
 export class Link {
@@ -195,7 +202,7 @@ export class Link {
     const text = isBusy ? `${label}: waiting for the kernel, which is busy.` : `${label}…`;
     const timer = setTimeout(() => this.tell({ kind: 'waiting', text }), PATIENCE_MS);
     try {
-      const isUrgent = isInTurn && !AFTER_THE_TURN.includes(action);
+      const isUrgent = action === 'unshareKernel' || (isInTurn && !AFTER_THE_TURN.includes(action));
       const { result, undo } = await this.exchange(action, given, isUrgent);
       const told = typeof result === 'string' && result;
       this.tell(told ? { kind: 'done', text: told, undo, request: key } : null);

@@ -4,7 +4,7 @@ import type { ICodeCell } from '@jupyterlab/nbformat';
 import type { MemoryActions, MemoryState } from './memory/protocol';
 
 export const COMM = 'ctx-kernel.sidebar';
-export const VERSION = 3;
+export const VERSION = 4;
 /** The type of a request on the control channel, which a busy kernel still reads. */
 export const URGENT_REQUEST = 'ctx_kernel_request';
 
@@ -48,6 +48,7 @@ export type Order = { id: string; page: string } & (
       expected: string | null;
     }
   | { action: 'run'; cell: string; expected: string; parent: string; count: number }
+  | { action: 'resume'; cell: string; expected: string; parent: string }
 );
 
 /** A cell as in a notebook's file. What it leaves out is cleared, or taken from the old cell. */
@@ -84,6 +85,8 @@ export interface Output {
 
 export interface Meter {
   model: string;
+  /** The latest turn was an outside agent's, whose context is its own. */
+  isOutside: boolean;
   size: number;
   budget: number;
   threshold: number;
@@ -136,6 +139,8 @@ export interface State {
   activity?: Activity;
   /** The kinds of step that run unasked. */
   always?: string[];
+  /** Whether outside agents can reach the kernel. */
+  isShared?: boolean;
   setup?: { model: string; hasModel: boolean };
   breaker?: { failures: number; open: boolean };
   trouble?: string;
@@ -198,6 +203,8 @@ export interface Actions extends MemoryActions {
   unresolve(given: { id: string }): string;
   cancel(given: { id: string }): null;
   revoke(given: Record<string, never>): string;
+  shareKernel(given: Record<string, never>): null;
+  unshareKernel(given: Record<string, never>): null;
   steps(given: { cell: string }): PlainCell[];
   askAnew(given: { cell: string }): true;
   refresh(given: Record<string, never>): true;

@@ -25,8 +25,10 @@ export class OutputRoutes {
   }
 
   add(request: string, cell: ICodeCellModel): void {
-    this.routes.set(request, { cell, displays: new Map() });
-    cell.trusted = true;
+    if (this.routes.get(request)?.cell !== cell) {
+      this.routes.set(request, { cell, displays: new Map() });
+      cell.trusted ||= !cell.outputs.length; // Saved outputs must not become trusted.
+    }
   }
 
   /** After a reload in the middle of a turn. */
@@ -54,6 +56,7 @@ export class OutputRoutes {
       return;
     } else if (type === 'clear_output') {
       route.cell.outputs.clear(content.wait);
+      route.cell.trusted = true;
       route.displays.clear();
     } else if (OUTPUTS.includes(type)) {
       const length = route.cell.outputs.add({ ...content, output_type: type } as IOutput);

@@ -18,6 +18,7 @@ def question_in(line: str, body: str) -> AgentCommand:
         yes="--yes" in options,
         plan="--plan" in options,
         fresh="--fresh" in options,
+        by=options.get("--by", [""])[0],
         delegation=_delegation(options) if options.keys() & FOR_A_SUBAGENT else None,
         options=options,
         misplaced_option=_option_at_the_end(line, body),

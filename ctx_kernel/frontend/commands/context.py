@@ -8,8 +8,8 @@ from typing import Any
 from ctx_kernel.context import definitions
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend import reports
+from ctx_kernel.frontend.bridge import Bridge
 from ctx_kernel.frontend.display import CellUser
-from ctx_kernel.frontend.sidebar.bridge import Bridge
 from ctx_kernel.journal import records as r
 from ctx_kernel.markup import printable
 from ctx_kernel.model import side_jobs
@@ -159,6 +159,23 @@ def _panel(call: _Call) -> str:
     return ""
 
 
+def _share(call: _Call, switch: str = "on") -> str:
+    service, cell = call.service, call.service.cell
+    if not call.sidebar:
+        raise CtxError("Only a notebook's kernel can be shared, and this is a terminal.")
+    if switch.lower() == "off":
+        return call.sidebar.unshare()
+    if switch.lower() != "on":
+        raise CtxError("Write it as `%context share`, or `%context share off`.")
+    if service.notebook.is_private(cell.key):
+        raise CtxError("This cell is private, so nothing was shared. Use a cell that is not.")
+    with service.replays.run_all.occasion(service.session, cell, "share") as occasion:
+        if occasion == "done elsewhere":
+            return "Not shared, as this cell was run by someone else. To share, run it again."
+        call.user.tell(call.sidebar.share())
+        return ""
+
+
 def _new(call: _Call) -> str:
     """The loader has switched already: it must not first open a session that may be damaged."""
     return "This is a new session. The old one stays on disk until `ctx-kernel clean`."
@@ -174,5 +191,6 @@ ACTIONS: dict[str, tuple[Callable[..., str], str]] = {
     "forget": (lambda call, name: call.service.forget(call.user, name), "ID"),
     "retry": (lambda call: side_jobs.retry(call.service.session), ""),
     "panel": (_panel, ""),
+    "share": (_share, "[off]"),
     "new": (_new, ""),
 }

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import memdir
 from ctx_kernel import markup
@@ -25,10 +25,21 @@ _PAGE_CHARS = 100_000  # a browser struggles with much more
 _QUOTED_CHARS = 100
 
 
+class Switch(Protocol):
+    """Opens the kernel to outside agents, and closes it. Each returns a line for the user."""
+
+    def share(self) -> str: ...
+
+    def unshare(self) -> str: ...
+
+
 class Actions:
     """Answers one request from a page."""
 
-    def __init__(self, loader: Loader, activity: Activity, watcher: Watcher) -> None:
+    def __init__(
+        self, loader: Loader, activity: Activity, watcher: Watcher, switch: Switch
+    ) -> None:
+        self._switch = switch
         self._loader, self._activity, self._watcher = loader, activity, watcher
         self._user = ButtonUser(loader.shell, activity.report)
         self._has_shown_status = False
@@ -204,6 +215,13 @@ class Actions:
             service.workspace.always.clear()
         return "Each step asks again."
 
+    def share_kernel(self) -> None:
+        self._ready()
+        self._switch.share()
+
+    def unshare_kernel(self) -> None:
+        self._switch.unshare()
+
     def stale(self) -> list[str]:
         if not self._loader.service:  # A notebook that has asked nothing gets no session.
             return self._watcher.reader.stale_marks.cells_to_rerun()
@@ -275,6 +293,8 @@ _ACTIONS: dict[str, Callable[..., Any]] = {
     "report": Actions.report,
     "cancel": Actions.cancel,
     "revoke": Actions.revoke,
+    "shareKernel": Actions.share_kernel,
+    "unshareKernel": Actions.unshare_kernel,
     "task": Actions.task,
     "unresolve": Actions.unresolve,
     "label": Actions.label,

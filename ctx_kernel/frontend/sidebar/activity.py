@@ -14,6 +14,7 @@ class Activity:
         self._shell = shell
         self.magic: Json = {}  # what the running magic is doing, or empty
         self.cell_ended_at: float | None = time.monotonic()  # None while a cell runs
+        self.is_shared = False  # with outside agents
         self.on_report: Callable[[], None] = lambda: None
         self._hooks = {"pre_run_cell": self._cell_began, "post_run_cell": self._cell_ended}
         for event, hook in self._hooks.items():
@@ -34,6 +35,12 @@ class Activity:
             "page": header.get("session", ""),
         }
         self.on_report()
+
+    def end_report(self) -> None:
+        """End the report of work that ran in no cell, and have it reviewed as a cell's would be."""
+        self.magic = {}
+        if self.cell_ended_at:
+            self.cell_ended_at = time.monotonic()
 
     def close(self) -> None:
         for event, hook in self._hooks.items():

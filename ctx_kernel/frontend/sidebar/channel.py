@@ -9,12 +9,13 @@ channel as well, and so overtakes the requests that are still queued.
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 Json = dict[str, Any]
 
-VERSION = 3  # of the messages; labextension/src/protocol.ts has their types
+VERSION = 4  # of the messages; labextension/src/protocol.ts has their types
 URGENT_REQUEST, URGENT_REPLY = "ctx_kernel_request", "ctx_kernel_reply"
 
 
@@ -31,6 +32,7 @@ class Channel:
         self._urgent: Json | None = None  # the latest urgent message, until the comm repeats it
         self._last_cells: Json | None = None  # the header of the comm's latest list of cells
         self.pages: set[str] = set()  # the connections that have our extension
+        self.latest_page = ""  # the one of them that spoke last
         self._status = _BusyStatus(kernel)
         kernel.comm_manager.register_comm(self)
         kernel.control_handlers[URGENT_REQUEST] = self._handle_urgent
@@ -40,10 +42,21 @@ class Channel:
         content = {"comm_id": self.comm_id, "data": {"version": VERSION, **data}}
         self.kernel.session.send(self.kernel.iopub_socket, "comm_msg", content)
 
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Show the kernel as busy with its current request, which no front end has sent."""
+        self.kernel._publish_status("busy", "shell")
+        try:
+            with self._status:
+                yield
+        finally:
+            self.kernel._publish_status("idle", "shell")
+
     def handle_msg(self, message: Json) -> None:
         data = message["content"]["data"]
         if data.get("version") == VERSION:
-            self.pages.add(message["header"]["session"])
+            self.latest_page = message["header"]["session"]
+            self.pages.add(self.latest_page)
         if _cells(data) is None:
             with self._status:
                 self._on_request(data)

@@ -76,6 +76,7 @@ def _meter(session: Session) -> Json:
         tokens[piece.kind] += piece.tokens
     return {
         "model": view.profile.model,
+        "isOutside": view.profile.is_outside,
         "size": session.size(),
         "budget": view.profile.budget,
         "threshold": session.sizes.threshold,

@@ -41,7 +41,10 @@ class LivePage:
                 if reply.get("error"):
                     raise CtxError(reply["error"])
                 return reply
-        raise CtxError("The notebook's page does not answer, so its cells were left as they are.")
+        raise CtxError(
+            "The notebook's page does not answer, so its cells were left as they are. "
+            "It has to be open in JupyterLab."
+        )
 
     def reply_to(self, id: str, keep_waiting: Callable[[], bool]) -> Json | None:
         kernel = self._shell.kernel

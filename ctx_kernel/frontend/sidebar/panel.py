@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets  # type: ignore[import-untyped]
 from IPython.display import display
 
-from ctx_kernel.frontend.sidebar.bridge import Bridge
+from ctx_kernel.frontend.bridge import Bridge
 from ctx_kernel.frontend.sidebar.channel import Json
 
 _COLOURS = ("#9e9e9e", "#ab47bc", "#43a047", "#1e88e5", "#e8963a")

@@ -67,6 +67,7 @@ class Reader:
         return self._from_session | {
             "activity": magic and magic | {"cell": self._recorder.current.cell.id},
             "always": sorted(service.workspace.always) if service else [],
+            "isShared": self._activity.is_shared,
             **self._budget(),
             **self._team_definitions(),
             "setup": self._setup(),

@@ -120,7 +120,7 @@ class Watcher:
         if state.get("activity") and time.monotonic() - self._sent_at > _PULSE_SECONDS:
             # A page that was reloaded during a turn cannot ask for the state until the turn ends.
             self._sent_at = time.monotonic()
-            needed = ("activity", "always", "meter", "unrecorded")
+            needed = ("activity", "always", "isShared", "meter", "unrecorded")
             self._send(pulse={key: state[key] for key in needed if key in state})
 
     def _send(self, **data: Json) -> None:

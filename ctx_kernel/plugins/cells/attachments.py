@@ -25,6 +25,8 @@ _MOST_ATTACHMENTS = 10
 
 
 class Attachments(Plugin):
+    joins_outside_agents = True
+
     def __init__(self, cells: CellTools, notebooks: NotebookReader, schemas: Schemas) -> None:
         self._schemas = schemas
         self._cells, self._read_file = cells, reading.tools(notebooks)[0]

@@ -1,7 +1,8 @@
 """Keep a notebook running from the top after a turn that mixed steps and cells.
 
 Run All replays a turn's steps at its prompt. That is too late for a cell above which needs one, and
-too early for a step that needs a cell below. Such a step becomes a cell where it fits.
+too early for a step that needs a cell below. Such a step becomes a cell where it fits. An outside
+agent's cell is not running, so that can instead move below the cells that it needs.
 """
 
 import ast
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Ran, Traced
 from ctx_kernel.notebook.document import Notebook
-from ctx_kernel.notebook.editing import Editor
+from ctx_kernel.notebook.editing import NO_TURN, Editor
 from ctx_kernel.python.source import parsed
 from ctx_kernel.workspace.turn import Turn
 from memdir.secrets import MASK
@@ -26,7 +27,7 @@ class _Piece:
     cell: str  # the key of the cell in which Run All would come to it
 
     def feeds(self, later: "_Piece") -> bool:
-        return not self.trace.writes.keys().isdisjoint([*later.trace.reads, *later.trace.lacks])
+        return _feeds(self.trace, later.trace)
 
     def must_precede(self, later: "_Piece") -> bool:
         used = [*self.trace.reads, *self.trace.writes]
@@ -45,6 +46,8 @@ class Ordering:
         self._turn.context.gate.catch_up()
         pieces = self._pieces(written)
         prompt, place = self._turn.cell, self._place
+        if self._session.view.profile.is_outside and self._editor.can_edit:
+            self._move_below_inputs()
         for at, step in enumerate(pieces):
             needed = [x.cell for x in pieces[:at] if x.must_precede(step)]
             if step.cell == prompt and place(last := max([prompt, *needed], key=place)) > place(
@@ -60,15 +63,30 @@ class Ordering:
         if self._in_cells:
             self._session.record_trace(Traced("", 0, {}, steps_in_cells=self._in_cells))
 
+    def _move_below_inputs(self) -> None:
+        prompt, id_of, traces = self._turn.cell, self._notebook.id_of, self._traces()
+        inputs = (
+            cell.cell
+            for at, cell in enumerate(traces)
+            if any(x.cell == prompt and _feeds(cell, x) for x in traces[at + 1 :])
+        )
+        if (last := max([prompt, *inputs], key=self._place)) != prompt:
+            self._editor.move(NO_TURN, id_of(prompt), id_of(last))
+            self._turn.context.gate.catch_up()
+
+    def _traces(self) -> list[Traced]:
+        """These include the cells that the user ran between an outside agent's calls."""
+        records, order = self._session.records[self._turn.start :], self._notebook.order()
+        return [x for x in records if isinstance(x, Traced) and x.cell in order]
+
     def _pieces(self, written: list[str]) -> list[_Piece]:
-        session, order = self._session, self._notebook.order()
+        session = self._session
         cells = {
             x.key: _statements(x.source) for x in self._notebook.as_shown() if x.source in written
         }
         pieces = []
-        for trace in self._turn.records:
-            run = session.view.runs.get(trace.run) if isinstance(trace, Traced) else None
-            if not (run and isinstance(trace, Traced) and trace.cell in order):
+        for trace in self._traces():
+            if not (run := session.view.runs.get(trace.run)):
                 continue
             source = session.store.excerpt(run.id, run.output_start).source
             piece = _Piece(run, trace, source, trace.cell)
@@ -111,6 +129,10 @@ class Ordering:
         self._turn.context.gate.catch_up()
         piece.cell = notebook.key_of(id)
         user.tell(f"The code of {piece.run.id} is now a cell {where}, so that Run All works.")
+
+
+def _feeds(earlier: Traced, later: Traced) -> bool:
+    return not earlier.writes.keys().isdisjoint([*later.reads, *later.lacks])
 
 
 def _statements(source: str) -> set[str]:

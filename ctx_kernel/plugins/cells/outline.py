@@ -25,6 +25,8 @@ _SPEAKS_OF_CELLS = re.compile(r"\bcell|\b(?:In)?\s\[\d+\]|In\[\d", re.IGNORECASE
 
 
 class Outline(Plugin):
+    joins_outside_agents = follows_cells = True
+
     def __init__(self, notebook: Notebook, feed: Feed) -> None:
         self._notebook, self._feed = notebook, feed
 

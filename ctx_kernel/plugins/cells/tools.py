@@ -3,12 +3,10 @@
 import difflib
 import uuid
 from dataclasses import replace
-from typing import Any
 
 from ctx_kernel.context import persist
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.records import Block
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
@@ -32,6 +30,7 @@ _PROPOSED = (
 
 
 class CellTools(Plugin):
+    joins_outside_agents = True
     joins_rewording = True  # so that `written` never holds the cells of an earlier turn
     _previewed: Row  # the cell as the latest preview showed it
 
@@ -55,62 +54,11 @@ class CellTools(Plugin):
         self._unedited.clear()
 
     def after_answer(self, turn: Turn) -> None:
-        if self.written:
+        if self.written or turn.context.session.view.profile.is_outside:
             Ordering(turn, self._notebook, self._editor).arrange(self.written)
 
     def tools(self, user: User) -> list[Tool]:
-        # Where cells can be edited, fixing one is too common to spend a request on tool_search.
-        core = self._editor.can_edit
-
-        def changing(name: str, about: str, required: dict[str, Block], **more: Any) -> Tool:
-            return Tool(
-                name, about, required=required, effect="changes notebook", replay="skip", **more
-            )
-
-        return [
-            Tool(
-                "read_cell",
-                "Read a cell of this notebook as it is on screen, run or not, with its output.",
-                self.read,
-                required={"cell": _CELL},
-                core=core,
-            ),
-            changing(
-                "edit_cell",
-                "Fix or rewrite a code or Markdown cell of this notebook in place. `source` is "
-                "its whole new text. To run it, call run_cell in the same reply.",
-                {"cell": _CELL, "source": _SOURCE},
-                run=self._edit,
-                preview=self._preview_edit,
-                core=core,
-            ),
-            changing(
-                "insert_cell",
-                "Add a code or Markdown cell to this notebook, `after` a cell or at the `top`. "
-                "By default it goes below the prompt and any cells that you added there.",
-                {"source": TEXT},
-                optional={"after": _CELL, "kind": {"enum": ["code", "markdown"]}},
-                run=self._insert,
-                preview=self._preview_insert,
-            ),
-            changing(
-                "delete_cell",
-                "Remove a cell from this notebook.",
-                {"cell": _CELL},
-                run=self._edit,
-                preview=self._preview_edit,
-            ),
-            Tool(
-                "run_cell",
-                "Execute a code cell of this notebook, which gets the output and a new count.",
-                self._run,
-                required={"cell": _CELL},
-                effect="changes kernel",
-                replay="skip",
-                preview=self._preview_run,
-                core=core,
-            ),
-        ]
+        return [replace(x.bound(self), core=x.core and self._editor.can_edit) for x in TOOLS]
 
     def read(self, context: ToolContext, cell: str) -> Outcome:
         session, row = context.session, self._open_cell(context, cell)
@@ -258,3 +206,56 @@ def _diff(old: str, new: str, name: str) -> str:
 
 def _language(kind: str) -> str:
     return "python" if kind == "code" else "markdown"
+
+
+# Where cells can be edited, fixing one is too common to spend a request on tool_search.
+TOOLS = [
+    Tool(
+        "read_cell",
+        "Read a cell of this notebook as it is on screen, run or not, with its output.",
+        CellTools.read,
+        required={"cell": _CELL},
+        core=True,
+    ),
+    Tool(
+        "edit_cell",
+        "Fix or rewrite a code or Markdown cell of this notebook in place. `source` is "
+        "its whole new text. To run it, call run_cell in the same reply.",
+        CellTools._edit,
+        required={"cell": _CELL, "source": _SOURCE},
+        effect="changes notebook",
+        replay="skip",
+        preview=CellTools._preview_edit,
+        core=True,
+    ),
+    Tool(
+        "insert_cell",
+        "Add a code or Markdown cell to this notebook, `after` a cell or at the `top`. "
+        "By default it goes below the prompt and any cells that you added there.",
+        CellTools._insert,
+        required={"source": TEXT},
+        optional={"after": _CELL, "kind": {"enum": ["code", "markdown"]}},
+        effect="changes notebook",
+        replay="skip",
+        preview=CellTools._preview_insert,
+    ),
+    Tool(
+        "delete_cell",
+        "Remove a cell from this notebook.",
+        CellTools._edit,
+        required={"cell": _CELL},
+        effect="changes notebook",
+        replay="skip",
+        preview=CellTools._preview_edit,
+    ),
+    Tool(
+        "run_cell",
+        "Execute a code cell of this notebook, which gets the output and a new count.",
+        CellTools._run,
+        required={"cell": _CELL},
+        effect="changes kernel",
+        replay="skip",
+        preview=CellTools._preview_run,
+        core=True,
+    ),
+]

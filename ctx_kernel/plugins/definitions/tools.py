@@ -35,26 +35,10 @@ _SHOWN_AS = "python3"  # Shown as "python", it could be edited into an ordinary 
 
 
 class Defining(Plugin):
-    serves_small_models = True
+    serves_small_models = joins_outside_agents = True
 
     def __init__(self, keeper: Keeper) -> None:
         self.keeper, self._asks, self._only_plans = keeper, False, False
-        self._tool = Tool(
-            NAME,
-            _DESCRIPTION,
-            self._define,
-            required={"name": TEXT, "words": TEXT},
-            optional={
-                "code": TEXT,
-                "table": TEXT,
-                "language": {"enum": ["python", "sql"]},
-                "excludes": {"type": "boolean"},
-                "change": {"enum": ["withdraw", "back"]},
-            },
-            effect="changes kernel",
-            preview=self._preview,
-            replay="compare",
-        )
         self.replay_tool = Tool(
             recorded_uses.TOOL,
             "Put a recorded definition in force.",
@@ -67,7 +51,7 @@ class Defining(Plugin):
         )
 
     def tools(self, user: User) -> list[Tool]:
-        return [self._tool]
+        return [TOOL.bound(self)]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         self._asks = turn.context.user.can_answer and turn.approval.mode == "ask"
@@ -199,3 +183,21 @@ def _question(draft: r.Defined) -> Question:
     typed = "[e]dit the code, or say what to change" if is_sql else "or type the right code"
     asked = text.format(draft.name, meaning(draft))
     return Question(asked, _OPTIONS, f"[y]es, [n]o, {typed}: ", True, draft.code, "python")
+
+
+TOOL = Tool(
+    NAME,
+    _DESCRIPTION,
+    Defining._define,
+    required={"name": TEXT, "words": TEXT},
+    optional={
+        "code": TEXT,
+        "table": TEXT,
+        "language": {"enum": ["python", "sql"]},
+        "excludes": {"type": "boolean"},
+        "change": {"enum": ["withdraw", "back"]},
+    },
+    effect="changes kernel",
+    preview=Defining._preview,
+    replay="compare",
+)

@@ -28,6 +28,8 @@ _WITHDRAWN = "A finding that you were shown has been withdrawn. Do not rely on i
 
 
 class RecallingFindings(Plugin):
+    joins_outside_agents = True
+
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
 

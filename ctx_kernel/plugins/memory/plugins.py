@@ -21,7 +21,7 @@ from memdir.ledger import Ledger
 
 
 class Recalling(Plugin):
-    joins_subagents = True
+    joins_subagents = joins_outside_agents = True
 
     def __init__(self, findings: tools.FindingsSearch | None = None) -> None:
         self._search = partial(tools.search, findings=findings)
@@ -32,13 +32,14 @@ class Recalling(Plugin):
         return [replace(search, run=self._search), read]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        store, user = tools.store_of(turn.context), turn.context.user
+        store, user, session = tools.store_of(turn.context), turn.context.user, turn.context.session
         try:
             with_index = "memory_read" in turn.context.tools
             with store.looking_once():
-                corrected = index.bring_up_to_date(turn.context.session, store, with_index)
+                corrected = index.bring_up_to_date(session, store, with_index)
                 problems = troubles(store)
-                recalled = recall.recall(_side_model(turn), store, prompt, corrected, user.tell)
+                side = _side_model(turn) if turn.context.connection else None
+                recalled = recall.recall(session, side, store, prompt, corrected, user.tell)
             if recalled:
                 user.tell(_recalled(recalled))
         except MemoryDirError as error:
@@ -50,6 +51,8 @@ class Recalling(Plugin):
 
 
 class Learning(Plugin):
+    joins_outside_agents = True
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
@@ -57,16 +60,19 @@ class Learning(Plugin):
         return tools.WRITING
 
     def after_answer(self, turn: Turn) -> None:
-        context, store, side = turn.context, tools.store_of(turn.context), _side_model(turn)
-        mode, end = context.settings.memory_learning, len(context.session.records)
-        recalled = {
-            record.memory
-            for record in context.session.records[turn.start :]
-            if isinstance(record, Remembered) and record.how == "recalled"
-        }
-        extraction = Extraction(side, store, context.cwd, shares_guesses=mode == "shared")
+        context, store = turn.context, tools.store_of(turn.context)
+        remembered = (x for x in turn.records if isinstance(x, Remembered))
+        recalled = {record.memory for record in remembered if record.how == "recalled"}
+        kernel_id = context.session.kernel_id
+        self._worker.submit("Updating memory", lambda: _count(store, kernel_id, recalled))
+        if context.connection and context.settings.memory_learning != "off":
+            self._learn_later(turn, store)
 
-        session, tell = context.session, self._worker.news.put
+    def _learn_later(self, turn: Turn, store: MemoryDir) -> None:
+        context, side, tell = turn.context, _side_model(turn), self._worker.news.put
+        session, end = context.session, len(context.session.records)
+        shares_guesses = context.settings.memory_learning == "shared"
+        extraction = Extraction(side, store, context.cwd, shares_guesses=shares_guesses)
 
         def learn() -> None:
             for line in extraction.run(end):
@@ -82,11 +88,9 @@ class Learning(Plugin):
                 for line in Consolidation(side, store).if_due():
                     tell(line)
 
-        self._worker.submit("Updating memory", lambda: _count(store, session.kernel_id, recalled))
-        if mode != "off":
-            self._worker.submit(EXTRACT.name, lambda: EXTRACT.run(session, learn, tell))
-            self._worker.submit(JUDGE.name, lambda: JUDGE.run(session, judge, tell))
-            self._worker.submit(DREAM.name, lambda: DREAM.run(session, dream, tell))
+        self._worker.submit(EXTRACT.name, lambda: EXTRACT.run(session, learn, tell))
+        self._worker.submit(JUDGE.name, lambda: JUDGE.run(session, judge, tell))
+        self._worker.submit(DREAM.name, lambda: DREAM.run(session, dream, tell))
 
 
 def _side_model(turn: Turn) -> SideModel:

@@ -33,14 +33,14 @@ _NOTES = "Recalled from project memory. These are notes, not the user's words, a
 
 
 def recall(
-    side: SideModel,
+    session: Session,
+    side: SideModel | None,
     store: MemoryDir,
     prompt: str,
     corrected: list[Memory],
     tell: Callable[[str], None],
 ) -> list[MemoryText]:
     """Show the memories that bear on the prompt, and the `corrected` ones in their new form."""
-    session = side.session
     # "Why is March so low?" shares no word with a note on `orders`, but the kernel does.
     variables = "\n".join(f"{k}: {v}" for k, v in (session.view.variables or {}).items())
     by_prompt = store.search(prompt[:_QUERY_CHARS], _BY_PROMPT)
@@ -48,7 +48,7 @@ def recall(
     unseen = _unseen(session, store, [m for m in shortlist if m not in corrected])
     picked = None
     # A small or embedded model would be slow and pick poorly.
-    if unseen and not (side.connection.server.embedded or side.is_small):
+    if unseen and side and not (side.connection.server.embedded or side.is_small):
         with suppress(Outdated):
             picked = _JOB.run(session, lambda: _picked(side, unseen, prompt, variables), tell)
     if picked is None:
@@ -60,7 +60,7 @@ def recall(
         for memory in chosen
     )
     whole = _unseen(session, store, list(dict.fromkeys(chain.from_iterable(sides))))
-    return _put_in_view(side, MemoryText.each(session, store, whole))
+    return _put_in_view(session, MemoryText.each(session, store, whole))
 
 
 def _unseen(session: Session, store: MemoryDir, memories: list[Memory]) -> list[Memory]:
@@ -106,10 +106,9 @@ def _material(side: SideModel, shortlist: list[Memory], prompt: str, variables: 
     return "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in parts.items() if text)
 
 
-def _put_in_view(side: SideModel, recalled: list[MemoryText]) -> list[MemoryText]:
-    session = side.session
+def _put_in_view(session: Session, recalled: list[MemoryText]) -> list[MemoryText]:
     room = session.sizes.scaled(5000, floor=500)
-    texts = side.fitting([shown.text(room // 3) for shown in recalled], room)
+    texts = session.meter.fitting(session.view, [x.text(room // 3) for x in recalled], room)
     if recalled := recalled[: len(texts)]:
         versions = {shown.memory.id: shown.version for shown in recalled}
         session.record(r.Notice("memory", notice("\n".join([_NOTES, *texts])), memories=versions))

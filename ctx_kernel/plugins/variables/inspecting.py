@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
 from importlib.resources import files
 
 from ctx_kernel.errors import CtxError
@@ -66,14 +65,13 @@ def _probed(context: ToolContext, name: str, columns: list[str], lists_tables: b
     return context.kernel.inspect(f"__import__('builtins').exec({script!r}, {{'given': {given}}})")
 
 
-def tool(schemas: Schemas) -> Tool:
-    return Tool(
-        "inspect_variable",
-        "Inspect a variable, or profile a table or dataframe: schema, missing and distinct values, "
-        "summary statistics, first rows. What is lazy (Dask, Polars, Spark, Ibis) is not computed. "
-        "For a database connection, `%sql` included, list its tables and columns, or those that "
-        "match the words in `tables`.",
-        partial(inspect_variable, schemas),
-        required={"name": TEXT},
-        optional={"columns": {"type": "array", "items": {"type": "string"}}, "tables": TEXT},
-    )
+TOOL = Tool(
+    "inspect_variable",
+    "Inspect a variable, or profile a table or dataframe: schema, missing and distinct values, "
+    "summary statistics, first rows. What is lazy (Dask, Polars, Spark, Ibis) is not computed. "
+    "For a database connection, `%sql` included, list its tables and columns, or those that "
+    "match the words in `tables`.",
+    inspect_variable,
+    required={"name": TEXT},
+    optional={"columns": {"type": "array", "items": {"type": "string"}}, "tables": TEXT},
+)

@@ -60,6 +60,8 @@ class Schema:
 
 
 class Schemas(Plugin):
+    joins_outside_agents = follows_cells = True
+
     def __init__(self, kernel: LiveKernel, notebook: Notebook) -> None:
         self.kernel, self._notebook = kernel, notebook
         self._readings: dict[tuple[str, int], Future[TableList]] = {}  # by name and identity

@@ -19,31 +19,13 @@ _STALE = (
 
 
 class Versions(Plugin):
+    joins_outside_agents = follows_cells = True
+
     def __init__(self, kernel: LiveKernel, notebook: Notebook) -> None:
         self._kernel, self._notebook = kernel, notebook
 
     def tools(self, user: User) -> list[Tool]:
-        return [
-            Tool(
-                "load_version",
-                "Load a copy of an earlier version of a variable under a new name, to compare "
-                "with it or to go back. `back` counts your own steps that changed it: 1, the "
-                "default, is as it was before the latest.",
-                self._load,
-                required={"name": TEXT, "new_name": TEXT},
-                optional={"back": COUNT},
-                effect="changes kernel",
-                replay="repeat",
-                preview=self._preview,
-            ),
-            Tool(
-                "rebuild_code",
-                "Get the least code that rebuilds a variable, from the runs that made it. Use it "
-                "to recover one after a restart, to refresh a stale one, or to see its lineage.",
-                lambda context, name: rebuilding.code_for(context.session, name),
-                required={"name": TEXT},
-            ),
-        ]
+        return [tool.bound(self) for tool in TOOLS]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
         session, live = turn.context.session, self._kernel.values()
@@ -75,7 +57,33 @@ class Versions(Plugin):
         context.user.tell(changes.for_user(made))
         return changes.for_model(made)
 
+    def _rebuild(self, context: ToolContext, name: str) -> str:
+        return rebuilding.code_for(context.session, name)
+
 
 def _why_stale(name: str, cause: str) -> str:
     source = "an earlier value of itself" if cause == name else cause
     return f"{name} rests on {source}, which has changed"
+
+
+TOOLS = [
+    Tool(
+        "load_version",
+        "Load a copy of an earlier version of a variable under a new name, to compare "
+        "with it or to go back. `back` counts your own steps that changed it: 1, the "
+        "default, is as it was before the latest.",
+        Versions._load,
+        required={"name": TEXT, "new_name": TEXT},
+        optional={"back": COUNT},
+        effect="changes kernel",
+        replay="repeat",
+        preview=Versions._preview,
+    ),
+    Tool(
+        "rebuild_code",
+        "Get the least code that rebuilds a variable, from the runs that made it. Use it "
+        "to recover one after a restart, to refresh a stale one, or to see its lineage.",
+        Versions._rebuild,
+        required={"name": TEXT},
+    ),
+]

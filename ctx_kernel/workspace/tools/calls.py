@@ -215,6 +215,6 @@ def recorded(
 def _failed(context: ToolContext, name: str, error: Exception) -> Outcome:
     message = str(error) if isinstance(error, CtxError | OSError) else repr(error)
     message = context.session.mask(message)
-    if context.connection:  # Any other driver reports the failure itself.
+    if not context.replaying:  # A replay reports the failure itself.
         context.user.note(f"{name} failed. The model was told: {shorten(message, 400)}")
     return Outcome.error(message[: context.session.sizes.inline_chars])

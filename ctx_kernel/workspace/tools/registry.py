@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -149,6 +149,11 @@ class Tool:
     def __post_init__(self) -> None:
         if self.effect not in ("reads", "reads outside") and self.replay is None:
             raise ValueError(f"The tool {self.name} leaves state, so it must say how it replays.")
+
+    def bound(self, owner: object) -> "Tool":
+        """Bind a tool whose functions are methods. Unbound, it can be listed with no kernel."""
+        preview = self.preview and partial(self.preview, owner)
+        return replace(self, run=partial(self.run, owner), preview=preview)
 
     @property
     def is_repeated(self) -> bool:

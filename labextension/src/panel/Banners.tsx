@@ -45,6 +45,32 @@ export function Always({ link }: { link: Link }) {
   ) : null;
 }
 
+export function Sharing({ link }: { link: Link }) {
+  const { isShared = false } = link.state;
+  const toggle = () =>
+    isShared ? link.act('Stop sharing', 'unshareKernel', {}) : link.act('Share', 'shareKernel', {});
+  return (
+    <div className="ctx-Sharing" data-shared={isShared}>
+      <label title="Claude Code, Codex or any agent that has the MCP server ctx-kernel mcp">
+        <input
+          type="checkbox"
+          role="switch"
+          checked={isShared}
+          aria-checked={isShared}
+          onChange={toggle}
+        />
+        Share with my own agent
+      </label>
+      {isShared && (
+        <p>
+          It sees what our agent sees, and you approve its steps here. What it has seen cannot be
+          erased, and with a shell it can read this notebook’s file.
+        </p>
+      )}
+    </div>
+  );
+}
+
 export function Question({ link }: { link: Link }) {
   const { question, questionCell } = link;
   const { typed, cell = '' } = link.state.activity ?? {};

@@ -17,8 +17,14 @@ export function ContextTab({ app, link }: TabProps) {
   return (
     <>
       <Controls link={link} />
-      {meter ? <Gauge meter={meter} breaker={breaker} /> : <Unstarted link={link} />}
-      {meter && rounds && (
+      {!meter && <Unstarted link={link} />}
+      {meter?.isOutside && (
+        <Empty title={`${meter.model} took the last turn`}>
+          It keeps its own context, which cannot be measured, compacted or erased from here.
+        </Empty>
+      )}
+      {meter && !meter.isOutside && <Gauge meter={meter} breaker={breaker} />}
+      {meter && !meter.isOutside && rounds && (
         <Section title="Size of each request">
           <Chart rounds={Object.values(rounds)} threshold={meter.threshold} />
         </Section>
@@ -36,7 +42,7 @@ function Controls({ link }: { link: Link }) {
         icon={collapseAllIcon}
         label="Compact"
         tooltip="Replace the older conversation with a summary. Nothing is deleted."
-        enabled={Boolean(meter)}
+        enabled={Boolean(meter && !meter.isOutside)}
         onClick={() => link.act('Compact', 'compact', { undo: false })}
       />
       <ToolbarButtonComponent
@@ -72,8 +78,8 @@ function Unstarted({ link }: { link: Link }) {
     </Empty>
   ) : (
     <Empty title="No model is set" action={action}>
-      Set <code>ANTHROPIC_API_KEY</code> before starting Jupyter. Without it, your first prompt asks
-      for a key or offers a model that runs on this machine.
+      Set <code>ANTHROPIC_API_KEY</code> or <code>OPENAI_API_KEY</code> before starting Jupyter.
+      Otherwise your first prompt asks for a key, or offers a model that runs on this machine.
     </Empty>
   );
 }

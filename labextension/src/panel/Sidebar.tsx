@@ -6,7 +6,7 @@ import React, { type KeyboardEvent, useLayoutEffect, useRef, useState } from 're
 import { loadAgent } from '../commands';
 import { agentIcon } from '../icons';
 import type { Link } from '../link';
-import { Always, Notices, Question } from './Banners';
+import { Always, Notices, Question, Sharing } from './Banners';
 import { ContextTab } from './ContextTab';
 import { MemoryTab } from './MemoryTab';
 import { Empty, MainButton, type TabProps } from './parts';
@@ -90,6 +90,7 @@ function Body({ app, link }: { app: JupyterFrontEnd; link: Link | null }) {
         )}
       </div>
       {link && <Notices link={link} />}
+      {link?.isLoaded && <Sharing link={link} />}
     </>
   );
 }

@@ -1,4 +1,4 @@
-"""The sidebar's end in the kernel. Until someone looks, it has no thread and reads nothing."""
+"""The kernel's end for the sidebar and for outside agents. Until one is used, it has no thread."""
 
 from collections import deque
 from typing import TYPE_CHECKING
@@ -12,15 +12,17 @@ from ctx_kernel.notebook.cells import cells_on_page
 from ctx_kernel.service.loader import Loader
 
 if TYPE_CHECKING:
+    from ctx_kernel.frontend.sharing.host import Host
     from ctx_kernel.frontend.sidebar.watcher import Watcher
 
-_THREAD_SAFE = ("read", "report", "revoke", "cancel")
+_THREAD_SAFE = ("read", "report", "revoke", "cancel", "unshareKernel")
 
 
 class Bridge:
     def __init__(self, loader: Loader) -> None:
         self._loader, self.activity = loader, Activity(loader.shell)
         self._watcher: Watcher | None = None
+        self.host: Host | None = None  # once the kernel has been shared
         self._channel = Channel(loader.shell.kernel, self._answer, self._take_urgently)
         loader.page = self._page = LivePage(loader.shell, self._channel, loader.recorder)
         self._waiting: deque[Json] = deque()  # buttons pressed during a turn
@@ -43,7 +45,23 @@ class Bridge:
             self.watcher.greet(again=False)
         return WatchedUser(shell, self.activity.report, self._page, self._serve_waiting)
 
+    def share(self) -> str:
+        """Open the kernel to outside agents. The service must be ready."""
+        from ctx_kernel.frontend.sharing.host import Host
+
+        self.host = self.host or Host(self._loader, self.activity, self._channel, self.user)
+        return self.host.share()
+
+    def unshare(self) -> str:
+        """Any thread may call this."""
+        if self.host:
+            self.host.unshare()
+        return "No outside agent can reach this notebook now."
+
     def close(self) -> None:
+        if self.host:
+            self.host.end_turn("the extension was unloaded")
+            self.host.unshare()
         self.activity.close()
         if self._watcher:
             self._watcher.stop()
@@ -55,8 +73,10 @@ class Bridge:
         mark = object()
         is_first = self._taken.setdefault(request.get("request"), mark) is mark
         if is_first or request.get("action") == "cells":  # the channel may send those again
-            actions = Actions(self._loader, self.activity, self.watcher)
+            actions = Actions(self._loader, self.activity, self.watcher, self)
             self._channel.send(reply=actions.answer(request))
+            if self.host and request.get("action") == "rename":
+                self.host.follow_rename()
 
     def _take_urgently(self, request: Json) -> None:
         """This runs on the control thread, while a turn may be running."""

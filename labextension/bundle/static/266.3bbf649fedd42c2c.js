@@ -1,4 +1,4 @@
-"use strict";(self.rspackChunkctx_kernel=self.rspackChunkctx_kernel||[]).push([[264],{845(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* What is added to the notebook's cells. The marks are also used in the list of outputs. */
+"use strict";(self.rspackChunkctx_kernel=self.rspackChunkctx_kernel||[]).push([[266],{33(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`/* What is added to the notebook's cells. The marks are also used in the list of outputs. */
 
 .ctx-Mark {
   flex: none;
@@ -169,7 +169,7 @@
 .ctx-Ask-row input {
   flex: 1 1 240px;
 }
-`,""]),e.d(o,{},{A:i})},395(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The Context tab's controls, meter and chart. */
+`,""]),e.d(o,{},{A:n})},391(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`/* The Context tab's controls, meter and chart. */
 
 .ctx-Controls {
   display: flex;
@@ -337,8 +337,8 @@
 .ctx-Chart-about {
   width: 100%;
 }
-`,""]),e.d(o,{},{A:i})},834(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=e.n(n),c=e(350),p=e(841),l=e(395),d=e(801),s=e(845),x=e(575),u=i()(a());u.i(c.A),u.i(p.A),u.i(l.A),u.i(d.A),u.i(s.A),u.i(x.A),u.push([t.id,`
-`,""]),e.d(o,{},{A:u})},841(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`.ctx-Search {
+`,""]),e.d(o,{},{A:n})},646(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=e.n(i),p=e(938),c=e(749),l=e(391),d=e(517),s=e(33),x=e(171),u=n()(a());u.i(p.A),u.i(c.A),u.i(l.A),u.i(d.A),u.i(s.A),u.i(x.A),u.push([t.id,`
+`,""]),e.d(o,{},{A:u})},749(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`.ctx-Search {
   padding: 0 10px 4px;
 }
 .ctx-Search > * {
@@ -464,7 +464,7 @@
 .ctx-Marks svg {
   vertical-align: middle;
 }
-`,""]),e.d(o,{},{A:i})},801(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The Memory tab. */
+`,""]),e.d(o,{},{A:n})},517(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`/* The Memory tab. */
 
 .ctx-Adder {
   display: flex;
@@ -610,7 +610,7 @@
 .ctx-MemoryEditor-buttons > :last-child {
   margin-left: auto;
 }
-`,""]),e.d(o,{},{A:i})},575(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`.ctx-Rule {
+`,""]),e.d(o,{},{A:n})},171(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`.ctx-Rule {
   display: flex;
   flex-wrap: wrap;
   align-items: center;
@@ -649,7 +649,7 @@
   height: 28px;
   font-size: inherit;
 }
-`,""]),e.d(o,{},{A:i})},350(t,o,e){var r=e(213),a=e.n(r),n=e(830),i=(e.n(n))()(a());i.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
+`,""]),e.d(o,{},{A:n})},938(t,o,e){var r=e(601),a=e.n(r),i=e(314),n=(e.n(i))()(a());n.push([t.id,`/* The frame, and what all tabs share. Every colour is one of the theme's. */
 
 /* In JupyterLab only: Notebook 7 would clip it, not make room. */
 #jp-right-stack > .ctx-Sidebar {
@@ -824,6 +824,24 @@ button.ctx-MainButton.jp-mod-styled:disabled {
 .ctx-Banner[data-kind="error"] {
   border-color: var(--jp-error-color1);
 }
+.ctx-Sharing {
+  padding: 6px 8px;
+  border-top: var(--jp-border-width) solid var(--jp-border-color2);
+}
+.ctx-Sharing[data-shared="true"] {
+  box-shadow: inset 3px 0 var(--jp-warn-color1);
+}
+.ctx-Sharing label {
+  display: flex;
+  gap: 4px;
+  align-items: center;
+  cursor: pointer;
+}
+.ctx-Sharing p {
+  margin: 2px 4px 0;
+  color: var(--jp-ui-font-color2);
+  line-height: 1.4;
+}
 .ctx-Notice {
   display: flex;
   align-items: start;
@@ -902,4 +920,4 @@ button.ctx-MainButton.jp-mod-styled:disabled {
 .ctx-mod-error {
   color: color-mix(in srgb, var(--jp-error-color1) 75%, var(--jp-ui-font-color0));
 }
-`,""]),e.d(o,{},{A:i})},830(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var e="",r=void 0!==o[5];return o[4]&&(e+="@supports (".concat(o[4],") {")),o[2]&&(e+="@media ".concat(o[2]," {")),r&&(e+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),e+=t(o),r&&(e+="}"),o[2]&&(e+="}"),o[4]&&(e+="}"),e}).join("")},o.i=function(t,e,r,a,n){"string"==typeof t&&(t=[[null,t,void 0]]);var i={};if(r)for(var c=0;c<this.length;c++){var p=this[c][0];null!=p&&(i[p]=!0)}for(var l=0;l<t.length;l++){var d=[].concat(t[l]);r&&i[d[0]]||(void 0!==n&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=n),e&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=e),a&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=a):d[4]="".concat(a)),o.push(d))}},o}},213(t){t.exports=function(t){return t[1]}},603(t,o,e){e.r(o);var r=e(284),a=e.n(r),n=e(349),i=e.n(n),c=e(535),p=e.n(c),l=e(92),d=e.n(l),s=e(920),x=e.n(s),u=e(413),h=e.n(u),g=e(834),f={};f.styleTagTransform=h(),f.setAttributes=d(),f.insert=p().bind(null,"head"),f.domAPI=i(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;e.d(o,{},{default:v})},284(t){var o=[];function e(t){for(var e=-1,r=0;r<o.length;r++)if(o[r].identifier===t){e=r;break}return e}function r(t,r){for(var a={},n=[],i=0;i<t.length;i++){var c=t[i],p=r.base?c[0]+r.base:c[0],l=a[p]||0,d="".concat(p," ").concat(l);a[p]=l+1;var s=e(d),x={css:c[1],media:c[2],sourceMap:c[3],supports:c[4],layer:c[5]};if(-1!==s)o[s].references++,o[s].updater(x);else{var u=function(t,o){var e=o.domAPI(o);return e.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&e.update(t=o):e.remove()}}(x,r);r.byIndex=i,o.splice(i,0,{identifier:d,updater:u,references:1})}n.push(d)}return n}t.exports=function(t,a){var n=r(t=t||[],a=a||{});return function(t){t=t||[];for(var i=0;i<n.length;i++){var c=e(n[i]);o[c].references--}for(var p=r(t,a),l=0;l<n.length;l++){var d=e(n[l]);0===o[d].references&&(o[d].updater(),o.splice(d,1))}n=p}}},535(t){var o={};t.exports=function(t,e){var r=function(t){if(void 0===o[t]){var e=document.querySelector(t);if(window.HTMLIFrameElement&&e instanceof window.HTMLIFrameElement)try{e=e.contentDocument.head}catch(t){e=null}o[t]=e}return o[t]}(t);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(e)}},920(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},92(t,o,e){t.exports=function(t){var o=e.nc;o&&t.setAttribute("nonce",o)}},349(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(e){var r,a,n;r="",e.supports&&(r+="@supports (".concat(e.supports,") {")),e.media&&(r+="@media ".concat(e.media," {")),(a=void 0!==e.layer)&&(r+="@layer".concat(e.layer.length>0?" ".concat(e.layer):""," {")),r+=e.css,a&&(r+="}"),e.media&&(r+="}"),e.supports&&(r+="}"),(n=e.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(n))))," */")),t.styleTagTransform(r,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},413(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
+`,""]),e.d(o,{},{A:n})},314(t){t.exports=function(t){var o=[];return o.toString=function(){return this.map(function(o){var e="",r=void 0!==o[5];return o[4]&&(e+="@supports (".concat(o[4],") {")),o[2]&&(e+="@media ".concat(o[2]," {")),r&&(e+="@layer".concat(o[5].length>0?" ".concat(o[5]):""," {")),e+=t(o),r&&(e+="}"),o[2]&&(e+="}"),o[4]&&(e+="}"),e}).join("")},o.i=function(t,e,r,a,i){"string"==typeof t&&(t=[[null,t,void 0]]);var n={};if(r)for(var p=0;p<this.length;p++){var c=this[p][0];null!=c&&(n[c]=!0)}for(var l=0;l<t.length;l++){var d=[].concat(t[l]);r&&n[d[0]]||(void 0!==i&&(void 0===d[5]||(d[1]="@layer".concat(d[5].length>0?" ".concat(d[5]):""," {").concat(d[1],"}")),d[5]=i),e&&(d[2]&&(d[1]="@media ".concat(d[2]," {").concat(d[1],"}")),d[2]=e),a&&(d[4]?(d[1]="@supports (".concat(d[4],") {").concat(d[1],"}"),d[4]=a):d[4]="".concat(a)),o.push(d))}},o}},601(t){t.exports=function(t){return t[1]}},665(t,o,e){e.r(o);var r=e(72),a=e.n(r),i=e(825),n=e.n(i),p=e(659),c=e.n(p),l=e(56),d=e.n(l),s=e(540),x=e.n(s),u=e(113),h=e.n(u),g=e(646),f={};f.styleTagTransform=h(),f.setAttributes=d(),f.insert=c().bind(null,"head"),f.domAPI=n(),f.insertStyleElement=x(),a()(g.A,f);let v=g.A&&g.A.locals?g.A.locals:void 0;e.d(o,{},{default:v})},72(t){var o=[];function e(t){for(var e=-1,r=0;r<o.length;r++)if(o[r].identifier===t){e=r;break}return e}function r(t,r){for(var a={},i=[],n=0;n<t.length;n++){var p=t[n],c=r.base?p[0]+r.base:p[0],l=a[c]||0,d="".concat(c," ").concat(l);a[c]=l+1;var s=e(d),x={css:p[1],media:p[2],sourceMap:p[3],supports:p[4],layer:p[5]};if(-1!==s)o[s].references++,o[s].updater(x);else{var u=function(t,o){var e=o.domAPI(o);return e.update(t),function(o){o?(o.css!==t.css||o.media!==t.media||o.sourceMap!==t.sourceMap||o.supports!==t.supports||o.layer!==t.layer)&&e.update(t=o):e.remove()}}(x,r);r.byIndex=n,o.splice(n,0,{identifier:d,updater:u,references:1})}i.push(d)}return i}t.exports=function(t,a){var i=r(t=t||[],a=a||{});return function(t){t=t||[];for(var n=0;n<i.length;n++){var p=e(i[n]);o[p].references--}for(var c=r(t,a),l=0;l<i.length;l++){var d=e(i[l]);0===o[d].references&&(o[d].updater(),o.splice(d,1))}i=c}}},659(t){var o={};t.exports=function(t,e){var r=function(t){if(void 0===o[t]){var e=document.querySelector(t);if(window.HTMLIFrameElement&&e instanceof window.HTMLIFrameElement)try{e=e.contentDocument.head}catch(t){e=null}o[t]=e}return o[t]}(t);if(!r)throw Error("Couldn't find a style target. This probably means that the value for the 'insert' parameter is invalid.");r.appendChild(e)}},540(t){t.exports=function(t){var o=document.createElement("style");return t.setAttributes(o,t.attributes),t.insert(o,t.options),o}},56(t,o,e){t.exports=function(t){var o=e.nc;o&&t.setAttribute("nonce",o)}},825(t){t.exports=function(t){if("u"<typeof document)return{update:function(){},remove:function(){}};var o=t.insertStyleElement(t);return{update:function(e){var r,a,i;r="",e.supports&&(r+="@supports (".concat(e.supports,") {")),e.media&&(r+="@media ".concat(e.media," {")),(a=void 0!==e.layer)&&(r+="@layer".concat(e.layer.length>0?" ".concat(e.layer):""," {")),r+=e.css,a&&(r+="}"),e.media&&(r+="}"),e.supports&&(r+="}"),(i=e.sourceMap)&&"u">typeof btoa&&(r+="\n/*# sourceMappingURL=data:application/json;base64,".concat(btoa(unescape(encodeURIComponent(JSON.stringify(i))))," */")),t.styleTagTransform(r,o,t.options)},remove:function(){var t;null===(t=o).parentNode||t.parentNode.removeChild(t)}}}},113(t){t.exports=function(t,o){if(o.styleSheet)o.styleSheet.cssText=t;else{for(;o.firstChild;)o.removeChild(o.firstChild);o.appendChild(document.createTextNode(t))}}}}]);
