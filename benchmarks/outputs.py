@@ -1,4 +1,4 @@
-"""What the model gets of the common libraries' outputs. Prints the table in docs/outputs.md.
+"""What the model gets of the common libraries' outputs.
 
 Each cell runs in a real kernel, and the request that reaches the stand-in is searched for what a
 reader of the output would know. It needs the extras `dev` and `charts`, Chrome, and:
