@@ -242,8 +242,9 @@ class _Checker:
     def _in_background(self, figure: Figure) -> bool:
         scale, slack = figure.scale, 1e-9 * figure.size
         exact = figure.size - slack, figure.size + slack
-        low, high = (figure.low, figure.high) if figure.digits > 2 else exact
-        return bool(count_between(self._background_sizes, low * scale, high * scale))
+        # The exact number always counts, since "filed under 1982" only reads like a bound.
+        ranges = [exact, (figure.low, figure.high)] if figure.digits > 2 else [exact]
+        return any(count_between(self._background_sizes, x * scale, y * scale) for x, y in ranges)
 
     def _output(self, name: str) -> RunText:
         return text_of_run(self._session, self._runs[name])

@@ -11,7 +11,7 @@ from ctx_kernel.journal.records import Block
 from ctx_kernel.outside import tools
 from ctx_kernel.outside.addresses import Address, receive, send, shared_kernels
 
-_VISITOR = uuid.uuid4().hex
+_SENDER = uuid.uuid4().hex
 _POLL_SECONDS = 0.1
 _HOW = "run `%context share` in it, or turn on Share in JupyterLab's Agent sidebar"
 
@@ -36,7 +36,8 @@ class Chooser:
         if len(found) != 1:
             problem = f"{name} does not name one shared notebook. " * bool(name and shared)
             raise CtxError(f"Nothing ran. {problem}{_choices(found or shared)}")
-        self.last, self._is_in_turn = found[0], tool != tools.CONCLUDE
+        if tool not in tools.READERS or not self._is_in_turn:
+            self.last, self._is_in_turn = found[0], tool not in (tools.CONCLUDE, *tools.READERS)
         return found[0]
 
 
@@ -47,12 +48,12 @@ class Relay:
         self.kernel, self.tool, self.given = kernel, tool, given
         self.progress = "Waiting for the kernel"
         self.result: Block | None = None
-        self._is_cancelled = False
+        self.is_cancelled = False
         self.thread = threading.Thread(target=self._follow, args=[agent], daemon=True)
         self.thread.start()
 
     def cancel(self) -> None:
-        self._is_cancelled = True
+        self.is_cancelled = True
 
     def _follow(self, agent: str) -> None:
         try:
@@ -63,7 +64,8 @@ class Relay:
 
     def _exchange(self, agent: str) -> Block:
         with self.kernel.connect() as connection:
-            send(connection, visitor=_VISITOR, agent=agent, tool=self.tool, given=self.given)
+            send(connection, sender=_SENDER, agent=agent, tool=self.tool, given=self.given)
+            has_cancelled = False
             while True:
                 if connection.poll(_POLL_SECONDS):
                     if "progress" not in (message := receive(connection)):
@@ -71,9 +73,9 @@ class Relay:
                     self.progress = message["progress"]
                 elif not self.kernel.is_alive and not connection.poll(_POLL_SECONDS):
                     raise EOFError  # A process that it forked may hold the socket open.
-                elif self._is_cancelled:
+                elif self.is_cancelled and not has_cancelled:
                     send(connection, cancel=True)
-                    self._is_cancelled = False
+                    has_cancelled = True
 
 
 def lost(kernel: Address) -> str:

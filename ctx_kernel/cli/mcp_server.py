@@ -61,7 +61,6 @@ class Calls:
         is_ours = str(params.request_id) == str(self._request)
         if self._relay and is_ours and not _TIMED_OUT.search(params.reason or ""):
             self._relay.cancel()
-            self._relay = None
 
     def leave(self) -> None:
         """Have the kernel end a turn that the agent has left open."""
@@ -76,9 +75,10 @@ class Calls:
         name = str(given.pop("notebook", "") or "")
         if relay := self._relay:
             # A client that has timed out may send the same call again, which must not run twice.
-            if tool in (tools.WAIT, tools.CANCEL) or (tool, given) == (relay.tool, relay.given):
+            is_retry = (tool, given) == (relay.tool, relay.given) and not relay.is_cancelled
+            if is_retry or tool in (tools.WAIT, tools.CANCEL):
                 return await self._result(context, relay, deadline)
-            result = await self._result(context, relay, deadline, f"{tool} was not run. ")
+            result = await self._result(context, relay, deadline, held_up=tool)
             self._untold += [
                 *text_blocks(notice(f"Your earlier {relay.tool} call has ended:")),
                 *result["content"],
@@ -92,14 +92,17 @@ class Calls:
         return await self._result(context, self._relay, deadline)
 
     async def _result(
-        self, context: Context, relay: Relay, deadline: float, but: str = ""
+        self, context: Context, relay: Relay, deadline: float, held_up: str = ""
     ) -> Block:
-        self._request, began, reports = context.request_id, time.monotonic(), 0
+        """`held_up` names another call that only waits its turn, and so cannot cancel this one."""
+        self._request, began, reports = None if held_up else context.request_id, time.monotonic(), 0
         while not relay.result:
             if time.monotonic() > deadline:
                 raise _StillAtWork(
-                    f"{but}Your {relay.tool} call is still at work: {relay.progress}. "
+                    f"Your {relay.tool} call is still at work: {relay.progress}. "
                     "Call wait for its result, or cancel to interrupt it."
+                    + f" Your new {held_up} call was not run."
+                    * bool(held_up)
                 )
             if time.monotonic() - began > (reports + 1) * _PROGRESS_SECONDS:
                 await context.session.report_progress(reports := reports + 1, None, relay.progress)

@@ -83,7 +83,8 @@ class AgentMagics(Magics):
         %context rules [accept | back | drop | share] NAME
         %context tasks [wait | cancel | transcript | apply | discard] [ID]
         """
-        with self._serving("context", afresh=line.strip().lower() == "new") as (service, user):
+        verb, *rest = line.lower().split() or [""]
+        with self._serving("context", verb, afresh=verb == "new" and not rest) as (service, user):
             from ctx_kernel.frontend.commands import context
 
             user.show_text(context.run(service, user, self._sidebar, line))
@@ -145,7 +146,9 @@ class AgentMagics(Magics):
             self._exhibits[cell] = user.earlier_exhibits if cell else []
 
     @contextmanager
-    def _serving(self, name: str, afresh: bool = False) -> Iterator[tuple["Service", CellUser]]:
+    def _serving(
+        self, name: str, verb: str = "", afresh: bool = False
+    ) -> Iterator[tuple["Service", CellUser]]:
         recorder = self.loader.recorder
         # With automagic, an undefined variable called `context` would land here.
         if re.fullmatch(rf"{name}\b.*", recorder.current.cell.source.strip()):
@@ -153,7 +156,7 @@ class AgentMagics(Magics):
         if self._busy:
             raise CtxError("The agent's code cannot use the agent's own magics.")
         if host := self._sidebar and self._sidebar.host:
-            host.make_way(name, afresh)
+            host.before_magic(f"{name} {verb}".strip())
         user = self._sidebar.user() if self._sidebar else PrintingUser(self.shell)
         self._busy = True
         try:

@@ -4,6 +4,7 @@ We cannot see what is in its context, and its user may have cleared that. So eac
 the whole state, as after a compaction. Only the outputs of cells are not sent twice.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -40,17 +41,30 @@ def at_start(session: Session, visitor: Visitor, start: int, live: dict[str, str
     items = [*events, *(x for x in state.items if _topic(x) not in _FOR_OUR_MODEL)]
     return [
         *_contents([*items, *_memories(session)]),
-        *new_cells(session, visitor),
+        *_new_cells(session, visitor),
         *_contents(own),
     ]
 
 
-def since(session: Session, position: int) -> list[Block]:
-    """Read from the view, which has been masked and follows erasures, and not from the tool."""
-    return list(_contents(session.view.since(position)))
+def news(session: Session, visitor: Visitor, before: int) -> list[Block]:
+    """Tell what has happened since the agent's last result, up to the position `before`."""
+    items = [x for x in session.view.since(visitor.position) if x.position < before]
+    return [*_new_cells(session, visitor), *_contents(items)]
 
 
-def new_cells(session: Session, visitor: Visitor) -> list[Block]:
+def result(session: Session, call: int) -> list[Block]:
+    """Read a call's result from the view, which has been masked and follows erasures."""
+    # The agent needs no news of a definition that its own call has made.
+    return list(_contents([x for x in session.view.since(call) if _topic(x) != "rule added"]))
+
+
+def record_sent(session: Session, visitor: Visitor, content: list[Block]) -> int:
+    """Keep what leaves, so that `%context sent` shows it. Return the record's position."""
+    body = {"model": visitor.name, "messages": [{"role": "user", "content": content}]}
+    return session.record_sent("outside", body, time.time())
+
+
+def _new_cells(session: Session, visitor: Visitor) -> list[Block]:
     """Present the newest of the cells that the agent has not seen, and list the others."""
     view, room = session.view, session.sizes.backlog
     latest = set(view.latest_run.values()) - view.outdated.keys() - visitor.runs
@@ -63,10 +77,10 @@ def new_cells(session: Session, visitor: Visitor) -> list[Block]:
             break
         shown = content + shown
         unseen.pop()
-    lines = ["New in the user's notebook:"]
+    lines = ["The user's cells that are new to you follow, with their outputs."]
     if unseen:
         lines += [f"{run.id}: {run.gist}" for run in unseen[-_MOST_LISTED:]]
-        lines.append("read_output has those and any earlier ones. The newest follow in full.")
+        lines.append("There is no room for those listed here or older ones. read_output has them.")
     return shown and text_blocks(notice("\n".join(lines))) + shown
 
 

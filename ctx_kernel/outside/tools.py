@@ -11,7 +11,7 @@ from ctx_kernel.plugins.memory import tools as memory
 from ctx_kernel.plugins.variables import inspecting, versions
 from ctx_kernel.prompts import prompt
 from ctx_kernel.workspace.tools import core
-from ctx_kernel.workspace.tools.registry import NEEDS_APPROVAL, TEXT
+from ctx_kernel.workspace.tools.registry import TEXT
 
 BEGIN, CONCLUDE, WAIT, CANCEL = "begin", "conclude", "wait", "cancel"
 LEAVE = "leave"  # `ctx-kernel mcp` sends this by itself as it exits.
@@ -26,6 +26,7 @@ _OF_THE_WORKSPACE = [
     *memory.WRITING,
 ]
 NAMES = {tool.name for tool in _OF_THE_WORKSPACE}
+READERS = {tool.name for tool in _OF_THE_WORKSPACE if tool.effect == "reads"}
 _NOTEBOOK = TEXT | {"description": "Its file name or path. Needed only if several are shared."}
 
 
@@ -41,7 +42,7 @@ def listing() -> list[Block]:
             _taking("question"),
         ),
         *(
-            _described(x.name, x.description, x.schema, only_reads=x.effect not in NEEDS_APPROVAL)
+            _described(x.name, x.description, x.schema, only_reads=x.name in READERS)
             for x in _OF_THE_WORKSPACE
         ),
         _described(

@@ -163,7 +163,7 @@ class AgentCell:
         def keep() -> Shown:
             records = session.records[start:end]
             done = list(steps.steps_of(session, turn.context.tools, records))
-            done = steps.not_made_cells(done, records)
+            done = steps.still_steps(done, records)
             if written:
                 above = takewhile(lambda key: key != self.key, self._answers.notebook.order())
                 done = steps.not_done_by_cells(done, records, set(above))

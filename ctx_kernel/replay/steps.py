@@ -32,7 +32,7 @@ def steps_of(session: Session, tools: Registry, records: list[r.Record]) -> Iter
                 continue
             if tool.replay == "as task" and answer.task:
                 yield from steps_of_task(session, tools, task_log.task_named(session, answer.task))
-            elif tool.is_repeated and _ran(answer):
+            elif tool.is_repeated and _ran(answer) and r.ERASED not in call["input"].values():
                 yield replace(_step(session, tool, call, answer), said=said)
                 said = ""
 
@@ -50,7 +50,8 @@ def not_done_by_cells(done: list[Step], records: list[r.Record], above: set[str]
     return [step for step in done if not step.code or step.run in needed]
 
 
-def not_made_cells(done: list[Step], records: list[r.Record]) -> list[Step]:
+def still_steps(done: list[Step], records: list[r.Record]) -> list[Step]:
+    """Leave out the steps whose code a cell now holds."""
     in_cells = {run for x in records if isinstance(x, r.Traced) for run in x.steps_in_cells}
     return [step for step in done if step.run not in in_cells]
 

@@ -187,6 +187,7 @@ class Service:
     def begin_outside(self, user: Display, visitor: Visitor, question: str) -> OutsideTurn:
         """Begin an outside agent's turn in the running cell."""
         self.workspace.gate.confirm_tags(user)
+        self.workspace.hand_to(visitor.name)
         self.sharing.ask(user)
         self.kernel.changes = {}
         self.workspace.rewinder.make_final()
@@ -285,6 +286,7 @@ class Service:
         request = replace(
             request, cell=cell.key, model=command.model, yes=command.yes, plan=command.plan
         )
+        self.workspace.hand_to("")
         self.workspace.rewinder.make_final()
         with self.workspace.gate.guarding(cell.key):
             if command.delegation and not cell.refresh:

@@ -51,6 +51,7 @@ class Workspace:
         self.rewinder = Rewinder(session, kernel, self.editor, self.answers)
         self.plugins: list[Plugin] = []
         self._always: set[str] = set()
+        self._agent = ""  # the one that `_always` was granted to
         self._always_since = settings.times_approval_set
 
     def context(self, user: User, only_tools: tuple[str, ...] = ()) -> ToolContext:
@@ -75,6 +76,12 @@ class Workspace:
             self._always_since = self.settings.times_approval_set
             self._always.clear()
         return self._always
+
+    def hand_to(self, agent: str) -> None:
+        """Name the outside agent that works next, or "" for ours. A new one is asked anew."""
+        if agent != self._agent:
+            self._agent = agent
+            self._always.clear()
 
     def begin(
         self, context: ToolContext, request: TurnRequest, plugins: Sequence[Plugin] = ()

@@ -119,7 +119,7 @@ def test_an_effect_counts_the_rows_that_stay_and_tells_of_missing_values(api, ke
         return kernel.run(f"%context rules {line}", **options)
 
     left_out = rules("exclude real(df) = status != 'ok'").text
-    assert "2 of 5 rows left out, with 1 of the 1 that have no status" in left_out
+    assert "2 of 5 rows left out; that includes 1 of the 1 with no status" in left_out
     assert "after real; 2 of 3 rows" in settle(api, kernel).text
     assert "1 of 5 rows left out" in rules("define real = status == 'test'").text
     assert "3 → 1 of 4 rows" in rules("define senior = age >= 60").text

@@ -94,11 +94,14 @@ def test_its_turn_goes_stale_is_replayed_and_is_reported(lab, api, project, agen
 
 
 def test_the_switch_ends_it_at_once_and_a_deleted_cell_ends_its_turn(lab, project, agent):
-    lab.open(project / "a.ipynb", "starts = []")
-    lab.run(0)
+    lab.open(project / "a.ipynb", "marmoset = 'Marmoset Ltd'", "starts = []")
+    lab.run(0, 1)
     switch(lab, on=True)
-    agent("begin", question="One.")
-    lab.select(1, 1)
+    step = agent.start("python", code="x = 1")
+    expect(lab.question).to_be_visible()
+    lab.edit(0, "# ctx: private\nmarmoset = 'Marmoset Ltd'")
+    assert "Marmoset" not in approved(lab, step, "Run")
+    lab.select(2, 2)
     lab.command("notebook:delete-cell")
     assert "has ended" in agent("python", code="x = 1", fails=True)
 
@@ -108,5 +111,5 @@ def test_the_switch_ends_it_at_once_and_a_deleted_cell_ends_its_turn(lab, projec
     wait_until((project / "began").exists)
     switch(lab, on=False)
     assert step.result().is_error and "stopped sharing" in step.result().text
-    expect(lab.cell(1)).to_contain_text("by Claude Code")
+    expect(lab.cell(2)).to_contain_text("· by Claude Code")
     assert "No notebook is shared" in agent("begin", question="Three.", fails=True)

@@ -175,7 +175,8 @@ def test_a_long_step_survives_a_timeout_and_can_be_cancelled(start, project, con
     call = agent.start("python", code=GATED)
     wait_until((project / "began").exists)
     call.cancel()
-    assert "\n2\n" in agent("python", code="len(starts)")
+    told = agent("python", code="len(starts)")
+    assert told.index("interrupted") < told.index("\n2\n")
 
     (project / "began").unlink()
     call = agent.start("python", code=GATED)
@@ -214,3 +215,63 @@ def test_a_second_agent_takes_the_turn_and_the_first_is_told(start, connect):
     first("python", code="x += 1")
     assert "\n2\n" in second("python", code="x")
     assert "Codex --yes x began" in first("conclude", answer="Done.", fails=True)
+
+
+def test_each_agent_is_asked_for_itself_and_a_stricter_setting_holds_at_once(api, start, agent):
+    kernel = start()
+    kernel.run("%context share", answers=[])
+    agent("python", code="x = 1")
+    kernel.run("%config CtxKernel.approval = 'ask'")
+
+    def is_asked():
+        call = agent.start("python", code="x = 2")
+        wait_until(lambda: call.done() or kernel.client.stdin_channel.msg_ready())
+        if not call.done():
+            kernel.client.get_stdin_msg()
+            kernel.client.input("n")
+        return call.result().is_error
+
+    assert is_asked()
+    api.script(python("y = 1"), say("Done."))
+    kernel.run("%agent Set y.", answers=["y", "a"])
+    agent("begin", question="Set x.")
+    assert is_asked()
+
+
+def test_a_conclusion_waits_for_a_changed_input_and_a_later_look_takes_no_rewind(start, agent):
+    kernel = shared(start(), "rate = 0.25")
+    agent("python", code="cost = 4")
+    kernel.run("rate = 0.75", id="rate")
+    assert "0.75" in agent("conclude", answer="The rate is 0.25.", fails=True)
+    agent("conclude", answer="The rate is 0.75.")
+    assert "int" in agent("inspect_variable", name="cost")
+    kernel.run("%rewind")
+    assert kernel.value("'cost' in dir()") == "False"
+
+
+def test_what_is_erased_or_made_private_during_a_turn_stays_so(start, agent, stored):
+    kernel = shared(start(), "starts = []", "print('marmoset')")
+    agent("python", code="print('first step')")
+    kernel.run("%context forget run-3")
+    assert "has ended" in agent("conclude", answer="Done.", fails=True)
+
+    agent("begin", question="Go on.")
+    kernel.run("# ctx: private\n%context", id="share")
+    assert "has ended" in agent("conclude", answer="A tamarin.", fails=True)
+    assert "private" in agent("begin", question="A tamarin?", fails=True)
+    assert "tamarin" not in stored() and "first step" not in stored()
+
+
+def test_cancelling_a_call_that_only_waits_its_turn_leaves_the_step(start, project, agent):
+    shared(start(), "starts = []")
+    agent("begin", question="Take your time.")
+    with pytest.raises(MCPError):
+        agent.start("python", timeout=1, code=GATED).result()
+    agent.progress.clear()
+    waiting = agent.start("inspect_variable", name="starts")
+    wait_until(lambda: agent.progress)
+    waiting.cancel()
+    result, reports = agent.start("wait"), len(agent.progress)
+    wait_until(lambda: len(agent.progress) > reports)
+    (project / "go").touch()
+    assert "through" in result.result().text

@@ -61,6 +61,12 @@ march = jobs[sectors].diff().loc[worst].sort_values() * 1000
 print(f"{worst:%B %Y}: {jobs.nonfarm_change[worst] * 1000:,} jobs")
 print(march.map("{:,.0f}".format).to_string())"""
 
+SLUMPS = """\
+losses = -jobs.nonfarm_change.clip(upper=0) * 1000
+print("slumps:", slump(jobs).sum())
+print("lost in slumps:", losses[slump(jobs)].sum())
+print("lost in all months:", losses.sum())"""
+
 RECOVERY = """\
 peak, trough = jobs.nonfarm[:"2009"].idxmax(), jobs.nonfarm.idxmin()
 lost = (jobs.nonfarm[peak] - jobs.nonfarm[trough]) * 1000
@@ -85,6 +91,12 @@ The plot above once failed on a misspelt column. A click on **Ask the agent to f
 under the error, writes a prompt like the one below. The change then appears at the cell, for you \
 to accept."""
 
+ABOUT_DEFINING = """\
+## Definitions are code
+
+A term is settled once, by you as below or by saying it in a prompt, and the agent's steps \
+call it. The model does no arithmetic either: point at the share in the answer to see its sum."""
+
 ABOUT_REWINDING = """\
 ## Take it back
 
@@ -96,10 +108,14 @@ NEXT = """\
 
 - **See answers go stale.** Add `[:100]` after `us_employment()` in the first cell, and run only \
 that cell. Then click **Re-run what is stale**.
-- **Ask something new.** Start a cell with `%%agent`. That needs a model: set `ANTHROPIC_API_KEY` \
-before starting Jupyter, paste a key when asked, or take the local model that is offered.
+- **Ask something new.** Start a cell with `%%agent`. That needs a model: set \
+`ANTHROPIC_API_KEY` or `OPENAI_API_KEY` before starting Jupyter, paste a key when asked, or \
+take the local model.
+- **Bring your own agent.** Add `ctx-kernel mcp` to Claude Code, Codex or Copilot as an MCP \
+server, and tick **Share with my own agent** in the sidebar.
 - **Open the Context tab** on the right to see what the model has in view.
-- **Leave the agent behind.** `ctx-kernel export tour.ipynb` writes this as a plain notebook."""
+- **Send it on.** `ctx-kernel export tour.ipynb -o tour.html` writes this as a report. Without \
+`-o`, it writes a plain notebook."""
 
 CELLS = {
     "welcome": WELCOME,
@@ -125,6 +141,10 @@ CELLS = {
     "behind": "%%agent\nWhich sectors were still below that peak at the end? Plot it.",
     "about-state": "The agent's variables are yours to use.",
     "state": "march.head(3)",
+    "about-defining": ABOUT_DEFINING,
+    "define": "%context rules define slump(jobs) = nonfarm_change < -500  # Over 500,000 jobs "
+    "lost in a month.",
+    "slumps": "%%agent\nWhat share of all the jobs lost went in slumps?",
     "about-rewinding": ABOUT_REWINDING,
     "trim": "%%agent\nDrop the months in which jobs grew from the table.",
     "next": NEXT,
@@ -133,7 +153,9 @@ CELLS = {
 
 def citing(answer):
     """Fill in the id of the run that has just ended."""
-    return lambda request: say(answer.format(request.results[-1]["content"][0]["text"].split()[0]))
+    return lambda request: say(
+        answer.replace("{}", request.results[-1]["content"][0]["text"].split()[0])
+    )
 
 
 REPLIES = [
@@ -159,6 +181,8 @@ REPLIES = [
         "then manufacturing at 9.9% and information at 8.7%. Government, finance and mining were "
         "just short ({})."
     ),
+    python(SLUMPS),
+    citing("The 6 slumps account for **{{4463000 / 9078000:.0%}}** of them ({})."),
     python("jobs = jobs[jobs.nonfarm_change <= 0]\nprint(len(jobs), 'months are left')"),
     citing("Only the months without growth are left in `jobs` ({})."),
 ]

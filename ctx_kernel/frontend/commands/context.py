@@ -155,7 +155,7 @@ def _panel(call: _Call) -> str:
 
     if not call.sidebar:
         raise CtxError("A terminal cannot show the panel. Use `%context` and `%context notes`.")
-    panel.show(call.sidebar)
+    panel.show(call.sidebar.watcher)
     return ""
 
 

@@ -13,12 +13,13 @@ from ctx_kernel.frontend.sharing.listener import Call, Listener
 from ctx_kernel.frontend.sharing.turn_cell import Request, TurnCell
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import Channel
+from ctx_kernel.frontend.sidebar.users import ButtonUser
 from ctx_kernel.journal.records import Block
 from ctx_kernel.kernel.recorder import CellRun
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outside import tools
 from ctx_kernel.outside.briefing import Visitor
-from ctx_kernel.outside.turn import OutsideTurn, source_for
+from ctx_kernel.outside.turn import OutsideTurn, read, source_for
 from ctx_kernel.service.loader import Loader
 from ctx_kernel.service.service import Service
 from ctx_kernel.settings import LOCAL
@@ -26,6 +27,7 @@ from ctx_kernel.workspace.tools.registry import Outcome
 
 _RETRY_SECONDS = 0.1
 _UNSTATED = "Work in this notebook."  # the question of an agent that has not called `begin`
+_END_A_TURN = ("agent", "compact", "rewind", "context forget", "context new")
 _SHARED = (
     "Agents that have `ctx-kernel mcp` can now work in this notebook. They see what our own agent "
     "sees, and you approve their steps here. What they have seen cannot be erased from their "
@@ -38,7 +40,7 @@ _NO_PAGE = (
 
 
 @dataclass(frozen=True)
-class _Visit:
+class _OpenTurn:
     visitor: Visitor
     cell: TurnCell
     user: CellUser
@@ -54,15 +56,14 @@ class Host:
         self._listener: Listener | None = None
         self._origin: tuple[Request, CellRun]  # the cell or the click that shared the kernel
         self._visitors: dict[str, Visitor] = {}
-        self._visit: _Visit | None = None
+        self._open: _OpenTurn | None = None
         self._is_serving = False
 
     def share(self) -> str:
-        if self._visit and not self._visit.cell.is_added:
+        if self._open and not self._open.cell.is_added:
             self.end_turn("the user shared the notebook anew")
         self._origin = Request.current(self._kernel), self._recorder.current
         if not self._activity.is_shared:
-            self._service.workspace.always.clear()  # That yes was given to our own agent.
             self._listener = Listener(self._name(), self._wake, self._doing)
             self._activity.is_shared = True
         has_page = (
@@ -81,26 +82,26 @@ class Host:
         if self._listener:
             self._listener.rename(self._name())
 
-    def make_way(self, magic: str, is_new_session: bool) -> None:
-        """Call this before a magic. One that changes the conversation ends the open turn."""
+    def before_magic(self, command: str) -> None:
+        """A magic that changes the conversation, such as "context new", ends the open turn."""
         if self._is_serving:
             raise CtxError("The agent's code cannot use the agent's own magics.")
-        if magic in ("agent", "compact", "rewind") or is_new_session:
-            self.end_turn(f"the user ran %{magic}")
-        for visitor in self._visitors.values() if is_new_session else ():
+        if command in _END_A_TURN:
+            self.end_turn(f"the user ran %{command}")
+        for visitor in self._visitors.values() if command == "context new" else ():
             visitor.position, visitor.runs = 0, set()
 
     def end_turn(self, why: str) -> None:
         """End the open turn, if there is one. Its agent is told `why` at its next call."""
-        if not (visit := self._visit):
+        if not (own := self._open):
             return
-        visit.visitor.ended_by = why
+        own.visitor.ended_by = why
         # The page has cleared a cell that the user is running again, and a replay will fill it.
         is_rerun = (
-            self._recorder.is_running and self._recorder.current.cell.id == visit.cell.run.cell.id
+            self._recorder.is_running and self._recorder.current.cell.id == own.cell.run.cell.id
         )
-        with self._in_cell(visit.cell, visit.user):
-            self._end(visit, "", shows=not is_rerun)
+        with self._in_cell(own.cell, own.user):
+            self._end(own, "", shows=not is_rerun)
 
     @property
     def _service(self) -> Service:
@@ -118,7 +119,7 @@ class Host:
         self._kernel.io_loop.add_callback(self._serve_next)
 
     def _serve_next(self) -> None:
-        """The event loop also turns while a cell awaits, and between the cells of a Run All."""
+        """Wait for a quiet moment, as this is also called while a cell awaits, and in a Run All."""
         if self._recorder.is_running or self._activity.user_is_working or self._is_serving:
             self._kernel.io_loop.call_later(_RETRY_SECONDS, self._serve_next)
         elif not (listener := self._listener) or listener.is_closed:
@@ -139,27 +140,40 @@ class Host:
         call.answer(list(map(self._for_mcp, outcome.content)), outcome.is_error)
 
     def _outcome_of(self, call: Call) -> Outcome:
-        visitor = self._visitors.setdefault(call.visitor, Visitor(_plain_name(call.agent)))
-        visit = self._visit if self._visit and self._visit.visitor is visitor else None
+        visitor = self._visitors.setdefault(call.sender, Visitor(_plain_name(call.agent)))
+        own = self._open if self._open and self._open.visitor is visitor else None
         ended_by, visitor.ended_by = visitor.ended_by, ""
         if call.tool == tools.LEAVE:
-            if visit:
+            if own:
                 self.end_turn("it left")
             return Outcome([])
         if call.tool == tools.BEGIN:
-            return Outcome(self._begin(visitor, tools.text_in(call.given, "question"))[1])
-        if ended_by or (call.tool == tools.CONCLUDE and not visit):
+            return self._begin(visitor, tools.text_in(call.given, "question")).turn.briefing()
+        if ended_by or (call.tool == tools.CONCLUDE and not own):
             state = f"Your turn has ended, because {ended_by}" if ended_by else "No turn is open"
             raise CtxError(f"Nothing was done. {state}. Call begin to see how things stand.")
-        visit, briefing = (visit, []) if visit else self._begin(visitor, _UNSTATED)
-        with self._in_cell(visit.cell, visit.user):
-            self._resume(visit)
-            if call.tool == tools.CONCLUDE:
-                return Outcome(self._end(visit, tools.text_in(call.given, "answer")))
-            outcome = visit.turn.call(call.tool, call.given)
-        return Outcome(briefing + outcome.content, outcome.is_error)
+        if call.tool in tools.READERS and not own:
+            return self._read(visitor, call)
+        own = own or self._begin(visitor, _UNSTATED)
+        with self._in_cell(own.cell, own.user):
+            self._resume(own)
+            if call.tool != tools.CONCLUDE:
+                return own.turn.call(call.tool, call.given)
+            answer = tools.text_in(call.given, "answer")
+            return own.turn.objection() or self._end(own, answer)
 
-    def _begin(self, visitor: Visitor, question: str) -> tuple[_Visit, list[Block]]:
+    def _read(self, visitor: Visitor, call: Call) -> Outcome:
+        service, user = self._service, ButtonUser(self._loader.shell, lambda activity: None)
+        request, run = self._origin
+        no_cell = CellRun(Cell(""), tells_tags=run.tells_tags)
+        unseen = TurnCell(request.made_up("", ""), no_cell, is_added=False)
+        with self._in_cell(unseen, user):
+            service.catch_up(user)
+            for line in user.told.splitlines():
+                service.hold_news(line)
+            return read(service.workspace, user, visitor, call.tool, call.given)
+
+    def _begin(self, visitor: Visitor, question: str) -> _OpenTurn:
         service, user = self._service, self._new_user()
         source = source_for(visitor.name, question := service.session.mask(question, "typed"))
         if Cell(source).is_private:
@@ -169,40 +183,49 @@ class Host:
         cell = self._cell_for(source)
         user.transcript = Transcript() if cell.is_added else None
         with self._in_cell(cell, user):
+            service.catch_up(user)
+            if not service.notebook.is_open(service.cell.key):
+                raise CtxError(
+                    "The cell that shared is private or gone. Ask the user to share anew."
+                )
             if not cell.is_added:
                 user.show_code(visitor.name, question, "text")
-            service.catch_up(user)
             turn = service.begin_outside(user, visitor, question)
-            self._visit = _Visit(visitor, cell, user, turn)
-            return self._visit, turn.briefing()
+            self._open = _OpenTurn(visitor, cell, user, turn)
+        if turn.was_interrupted:
+            raise KeyboardInterrupt
+        return self._open
 
     def _cell_for(self, source: str) -> TurnCell:
         request, run = self._origin
         if not (page := self._channel.latest_page):
             return TurnCell(request, run, is_added=False)
-        request, editor = request.as_from(page, source), self._service.workspace.editor
-        with request.in_force(self._kernel):
+        request, editor = request.made_up(page, source), self._service.workspace.editor
+        with request.as_current(self._kernel):
             return TurnCell.add(self._loader.shell, self._recorder, editor, request)
 
-    def _resume(self, visit: _Visit) -> None:
+    def _resume(self, own: _OpenTurn) -> None:
         try:
-            visit.cell.find(self._service.workspace.editor)
+            own.cell.find(self._service.workspace.editor)
+            self._service.catch_up(own.user)
+            if own.turn.is_closed:
+                raise CtxError("It is private or gone.")
         except CtxError as error:
-            self._end(visit, "", shows=False)
+            self._end(own, "", shows=False)
             raise CtxError(
-                f"Nothing was done, and your turn has ended, because its cell is not as it was. "
+                f"Nothing was done, and your turn has ended, because its cell cannot be used. "
                 f"({error}) Call begin to go on."
             ) from None
-        self._service.catch_up(visit.user)
 
-    def _end(self, visit: _Visit, answer: str, shows: bool = True) -> list[Block]:
-        service, self._visit = self._service, None
-        receipt = visit.turn.end(answer)
+    def _end(self, own: _OpenTurn, answer: str, shows: bool = True) -> Outcome:
+        service, self._open = self._service, None
+        receipt = Outcome([])
         with suppress(CtxError):  # The user may have deleted the cell, or closed the page.
+            receipt = own.turn.end(answer)
             if shows:
-                visit.cell.find(service.workspace.editor)  # It may just have been moved.
-                service.show_footer(visit.user, visit.turn.turn)
-                visit.user.fold({x.id for x in service.session.view.runs.values() if x.failed})
+                own.cell.find(service.workspace.editor)  # It may just have been moved.
+                service.show_footer(own.user, own.turn.turn)
+                own.user.fold({x.id for x in service.session.view.runs.values() if x.failed})
         return receipt
 
     @contextmanager
@@ -213,7 +236,7 @@ class Host:
         self._is_serving = True
         try:
             with (
-                cell.request.in_force(self._kernel),
+                cell.request.as_current(self._kernel),
                 busy,
                 recorder.resuming(cell.run, cell.request.id),
                 recorder.mirroring(transcript.hear) if transcript else nullcontext(),

@@ -15,6 +15,7 @@ from typing import Any
 
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.outside.addresses import Address, receive, send
+from ctx_kernel.outside.tools import LEAVE
 
 _REPORT_SECONDS = 0.25
 _QUEUED = "Waiting for the user's cell to finish"
@@ -23,7 +24,7 @@ _CLOSED = "The user has stopped sharing this notebook. Do not try to reach it an
 
 @dataclass(eq=False)
 class Call:
-    visitor: str  # an id of the process that sent it
+    sender: str  # an id of the process that sent it
     agent: str
     tool: str
     given: dict[str, Any]
@@ -32,7 +33,7 @@ class Call:
     has_ended: threading.Event = field(default_factory=threading.Event)
 
     def answer(self, content: list[dict[str, Any]], is_error: bool) -> None:
-        """The first answer holds, so a step's result stays here once sharing has ended."""
+        """Only the first answer counts, so no result leaves after sharing has ended."""
         self.reply = self.reply or {"content": content, "isError": is_error}
         self.has_ended.set()
 
@@ -51,10 +52,6 @@ class Listener:
         self.is_closed = False
         atexit.register(self.close)
         threading.Thread(target=self._accept, name="ctx-kernel sharing", daemon=True).start()
-
-    @property
-    def has_calls(self) -> bool:
-        return bool(self._waiting)
 
     def rename(self, notebook: str) -> None:
         with self._lock:
@@ -124,7 +121,8 @@ class Listener:
                         self._cancel(call)
                     send(peer, progress=_QUEUED if call in self._waiting else self._doing())
             except (OSError, EOFError):  # The agent has exited.
-                self._cancel(call)
+                if call.tool != LEAVE:
+                    self._cancel(call)
             send(peer, **call.reply)
 
     def _cancel(self, call: Call) -> None:

@@ -29,18 +29,18 @@ class Request:
     def id(self) -> str:
         return str(self.message["header"]["msg_id"])
 
-    def as_from(self, page: str, source: str) -> "Request":
-        """Make up the request that JupyterLab would have sent for this cell."""
+    def made_up(self, page: str, source: str) -> "Request":
+        """Make the request that this page would have sent. With no page, nobody sees it run."""
         own = {"msg_id": uuid.uuid4().hex, "msg_type": "execute_request", "session": page}
         message = {
             "header": self.message["header"] | own,
             "metadata": {"recordTiming": False},
             "content": {"code": source},
         }
-        return replace(self, message=message, allows_stdin=True)
+        return replace(self, message=message, allows_stdin=bool(page))
 
     @contextmanager
-    def in_force(self, kernel: Any) -> Iterator[None]:
+    def as_current(self, kernel: Any) -> Iterator[None]:
         earlier = Request.current(kernel)
         self._apply(kernel)
         try:
@@ -63,7 +63,7 @@ class TurnCell:
 
     @classmethod
     def add(cls, shell: Any, recorder: Recorder, editor: Editor, request: Request) -> "TurnCell":
-        """Add it below the last cell that holds anything. `request` must be in force."""
+        """Add it below the last cell that holds anything. `request` must be the current one."""
         source = request.message["content"]["code"]
         editor.look()
         last = next((cell.id for cell in reversed(recorder.page) if cell.source.strip()), "")

@@ -8,22 +8,22 @@ from typing import Any
 import ipywidgets  # type: ignore[import-untyped]
 from IPython.display import display
 
-from ctx_kernel.frontend.bridge import Bridge
 from ctx_kernel.frontend.sidebar.channel import Json
+from ctx_kernel.frontend.sidebar.watcher import Watcher
 
 _COLOURS = ("#9e9e9e", "#ab47bc", "#43a047", "#1e88e5", "#e8963a")
 _SECTIONS = ("MEMORY.md", "Notes")
 
 
-def show(bridge: Bridge) -> None:
+def show(watcher: Watcher) -> None:
     about = "A live panel of the context, MEMORY.md and the notes. It needs ipywidgets."
     # By hand, because a widget of ipywidgets 7 has no `_repr_mimebundle_`.
-    view = {"version_major": 2, "version_minor": 0, "model_id": _panel(bridge).model_id}
+    view = {"version_major": 2, "version_minor": 0, "model_id": _panel(watcher).model_id}
     display({"application/vnd.jupyter.widget-view+json": view, "text/plain": about}, raw=True)
 
 
 @cache  # so that every cell that shows it stays live
-def _panel(bridge: Bridge) -> Any:
+def _panel(watcher: Watcher) -> Any:
     meter, index, notes = (ipywidgets.HTML() for _ in range(3))
 
     def update(state: Json) -> None:
@@ -31,7 +31,7 @@ def _panel(bridge: Bridge) -> Any:
         index.value = _index(state.get("memory", {}).get("index"))
         notes.value = _without_links(state.get("notes", "")) or "There are no notes yet."
 
-    update(bridge.watcher.follow(update))
+    update(watcher.follow(update))
     tabs = ipywidgets.Tab([index, notes])
     for position, title in enumerate(_SECTIONS):  # ipywidgets 7 takes no `titles`
         tabs.set_title(position, title)

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import replace
 
 from ctx_kernel.context import persist
-from ctx_kernel.context.items import text_blocks
+from ctx_kernel.context.items import notice, text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.kernel.live import LiveKernel
 from ctx_kernel.notebook.cells import Cell
@@ -135,17 +135,20 @@ class CellTools(Plugin):
 
     def _run(self, context: ToolContext, cell: str) -> Outcome:
         if self._just_ran and self._has_just_run(context, self._previewed):
-            return self._just_ran[2]
+            told = f"Not run again. It ran with your edit, as {self._just_ran[2].runs[0]}."
+            return Outcome(text_blocks(told), self._just_ran[2].is_error)
         return self._execute(context, self._previewed.cell)
 
     def _execute(self, context: ToolContext, cell: Cell) -> Outcome:
-        id, request = self._notebook.id_of(cell.key), ""
+        id, request, count = self._notebook.id_of(cell.key), "", self._kernel.next_count
         if self._editor.can_edit:
             turn, request = context.session.view.turn, uuid.uuid4().hex
-            self._editor.begin_run(turn, id, cell.source, request, self._kernel.next_count)
+            self._editor.begin_run(turn, id, cell.source, request, count)
         self.written.append(cell.source)
         execution = self._kernel.run_cell(replace(cell, id=cell.id or id), request)
-        return calls.recorded(context, "user", cell.source, execution, cell.key)
+        outcome = calls.recorded(context, "user", cell.source, execution, cell.key)
+        renumbered = text_blocks(notice(f"The cell is now In[{count}].")) if request else []
+        return replace(outcome, content=outcome.content + renumbered)
 
     def _after_writing(self, context: ToolContext, label: str, done: str) -> Outcome:
         if not context.and_run:

@@ -101,7 +101,7 @@ def compared(
         if " of " in words and (names := " or ".join(gaps.columns[gaps.any()])):
             hit = ~rows.index.isin(now(rows).index) if excludes else now(rows)
             count, lacking = int((gaps.any(axis=1) & hit).sum()), int(gaps.any(axis=1).sum())
-            line += f", with {count:,} of the {lacking:,} that have no {names}"
+            line += f"; that includes {count:,} of the {lacking:,} with no {names}"
     return line
 
 

@@ -27,7 +27,8 @@ _DESCRIPTION = (
     "With `excludes`, the expression picks the rows to leave out, a def returns those that stay, "
     "and a name such as without_tests reads best. To change one, use its name again. `change` "
     "withdraws one, or goes back to its earlier version. Never define what the user has not. Later "
-    "steps, in this reply too, call it as NAME(table), or use the string NAME in SQL."
+    "steps, in this reply too, call it as NAME(table), which gives the expression's value or an "
+    "exclusion's remaining rows, or use the string NAME in SQL."
 )
 _REJECTED = "The user rejected this, and nothing changed. Ask what they mean."
 _OPTIONS = [Option("yes", "Accept"), Option("edit", "Correct", ("e",)), Option("no", "Reject")]
@@ -54,14 +55,18 @@ class Defining(Plugin):
         return [TOOL.bound(self)]
 
     def before_prompt(self, turn: Turn, prompt: str) -> None:
-        self._asks = turn.context.user.can_answer and turn.approval.mode == "ask"
-        self._only_plans = turn.approval.mode == "plan"
+        self._follow_approval(turn)
         self.keeper.lent.clear()
         self.keeper.follow()
 
     def before_step(self, turn: Turn) -> None:
+        self._follow_approval(turn)
         self.keeper.follow()  # A step may have deleted one.
         turn.context.session.brief("definitions", " ".join(self.keeper.troubles()))
+
+    def _follow_approval(self, turn: Turn) -> None:
+        self._asks = turn.context.user.can_answer and turn.approval.mode == "ask"
+        self._only_plans = turn.approval.mode == "plan"
 
     def _preview(self, context: ToolContext, **given: Any) -> Preview:
         if given.get("change") == "withdraw":

@@ -51,7 +51,8 @@ class Finding:
     def byline(self) -> str:
         sources = f", from {', '.join(self.sources)}" * bool(self.sources)
         status = f"{self.status.capitalize()}. {self.why}".strip()
-        return f"{self.notebook or 'This notebook'}, {self.date}{sources}. {status}"
+        turn = f" (turn-{self.turn})" * bool(self.turn)
+        return f"{self.notebook or 'This notebook'}{turn}, {self.date}{sources}. {status}"
 
 
 def live(answers: Answers) -> dict[str, Callable[[], Finding]]:
