@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from tests.standin import StandIn, say
 
 REPOSITORY = Path(__file__).parent.parent
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "TMPDIR")
+
+# A shell's background job ignores SIGINT, and the tests that interrupt themselves would then hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def quiet_side_jobs(api):

@@ -99,7 +99,7 @@ def test_take_the_front_page(lab, api, project):
     )
     lab.run(3)
     mended = {"cell": "In[4]", "source": plot.replace("'mpg'", "'Miles_per_Gallon'")}
-    api.script(call("tool_search", {"query": "edit_cell run_cell"}), call("edit_cell", mended))
+    api.script(call("edit_cell", mended))
     lab.link(3, "Ask the agent to fix this")
     expect(lab.question).to_contain_text("Miles_per_Gallon")
     lab.cell(0).evaluate("cell => cell.scrollIntoView()")
