@@ -9,7 +9,7 @@ from ctx_kernel.context.items import text_blocks
 from ctx_kernel.errors import CtxError
 from ctx_kernel.frontend.display import CellUser
 from ctx_kernel.frontend.folding import Transcript
-from ctx_kernel.frontend.sharing.listener import Call, Listener
+from ctx_kernel.frontend.sharing.listener import CallListener, OutsideCall
 from ctx_kernel.frontend.sharing.turn_cell import Request, TurnCell
 from ctx_kernel.frontend.sidebar.activity import Activity
 from ctx_kernel.frontend.sidebar.channel import Channel
@@ -53,7 +53,7 @@ class Host:
     ) -> None:
         self._loader, self._recorder, self._kernel = loader, loader.recorder, loader.shell.kernel
         self._activity, self._channel, self._new_user = activity, channel, new_user
-        self._listener: Listener | None = None
+        self._listener: CallListener | None = None
         self._origin: tuple[Request, CellRun]  # the cell or the click that shared the kernel
         self._visitors: dict[str, Visitor] = {}
         self._open: _OpenTurn | None = None
@@ -64,7 +64,7 @@ class Host:
             self.end_turn("the user shared the notebook anew")
         self._origin = Request.current(self._kernel), self._recorder.current
         if not self._activity.is_shared:
-            self._listener = Listener(self._name(), self._wake, self._doing)
+            self._listener = CallListener(self._name(), self._wake, self._doing)
             self._activity.is_shared = True
         has_page = (
             self._channel.latest_page or "recordTiming" in self._origin[0].message["metadata"]
@@ -127,7 +127,7 @@ class Host:
         elif call := listener.take():
             self._serve(listener, call)
 
-    def _serve(self, listener: Listener, call: Call) -> None:
+    def _serve(self, listener: CallListener, call: OutsideCall) -> None:
         session = self._service.session
         try:
             with listener.interruptible(call):
@@ -139,7 +139,7 @@ class Host:
             outcome = Outcome.error(session.mask(problem))
         call.answer(list(map(self._for_mcp, outcome.content)), outcome.is_error)
 
-    def _outcome_of(self, call: Call) -> Outcome:
+    def _outcome_of(self, call: OutsideCall) -> Outcome:
         visitor = self._visitors.setdefault(call.sender, Visitor(_plain_name(call.agent)))
         own = self._open if self._open and self._open.visitor is visitor else None
         ended_by, visitor.ended_by = visitor.ended_by, ""
@@ -162,7 +162,7 @@ class Host:
             answer = tools.text_in(call.given, "answer")
             return own.turn.objection() or self._end(own, answer)
 
-    def _read(self, visitor: Visitor, call: Call) -> Outcome:
+    def _read(self, visitor: Visitor, call: OutsideCall) -> Outcome:
         service, user = self._service, ButtonUser(self._loader.shell, lambda activity: None)
         request, run = self._origin
         no_cell = CellRun(Cell(""), tells_tags=run.tells_tags)

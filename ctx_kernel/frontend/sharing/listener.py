@@ -23,7 +23,7 @@ _CLOSED = "The user has stopped sharing this notebook. Do not try to reach it an
 
 
 @dataclass(eq=False)
-class Call:
+class OutsideCall:
     sender: str  # an id of the process that sent it
     agent: str
     tool: str
@@ -38,7 +38,7 @@ class Call:
         self.has_ended.set()
 
 
-class Listener:
+class CallListener:
     def __init__(
         self, notebook: str, on_call: Callable[[], None], doing: Callable[[], str]
     ) -> None:
@@ -47,8 +47,8 @@ class Listener:
         self._socket = connection.Listener(authkey=secret.encode(), backlog=16)
         self._address = Address(notebook, self._socket.address, secret, os.getpid())
         self._address.publish()
-        self._lock, self._waiting = threading.RLock(), deque[Call]()
-        self._running: Call | None = None
+        self._lock, self._waiting = threading.RLock(), deque[OutsideCall]()
+        self._running: OutsideCall | None = None
         self.is_closed = False
         atexit.register(self.close)
         threading.Thread(target=self._accept, name="ctx-kernel sharing", daemon=True).start()
@@ -59,13 +59,13 @@ class Listener:
                 self._address = replace(self._address, notebook=notebook)
                 self._address.publish()
 
-    def take(self) -> Call | None:
+    def take(self) -> OutsideCall | None:
         with self._lock:
             self._running = self._waiting.popleft() if self._waiting else None
             return self._running
 
     @contextmanager
-    def interruptible(self, call: Call) -> Iterator[None]:
+    def interruptible(self, call: OutsideCall) -> Iterator[None]:
         """Let the agent or the user interrupt the block. An idle kernel ignores the signal."""
         is_inside = False
 
@@ -108,7 +108,7 @@ class Listener:
 
     def _attend(self, peer: connection.Connection) -> None:
         with peer, suppress(OSError, EOFError):
-            call = Call(**receive(peer))
+            call = OutsideCall(**receive(peer))
             with self._lock:
                 if self.is_closed:
                     call.answer(text_blocks(_CLOSED), True)
@@ -125,7 +125,7 @@ class Listener:
                     self._cancel(call)
             send(peer, **call.reply)
 
-    def _cancel(self, call: Call) -> None:
+    def _cancel(self, call: OutsideCall) -> None:
         with self._lock:
             call.is_cancelled = True
             if call in self._waiting:
