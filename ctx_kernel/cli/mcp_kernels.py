@@ -13,7 +13,7 @@ from ctx_kernel.outside.addresses import Address, receive, send, shared_kernels
 
 _SENDER = uuid.uuid4().hex
 _POLL_SECONDS = 0.1
-_HOW = "run `%context share` in it, or turn on Share in JupyterLab's Agent sidebar"
+_HOW = "run `%context share` in it, or tick “Share with my own agent” in the Agent sidebar"
 
 
 class Chooser:

@@ -98,11 +98,10 @@ class Calls:
         self._request, began, reports = None if held_up else context.request_id, time.monotonic(), 0
         while not relay.result:
             if time.monotonic() > deadline:
+                left_out = f" Your new {held_up} call was not run." if held_up else ""
                 raise _StillAtWork(
                     f"Your {relay.tool} call is still at work: {relay.progress}. "
-                    "Call wait for its result, or cancel to interrupt it."
-                    + f" Your new {held_up} call was not run."
-                    * bool(held_up)
+                    f"Call wait for its result, or cancel to interrupt it.{left_out}"
                 )
             if time.monotonic() - began > (reports + 1) * _PROGRESS_SECONDS:
                 await context.session.report_progress(reports := reports + 1, None, relay.progress)

@@ -135,6 +135,8 @@ class OutsideTurn:
                 if turn.approval.proposed and workspace.editor.can_edit:
                     above, code = workspace.notebook.id_of(turn.cell), turn.approval.proposed
                     workspace.editor.insert(turn.number, above, "code", "\n\n".join(code))
+            except CtxError as error:
+                turn.context.user.tell(f"The cells were not put in order for Run All. {error}")
             finally:
                 self._cell.record_whole(turn, self._written, self._variables)
         return self._hand_over(self._receipt(session.mask(answer))) if answer else Outcome([])

@@ -275,3 +275,16 @@ def test_cancelling_a_call_that_only_waits_its_turn_leaves_the_step(start, proje
     wait_until(lambda: len(agent.progress) > reports)
     (project / "go").touch()
     assert "through" in result.result().text
+
+
+def test_it_knows_a_sql_connection_and_a_rewind_names_its_write(start, project, agent):
+    MemoryDir(project / "agent-memory").add("Late orders are filed under 1982.")
+    kernel = shared(start(), "%load_ext sql", "%sql sqlite:///shop.db")
+    kernel.run("%%sql\ncreate table orders as select 1 as amount union select 2")
+    assert "amount" in agent("begin", question="Drop the late orders.")
+    assert "1 row deleted" in agent("python", code="%sql delete from orders where amount = 1")
+    receipt = agent("conclude", answer="They were filed under 1982 (run-1).")
+    assert "not traced" not in receipt
+    kernel.run("%compact --micro")
+    assert "Not undone" in kernel.run("%rewind").text
+    assert "1 row deleted" in agent("begin", question="What is left?")

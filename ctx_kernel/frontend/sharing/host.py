@@ -219,9 +219,8 @@ class Host:
 
     def _end(self, own: _OpenTurn, answer: str, shows: bool = True) -> Outcome:
         service, self._open = self._service, None
-        receipt = Outcome([])
+        receipt = own.turn.end(answer)
         with suppress(CtxError):  # The user may have deleted the cell, or closed the page.
-            receipt = own.turn.end(answer)
             if shows:
                 own.cell.find(service.workspace.editor)  # It may just have been moved.
                 service.show_footer(own.user, own.turn.turn)
