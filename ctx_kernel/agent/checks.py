@@ -119,7 +119,8 @@ def _unused_term(session: Session, turn: list[r.Record]) -> Flaw | None:
     """Sent back, a small model writes the same code again, so the user is only warned."""
     view, runs = session.view, _successful_runs(turn)
     code = " ".join(session.store.excerpt(run.id, run.output_start).source for run in runs)
-    asked = terms.asked_about(view.items, view.rules, view.variables or {}) if runs else []
+    question = terms.question_in(view.items) if runs else ""
+    asked = terms.named_in(question, view.rules, view.variables or {})
     if unused := " or ".join(x.name for x in asked if x.name not in re.findall(r"\w+", code)):
         return Flaw("unused term", f"its code does not use {unused}, which the question names")
     return None

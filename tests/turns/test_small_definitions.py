@@ -190,3 +190,18 @@ def test_a_question_on_a_term_begins_with_its_rows_and_an_answer_without_it_is_f
     api.script(block(f"{step}\nolder = senior_rows.age\nspare = 1"), say("Done."))
     kernel.run("%agent Keep the ages of seniors as older.")
     assert kernel.value("{'older', 'spare'} & set(dir())") == "{'older'}"
+
+
+@pytest.mark.parametrize(
+    ("question", "ages"),
+    [
+        ("How many are not senior?", [[30, 56]]),
+        ("And Seniors?", [[30, 56], [61, 70]]),
+        ("All?", []),
+    ],
+)
+def test_the_rows_with_which_a_step_may_begin(question, ages):
+    view, names = view_of(senior="age >= 60")
+    table = names["df"].assign(senior=names["senior"])
+    lines = terms.selections(question, view.rules, view.variables)
+    assert [list(eval(x.partition(" = ")[2], {"df": table}).age) for x in lines] == ages

@@ -70,7 +70,7 @@ class CodeBlocks(CallStyle):
         has_guessed = isinstance(last := turn[-1], UserMessage) and last.topic == SENT_BACK
         # After a second failure, the model may say why the question has no answer.
         root = _CODE if has_guessed or len(results) == 1 else _WORDS_OR_CODE
-        lines = terms.selections(terms.asked_about(items, rules, variables)) or [""]
+        lines = terms.selections(terms.question_in(items), rules, variables) or [""]
         return f"{root}opening ::= {' | '.join(json.dumps(x, ensure_ascii=False) for x in lines)}\n"
 
     def step_of(self, block: CodeBlock, call_id: str, will_run: bool) -> list[Block]:

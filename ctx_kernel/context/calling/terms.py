@@ -47,29 +47,36 @@ def listing(held: rules.Rules, variables: dict[str, str]) -> str:
     return notice("\n".join(lines)) if lines else ""
 
 
-def asked_about(items: list[Item], held: rules.Rules, variables: dict[str, str]) -> list[Defined]:
-    """List the columns that the latest prompt names, apart from the sentences that define them."""
+def question_in(items: list[Item]) -> str:
+    """Return the latest prompt, without the sentences that have just defined something."""
     turn = [item for item in items if item.turn == items[-1].turn]
     calls = (y for x in turn if isinstance(x, AssistantMessage) for y in calls_in(x.blocks))
     defining = {call["input"].get("words") for call in calls if call["name"] == "define"}
     prompts = [x for x in turn if isinstance(x, UserMessage) and x.topic == "prompt"]
     sentences = (y.strip() for x in prompts[:1] for y in SENTENCE_END.split(text_of(x.content)))
-    asked = " ".join(x for x in sentences if x not in defining)
-    columns = (x for x in _applicable(held, variables) if not x.excludes)
-    return [x for x in columns if re.search(rf"(?i)\b{x.name.replace('_', '[_ -]')}s?\b", asked)]
+    return " ".join(x for x in sentences if x not in defining)
 
 
-def selections(asked: list[Defined]) -> list[str]:
-    """List the lines with which a step on these terms may begin.
+def named_in(question: str, held: rules.Rules, variables: dict[str, str]) -> list[Defined]:
+    return [x for x in _applicable(held, variables) if not x.excludes and _names(question, x)]
+
+
+def selections(question: str, held: rules.Rules, variables: dict[str, str]) -> list[str]:
+    """List the lines with which a step for this question may begin.
 
     Left to itself, the model often computes the figure for the whole table, even when told not to.
+    Given the choice, it tends to take a term's rows when it was asked about the others.
     """
-    return [
-        f"{prefix}{x.name}_rows = {x.table}[{sign}{x.table}['{x.name}']]\n"
-        for x in asked
-        if is_test(x.code)
-        for prefix, sign in (("", ""), ("not_", "~"))
-    ]
+    lines = []
+    for x in (each for each in named_in(question, held, variables) if is_test(each.code)):
+        lines.append(f"not_{x.name}_rows = {x.table}[~{x.table}['{x.name}']]\n")
+        if not _names(question, x, before="no[tn][ -]"):
+            lines.append(f"{x.name}_rows = {x.table}[{x.table}['{x.name}']]\n")
+    return lines
+
+
+def _names(question: str, term: Defined, before: str = "") -> bool:
+    return bool(re.search(rf"(?i)\b{before}{term.name.replace('_', '[_ -]')}s?\b", question))
 
 
 def applied(code: str, held: rules.Rules, variables: dict[str, str], prompt: str = "") -> str:
