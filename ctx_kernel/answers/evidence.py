@@ -176,7 +176,7 @@ class _Checker:
         for name in near:
             if any(isclose(abs(figure.value), x) for x in self._output(name).settings):
                 return CheckedFigure(figure, "condition" if is_asked else "code", name)
-        texts = chain(self._prompts, (self._output(name).whole() for name in near))
+        texts = chain(self._prompts, [self._background], (self._output(x).whole() for x in near))
         if figure.may_be_year and any(figure.text in x for x in texts):
             return CheckedFigure(figure, "year")
         for name in (x for x in dict.fromkeys([*self._current, *self._runs]) if x not in near):
@@ -242,9 +242,8 @@ class _Checker:
     def _in_background(self, figure: Figure) -> bool:
         scale, slack = figure.scale, 1e-9 * figure.size
         exact = figure.size - slack, figure.size + slack
-        # The exact number always counts, since "filed under 1982" only reads like a bound.
-        ranges = [exact, (figure.low, figure.high)] if figure.digits > 2 else [exact]
-        return any(count_between(self._background_sizes, x * scale, y * scale) for x, y in ranges)
+        low, high = (figure.low, figure.high) if figure.digits > 2 else exact
+        return bool(count_between(self._background_sizes, low * scale, high * scale))
 
     def _output(self, name: str) -> RunText:
         return text_of_run(self._session, self._runs[name])
