@@ -9,7 +9,7 @@ import pytest
 ALSO_KEPT = {
     "1": ["This is turn-3"],
     "2": ["This is turn-4", "Count in whole euros.", "took back turn-3"],
-    "3": ["This is turn-2", "amount > 1300", "wrote copy.csv", "Adding them up."],
+    "3": ["amount > 1300", "wrote copy.csv", "Adding them up.", "took back turn-2", "is 1,200."],
 }
 
 
@@ -38,6 +38,14 @@ def test_a_memory_opens(released, start):
 def test_a_recording_replays(released, start, api):
     kernel = start()
     for cell in nbformat.read(kernel.notebook, 4).cells:
-        shown = kernel.run(cell.source, id=cell.id).text
+        kernel.run(cell.source, id=cell.id)
+    shown = "\n".join(x.text for x in kernel.cells.values() if x.source.startswith("%%agent"))
     assert "2,550" in shown and "out of date" not in shown
     assert (kernel.value("total"), api.requests) == ("2550", [])
+
+
+@pytest.mark.parametrize("released", ["3"], indirect=True)
+def test_a_shared_definition_holds_in_a_new_notebook(released, start):
+    kernel = start("new.ipynb")
+    kernel.run("import pandas as pd\ndf = pd.read_csv('amounts.csv')\n%context rules")
+    assert kernel.value("large(df).tolist()") == "[False, True]"
