@@ -9,6 +9,7 @@ from typing import Any
 
 PERCENT = 0.01
 GAPS = " _'’\u00a0\u2009\u202f"  # These only ever separate groups of digits.
+TIMES_TEN = r" ?[×x·] ?10(?:\^|(?=[⁻⁰¹²³⁴-⁹]))"  # as in 1.2 x 10⁻⁵, up to its exponent
 _PERCENTS = ("%", "％", "percent", "per cent", "percentage points", "pp", "prozent", "por ciento")
 _BEYOND_BABEL = {"hundred": 100, "k": 1e3, "tsd": 1e3, "lac": 1e5, "m": 1e6, "mn": 1e6}
 _BEYOND_BABEL |= {"MM": 1e6, "b": 1e9, "bn": 1e9, "tn": 1e12}
@@ -17,6 +18,7 @@ _MULTIPLIERS = {"百": 100, "千": 1000, "백": 100, "천": 1000}  # as in 5千�
 _READ_EVERYWHERE = ("de", "fr", "es", "ko", "en_IN", "zh", "zh_Hant", "ja", "en")
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?(?:[eE].+)?")
 _SWAPPED = str.maketrans(",.", ".,")
+_EXPONENT = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
 # These tell the language of an answer that names no locale, as a small model's does not.
 _COMMONEST_WORDS = {
     "en": "the of and is are was in with for to has",
@@ -36,7 +38,7 @@ class Notation:
 
     def read(self, digits: str) -> Decimal | None:
         """`48.213` is read as this language reads it, and `0.83` or `12,5` in the only way."""
-        digits = re.sub(f"[{GAPS}]", "", digits)
+        digits = re.sub(f"[{GAPS}]", "", re.sub(TIMES_TEN, "e", digits)).translate(_EXPONENT)
         ways = [digits, digits.translate(_SWAPPED)][:: 1 if self.point == "." else -1]
         return next((Decimal(x.replace(",", "")) for x in ways if _WITH_POINT.fullmatch(x)), None)
 

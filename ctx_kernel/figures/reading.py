@@ -27,7 +27,8 @@ _LOCALE = re.compile(r"\s*locale\s*:\s*([A-Za-z0-9_-]{1,20})\s*")
 # It has a digit at each end, as a figure does, so that two prices are not taken for a formula.
 _PLACEHOLDER = re.compile("0\ue000(\\d+)\ue0000")
 _SENTENCE_END = re.compile(r"[。\n]|(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!\bapprox)[.!?]\s+(?![a-z(])")
-_LONE_DIGIT = re.compile(r"(?<![\d.,])\d(?![\d.,%])")
+_LONE_DIGIT = re.compile(r"(?<![\d.,])(?<!\de)(?<!\de-)\d(?![\d.,%]|e-?\d)")
+_TEX_TIMES_TEN = re.compile(r" ?(?:times|cdot) ?10\^\{?(-?\d+)\}?")
 
 
 class Reading:
@@ -150,7 +151,8 @@ def _passages(tokens: list[Any]) -> Iterator[tuple[Any, str, str]]:
 
 def _words(token: Any) -> str:
     if token.type == "math_inline":  # Its lone digits are powers, indices and fractions.
-        return f" {_LONE_DIGIT.sub('', token.content.replace(chr(92), '').replace('{,}', ','))} "
+        tex = _TEX_TIMES_TEN.sub(r"e\1", token.content.replace("\\", "").replace("{,}", ","))
+        return f" {_LONE_DIGIT.sub('', tex)} "
     if token.type == "code_inline":  # Its words are labels, but its numbers are no figures.
         return "`" + re.sub(r"\d", "", token.content) + "`"
     return "\n" if token.type.endswith("break") else str(token.content)

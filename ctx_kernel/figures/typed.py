@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
-from ctx_kernel.figures.notation import GAPS, Notation
+from ctx_kernel.figures.notation import GAPS, TIMES_TEN, Notation
 from ctx_kernel.figures.sums import Sum
 
 DIGITS = (
     rf"(?:\d{{1,3}}(?:[{GAPS}]\d{{3}}(?!\d))+|\d+|(?=\.\d))"
-    r"(?:[.,]\d+){0,8}(?:[eE][-+]?\d{1,3}(?!\d))?"
+    r"(?:[.,]\d+){0,8}"
+    rf"(?:[eE][-+]?\d{{1,3}}(?!\d)|{TIMES_TEN}[-−⁻]?[\d⁰¹²³⁴-⁹]{{1,3}})?"
 )
 _YEAR = r"(?:18|19|20)\d\d"
 _END = r"\b(?![.,]\d|\s?%)"
@@ -20,7 +21,8 @@ _LETTER = r"[^\W\d\u3040-\ud7af]"  # Chinese and Japanese put no space between a
 # These name or select something, and measure nothing.
 _LABELS = (
     r"https?://\S+|\d{4}-\d\d(?:-\d\d)?(?![\d%])|\d+/\d+/\d+|\d+:\d\d(?::[\d.]+)?|#\d+"
-    rf"|\d+(?:st|nd|rd|th|er|e)\b|\b\d\d?\.\d\d?(?:\.\d+)+|\b{_YEAR}(?:s\b|[–/]\d\d\b|(?=\s?年))"
+    r"|\d+(?:st|nd|rd|th|er|e(?![-+]\d))\b"
+    rf"|\b\d\d?\.\d\d?(?:\.\d+)+|\b{_YEAR}(?:s\b|[–/]\d\d\b|(?=\s?年))"
     rf"|\b(?:in|since|until|during) {_YEAR}(?:(?:–|-| and | to ){_YEAR}|[–/]\d\d)?{_END}"
     r"|\b\d{1,3}(?:\.\d{1,3}){3}(?<!\.\d\d\d)\b|\b(?:in|out) ?\[\d+\]|\d+(?=\s?[月日])"
     r"|\b(?:python|version|iso|http|rfc|port|id|line|cell|S&P|FTSE|Nasdaq|Fortune) \d[\d.]*"
@@ -29,7 +31,7 @@ _LABELS = (
     rf" \d+{_END}|\b(?:the|all|these|those) \d{_END}|\bNo\. \d+{_END}"
     r"|\b(?:per|every|each)(?: [a-z]+)? 10*(?:,000)*\b"
     r"|(?<![\d.,])\d+-(?!fold\b|point\b)(?=[^\W\d])|\b\d+[- ]fold (?:cross|CV)"
-    r"|\b\d\d? ?[ap]m\b|\b\dD\b|\^\d|\bto \d (?:decimal|place|significant)"
+    r"|\b\d\d? ?[ap]m\b|\b\dD\b|(?<!10)\^\d|\bto \d (?:decimal|place|significant)"
     r"|\b(?:90|95|99) ?% (?:CI|confidence|credible|prediction|interval)"
     r"|\b(?:1|5|10) ?% (?:level|significance)|\b(?:α|alpha) ?= ?0?\.\d+"
     r"|(?:\b(?:at|above|below|over|under|than|the)|>) 0?\.0[15]\b"
@@ -104,7 +106,7 @@ def _each_in(words: str, notation: Notation) -> Iterator[Figure]:
             figure = _figure(
                 found[0], found.start(), size, words[max(0, found.start() - 20) : found.start()]
             )
-            yield replace(figure, scale=notation.scale(found["unit"]))
+            yield replace(figure, scale=notation.scale(found["percent"] or found["unit"]))
 
 
 def _figure(text: str, start: int, written: Decimal, before: str) -> Figure:
@@ -138,5 +140,6 @@ def _patterns(notation: Notation) -> tuple[re.Pattern[str], re.Pattern[str]]:
     )
     # A name such as Q3 or run-7 is matched first, and passed over.
     name = rf"(?i:usd|eur|gbp|chf|rs\.?)(?=\d)|{_LETTER}(?:{_LETTER}|\d)*(?:-\d+)?"
-    number = rf"(?P<digits>{DIGITS})(?:[\s-]?(?P<unit>{notation.units}))?"
+    # Turkish puts the per cent sign first.
+    number = rf"(?P<percent>%)?(?P<digits>{DIGITS})(?:[\s-]?(?P<unit>{notation.units}))?"
     return re.compile(f"{dates}|{_LABELS}", re.IGNORECASE), re.compile(f"{name}|{number}")
