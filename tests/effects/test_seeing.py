@@ -22,11 +22,13 @@ from ctx_kernel.workspace.approval import Approval, Write
 SETUP = """
 import bz2, glob, gzip, logging, os, shutil, sqlite3, subprocess, tarfile, tempfile, threading
 import duckdb, numpy as np, pandas as pd, polars as pl, pyarrow as pa, sqlalchemy as sa
-import pyarrow.csv, pyarrow.feather, pyarrow.parquet as pq
+import h5py, pyarrow.csv, pyarrow.feather, pyarrow.parquet as pq
 from pathlib import Path
 df = pd.DataFrame({"a": [1, 2, 3]})
 frame, table = pl.from_pandas(df), pa.table(df)
 df.to_csv("old.csv", index=False); df[:2].to_parquet("old.parquet")
+with h5py.File("old.h5", "w") as old: old["a"] = [1, 2]
+df.to_xarray().to_netcdf("old.nc", engine="netcdf4")
 os.makedirs("tree/branch"); Path("tree/branch/leaf").write_text("green")
 lite = sqlite3.connect("lite.db")
 lite.executescript("create table t(a); insert into t values (1), (2), (3)")
@@ -80,6 +82,11 @@ WRITES = {
     "np.save('a', np.ones(2))": "wrote a.npy",
     "np.savetxt('old.csv', np.ones(2))": "overwrote old.csv",
     "np.ones(2).tofile('a.bin')": "wrote a.bin",
+    "h5py.File('old.h5', 'w').close()": "overwrote old.h5",
+    "with h5py.File(name='old.h5', mode='a') as file: del file['a']": "changed old.h5",
+    "pd.HDFStore('a.h5').close()": "wrote a.h5",
+    "df[:1].to_xarray().to_netcdf('old.nc', engine='netcdf4')": "overwrote old.nc",
+    "os.symlink('old.csv', 'latest.csv')": "wrote latest.csv",
     "tarfile.open('a.tar', 'w').close()": "wrote a.tar",
     "os.close(os.open('old.csv', os.O_WRONLY | os.O_TRUNC))": "overwrote old.csv",
     "Path('old.csv').unlink()": "deleted old.csv",
@@ -126,6 +133,8 @@ def test_reads_are_seen_and_never_asked_about(run):
         "pl.scan_csv('*.csv').collect()": "read *.csv",
         "pq.read_table('old.parquet')": "read old.parquet",
         "np.loadtxt('old.csv', skiprows=1)": "read old.csv",
+        "h5py.File('old.h5').close()": "read old.h5",
+        "import xarray; xarray.open_dataset('old.nc').close()": "read old.nc",
         "glob.glob('tree/*')": "read tree/*",
         "duckdb.sql(\"from 'old.csv', read_parquet(['old.parquet'])\")": (
             "read old.csv · read old.parquet"

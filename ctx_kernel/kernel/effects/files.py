@@ -21,6 +21,7 @@ _SETTINGS = re.compile(r"[\\/]\.(?:config[\\/]|local[\\/]share[\\/])?(\w{4,})[\\
 _PATH_NAMES = (
     *("file", "path", "source", "where", "dest", "fname", "base_dir", "sink", "target", "pathname"),
     *("input_file", "output_file", "file_name", "filename", "path_or_buffer", "path_or_buf"),
+    *("name", "dst", "filename_or_obj"),
 )
 _temporary: set[str] = set()  # what `tempfile` has made
 
@@ -83,6 +84,13 @@ def _opened(call: HookedCall) -> Iterator[Access]:
     mode = call.given(1, "mode", default="r")
     action: Action = "appended" if "a" in mode else "updated" if "+" in mode else "read"
     return accesses(_path(call), "overwritten" if {"w", "x"} & {*mode} else action, call.through)
+
+
+def _opened_as_container(position: int, call: HookedCall) -> Iterator[Access]:
+    """For HDF5 and NetCDF, "a" means that the file may be changed anywhere."""
+    mode = call.given(position + 1, "mode") or "r"
+    action: Action = "read" if mode == "r" else "overwritten" if mode[0] in "wx" else "updated"
+    return accesses(_path(call, position), action, call.through)
 
 
 def _opened_by_flags(call: HookedCall) -> Iterator[Access]:
@@ -148,6 +156,7 @@ HOOKS = [
         for x in ("os:remove", "os:unlink", "shutil:rmtree")
     ),
     *(Hook(x, _moved) for x in ("os:rename", "os:replace")),
+    *_native("os", "", "link+ symlink+"),
     *_native("glob", "iglob", ""),
     Hook("os:listdir", _listed),
     Hook("pathlib:Path.rglob", partial(_matched, "**/")),
@@ -171,5 +180,8 @@ HOOKS = [
     *_native("pyarrow.csv", "read_csv open_csv", "write_csv+"),
     *_native("pyarrow.json", "read_json", ""),
     *_native("pyarrow.ipc", "open_file", "new_file"),
+    Hook("h5py:File.__init__", partial(_opened_as_container, 1)),
+    Hook("tables:File.__init__", partial(_opened_as_container, 1)),
+    *_native("xarray", "open_dataset open_dataarray", "Dataset.to_netcdf DataArray.to_netcdf"),
     *_native("geopandas", "read_file", "GeoDataFrame.to_file"),
 ]
