@@ -20,11 +20,12 @@ class Chooser:
     """Never guesses: a call goes to the notebook it names, the one in use, or the only one."""
 
     def __init__(self) -> None:
-        self.last: Address | None = None
+        self.visited: dict[str, Address] = {}  # by secret
+        self._last: Address | None = None
         self._is_in_turn = False
 
     def choose(self, tool: str, name: str) -> Address:
-        shared, last = shared_kernels(), self.last
+        shared, last = shared_kernels(), self._last
         # A notebook may be renamed, so a kernel is known by its secret.
         same = [x for x in shared if last and x.secret == last.secret]
         if name:
@@ -37,7 +38,8 @@ class Chooser:
             problem = f"{name} does not name one shared notebook. " * bool(name and shared)
             raise CtxError(f"Nothing ran. {problem}{_choices(found or shared)}")
         if tool not in tools.READERS or not self._is_in_turn:
-            self.last, self._is_in_turn = found[0], tool not in (tools.CONCLUDE, *tools.READERS)
+            self._last, self._is_in_turn = found[0], tool not in (tools.CONCLUDE, *tools.READERS)
+        self.visited[found[0].secret] = found[0]
         return found[0]
 
 

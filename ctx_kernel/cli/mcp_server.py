@@ -63,11 +63,11 @@ class Calls:
             self._relay.cancel()
 
     def leave(self) -> None:
-        """Have the kernel end a turn that the agent has left open."""
+        """Have each kernel end a turn that the agent has left open."""
         if self._relay:
             self._relay.cancel()
-        if kernel := self._chooser.last:
-            Relay(kernel, "", tools.LEAVE, {}).thread.join(_LEAVE_SECONDS)
+        for relay in [Relay(x, "", tools.LEAVE, {}) for x in self._chooser.visited.values()]:
+            relay.thread.join(_LEAVE_SECONDS)
 
     async def _call(self, context: Context, tool: str, given: Block, deadline: float) -> Block:
         if tool not in (names := [each["name"] for each in self._listing]):

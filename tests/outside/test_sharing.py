@@ -217,6 +217,15 @@ def test_a_second_agent_takes_the_turn_and_the_first_is_told(start, connect):
     assert "Codex --yes x began" in first("conclude", answer="Done.", fails=True)
 
 
+def test_an_agent_that_leaves_ends_its_turn_in_every_notebook(start, agent, stored):
+    for name in ("sales.ipynb", "costs.ipynb"):
+        shared(start(name), "x = 1")
+        agent("begin", question="What is x?", notebook=name)
+    assert "interrupted" not in stored()
+    agent.close()
+    wait_until(lambda: stored().count('"interrupted"') == 2)
+
+
 def test_each_agent_is_asked_for_itself_and_a_stricter_setting_holds_at_once(api, start, agent):
     kernel = start()
     kernel.run("%context share", answers=[])
