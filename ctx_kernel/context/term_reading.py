@@ -14,6 +14,7 @@ from ctx_kernel.context.calling import terms
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.context.phrases import SENTENCE_END
 from ctx_kernel.context.request import Body
+from ctx_kernel.context.variables import columns_in
 from ctx_kernel.context.view import View
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Block, Defined
@@ -22,7 +23,6 @@ from ctx_kernel.python import formulas
 
 _REPLY_TOKENS = 60
 _MOST_COLUMNS = 80
-_COLUMN = re.compile(r"""(?:with columns|,) (?:'([^'\\`]+)'|"([^"\\`]+)") (\w+)""")
 _STATISTICS = ("mean", "median", "mode", "sum", "count", "min", "max", "std", "var")
 # The grammar has no test for a missing value, so the model compares with text that stands for one.
 _TESTS_FOR_MISSING = re.compile(r"""== (["'])(?:null|nan|none|missing)?\1""", re.IGNORECASE)
@@ -171,7 +171,7 @@ def _formulas(view: View) -> list[Defined]:
 def _tables(view: View) -> dict[str, dict[str, str]]:
     """Map each table to its columns and their types, as far as the model has been told of them."""
     tables = {
-        name: {plain or quoted: kind for plain, quoted, kind in _COLUMN.findall(about)}
+        name: columns_in(about)
         for name, about in (view.variables or {}).items()
         if terms.is_table(about)
     }

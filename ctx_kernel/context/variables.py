@@ -1,5 +1,6 @@
 """Tell the model what is live in the kernel: everything once, then only what changes."""
 
+import ast
 import re
 from itertools import product
 
@@ -8,9 +9,11 @@ from ctx_kernel.context.lineage import Lineage
 from ctx_kernel.context.tokens import Meter
 from ctx_kernel.context.view import View
 from ctx_kernel.journal.records import VariablesNotice
+from ctx_kernel.python.source import parsed
 
 _WIDTHS = (40, 300, 2000)
 _IN_USE = 5
+_COLUMN = re.compile(r"""(?:with columns|,) (?:'([^'\\`]+)'|"([^"\\`]+)") (\w+)""")
 
 
 def news(view: View, meter: Meter, live: dict[str, str]) -> VariablesNotice | None:
@@ -71,3 +74,25 @@ def listing(view: View, meter: Meter, variables: dict[str, str], afresh: bool = 
                 lines[name], spare = longer, spare - cost
     # A list that takes the place of the last one keeps its order, and so its part of the cache.
     return "\n".join(lines[x] for x in (names if view.keeps_history else variables)) or "nothing"
+
+
+def columns_in(about: str) -> dict[str, str]:
+    """Map each column in a variable's description to its type."""
+    return {plain or quoted: kind for plain, quoted, kind in _COLUMN.findall(about)}
+
+
+def misspelt_columns(view: View, code: str) -> str:
+    """Name the columns that the code misses only by letter case, or by a space at either end.
+
+    Headers are often saved with such a space, and a model overlooks it in the list of columns.
+    """
+    nodes, lines = list(ast.walk(parsed(code))), []
+    texts = {x.value for x in nodes if isinstance(x, ast.Constant) and isinstance(x.value, str)}
+    for table in sorted({x.id for x in nodes if isinstance(x, ast.Name)}):
+        columns = columns_in((view.variables or {}).get(table, ""))
+        lines += [
+            f"{table} has no column {text!r}. Write exactly {table}[{column!r}]."
+            for text, column in product(sorted(texts - columns.keys()), columns)
+            if text.strip().casefold() == column.strip().casefold()
+        ]
+    return notice("\n".join(lines)) if lines else ""

@@ -54,6 +54,16 @@ def test_a_block_is_approved_run_and_replayed_like_any_step(api, start):
     assert again.value("total") == "3600" and len(api.requests) == 3
 
 
+def test_a_column_that_was_missed_by_a_space_or_its_case_is_spelt_out(api, start):
+    kernel = start()
+    kernel.run("import pandas as pd\ndf = pd.DataFrame({' Wind ': [3], 'Rain': [0]})")
+    api.script(block("df['wind'] + df['Rain']"), block("print(df[' Wind '][0])"), say("3."))
+    kernel.run("%agent How windy was it?")
+    before, after_error, _ = (x.text for x in api.requests if x.source == "agent")
+    assert "df[' Wind ']" not in before and "df[' Wind ']" in after_error
+    assert after_error.count("df['Rain']") == 1
+
+
 def test_a_declined_or_planned_block_does_not_run(api, start):
     kernel = start(approval="ask")
     api.script(block("a = 1"), say("As you wish."), block("b = 2"), block("b = 2"))

@@ -1,15 +1,24 @@
 """The tools that are always loaded."""
 
-from ctx_kernel.context import persist
+from dataclasses import replace
+
+from ctx_kernel.context import persist, variables
 from ctx_kernel.context.items import text_blocks
 from ctx_kernel.session import history
 from ctx_kernel.workspace.tools.calls import recorded
 from ctx_kernel.workspace.tools.registry import COUNT, TEXT, Outcome, Preview, Tool, ToolContext
 from ctx_kernel.workspace.tools.search import tool_search
 
+_MISSING_COLUMN = ("KeyError", "ColumnNotFoundError")  # in pandas, and in Polars
+
 
 def python(context: ToolContext, code: str) -> Outcome:
-    return recorded(context, "agent", code, context.kernel.run(code))
+    outcome = recorded(context, "agent", code, context.kernel.run(code))
+    view = context.session.view
+    lacks_key = any(view.runs[run].error in _MISSING_COLUMN for run in outcome.runs)
+    if lacks_key and (hint := variables.misspelt_columns(view, code)):
+        return replace(outcome, content=outcome.content + text_blocks(hint))
+    return outcome
 
 
 def read_output(
