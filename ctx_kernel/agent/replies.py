@@ -54,7 +54,7 @@ class _ReplyListener(Listener):
         if self._has_retried:  # If the request fails for good, the error gives the last reason.
             self._user.show_status(f"That failed too. Waiting {seconds:.0f} s…")
         else:
-            self._user.tell(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.")
+            self._user.tell(f"{reason.rstrip('.')}. Trying again in {max(1, seconds):.0f} s.")
         self._has_retried = True
 
     def has_enough(self, text: str) -> bool:

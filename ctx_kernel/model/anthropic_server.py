@@ -44,7 +44,7 @@ class AnthropicServer(hosted.HostedServer):
         listener: Listener,
         bill: Callable[[Usage], None],
     ) -> Reply:
-        headers: dict[str, str] = {"x-ctx-source": source}
+        headers = self._headers(source)
         if betas := betas_for(body):
             headers["anthropic-beta"] = ",".join(betas)
         sdk = self._provider.client_for(body["model"])

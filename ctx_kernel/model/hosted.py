@@ -31,10 +31,12 @@ class HostedServer(ModelServer):
     def __init__(self) -> None:
         self.remarks = []
         self._tuning: dict[str, Body] = {}  # by model, the fields that are added to its requests
+        self._is_llama_cpp = False
 
     def describe(self, model: str) -> dict[str, Any]:
         found = discovery.describe(model, self.url, self._get)
         self._tuning[found.get("model", model)] = found.get("tuning", {})
+        self._is_llama_cpp = found.get("server") == "llama.cpp"
         return found
 
     def admit(self) -> None:
@@ -69,6 +71,10 @@ class HostedServer(ModelServer):
     @abstractmethod
     def _fetch(self, path: str, body: Body | None, seconds: float) -> object:
         """Raise a failure's explanation, with the SDK's error as its cause."""
+
+    def _headers(self, source: Source) -> dict[str, str]:
+        """llama.cpp may hang up after a stream, just as the next request takes its connection."""
+        return {"x-ctx-source": source} | ({"connection": "close"} if self._is_llama_cpp else {})
 
     def _get(self, path: str, body: Body | None = None, seconds: float = 10) -> dict[str, Any]:
         """Fetch a page of JSON, or {} if the server has none. With a body, send a POST."""

@@ -71,7 +71,7 @@ class OpenAIServer(hosted.HostedServer):
         api, dialect = chat if self.api == "chat" else responses, self._dialect(body["model"])
         sent = api.request(body, dialect)
         reader = (chat.ChatReader if api is chat else responses.ResponsesReader)(dialect.maker)
-        options: Any = {"headers": {"x-ctx-source": source}}
+        options: Any = {"headers": self._headers(source)}
         post = partial(self._sdk.post, api.PATH, body=sent, options=options, stream=True)
         try:
             response = hosted.interruptibly(partial(post, cast_to=httpx2.Response))
