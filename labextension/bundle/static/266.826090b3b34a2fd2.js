@@ -513,7 +513,7 @@
 
 .ctx-MemoryViews {
   display: flex;
-  justify-content: space-between;
+  flex-wrap: wrap;
   padding: 0 6px 4px;
 }
 .ctx-MemoryViews [aria-pressed="true"] {
