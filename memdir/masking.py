@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from memdir.secrets import MASK, environment_secrets, mask_secrets
+from memdir.secrets import MASK, environment_secrets, mask_secrets, typed_secrets
 
 # ASCII letters only, because Chinese and Japanese put no space around an identifier.
 _START = r"(?<![A-Za-z\d_+/-])(?<!\d[.,])"
@@ -89,7 +89,7 @@ _RULES = [
 
 
 def mask(text: str) -> str:
-    text = mask_secrets(text, environment_secrets())
+    text = mask_secrets(text, [*environment_secrets(), *typed_secrets(text)])
     for pattern, confirm in _RULES:
         text = pattern.sub(partial(_masked, confirm), text)
     return text

@@ -94,7 +94,7 @@ def _without_private_key(found: re.Match[str]) -> str:
     return found[0]
 
 
-_PLACEHOLDER = (
+PLACEHOLDER = (
     r"%s|%d|%\(\w+\)s|%[A-Z_]+%|\$?\{[^\s@]{0,80}\}|\$\([^\s@]{0,80}\)|<[\w-]*>|\[[\w-]*\]"
     r"|\$[A-Z_][A-Z_\d]*|\$(?i:\w{0,20}(?:pass|password|pwd))|\*+|[xX]{3,}|\.\.\.|…"
     r"|(?i:(?:your|my|db)?[_-]?(?:pass|password|passwd|pwd))"
@@ -102,7 +102,7 @@ _PLACEHOLDER = (
 _HOST = r"(?:[\w-]++(?:\.[\w-]++)++|localhost|[\w-]++:\d++)[/?,;:]"
 _URL_PASSWORD = re.compile(
     r"(?P<user>://[^\s:/'\",?#\[]{0,200}+:)"
-    rf"(?!(?:{_PLACEHOLDER})(?:[@/]|{_CUT})|['\"][+,)\]}}])"
+    rf"(?!(?:{PLACEHOLDER})(?:[@/]|{_CUT})|['\"][+,)\]}}])"
     r"(?:(?P<password>(?:[^\s@:]++|:(?!//))++"
     # A password may hold an unescaped `@`, so it runs on to the `@` that a host follows.
     rf"(?:@(?!{_HOST}|[\w/-]*+\?\w++=)(?:[^\s@:'\"]++|:(?!//))*+(?=@))*+)(?=@)"

@@ -1,8 +1,9 @@
 """Recognise credentials in text and replace them with a mask.
 
-A secret is known by the name of the variable that holds it (`secret_names`), and then found in the
-forms that it is printed in (`secret_forms`), or it is known by its own shape (`secret_shapes`).
-Those are imported at first use, because compiling their patterns would slow a kernel's start.
+A secret is known by its name, in the environment (`secret_names`) or in code (`secret_literals`),
+and then found in the forms that it is printed in (`secret_forms`). Or it is known by its own shape
+(`secret_shapes`). Those are imported at first use, because compiling their patterns would slow a
+kernel's start.
 """
 
 import os
@@ -26,6 +27,13 @@ def _secrets_among(variables: tuple[tuple[str, str], ...]) -> list[str]:
         for name, value in variables
         if is_secret(name, value.strip()) and not is_commonplace(name, value.strip())
     ]
+
+
+def typed_secrets(text: str) -> list[str]:
+    """List the credentials that code or a connection string spells out after their names."""
+    from memdir.secret_literals import literals_in
+
+    return list(dict.fromkeys(literals_in(text)))
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:

@@ -20,7 +20,6 @@ _READERS = ("read", "load", "scan", "imread", "from")  # how the names of such f
 _PATH_MAKERS = ("Path", "join", "joinpath", "str", "resolve", "expanduser", "home", "cwd")
 _GETTERS = ("get", "getenv")
 _KEEP_TEXT = ("print", "display", "str", "repr", "format", "dict", "DataFrame", "Series")
-_SETS = re.compile(r"""(?:environ\[["']|%env +)(\w+)(?:["']\] *= *["']|[ =])([^"'\n]+)""")
 _SHOWS = re.compile(r"(?m)^ *(?:[%!](?:print)?env *|!echo .*\$\{?(?=\w))(\w*)[\"'} ]*(?:$|\|)")
 _PRIVATE = "private"  # the key of every private cell in these guesses
 
@@ -110,9 +109,9 @@ def only_connect(private: Iterable[list[Cell]]) -> bool:
     return bool(bodies) and all(body and all(map(connects, body)) for body in bodies)
 
 
-def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
-    """Return the credentials that cells type into the environment, and the cells that print one."""
-    typed, printing, holders = set[str](), set[Cell](), set[str]()
+def printing_credentials(cells: Iterable[Cell]) -> set[Cell]:
+    """Return the cells that print a credential from the environment."""
+    printing, holders = set[Cell](), set[str]()
 
     def has_one(code: ast.AST) -> bool:
         names, waiting = [], [code]
@@ -131,7 +130,6 @@ def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
         return bool(environment_secrets(dict.fromkeys(names, "anything")))
 
     for cell in (cell for cell in cells if cell.kind == "code"):
-        typed.update(environment_secrets(dict(_SETS.findall(cell.source))))
         if any(not x or environment_secrets({x: "anything"}) for x in _SHOWS.findall(cell.source)):
             printing.add(cell)
         for node in ast.walk(parsed(cell.source)):
@@ -140,7 +138,7 @@ def credentials_in(cells: Iterable[Cell]) -> tuple[set[str], set[Cell]]:
             elif isinstance(node, ast.Assign):
                 names = {x.id for x in node.targets if isinstance(x, ast.Name)}
                 holders = holders | names if has_one(node.value) else holders - names
-    return typed, printing
+    return printing
 
 
 @lru_cache(maxsize=4096)

@@ -19,7 +19,7 @@ from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.document import Notebook
 from ctx_kernel.notebook.files import version_of
 from ctx_kernel.outputs.reading import IMAGE_TYPES
-from ctx_kernel.privacy.guesses import credentials_in, only_connect, shown_when_saved
+from ctx_kernel.privacy.guesses import only_connect, printing_credentials, shown_when_saved
 from ctx_kernel.privacy.quotations import Material, Redaction, words_in
 from ctx_kernel.privacy.tracebacks import with_only_open_lines
 from ctx_kernel.prompts import prompt
@@ -29,6 +29,7 @@ from ctx_kernel.recordings.recording import Recording, parse, recordings_in
 from ctx_kernel.recordings.store import RecordingStore
 from ctx_kernel.session.masks import Masks, Provenance
 from memdir import Memory
+from memdir.secrets import typed_secrets
 
 _NAME_OR_NUMBER = re.compile(r"(?<=[a-z,] )[A-Z]\w+|\w*\d[\w.,]*")
 _ADDS_PRIVATELY = re.compile(r"(?<!\S)--(?:private|type[ =]+user)\b")
@@ -101,10 +102,11 @@ class Screen:
         self._withhold_answers(recordings, cell_of, memories)
         self._mask_private(private, recordings)
         texts = list(texts_in([[cell.source, cell.outputs] for cell in cells]))
-        typed, printing = credentials_in(runs)
+        typed = (x for cell in (*cells, *runs) for x in typed_secrets(cell.source))
         self._masks.secrets.update(typed, marked_in((mark for _, mark in marks), texts))
         # These show a credential that cannot be found: it is altered, or no kernel of ours saw it.
         self.unmaskable = {cell for cell, mark in marks if mark["altered"]}
+        printing = printing_credentials(runs)
         unmarked = (runs[x] for x in printing if runs[x].outputs and not marks_of(runs[x]))
         self.unmaskable.update(x for x in unmarked if self.outputs(x.outputs) == x.outputs)
 

@@ -21,7 +21,7 @@ from typing import Literal, TypeVar
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.bundles import Output
 from ctx_kernel.journal.texts import with_texts
-from memdir.secrets import MASK, environment_secrets, mask_secrets
+from memdir.secrets import MASK, environment_secrets, mask_secrets, typed_secrets
 
 Provenance = Literal["typed", "output", "file"]
 _AnyRecord = TypeVar("_AnyRecord", bound=r.Record)
@@ -73,7 +73,7 @@ class Masks:
 
     def _masker(self, provenance: Provenance) -> Callable[[str], str]:
         self.secrets.update(environment_secrets())
-        secrets, lines = list(self.secrets), frozenset[str]()
+        lines = frozenset[str]()
         if provenance != "typed":
             lines = self.source_lines
         if provenance == "file":
@@ -81,7 +81,9 @@ class Masks:
 
         def mask(text: str) -> str:
             encodable = text.encode(errors="replace").decode()  # The SDK refuses a lone surrogate.
-            return mask_lines(encodable, lines, secrets)
+            if provenance == "typed":  # A password in code is masked in later outputs too.
+                self.secrets.update(typed_secrets(encodable))
+            return mask_lines(encodable, lines, list(self.secrets))
 
         return mask
 

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from memdir.secrets import environment_secrets, mask_secrets
+from memdir.secrets import environment_secrets, mask_secrets, typed_secrets
 
 RANDOM = "Zq8vK2mX7pL4wR9tY3bN6cF1hJ5dG0sAeUiOoPlMnBvCxZaQwErTy12345u7I8o9"
 
@@ -181,3 +181,63 @@ def test_a_private_key_whole_or_only_its_start(show, kind, headers):
     for key in (start, f"{start}Zq8=\n-----END {kind}-----\n"):
         masked = mask_secrets(show(f"before\n{key}Total 42"))
         assert masked == show("before\n[masked]\nTotal 42")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'snowflake.connector.connect(user="ana", password="{}", account="shop")',
+        "DB_PASSWORD = '{}'\r\n",
+        "pwd: str = '{}'",
+        'config = {{"host": "db", "password": "{}"}}',
+        "os.environ['PGPASSWORD'] = '{}'",
+        'psycopg.connect("host=db user=ana password={} dbname=shop")',
+        'psycopg.connect("password={} host=db")',
+        'pyodbc.connect("DRIVER={{SQL Server}};UID=ana;PWD={};Encrypt=yes")',
+        '"Server=db; Password={}; User Id=ana"',
+        'url = "jdbc:postgresql://db/shop?user=ana&password={}&ssl=true"',
+        "%env DB_PASSWORD={}",
+        "%env DB_PASSWORD {}",
+        "!mysql --user=ana --password={} shop",
+        "%%sql\nATTACH 'host=db password={}' AS shop (TYPE postgres)",
+    ],
+)
+@pytest.mark.parametrize("password", ["hunter22", "Summer2026", "a$b!c#d", "contraseña7"])
+def test_a_password_that_code_spells_out(code, password):
+    assert typed_secrets(code.format(password)) == [password]
+
+
+@pytest.mark.parametrize("code", ["Client(api_key='{}')", "token = '{}'", "'/v1?apikey={}&q=1'"])
+def test_a_key_that_code_spells_out(code):
+    assert typed_secrets(code.format(RANDOM)) == [RANDOM]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "connect(user=name, password=db_password)",
+        "connect(\n    user=name,\n    password=secret_from_vault,\n)",
+        "connect(password=os.environ['DB_PASSWORD'])",
+        "x = 1; password=getpass.getpass()",
+        "if ready: password=from_vault",
+        'connect(password=getpass("Password:"),user="analyst")',
+        'dsn = "user=ana;PWD="+password+";Encrypt=yes"',
+        'dsn = f"host=db password={password} user=ana"',
+        'dsn = "host=db password=%(password)s"',
+        "connect(password='<your-password>', other_password='your_password')",
+        "connect(user='postgres', password='postgres')",
+        "df.astype({'password': 'string'})",
+        "df.rename(columns={'password': 'Passwort'})",
+        "df[df.password == 'dragon12']",
+        "password_column = 'pw_hash2'",
+        "column_password = 'password_hash'",
+        "pwd = '/home/ana/sales'",
+        "token = 'running'",
+        "df.sort_values(key='region2')",
+        "pd.read_hdf('a.h5', key='sales2024Q1_v2')",
+        f"bucket.get(Key='exports/{RANDOM}.csv', cache_key='{RANDOM[:5]}')",
+        "passenger = 'Braund1', passes = 'nine99'",
+    ],
+)
+def test_code_that_only_seems_to_spell_out_a_credential(code):
+    assert typed_secrets(code) == []

@@ -247,6 +247,13 @@ def test_a_credential_is_masked_and_an_error_is_said(report, project):
     assert key[20:40] not in str(page) and "ended in an error" in texts(page, "p.warning")[0]
 
 
+def test_a_password_that_a_cell_spells_out_is_masked_in_code_and_outputs(report, project):
+    printed = new_code_cell("print(login)", outputs=[new_output("stream", text="ana Marrowby7")])
+    typed = new_code_cell("login = Login(user='ana', password='Marrowby7')")
+    page = report(write(project, printed, typed))
+    assert "Marrowby7" not in str(page) and texts(page, ".printed") == ["ana [masked]"]
+
+
 def test_a_credential_that_a_magic_printed_with_no_kernel_of_ours_is_left_out(report, project):
     sources = ["%env", "!env | sort", "%env DB_PASSWORD", '!echo "$DB_PASSWORD"']
     cells = [new_code_cell(x, outputs=[new_output("stream", text="hunter22")]) for x in sources]

@@ -120,6 +120,24 @@ def test_credentials_are_masked_wherever_they_appear(environment, start, api, st
     assert "correct-horse" in seen_by_user.text
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_password_that_a_cell_spells_out_is_neither_sent_nor_stored(start, api, stored, restarts):
+    kernel = start()
+    kernel.run("def connect(**login):\n    raise OSError(login)")
+    kernel.run("login = dict(user='ana', password='Marrowby7')")
+    kernel.run("connect(user='ana', password='Quillon!4')", fails=True)
+    kernel.run("print(*login.values())")
+    if restarts:
+        kernel.save()
+        kernel.kill()
+        kernel = start()
+    api.script(python("print('Marrow' + 'by7')"), say("Done."))
+    kernel.run("%agent Why was I refused? Try PWD=Falkirk99 too.")
+    everything = stored() + json.dumps([request.body for request in api.requests])
+    assert [x for x in ("Marrowby7", "Quillon!4", "Falkirk99") if x in everything] == []
+    assert "ana [masked]" in everything
+
+
 def test_the_state_folder_is_the_owners_and_ignores_itself(kernel, sent, project):
     sent(kernel)
     assert stat.S_IMODE((project / ".ctx").stat().st_mode) == 0o700
