@@ -23,7 +23,7 @@ _SET_UP = """
 import base64, builtins, gc, json, os, time
 import pandas
 from IPython.display import Image, display
-from ctx_kernel.agent.background import Worker
+from ctx_kernel.model.worker import Worker
 
 outputs, plot = json.load(open("../outputs.json"))
 clock, now, workers = os.open("../clock", os.O_RDONLY), time.time, []
@@ -77,6 +77,7 @@ def ctx_kernel(python: str, analysis: Analysis, percent: int, pace: str, slides:
 
         wait(0)
         model, notebook = Model(api, analysis, percent, wait), nbformat.v4.new_notebook()
+        nbformat.write(notebook, project / "analysis.ipynb")
         manager = KernelManager(transport="ipc", ip=str(home / "kernel"))
         manager.kernel_spec.argv = [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         environment = {

@@ -88,6 +88,12 @@ class Economy:
         ]
         fetch = after * prices.cache_read + _CALL_TOKENS * prices.output
         outlay += _READ_AGAIN * (meter.items(view, leaving) * write + len(leaving) * fetch)
+        if meter.items(view, leaving) >= view.sizes.server_batch and _server_clears_soon(
+            view, meter
+        ):
+            # That would cache all that is left anew, so this write only takes its place.
+            left = view.sizes.server_trigger - view.sizes.server_batch
+            outlay -= left * (write - prices.cache_read)
 
         # The view grew evenly, so keeping this much has cost as if for half of those requests. To
         # act once that equals the outlay gives the cheapest cycle.
@@ -111,3 +117,10 @@ class Economy:
         has_lapsed = pause >= renewals * every + life
         read = self._prices.cache_read
         return renewals * read + has_lapsed * (self._write_price(life) - read)
+
+
+def _server_clears_soon(view: View, meter: Meter) -> bool:
+    """Whether a turn like the last would bring on the server's first clearing."""
+    last_turn = meter.items(view, (x for x in view.items if x.turn == view.turn - 1))
+    is_near = meter.size(view) + last_turn > view.sizes.server_trigger
+    return view.server_clears and not view.server_cleared and is_near

@@ -108,6 +108,14 @@ def test_with_a_warm_cache_many_requests_pay_for_one_but_only_at_a_prompt(roomy)
     assert desk.told(EARLY)
 
 
+def test_a_compaction_takes_the_place_of_a_clearing_that_the_server_is_about_to_make(roomy):
+    desk = roomy()
+    for _ in range(7):
+        desk.pause(600)
+        desk.ask("Go on.", *steps(6, rows=130), talk(3000))
+    assert desk.told(EARLY) and not desk.told("The server cleared")
+
+
 def test_an_undo_is_respected(roomy):
     desk = roomy()
     long_talk(desk)
