@@ -7,6 +7,7 @@ says if its cell shows private data, since the private cell may be deleted befor
 may name cells that are private, or show private data, for reasons that only the journal holds.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -28,24 +29,32 @@ class ExportMarks:
         self._secrets: set[str] = set()
         self._shown: set[str] = set()  # "" stands for one that was cut short or escaped
         self.cells: dict[str, list[str]] = {}  # digests, under "private", "showing" and "allowed"
-        self.hidden: set[str] = set()  # as the last magic found them, and as followed since
+        # These are variables and files, as the last magic found them and as followed since.
+        self.hidden: set[str] = set()
+        self._open_files: set[str] = set()  # the paths that open cells have used
         self.has_output = self._reads_hidden = False
 
     def follow(self, cell: Cell, seen: "Observation", namespace: dict[str, Any]) -> None:
         """Follow private data through a run, since no magic may come to take that run in."""
+        files = [x for x in seen.accesses if x.kind == "file"]
+        self._open_files.update(() if cell.is_private else (x.name for x in files))
         if not (self.hidden or cell.is_private):
             return
         from ctx_kernel.python.dataflow import statements
-        from ctx_kernel.python.derivation import Derivations, with_foreign_body
+        from ctx_kernel.python.derivation import Derivations, sources_of_files, with_foreign_body
 
         derivations, hidden = Derivations(namespace, {}), set(self.hidden)
         flows = with_foreign_body(cell.source, statements(cell.source, {}))
         made = derivations.of(flows, seen.changed | seen.rebound, seen.failed)
         if any(x.looks_up & hidden for x in seen.after.values()):  # A function reads it.
             hidden.update(name for name, x in seen.after.items() if x.looks_up)
-        self._reads_hidden |= not (cell.is_private or hidden.isdisjoint(derivations.last_read))
+        reads_hidden = not (cell.is_private or hidden.isdisjoint(derivations.last_read))
+        self._reads_hidden |= reads_hidden
         derived = (x for x, each in made.items() if cell.is_private or not hidden.isdisjoint(each))
         self.hidden = (self.hidden - made.keys()).union(derived)
+        if cell.is_private or reads_hidden:
+            paths = (x.name for x in files if x.writes or x.name not in self._open_files)
+            self.hidden |= sources_of_files(map(os.path.basename, paths))
 
     def see(self, content: Any) -> None:
         """Look through a cell's source, or the content of a message. Any thread may call this."""

@@ -22,6 +22,7 @@ from ctx_kernel.privacy.guesses import only_connect
 from ctx_kernel.privacy.outputs import PrivateOutputs
 from ctx_kernel.privacy.quotations import Material
 from ctx_kernel.privacy.variables import PrivateVariables
+from ctx_kernel.python.derivation import sources_of_files
 from ctx_kernel.session.session import Session
 from ctx_kernel.settings import CtxKernel
 from ctx_kernel.user import User, agrees
@@ -114,7 +115,7 @@ class PrivateCells:
             latest = (view.runs[run] for run in view.latest_run.values())
             runs = [x for x in latest if x.shows and x.cell]
             allowed = runs if only_connect(self.notebook.private_cells().values()) else []
-            marks.hidden = set(self.session.masks.hidden)
+            marks.hidden = sources_of_files(self.variables.files) | self.session.masks.hidden
             marks.cells = {
                 "private": [x.fingerprint for x in self.notebook.inheriting()],
                 "showing": [x.source_digest for x in runs],

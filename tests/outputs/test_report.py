@@ -401,7 +401,8 @@ def test_an_unsettled_definition_is_said_beside_its_answer(report, notebook, has
     assert texts(page, ".definitions li p")[:2] == [f"Either: {body}", "Or: Revenue has VAT."]
 
 
-def test_a_large_scatter_plot_needs_no_webgl(report, project):
+def test_a_large_scatter_plot_needs_no_webgl(report, project, monkeypatch):
+    monkeypatch.setattr("ctx_kernel.outputs.drawing.can_draw", lambda chart: False)
     figure = json.loads(px.scatter(x=range(1338), y=range(1338)).to_json())
     assert figure["data"][0]["type"] == "scattergl"
     page = report(write(project, displaying({"application/vnd.plotly.v1+json": figure})))
@@ -498,6 +499,27 @@ def test_an_answer_from_a_shell_command_on_a_private_file_is_left_out(kernel, ap
     kernel.run("%%agent\nWho is on the list?")
     told, exports = exports_of_a_clone(kernel, cli)
     assert "Quillon" not in "".join(exports) and all("private data" in x for x in told)
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_private_file_stays_private_once_its_cell_is_deleted(kernel, api, cli, project, asks):  # noqa: F811
+    (project / "staff.csv").write_text("Quillon")
+    (project / "towns.csv").write_text("Falkirk")
+    kernel.run("towns = open('towns.csv').read()")
+    kernel.run(
+        "# ctx: private\nstaff = open('staff.csv').read() + open('towns.csv').read()", id="it"
+    )
+    kernel.run("with open('copy.csv', 'w') as file:\n    file.write(staff)")
+    if asks:
+        api.script(say("Hello."))
+        kernel.run("%agent Hello?")
+    del kernel.cells["it"]
+    kernel.run("print(open('staff.csv').read())")
+    kernel.run("again = open('copy.csv').read()")
+    kernel.run("print(again)")
+    kernel.run("print(open('towns.csv').read())")
+    _, (html, *others) = exports_of_a_clone(kernel, cli)
+    assert "Quillon" not in html + "".join(others) and "Falkirk" in html
 
 
 def test_it_says_when_a_remote_source_was_read(report, notebook):
