@@ -203,9 +203,11 @@ def long_prompt(api, checkout, words):
 
 def long_replay(api, checkout, steps):
     with tempfile.TemporaryDirectory() as name:
+        cells = [nbformat.v4.new_code_cell(x) for x in ("%agent Hello.", "%agent Count.")]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), Path(name, "a.ipynb"))
         with seated(api, checkout, folder=Path(name)) as seat:
             seat.run(f"%config CtxKernel.max_steps = {steps + 1}")
-            seat.run("%agent Hello.")  # the cell by which the next kernel knows the notebook
+            seat.run("%agent Hello.")
             api.script(*(python(f"print({n}, 'abc' * 300)") for n in range(steps)))
             seat.run("%agent Count.")
         with seated(api, checkout, folder=Path(name)) as seat:
