@@ -12,6 +12,7 @@ _WORDS = {
     ("file", "appended"): ("appended to {}", "append to {}"),
     ("file", "updated"): ("changed {}", "change {}"),
     ("file", "deleted"): ("deleted {}", "delete {}"),
+    ("file", "moved"): ("moved {}", "move {}"),
     ("module", "read"): ("imported {}", "import {}"),
     ("table", "read"): ("read {}", "read {}"),
     ("table", "created"): ("{}: created{with_rows}", "create {}"),

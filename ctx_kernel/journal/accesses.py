@@ -13,6 +13,7 @@ Action = Literal[
     "appended",  # to a file, or as rows to a table
     "updated",  # in place
     "deleted",  # a file, or rows of a table
+    "moved",  # a file, as the user is asked about it. Once that is done, it counts as deleted.
     "dropped",
     "altered",
     "sent",

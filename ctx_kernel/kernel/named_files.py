@@ -4,6 +4,7 @@ A name is a string in the code or in a function that it calls, or a variable tha
 """
 
 import ast
+import glob
 import os
 import re
 import stat
@@ -49,6 +50,8 @@ class NamedFiles:
         """Yield what the run did to the named files that no access in `seen` accounts for."""
         known, look = {x for access in seen for x in (access.name, access.database)}, Look()
         for path in sorted(self._paths(source) - known):
+            if _is_a_new_pattern(path, known):
+                yield Access("file", path, at=time.time())
             # A database or a log changes through its handle, in runs that do not name it.
             if not (stamp := _stamp(path)) or path.lower().endswith(_DATABASES):
                 continue
@@ -105,6 +108,14 @@ def _mentions(source: str) -> tuple[list[str], list[str]]:
     for magic in (x for x in magics_in(source) if not x.is_ours):  # such as `%run clean.py`
         literals += [*magic.line.split(), magic.body or ""]
     return literals, list(dict.fromkeys(variables))
+
+
+def _is_a_new_pattern(path: str, known: set[str]) -> bool:
+    """Whether it is a glob that matches a file, and that no hook saw in use on any folder."""
+    if "*" not in path or "**" in path or path.startswith("/*"):  # Those could search a whole disk.
+        return False
+    is_seen = any(x.endswith(Path(path).name) for x in known)
+    return not is_seen and any(glob.iglob(path))  # noqa: PTH207
 
 
 def _joined(folder: str, name: str) -> str:

@@ -3,7 +3,8 @@
 import random
 import re
 import sys
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, field, replace
 from traceback import walk_tb
 from typing import Any
 
@@ -18,6 +19,10 @@ from ctx_kernel.python.dataflow import flow_of
 RUNS_TEXT = {"exec", "eval", "globals", "locals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
 _LONGEST_TEXT = 20_000
+_LAZY = (
+    "DuckDBPyRelation",
+    "pyspark.sql",
+)  # These query their tables each time that they are used.
 
 
 @dataclass(eq=False)
@@ -52,6 +57,7 @@ class Observer:
         """`hidden` holds IPython's own names."""
         self._namespace, self._hidden = namespace, hidden
         self._known: dict[str, Fingerprint] = {}
+        self._queried: dict[str, list[Access]] = {}  # the tables that each lazy variable reads
         self._files, self.sources = NamedFiles(namespace), KernelSources()
         self.effects = EffectWatcher(namespace)
         self.begin()
@@ -97,9 +103,20 @@ class Observer:
         known = {x.name for x in seen.accesses}
         seen.accesses += [x for x in modules_behind(used) if x.name not in known]
         seen.accesses += list(self._files.end(seen.source, seen.accesses))
+        self._follow_lazy_variables(seen)
         has_handles = "sql" in seen.source or any(x.kind in ("database", "opaque") for x in values)
         seen.versions = self.sources.end(seen.source, seen.accesses, has_handles)
         self.sources.begin(self._files.begin(""))
+
+    def _follow_lazy_variables(self, seen: Observation) -> None:
+        named = self._queried.keys() & seen.before.keys()
+        used = (x for x in named if x not in seen.rebound or x in flow_of(seen.source).reads)
+        seen.accesses += [replace(x, at=time.time()) for name in used for x in self._queried[name]]
+        read = {replace(x, at=0): None for x in seen.accesses if x.kind == "table" and not x.writes}
+        for name in seen.rebound:
+            self._queried.pop(name, None)
+            if read and name in seen.after and _is_lazy(seen.after[name].cls):
+                self._queried[name] = list(read)
 
     def unknown(self, source: str, failed: bool) -> Observation:
         """Stand in for a run that could not be observed: it may have changed all that it names."""
@@ -143,6 +160,10 @@ class Observer:
     def _identities_now(self) -> dict[str, int]:
         namespace = self._namespace.copy()  # The user's threads may be adding names.
         return dict(zip(namespace, map(id, namespace.values()), strict=True))
+
+
+def _is_lazy(cls: type) -> bool:
+    return any(x in type.__repr__(cls) for x in _LAZY)
 
 
 def _generators() -> dict[str, tuple[int, bool]]:

@@ -12,13 +12,12 @@ from ctx_kernel.journal import versions
 from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.source import AMENDED, AS_WRITTEN, Source
 from ctx_kernel.journal.versions import Look, Sources, is_in_a_file, is_source, label_of
-from ctx_kernel.kernel.effects.databases import duckdb_connections
+from ctx_kernel.kernel.effects.databases import duckdb_connections, views
 from ctx_kernel.kernel.snapshots.kinds import is_users_module
 from ctx_kernel.python.magics import magics_in
 
 _REPLACES = ("created", "overwritten", "dropped")
 _MOST_HASHED_AFTER_A_WRITE = 2**22  # bytes of a database, which every cell may write to
-_VIEW = r"\bview\s+(if\s+not\s+exists\s+)?\S*"
 _SAVED_AS = re.compile(r"(?:^|\s)(?:--save|-S)[\s=]+['\"]?(\w+)")
 
 
@@ -49,7 +48,7 @@ class KernelSources(Sources):
         """`has_handles` says that it may have committed or closed a connection."""
         run, look = RunVersions(), Look(versions.MOST_HASHED)
         read, written = run.versions_read, run.versions_written
-        for access in self._through_views(source, list(filter(_counts, accesses))):
+        for access in self._through_views(list(filter(_counts, accesses))):
             label, is_table = self.follow(access), access.kind == "table"
             version = AS_WRITTEN if is_table else self.note(label, look.version(access.name))
             if not access.writes:
@@ -97,19 +96,16 @@ class KernelSources(Sources):
         self.now[label := label_of("query", name)] = Source(name)
         return label
 
-    def _through_views(self, source: str, accesses: list[Access]) -> Iterator[Access]:
+    def _through_views(self, accesses: list[Access]) -> Iterator[Access]:
         """Add to each read of a view the reads of the run that made it."""
         for at, access in enumerate(accesses):
             yield access
-            if access.kind != "table":
+            if (key := (access.database, access.name)) not in views:
                 continue
-            key, made_as = (access.database, access.name), _VIEW + re.escape(access.name)
-            if not access.writes:
+            if access.writes:
+                self._views[key] = [x for x in self._through_views(accesses[:at]) if not x.writes]
+            else:
                 yield from self._views.get(key, ())
-            elif re.search(made_as, source, re.IGNORECASE):
-                self._views[key] = [
-                    x for x in self._through_views("", accesses[:at]) if not x.writes
-                ]
 
     def _as_loaded(self, access: Access, version: str) -> str:
         """An edit to a module takes effect only once that is loaded again."""

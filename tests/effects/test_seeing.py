@@ -7,6 +7,7 @@ import pickle
 import sqlite3
 import time
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import cloudpickle
@@ -43,9 +44,9 @@ class Runs:
         self.watcher.before_change = self._keep
 
     def _keep(self, path):
-        if path.exists():
-            with io.FileIO(path) as file:  # which no hook sees
-                self.kept[path] = file.read()
+        for each in filter(Path.is_file, [path, *Path.rglob.__wrapped__(path, "*")]):
+            with io.FileIO(each) as file:  # which no hook sees
+                self.kept.setdefault(each, file.read())
 
     def __call__(self, code, guard=lambda access: True):
         self.watcher.begin(code, guard)
@@ -76,6 +77,8 @@ WRITES = {
     "df.to_feather('a.arrow')": "wrote a.arrow",
     "frame.write_csv(file=Path('old.csv'))": "overwrote old.csv",
     "frame.lazy().sink_parquet('a.parquet')": "wrote a.parquet",
+    "frame.write_ipc_stream('old.csv')": "overwrote old.csv",
+    "duckdb.sql('copy (select 1) to \"Out.csv\"')": "wrote Out.csv",
     "pq.write_table(table, 'a.parquet')": "wrote a.parquet",
     "pq.write_to_dataset(table, 'tree')": "changed tree",
     "pa.csv.write_csv(table, 'a.csv')": "wrote a.csv",
@@ -136,6 +139,7 @@ def test_reads_are_seen_and_never_asked_about(run):
         "h5py.File('old.h5').close()": "read old.h5",
         "import xarray; xarray.open_dataset('old.nc').close()": "read old.nc",
         "glob.glob('tree/*')": "read tree/*",
+        "list(os.walk('tree')); list(os.scandir('tree'))": "read tree/** · read tree/*",
         "duckdb.sql(\"from 'old.csv', read_parquet(['old.parquet'])\")": (
             "read old.csv · read old.parquet"
         ),
@@ -192,11 +196,69 @@ def test_a_write_that_failed_or_was_rolled_back_is_not_claimed(run):
         "with suppress(Exception): lite.execute('delete from missing')",
         "with suppress(Exception): open('missing/file', 'w')",
         "duck.begin(); duck.execute('delete from t'); duck.execute('rollback')",
+        "c = duck.cursor(); c.begin(); c.execute('delete from t'); c.close(); c.close()",
+        "c = sqlite3.connect('lite.db'); c.execute('delete from t'); c.close(); c.close()",
         "with sa.create_engine('sqlite:///lite.db').connect() as c: c.exec_driver_sql('delete from t')",
     ]:
         assert run(code) == "", code
     kept = "lite.execute('delete from t where a = 1'); lite.commit()"
     assert run(f"{kept}; lite.execute('delete from t'); lite.rollback()") == "t: 1 row deleted"
+
+
+def test_postgres_undoes_a_transaction_in_ways_of_its_own(run, postgres):
+    run(f"import psycopg; from contextlib import suppress; pg = psycopg.connect({postgres!r})")
+    run("pg.execute('create table undone as select generate_series(1, 3) n'); pg.commit()")
+    delete, fail = "pg.execute('delete from undone where n = 1')", "pg.execute('select nope')"
+    assert run(f"with pg.transaction(force_rollback=True): {delete}") == ""
+    assert run(f"with suppress(Exception), pg.transaction(): {delete}; 1 / 0") == ""
+    assert run(f"{delete}\nwith suppress(Exception): {fail}\npg.commit()") == ""
+    in_savepoint = f"with suppress(Exception), pg.transaction(): {fail}"
+    assert run(f"{delete}\n{in_savepoint}\npg.commit()") == "undone: 1 row deleted"
+    run("left = pg.execute('select count(*) from undone').fetchone(); pg.close()")
+    assert run.names["left"] == (2,)
+
+
+def test_a_script_or_a_batch_that_fails_may_have_done_a_part(run):
+    run(f"{DUCK}\nfrom contextlib import suppress")
+    batch = "duck.executemany('insert into t values (?)', [[4], ['five']])"
+    script = "duck.execute('create table u as select nope from t; drop table t')"
+    assert run(f"with suppress(Exception): {batch}") == "may have changed t"
+    assert run(f"with suppress(Exception): {script}").endswith("changed u · may have changed t")
+
+
+@pytest.mark.parametrize("end", ["lite.commit()", "lite.rollback()", "lite.execute('commit')"])
+def test_to_end_the_transaction_of_an_earlier_run_is_a_write(run, end):
+    run("lite.execute('delete from t')", guard=None)
+    assert run(end, lambda access: False) == "" and run.names["lite"].in_transaction
+    assert run(end) == "may have changed a table"
+    assert run("lite.commit()") == ""
+
+
+def test_duckdb_is_given_no_count_from_an_earlier_statement(run):
+    run(f"{DUCK}; duck.execute('delete from t where a > 9')")
+    assert run("duck.sql('delete from t')") == "t: rows deleted"
+
+
+@pytest.mark.parametrize("con", ["duckdb.connect()", "duckdb"])
+@pytest.mark.parametrize("switch", ["use far.mart", "set search_path = 'far.mart'"])
+def test_a_table_is_found_in_the_schema_in_use(run, con, switch):
+    run(f"con = {con}; con.execute(\"attach 'far.db' as far; create schema far.mart\")")
+    run(f"con.execute({switch!r}); con.execute('create table t(a int)')")
+    found = [(x.name, x.database) for x in run.accesses]
+    run("con.execute('use memory.main; detach far')")
+    assert found == [("mart.t", f"{run.folder}/far.db")]
+
+
+def test_a_replay_asks_before_it_moves_a_file_that_the_turn_did_not_make(run):
+    approval, nobody = Approval("ask", trusts_code=True), SimpleNamespace(can_answer=False)
+
+    def guard(access):
+        with suppress(CtxError):
+            return approval.decide_write(nobody, Write(access, "", ""), is_auto=False)
+
+    assert run("os.replace('old.csv', 'backup.csv')", guard) == ""
+    run("df.to_csv('draft.csv')", guard)
+    assert run("os.replace('draft.csv', 'old.csv')", guard).startswith("overwrote old.csv")
 
 
 def test_a_refusal_does_not_cost_sqlalchemy_its_database_in_memory(run):
@@ -326,6 +388,10 @@ def test_a_hook_that_costs_a_cell_too_much_comes_off_but_never_in_a_step(run, mo
     [
         ("select 'drop table t', \"delete from\" from a -- ; drop table b", "a read"),
         ("select extract(year from d), x is distinct from y from a x, b y join c using (k)", "a read, b read, c read"),
+        ("select distinct * from a where x is not distinct from y", "a read"),
+        ("with a as (from a), b as (from a, c) from b", "a read, c read"),
+        ("with recursive w as (from a union from w) from w", "a read"),
+        ("from \"Parts/*.CSV\", \"Orders\"", "Parts/*.CSV read, orders read"),
         ("with w as (from a) select * from w for update", "a read"),
         ("with gone as (delete from a returning *) insert into b select * from gone", "b appended, a deleted"),
         ("insert into a values (1) on conflict (k) do update set x = 2", "a appended"),

@@ -225,3 +225,45 @@ def test_a_remote_source_is_given_with_the_time_of_its_reading(kernel, api, turn
     answer = turn(kernel, "print(len(page) > 0)", id="remote")
     assert re.search(r"127\.0\.0\.1\S* at \d{4}-\d\d-\d\d \d\d:\d\d", answer.text)
     assert re.search(r"127\.0\.0\.1\S*: read at \d{4}", sent(kernel).text)
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        ("con.execute(open('view.sql').read())", TOTAL.format("large")),
+        ("con.table('a').create_view('large')", TOTAL.format("large")),
+        ("lazy = con.sql('from a')", "print(lazy.fetchall())"),
+        ("lazy = con.table('a').filter('a > 0')", "lazy = lazy.limit(9)\nprint(lazy.fetchall())"),
+    ],
+)
+def test_a_write_is_followed_through_views_and_relations(quick, project, make, read):
+    (project / "view.sql").write_text("create view large as from a")
+    quick.write(open=CONNECT["duckdb"], a="con.execute('create table a as select 1 a')")
+    quick.write(make=make, read=read)
+    quick.run("add", "con.execute('insert into a values (2)')", at=3)
+    assert "read" in quick.marks
+
+
+def test_a_frame_that_is_registered_with_duckdbs_own_connection_is_followed(quick):
+    quick.write(df="import duckdb, pandas as pd\ndf = pd.DataFrame({'a': [1]})")
+    quick.write(register="duckdb.register('registered', df)")
+    quick.write(total="print(duckdb.sql('select sum(a) from registered').fetchall())")
+    quick.run("df", "import duckdb, pandas as pd\ndf = pd.DataFrame({'a': [2]})")
+    assert "total" in quick.rerun_stale()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "list(os.walk('parts'))",
+        "duckdb.execute('from read_csv(?)', ['parts/*.csv']).fetchall()",
+        "len(dask.dataframe.read_csv('parts/*.csv'))",
+    ],
+)
+def test_a_new_file_marks_the_readers_of_its_folder(quick, project, read):
+    (project / "parts").mkdir()
+    (project / "parts/1.csv").write_text("a\n1\n")
+    quick.write(imports="import dask.dataframe, duckdb, os", read=f"print({read})")
+    assert not quick.marks
+    (project / "parts/2.csv").write_text("a\n1\n")
+    assert "read" in quick.marks

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,10 @@ from ctx_kernel.kernel.effects.watch import Watch
 
 _SQL_NAMES = ("query", "sql", "statement", "sql_query", "dml", "sqlQuery")
 _CHANGES_CATALOG = {"attach", "detach", "use"}
+_ENDS_TRANSACTION = {"commit", "end", "rollback", "abort"}
+_SCHEMA = "."  # In a catalog, this is the key of the schema in use, if that is not the usual one.
 _OWN_TABLES = ("sqlite_", "pg_", "information_schema.", "duckdb_")
+views: set[tuple[str, str]] = set()  # those that this kernel has made, by database and name
 
 
 class Driver:
@@ -34,6 +38,10 @@ class Driver:
 
     def in_transaction(self, connection: Any) -> bool:
         return bool(connection.in_transaction)
+
+    def has_failed(self, connection: Any) -> bool:
+        """Whether an error has doomed its transaction, so that a commit only rolls back."""
+        return False
 
     def rows(self, call: HookedCall) -> int:
         return int(call.args[0].rowcount)
@@ -58,6 +66,9 @@ class Driver:
             name, place = sql.table_name(rest), catalog[prefix]
         else:
             place = catalog[""]
+            name = (
+                f"{catalog[_SCHEMA]}.{name}" if _SCHEMA in catalog and name and not rest else name
+            )
         if place == IN_MEMORY and action == "overwritten" and self._lacks(connection, name):
             action = "created"
         return Access("table", name, action, database=place, remote="://" in place)
@@ -89,8 +100,14 @@ class _Sql(Hook):
 
     def _accesses(self, call: HookedCall) -> Iterator[Access]:
         connection, statements = self._driver.connection(call), self._statements(call)
-        if Watch.current and not self._driver.in_transaction(connection):
-            Watch.current.end_transaction(id(connection), committed=True)
+        if watch := Watch.current:
+            ends = any(x.verb in _ENDS_TRANSACTION for x in statements)
+            if not self._driver.in_transaction(connection):
+                watch.end_transaction(id(connection), committed=True)
+            elif ends and self._driver.has_failed(connection):
+                watch.end_transaction(id(connection), committed=False)
+            elif ends and watch.guard and id(connection) in watch.left_open:
+                yield Access("table", "", "unknown")  # It decides the fate of earlier writes.
         # The catalog that we know is out of date for whatever follows an ATTACH in one script.
         is_sure = _CHANGES_CATALOG.isdisjoint(x.verb for x in statements)
         for use in (x for statement in statements for x in statement.uses):
@@ -99,19 +116,29 @@ class _Sql(Hook):
             elif not is_sure:
                 yield Access("table", use.name, use.action)
             elif use.action != "read" or not use.name.startswith(_OWN_TABLES):
-                yield self._driver.table(connection, use.name, use.action, use.is_temporary)
+                table = self._driver.table(connection, use.name, use.action, use.is_temporary)
+                if use.is_view:
+                    views.add((table.database, table.name))
+                elif use.action in ("created", "overwritten"):
+                    views.discard((table.database, table.name))
+                yield table
 
     def note(self, watch: Watch, call: HookedCall, accesses: list[Access], failed: bool) -> None:
         driver, statements = self._driver, self._statements(call)
-        if failed and len(statements) == 1:  # A script may have done a part of its work.
+        if failed and len(statements) == 1 and self._name != "executemany":
             return
+        if failed:  # A script or a batch may have done any part of its work.
+            accesses = [replace(x, action="unknown") if x.writes else x for x in accesses]
         connection, rows = driver.connection(call), -1
         for statement in statements:
             driver.saw(connection, statement.verb)
-        if verbs := {x.verb for x in statements} & {"commit", "end", "rollback", "abort"}:
+        if verbs := {x.verb for x in statements} & _ENDS_TRANSACTION:
             is_undone = len(statements) == 1 and verbs <= {"rollback", "abort"}
             watch.end_transaction(id(connection), committed=not is_undone)
-        if watch.guard and len(statements) == 1 and sum(x.writes for x in accesses) == 1:
+        is_one_write = (
+            len(statements) == 1 and sum(x.action not in ("read", "unknown") for x in accesses) == 1
+        )
+        if watch.guard and is_one_write:
             with suppress(Exception):
                 rows = driver.rows(call)
         within = id(connection) if driver.in_transaction(connection) else 0
@@ -131,6 +158,11 @@ class _Sqlite(Driver):
         listed = cursor.execute("pragma database_list").fetchall()
         found = {_text(name).lower(): _text(path) or IN_MEMORY for _, name, path in listed}
         return found | {"": found["main"], "temp": IN_MEMORY}
+
+    def in_transaction(self, connection: Any) -> bool:
+        with suppress(sys.modules["sqlite3"].ProgrammingError):  # It has been closed.
+            return super().in_transaction(connection)
+        return False
 
     def rows(self, call: HookedCall) -> int:
         """With RETURNING, the count stays at 0 until the last row has been fetched."""
@@ -152,11 +184,15 @@ class _Sqlite(Driver):
         return [self.table(call.given(1, "target"), "", "overwritten")]
 
 
-class _SqliteExit(_Sql):
-    """`with connection` commits, or rolls back after an error."""
+class _Exit(_Sql):
+    """A `with` block commits, or rolls back after an error. psycopg's may be only a savepoint."""
 
     def _statements(self, call: HookedCall) -> tuple[sql.Statement, ...]:
-        return sql.statements("rollback" if call.args[1] else "commit")
+        block, error = call.args[:2]
+        if getattr(block, "savepoint_name", None):
+            return ()
+        is_undone = error or getattr(block, "force_rollback", False)
+        return sql.statements("rollback" if is_undone else "commit")
 
 
 def _text(value: str | bytes) -> str:
@@ -174,21 +210,25 @@ class _Duckdb(Driver):
         duckdb = sys.modules["duckdb"]
         if call.args and isinstance(call.args[0], duckdb.DuckDBPyConnection):
             return call.args[0]
-        return call.kwargs.get("connection") or duckdb.default_connection()
+        # Unless it is held, this is a new object each time, and what we know of it would be lost.
+        self._default = duckdb.default_connection()
+        return call.kwargs.get("connection") or self._default
 
     def catalog(self, connection: Any) -> dict[str, str]:
         with connection.cursor() as cursor:  # The connection itself may hold a result.
             listed = "select database_name, path, type from duckdb_databases()"
             found = {x.lower(): _place(*rest) for x, *rest in cursor.execute(listed).fetchall()}
             asked = connection if connection in self._switched else cursor
-            in_use = asked.sql("select current_database()").fetchall()[0][0]
-        return found | {"": found[in_use.lower()]}
+            [in_use] = asked.sql("select current_database(), current_schema()").fetchall()
+        database, schema = map(str.lower, in_use)
+        return found | {"": found[database]} | ({} if schema == "main" else {_SCHEMA: schema})
 
     def in_transaction(self, connection: Any) -> bool:
         return connection in self._in_transaction
 
     def rows(self, call: HookedCall) -> int:
-        return int(self.connection(call).rowcount)
+        """`sql` and `query` return a relation, and leave the count of an earlier `execute`."""
+        return int(call.result.rowcount) if call.result is self.connection(call) else -1
 
     def saw(self, connection: Any, verb: str) -> None:
         if verb in _CHANGES_CATALOG:  # Cursors share what is attached.
@@ -196,7 +236,7 @@ class _Duckdb(Driver):
             self._switched.update([connection] if verb == "use" else [])
         elif verb in ("begin", "start"):
             self._in_transaction.add(connection)
-        elif verb in ("commit", "end", "rollback", "abort"):
+        elif verb in _ENDS_TRANSACTION:
             self._in_transaction.discard(connection)
 
     def _lacks(self, connection: Any, name: str) -> bool:
@@ -208,6 +248,11 @@ class _Duckdb(Driver):
         name = sql.table_name(call.given(position, "table_name", "table", "view_name"))
         return [self.table(self.connection(call), name, action)]
 
+    def registered(self, call: HookedCall) -> list[Access]:
+        """The default connection is in no variable, so nothing else shows that it has changed."""
+        name = sql.table_name(call.given(0, "view_name"))
+        return [self.table(self.connection(call), name, "created", is_temporary=True)]
+
     def by_relation(self, action: Action, call: HookedCall) -> list[Access]:
         """A relation does not tell its connection, so its database is known if all have one."""
         places = set[str]()
@@ -217,6 +262,7 @@ class _Duckdb(Driver):
         name = call.given(1, "table_name", "view_name")
         name = name if isinstance(name, str) else call.args[0].alias
         place = places.pop() if len(places) == 1 and "." not in name else ""
+        views.update([(place, sql.table_name(name))] if action == "overwritten" else [])
         return [Access("table", sql.table_name(name), action, database=place)]
 
 
@@ -239,6 +285,9 @@ class _Psycopg(Driver):
 
     def in_transaction(self, connection: Any) -> bool:
         return bool(connection.info.transaction_status)
+
+    def has_failed(self, connection: Any) -> bool:
+        return bool(connection.info.transaction_status.name == "INERROR")
 
     def rows(self, call: HookedCall) -> int:
         """COPY and an asynchronous cursor return before their statement has run."""
@@ -325,20 +374,22 @@ def is_watched(handle: object) -> bool:
 _WATCHED = {"sqlite3", "duckdb", "_duckdb", "duckdb_engine", "psycopg", "sqlalchemy", "sql"}
 _SQLITE, _DUCKDB, _PSYCOPG = _Sqlite(), _Duckdb(), _Psycopg()
 _EXECUTE = ("execute", "executemany", "executescript")
+_ENDINGS = {"commit": "commit", "rollback": "rollback", "close": "rollback"}  # with their SQL
 
 
 def _duckdb_hooks() -> Iterator[Hook]:
     for position, owner in enumerate(("duckdb:", "duckdb:DuckDBPyConnection.")):
         for name in ("execute", "executemany", "sql", "query", "from_query", "query_appender"):
             yield _Sql(owner + name, _DUCKDB, position)
-        for name in ("begin", "commit", "rollback"):
-            yield _Sql(owner + name, _DUCKDB, text=name)
+        for name, text in ({"begin": "begin"} | _ENDINGS).items():
+            yield _Sql(owner + name, _DUCKDB, text=text)
         for name in ("read_csv", "read_json", "read_parquet", "from_csv_auto", "from_parquet"):
             yield Hook(owner + name, partial(files.reading, position))
         for name in ("table", "view"):
             yield Hook(owner + name, partial(_DUCKDB.named, "read", position), as_caller=True)
         for name in ("append", "appender"):
             yield Hook(owner + name, partial(_DUCKDB.named, "appended", position))
+    yield Hook("duckdb:register", _DUCKDB.registered)
     yield _DuckdbConnect("duckdb:connect", lambda call: ())
     relation = "duckdb:DuckDBPyRelation."
     for name in ("to_csv", "write_csv", "to_parquet", "write_parquet"):
@@ -355,15 +406,16 @@ def _duckdb_hooks() -> Iterator[Hook]:
 
 HOOKS = [
     *(_Sql(f"sqlite3:{x}.{name}", _SQLITE) for x in ("Connection", "Cursor") for name in _EXECUTE),
-    *(_Sql(f"sqlite3:Connection.{x}", _SQLITE, text=x) for x in ("commit", "rollback")),
-    _SqliteExit("sqlite3:Connection.__exit__", _SQLITE),
+    *(_Sql(f"sqlite3:Connection.{x}", _SQLITE, text=text) for x, text in _ENDINGS.items()),
+    _Exit("sqlite3:Connection.__exit__", _SQLITE),
     Hook("sqlite3:Connection.backup", _SQLITE.backup),
     *_duckdb_hooks(),
     *_spark_hooks(),
     *(_Sql(f"psycopg:Cursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy", "stream")),
     *(_Sql(f"psycopg:AsyncCursor.{name}", _PSYCOPG) for name in (*_EXECUTE, "copy")),
     _Sql("psycopg:ServerCursor.execute", _PSYCOPG),
-    _Sql("psycopg:Connection.rollback", _PSYCOPG, text="rollback"),
+    *(_Sql(f"psycopg:Connection.{x}", _PSYCOPG, text=text) for x, text in _ENDINGS.items()),
+    _Exit("psycopg:Transaction.__exit__", _PSYCOPG),
     # These connect in native code, where no socket is seen.
     *(Hook(f"{x}:connect", _unwatched_connection) for x in ("psycopg2", "pyodbc", "MySQLdb")),
     _AlchemyEvents("sqlalchemy:", _Alchemy(), 2),

@@ -48,7 +48,7 @@ def _local(path: str, action: Action) -> Iterator[Access]:
         # A data set's writer adds files to its folder.
         is_dataset = action == "overwritten" and Path(path).is_dir()
         yield Access("file", path, "updated" if is_dataset else action)
-    elif action != "deleted":
+    elif action not in ("deleted", "moved"):
         yield Access("file", path, "appended" if action == "appended" else "created")
 
 
@@ -107,7 +107,7 @@ def _changed(action: Action, position: int, call: HookedCall) -> Iterator[Access
 
 def _moved(call: HookedCall) -> Iterator[Access]:
     yield from accesses(call.given(1, "dst"), "overwritten", call.through)
-    yield from accesses(call.given(0, "src"), "deleted", call.through)
+    yield from accesses(call.given(0, "src"), "moved", call.through)
 
 
 def _made_folder(call: HookedCall) -> list[Access]:
@@ -119,9 +119,11 @@ def _matched(prefix: str, call: HookedCall) -> Iterator[Access]:
     return accesses(call.args[0] / f"{prefix}{call.given(1, 'pattern')}", "read", call.through)
 
 
-def _listed(call: HookedCall) -> Iterator[Access]:
-    if call.through <= {"pathlib"} and isinstance(folder := _path(call) or ".", str | Path):
-        yield from accesses(Path(folder, "*"), "read", call.through)
+def _listed(pattern: str, callers: set[str], call: HookedCall) -> Iterator[Access]:
+    """Any other of the packages that list a folder does so on its way to something narrower."""
+    folder = call.given(0, "path", "top") or "."
+    if call.through <= callers and isinstance(folder, str | Path):
+        yield from accesses(Path(folder, pattern), "read", call.through)
 
 
 def reading(position: int, call: HookedCall) -> Iterator[Access]:
@@ -145,7 +147,7 @@ def _native(module: str, reads: str, writes: str) -> Iterator[Hook]:
 _io.open.__module__ = "_io"
 _OPEN = "builtins:open io:open IPython.core.interactiveshell:io_open"
 _OPEN += " bz2:_builtin_open tarfile:bltn_open"  # These modules keep a copy of their own.
-_FORMATS = ("csv", "parquet", "ipc", "ndjson")
+_FORMATS = ("csv", "parquet", "ipc", "ipc_stream", "ndjson", "delta")
 HOOKS = [
     *(Hook(place, _opened) for place in _OPEN.split()),
     Hook("os:open", _opened_by_flags),
@@ -158,7 +160,9 @@ HOOKS = [
     *(Hook(x, _moved) for x in ("os:rename", "os:replace")),
     *_native("os", "", "link+ symlink+"),
     *_native("glob", "iglob", ""),
-    Hook("os:listdir", _listed),
+    Hook("os:listdir", partial(_listed, "*", {"pathlib"})),
+    Hook("os:scandir", partial(_listed, "*", set())),
+    Hook("os:walk", partial(_listed, "**", set())),
     Hook("pathlib:Path.rglob", partial(_matched, "**/")),
     Hook("pathlib:Path.glob", partial(_matched, "")),
     *_native(
@@ -172,7 +176,7 @@ HOOKS = [
         "polars",
         " ".join(f"read_{x} scan_{x}" for x in _FORMATS) + " read_json read_avro read_excel",
         " ".join(f"DataFrame.write_{x} LazyFrame.sink_{x}" for x in _FORMATS)
-        + " DataFrame.write_json DataFrame.write_avro DataFrame.write_delta",
+        + " DataFrame.write_json DataFrame.write_avro",
     ),
     *_native("pyarrow.parquet", "read_table ParquetFile.__init__", "ParquetWriter.__init__"),
     *_native("pyarrow.dataset", "dataset", "write_dataset+"),

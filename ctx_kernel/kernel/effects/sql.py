@@ -28,6 +28,7 @@ _AFTER_SOURCES = {"select", "where", "group", "order", "having", "limit", "windo
 _AFTER_SOURCES |= {"union", "except", "intersect", "qualify", "returning", "pivot", "unpivot"}
 _NOT_SOURCES = _AFTER_SOURCES | {"from", "with", "lateral", "sample", "stdin", "(", ")", ","}
 _TAKE_FROM = {"extract", "substring", "trim", "overlay"}  # as in `extract(year from day)`
+_COMPARES = re.compile("(?:is|not) distinct from")
 _NAME = r"(?:only )?(?P<name>[^ ]+)"
 _THING = r"(?:\w+ ){0,3}?(?:table|view|index|schema|database|sequence|macro|function|trigger|type) "
 _THING += r"(?:concurrently )?(?:if (?:not )?exists )?"
@@ -57,6 +58,11 @@ _MAY_WRITE = re.compile(
 )
 _MAKES = ("created", "ensured", "overwritten")
 _COPY_TO = re.compile(r"^(?:copy .* to|export database|vacuum .*into) (?P<name>'[^ ]*')")
+# DuckDB takes a path in double quotes too.
+_QUOTED_PATH = re.compile(
+    r'"([^"]+\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt)(?:\.gz|\.zst)?)"', re.I
+)
+_SETS_SCHEMA = re.compile(r"(?:re)?set (?:\w+ )?(?:search_path|schema)\b")
 _SPACE = "\0"  # stands for a space inside a token
 
 
@@ -65,6 +71,7 @@ class Use(NamedTuple):
     action: Action
     is_file: bool = False
     is_temporary: bool | None = None  # None if that depends on which tables there are
+    is_view: bool = False  # The statement makes it as a view.
 
 
 class Statement(NamedTuple):
@@ -80,6 +87,8 @@ def statements(sql: str) -> tuple[Statement, ...]:
         in_body = "trigger" in found[-1][:3] and "begin" in found[-1] and found[-1][-1] != "end"
         if token == ";" and not in_body:
             found.append([])
+        elif path := _QUOTED_PATH.fullmatch(token):
+            found[-1].append("'{}'".format(path[1].replace("'", "''").replace(" ", _SPACE)))
         elif token:
             found[-1].append((token if token[0] == "'" else token.lower()).replace(" ", _SPACE))
     return tuple(map(_statement, filter(None, found)))
@@ -95,12 +104,14 @@ def _statement(tokens: list[str]) -> Statement:
     if verb in ("prepare", "explain") and "analyze" not in tokens[:8]:
         return Statement(verb, ())
     is_temporary = bool(re.match(r"create (or replace )?(local )?temp(orary)? ", text))
+    is_view = bool(re.match(r"create (or replace )?(local )?(temp(orary)? )?view ", text))
     writes: list[Use] = []
     for action, pattern in _WRITES:
         names = (x for found in pattern.finditer(text) for x in found["name"].split(" , "))
         for name in names:
             is_sure = name.startswith(("main.", "public.")) or action in _MAKES
-            writes.append(Use(table_name(name), action, False, is_temporary if is_sure else None))
+            temporary = is_temporary if is_sure else None
+            writes.append(Use(table_name(name), action, False, temporary, is_view))
         if writes and verb in ("create", "drop", "alter"):
             break
     if found := _COPY_TO.match(text):
@@ -110,19 +121,26 @@ def _statement(tokens: list[str]) -> Statement:
         writes.append(Use("", "unknown"))
     reads = () if verb in ("drop", "alter", "truncate") else _reads(tokens)
     verb = "release" if verb == "rollback" and "to" in tokens else verb
+    verb = "use" if _SETS_SCHEMA.match(text) else verb
     return Statement(verb, tuple(dict.fromkeys([*reads, *writes])))
 
 
 def _reads(tokens: list[str]) -> Iterator[Use]:
     padded = ["", "", *tokens, "", ""]
-    named_here = {x for at, x in enumerate(padded[:-2]) if padded[at + 1 : at + 3] == ["as", "("]}
-    # For each open bracket: the word before it, and whether a list of sources has begun in it.
-    brackets = [("", False)]
+    named_here: set[str] = set()
+    # For each open bracket: the word before it, whether a list of sources has begun in it, and the
+    # name that it defines. Inside, that name still means the table, unless the query is recursive.
+    brackets = [("", False, "")]
+    comparisons = {
+        at for at in range(len(tokens)) if _COMPARES.fullmatch(" ".join(padded[at : at + 3]))
+    }
     for at, token in enumerate(tokens):
         earlier, before, after = padded[at], padded[at + 1], padded[at + 3]
-        function, in_sources = brackets[-1]
+        function, in_sources, defined = brackets[-1]
         is_source = before in _BEFORE_SOURCE or (before == "," and in_sources)
-        is_source &= function not in _TAKE_FROM and earlier not in ("distinct", "delete")
+        is_source &= (
+            function not in _TAKE_FROM and earlier != "delete" and at - 1 not in comparisons
+        )
         is_source &= before != "table" or at == 1
         is_source |= before == "copy" and at == 1 and "to" in tokens
         if token[0] == "'":
@@ -132,11 +150,12 @@ def _reads(tokens: list[str]) -> Iterator[Use]:
         elif is_source and after != "(" and token not in _NOT_SOURCES and token not in named_here:
             yield Use(table_name(token), "read")
         if token == "(":
-            brackets.append((before, False))
+            brackets.append((before, False, earlier if before == "as" else ""))
+            named_here.update([brackets[-1][2]] if "recursive" in tokens else [])
         elif token == ")" and len(brackets) > 1:
-            brackets.pop()
+            named_here.add(brackets.pop()[2])
         elif token == "from" or token in _AFTER_SOURCES:
-            brackets[-1] = function, token == "from" and before != "distinct"
+            brackets[-1] = function, token == "from" and at not in comparisons, defined
 
 
 def _unquoted(token: str) -> str:

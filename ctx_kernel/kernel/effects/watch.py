@@ -1,6 +1,5 @@
 """Collect one run's accesses, and stop a step before a write that the user does not allow."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -17,6 +16,9 @@ _Log = dict[Access, tuple[float, int | None]]  # when each first happened, and i
 
 class Watch:
     current: ClassVar["Watch | None"] = None
+    left_open: ClassVar[set[int]] = (
+        set()
+    )  # the connections that hold earlier runs' uncommitted writes
 
     def __init__(
         self, guard: Guard | None = None, before_change: Callable[[Path], None] | None = None
@@ -28,7 +30,6 @@ class Watch:
         self.is_stopped = False
         self._lock = threading.RLock()
         self._allowed: set[Access] = set()
-        self._announced: set[Path] = set()
         self._made: set[str] = set()  # the files whose whole content is this run's
         self._log: _Log = {}
         self._uncommitted: dict[int, _Log] = {}  # by the id of a connection
@@ -64,6 +65,7 @@ class Watch:
     def end_transaction(self, connection: int, committed: bool) -> None:
         with self._lock:
             log = self._uncommitted.pop(connection, {})
+            self.left_open.discard(connection)
             for access, (at, rows) in log.items() if committed else ():
                 _add(self._log, access, at, rows)
 
@@ -71,6 +73,7 @@ class Watch:
         with self._lock:
             for connection in list(self._uncommitted):  # A later run may yet commit these.
                 self.end_transaction(connection, committed=True)
+                self.left_open.add(connection)
             found = (replace(x, at=at, rows=rows) for x, (at, rows) in self._log.items())
             return sorted(found, key=lambda access: access.at)
 
@@ -79,12 +82,7 @@ class Watch:
         self.check()
         self._allowed.add(access)
         if access.kind == "file" and access.name and not access.remote and self._before_change:
-            path = Path(access.name)
-            inside = (Path(x, name) for x, _, names in os.walk(path) for name in names)
-            for file in inside if path.is_dir() else [path]:
-                if file not in self._announced:
-                    self._announced.add(file)
-                    self._before_change(file)
+            self._before_change(Path(access.name))
 
     def _note_read(self, access: Access) -> None:
         if access not in self._log and access.name not in self._made:
@@ -92,6 +90,8 @@ class Watch:
             _add(self._log, access.unnamed() if is_full else access, time.time(), None)
 
     def _note_file(self, access: Access) -> None:
+        if access.action == "moved":
+            access = replace(access, action="deleted")
         if access.name in self._made and access.action == "deleted":
             self._made.remove(access.name)
             if self._log.pop(replace(access, action="created"), None):

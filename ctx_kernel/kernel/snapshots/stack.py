@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.journal.source import GONE
 from ctx_kernel.kernel import interrupts
 from ctx_kernel.kernel.changes import VariableChange
 from ctx_kernel.kernel.snapshots import reach, undoing
 from ctx_kernel.kernel.snapshots.delta import REPLACED, Delta
-from ctx_kernel.kernel.snapshots.files import KeptFiles, version_of
+from ctx_kernel.kernel.snapshots.files import KeptFiles, beyond_recall, version_of
 from ctx_kernel.kernel.snapshots.pickled import quietly, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
 from ctx_kernel.kernel.snapshots.saved import ABSENT, listed
@@ -139,8 +138,7 @@ class Snapshots:
             del undo  # It holds the objects that it found.
             inverse, changes = self._compared(snapshot)
             inverse.files = kept.edits()
-            unkept = (x for x in inverse.files if x.old is None and x.before != GONE)
-            inverse.lost |= {x.path.name: _DROPPED for x in unkept}
+            inverse.lost |= {x.path.name: _DROPPED for x in beyond_recall(inverse.files)}
         made = {x.name for delta in deltas for x in delta.rebindings if x.old is ABSENT}
         gone = made - self._namespace.keys()
         return inverse, changes, {name: why for name, why in lost.items() if name not in gone}

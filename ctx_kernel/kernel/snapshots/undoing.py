@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ctx_kernel.kernel.snapshots import arrays, reach, tables
+from ctx_kernel.kernel.snapshots import arrays, files, reach, tables
 from ctx_kernel.kernel.snapshots.delta import (
     LET_GO,
     REPLACED,
@@ -11,7 +11,7 @@ from ctx_kernel.kernel.snapshots.delta import (
     Mutation,
     with_items_found,
 )
-from ctx_kernel.kernel.snapshots.files import KeptFiles, version_of
+from ctx_kernel.kernel.snapshots.files import KeptFiles
 from ctx_kernel.kernel.snapshots.loose import resolved
 from ctx_kernel.kernel.snapshots.pickled import SavedPickle, surviving
 from ctx_kernel.kernel.snapshots.reach import Namespace
@@ -48,12 +48,8 @@ class Undo:
         for delta in reversed(self._deltas):
             self._lost |= delta.lost
             self._put_back(delta)
-        for path, edit in {x.path: x for y in reversed(self._deltas) for x in y.files}.items():
-            if version_of(path) != edit.before:
-                kept.keep(path)
-                if why := edit.put_back():
-                    self._lost[edit.name] = why
-        return self._lost
+        earliest = {x.path: x for delta in reversed(self._deltas) for x in delta.files}
+        return self._lost | files.put_back(earliest.values(), kept)
 
     def _put_back(self, delta: Delta) -> None:
         for name, held in ((x.name, x.old) for x in delta.rebindings):
