@@ -232,6 +232,8 @@ def test_to_end_the_transaction_of_an_earlier_run_is_a_write(run, end):
     assert run(end, lambda access: False) == "" and run.names["lite"].in_transaction
     assert run(end) == "may have changed a table"
     assert run("lite.commit()") == ""
+    run("lite.execute('create temp table m(a)'); lite.execute('insert into m values (1)')")
+    assert run(end) == ""
 
 
 def test_duckdb_is_given_no_count_from_an_earlier_statement(run):

@@ -66,9 +66,8 @@ class Driver:
             name, place = sql.table_name(rest), catalog[prefix]
         else:
             place = catalog[""]
-            name = (
-                f"{catalog[_SCHEMA]}.{name}" if _SCHEMA in catalog and name and not rest else name
-            )
+            if _SCHEMA in catalog and name and not rest:
+                name = f"{catalog[_SCHEMA]}.{name}"
         if place == IN_MEMORY and action == "overwritten" and self._lacks(connection, name):
             action = "created"
         return Access("table", name, action, database=place, remote="://" in place)
@@ -135,10 +134,8 @@ class _Sql(Hook):
         if verbs := {x.verb for x in statements} & _ENDS_TRANSACTION:
             is_undone = len(statements) == 1 and verbs <= {"rollback", "abort"}
             watch.end_transaction(id(connection), committed=not is_undone)
-        is_one_write = (
-            len(statements) == 1 and sum(x.action not in ("read", "unknown") for x in accesses) == 1
-        )
-        if watch.guard and is_one_write:
+        known_writes = sum(x.action not in ("read", "unknown") for x in accesses)
+        if watch.guard and len(statements) == known_writes == 1:
             with suppress(Exception):
                 rows = driver.rows(call)
         within = id(connection) if driver.in_transaction(connection) else 0

@@ -28,7 +28,6 @@ _AFTER_SOURCES = {"select", "where", "group", "order", "having", "limit", "windo
 _AFTER_SOURCES |= {"union", "except", "intersect", "qualify", "returning", "pivot", "unpivot"}
 _NOT_SOURCES = _AFTER_SOURCES | {"from", "with", "lateral", "sample", "stdin", "(", ")", ","}
 _TAKE_FROM = {"extract", "substring", "trim", "overlay"}  # as in `extract(year from day)`
-_COMPARES = re.compile("(?:is|not) distinct from")
 _NAME = r"(?:only )?(?P<name>[^ ]+)"
 _THING = r"(?:\w+ ){0,3}?(?:table|view|index|schema|database|sequence|macro|function|trigger|type) "
 _THING += r"(?:concurrently )?(?:if (?:not )?exists )?"
@@ -59,9 +58,7 @@ _MAY_WRITE = re.compile(
 _MAKES = ("created", "ensured", "overwritten")
 _COPY_TO = re.compile(r"^(?:copy .* to|export database|vacuum .*into) (?P<name>'[^ ]*')")
 # DuckDB takes a path in double quotes too.
-_QUOTED_PATH = re.compile(
-    r'"([^"]+\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx|txt)(?:\.gz|\.zst)?)"', re.I
-)
+_QUOTED_PATH = re.compile(r'(?i)"([^"]+\.(?:[ct]sv|parquet|(?:nd)?jsonl?|xlsx)(?:\.gz|\.zst)?)"')
 _SETS_SCHEMA = re.compile(r"(?:re)?set (?:\w+ )?(?:search_path|schema)\b")
 _SPACE = "\0"  # stands for a space inside a token
 
@@ -126,21 +123,17 @@ def _statement(tokens: list[str]) -> Statement:
 
 
 def _reads(tokens: list[str]) -> Iterator[Use]:
+    tokens = re.sub(r" is (not )?distinct from ", " is ", " ".join(tokens)).split(" ")
     padded = ["", "", *tokens, "", ""]
     named_here: set[str] = set()
     # For each open bracket: the word before it, whether a list of sources has begun in it, and the
     # name that it defines. Inside, that name still means the table, unless the query is recursive.
     brackets = [("", False, "")]
-    comparisons = {
-        at for at in range(len(tokens)) if _COMPARES.fullmatch(" ".join(padded[at : at + 3]))
-    }
     for at, token in enumerate(tokens):
         earlier, before, after = padded[at], padded[at + 1], padded[at + 3]
         function, in_sources, defined = brackets[-1]
         is_source = before in _BEFORE_SOURCE or (before == "," and in_sources)
-        is_source &= (
-            function not in _TAKE_FROM and earlier != "delete" and at - 1 not in comparisons
-        )
+        is_source &= function not in _TAKE_FROM and earlier != "delete"
         is_source &= before != "table" or at == 1
         is_source |= before == "copy" and at == 1 and "to" in tokens
         if token[0] == "'":
@@ -155,7 +148,7 @@ def _reads(tokens: list[str]) -> Iterator[Use]:
         elif token == ")" and len(brackets) > 1:
             named_here.add(brackets.pop()[2])
         elif token == "from" or token in _AFTER_SOURCES:
-            brackets[-1] = function, token == "from" and at not in comparisons, defined
+            brackets[-1] = function, token == "from", defined
 
 
 def _unquoted(token: str) -> str:

@@ -16,9 +16,7 @@ _Log = dict[Access, tuple[float, int | None]]  # when each first happened, and i
 
 class Watch:
     current: ClassVar["Watch | None"] = None
-    left_open: ClassVar[set[int]] = (
-        set()
-    )  # the connections that hold earlier runs' uncommitted writes
+    left_open: ClassVar[set[int]] = set()  # connections with earlier runs' uncommitted writes
 
     def __init__(
         self, guard: Guard | None = None, before_change: Callable[[Path], None] | None = None
@@ -71,9 +69,10 @@ class Watch:
 
     def accesses(self) -> list[Access]:
         with self._lock:
-            for connection in list(self._uncommitted):  # A later run may yet commit these.
+            for connection, log in list(self._uncommitted.items()):  # A later run may commit these.
                 self.end_transaction(connection, committed=True)
-                self.left_open.add(connection)
+                if not all(x.in_memory for x in log):
+                    self.left_open.add(connection)
             found = (replace(x, at=at, rows=rows) for x, (at, rows) in self._log.items())
             return sorted(found, key=lambda access: access.at)
 
