@@ -19,10 +19,7 @@ from ctx_kernel.python.dataflow import flow_of
 RUNS_TEXT = {"exec", "eval", "globals", "locals"}  # With these, a string can name a variable.
 _WORD = re.compile(r"[^\W\d]\w*")
 _LONGEST_TEXT = 20_000
-_LAZY = (
-    "DuckDBPyRelation",
-    "pyspark.sql",
-)  # These query their tables each time that they are used.
+_LAZY = ("DuckDBPyRelation", "pyspark.sql")  # These query their tables at each use.
 
 
 @dataclass(eq=False)
