@@ -10,6 +10,15 @@ from typing import cast
 from ctx_kernel.errors import CtxError
 
 _LIBRARIES = {"np": "import numpy as np", "pd": "import pandas as pd"}
+# pandas takes numbers for bits after `&` and `~`, and for labels in `[]`. With these comparisons
+# any number but zero is true, a missing value is neither true nor false, and text is an error.
+_HELPERS = {
+    "_is_true": "(x > 0) | (x < 0)",
+    "_is_false": "(x >= 0) & (x <= 0)",
+    "_rows": "(x > 0) | (x < 0) if getattr(x, 'shape', ()) else x",
+}
+_GIVE_TRUTH = {"isna", "notna", "isnull", "notnull", "isin", "between", "duplicated"}
+_GIVE_LABELS = {"index", "columns", "unique", "idxmax", "idxmin", "argsort"}
 _TEXT_OR_OPERATOR = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]+)`|[&|]""")
 _IN_SQL = re.compile(r"\{+\s*(\w+)\s*\}+")
 
@@ -30,17 +39,43 @@ def takes_whole(code: str, table: str) -> bool:
     return is_function(code) or bool(re.search(rf"\b{re.escape(table)}\b", code))
 
 
+def ambiguity_in(code: str) -> str:
+    """Say why a formula cannot mean what it seems to, if it joins values where tests belong."""
+
+    def joins_values(node: ast.AST) -> bool:
+        match node:
+            case ast.BoolOp(_, parts):
+                return any(map(_is_literal, parts))
+            case ast.Compare(left, _, others) if not {"True", "False"} & {
+                *map(ast.unparse, others)
+            }:
+                joined = (x for x in [left, *others] if isinstance(x, ast.BoolOp))
+                return any(not any(map(_is_test, x.values)) for x in joined)
+        return False
+
+    if is_function(code) or not any(map(joins_values, ast.walk(_parsed(code, "df")))):
+        return ""
+    return (
+        "In a formula, `and`, `or`, `&` and `|` only join tests. For bits write "
+        "np.bitwise_and(x, 4), for a choice x in [1, 2], and for a default x.fillna(0)."
+    )
+
+
 def as_function(name: str, table: str, code: str, excludes: bool, known: Collection[str]) -> str:
     """Write the function. The names in `known` are other such functions, and the rest columns."""
     match _parsed(code, table):
         case ast.Module([ast.FunctionDef(decorator_list=[]) as function]) if function.name == name:
             return code
+        case ast.Module([ast.Expr()]) if ambiguity := ambiguity_in(code):
+            # A journal or a recording may hold such a formula, and must still open.
+            return f"def {name}({table}):\n    raise ValueError({ambiguity!r})"
         case ast.Module([ast.Expr(formula)]):
             columns = _Columns(table, known, formula)
             result = ast.unparse(columns.visit(formula))
         case _:
             raise CtxError(f"The code must be one expression, or one `def {name}({table}):`.")
     lines = [_LIBRARIES[each] for each in sorted(columns.libraries)]
+    lines += [f"def {x}(x):\n        return {_HELPERS[x]}" for x in sorted(columns.helpers)]
     if excludes:  # A row stays if the formula has no answer for it.
         lines.append(f"left_out = {result}")
         result = f"{table}[~left_out.astype('boolean').fillna(False)]"
@@ -84,6 +119,7 @@ class _Columns(ast.NodeTransformer):
         self._bound |= {x.arg for x in nodes if isinstance(x, ast.arg)}
         self._bound |= {x.id for x in nodes if isinstance(x, ast.Name) and type(x.ctx) is ast.Store}
         self.libraries: set[str] = set()
+        self.helpers: set[str] = set()
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         table = ast.Name(self._table)
@@ -102,26 +138,29 @@ class _Columns(ast.NodeTransformer):
         return node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        return ast.Subscript(self.visit(node.value), self._as_test(node.slice))
+        rows, *others = (isinstance(node.slice, ast.Tuple) and node.slice.elts) or [node.slice]
+        is_label = isinstance(rows, ast.Slice | ast.List) or _last_word(rows) in _GIVE_LABELS
+        is_plain = is_label or _is_literal(rows) or _last_word(node.value) == "iloc"
+        keys = [self.visit(rows) if is_plain else self._as_test(rows, "_rows")]
+        keys += map(self.visit, others)
+        return ast.Subscript(self.visit(node.value), ast.Tuple(keys) if others else keys[0])
 
-    def _as_test(self, node: ast.expr) -> ast.expr:
-        """pandas would take a column of numbers for bits after `&`, and for labels in `[]`."""
-        match test := self.visit(node):
-            case ast.Subscript(ast.Name(self._table)):
-                signs = [ast.Compare(test, [x], [ast.Constant(0)]) for x in (ast.Gt(), ast.Lt())]
-                return _joined(ast.BitOr(), [*signs])
-        return cast(ast.expr, test)
+    def _as_test(self, node: ast.expr, helper: str) -> ast.expr:
+        if _is_test(node):
+            return cast(ast.expr, self.visit(node))
+        self.helpers.add(helper)
+        return ast.Call(ast.Name(helper), [self.visit(node)], [])
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
-        return _joined(operator, [self._as_test(each) for each in node.values])
+        return _joined(operator, [self._as_test(each, "_is_true") for each in node.values])
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
-        operand = self.visit(node.operand)
         if not isinstance(node.op, ast.Not | ast.Invert):
-            return ast.UnaryOp(node.op, operand)
-        # On a column of ones and zeros, `~` would give -2 and -1.
-        return ast.Compare(operand, [ast.Eq()], [ast.Constant(False)])
+            return ast.UnaryOp(node.op, self.visit(node.operand))
+        if _is_test(node.operand):  # On a single truth value, `~` would give -2 or -1.
+            return ast.Compare(self.visit(node.operand), [ast.Eq()], [ast.Constant(False)])
+        return self._as_test(node.operand, "_is_false")
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         def compared(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> ast.expr:
@@ -138,6 +177,26 @@ class _Columns(ast.NodeTransformer):
         sides = pairwise(self.visit(each) for each in [node.left, *node.comparators])
         parts = [compared(x, op, y) for op, (x, y) in zip(node.ops, sides, strict=True)]
         return _joined(ast.BitAnd(), parts)
+
+
+def _is_test(node: ast.expr) -> bool:
+    """Whether it gives truth values, whatever the table holds."""
+    match node:
+        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(ast.Not() | ast.Invert()):
+            return True
+        case ast.Constant(bool()):
+            return True
+    return isinstance(node, ast.Call) and _last_word(node) in _GIVE_TRUTH
+
+
+def _is_literal(node: ast.expr) -> bool:
+    """Whether it is made of numbers and text alone."""
+    has_names = any(isinstance(x, ast.Name) for x in ast.walk(node))
+    return not has_names and ast.unparse(node) not in ("True", "False")
+
+
+def _last_word(node: ast.expr) -> str:
+    return getattr(node.func if isinstance(node, ast.Call) else node, "attr", "")
 
 
 def _joined(operator: ast.operator, parts: list[ast.expr]) -> ast.expr:

@@ -5,7 +5,7 @@ import sqlite3
 import pandas as pd
 import pytest
 
-from ctx_kernel.context.definitions import source
+from ctx_kernel.context.definitions import completed, source
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.plugins.definitions import effect
@@ -70,9 +70,56 @@ def test_a_formula_means_what_it_says_where_pandas_would_not(table, formula, exp
     assert bound(defined(formula))(table) == expected and len(table.columns) == 4
 
 
+@pytest.mark.parametrize("table", [TABLE, TABLE.convert_dtypes(), TABLE.astype({"city": object})])
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("age[member].sum()", 187),
+        ("age[max.fillna(0)].sum()", 187),
+        ("age[np.where(max, 1, 0)].sum()", 187),
+        ("df.loc[member, 'age'].sum()", 187),
+        ("age[not member].sum()", 88),
+        ("(member * 2 and age > 0).sum()", 3),
+        ("(member.sum() and age.min()) * 1", 1),
+        ("(city.str.contains('ü') or age == 58).sum()", 2),
+        ("age[city.str.contains('ü')].sum()", 56),
+        ("(np.bitwise_and(age, 4) > 0).sum()", 3),
+        ("age[age.idxmax()]", 70),
+        ("age[len(df) - 1]", 70),
+        ("age[age.nsmallest(2).index].sum()", 86),
+        ("age[age.groupby(max).idxmin()].sum()", 86),
+        ("age.iloc[np.arange(len(df))].sum()", 275),
+    ],
+)
+def test_any_number_but_zero_is_true_and_a_label_stays_a_label(table, formula, expected):
+    assert (
+        bound(defined("max", "member"), defined(formula, builds_on=["member"]))(table) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["(age & 4) > 0", "age & 4 == 4", "(age & max) > 0", "city == 'Oslo' or 'Bern'", "age or 0"],
+)
+def test_a_formula_that_joins_values_is_refused_and_gives_no_number_if_recorded(formula):
+    with pytest.raises(CtxError):
+        completed(defined(formula), {})
+    with pytest.raises(ValueError, match="join tests"):
+        bound(defined(formula))(TABLE)
+
+
+@pytest.mark.parametrize("formula", ["not city", "city.str.upper() and max", "age[city.str[0]]"])
+def test_text_is_not_taken_for_a_test(formula):
+    with pytest.raises(TypeError):
+        bound(defined(formula))(TABLE)
+
+
 def test_a_term_works_on_polars():
     table = pytest.importorskip("polars").DataFrame({"age": [30, 61, None, 70], "n": [2, 2, 1, 0]})
     assert bound(defined("n and not age < 60"))(table).sum() == 1
+    old = defined("age > 60", "old")
+    assert bound(old, defined("old and n", builds_on=["old"]))(table).sum() == 1
+    assert bound(old, defined("not old or not n", builds_on=["old"]))(table).sum() == 2
 
 
 def test_formulas_build_on_each_other_and_bring_their_imports():
