@@ -7,6 +7,7 @@ is a string to put into a query.
 
 import keyword
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -57,8 +58,17 @@ def completed(draft: Defined, known: Mapping[str, Defined]) -> Defined:
     bases = sorted(formulas.names_in(draft.code, draft.language) & alike.keys() - {name})
     if name in (x.name for x in with_bases(bases, alike)):
         raise CtxError(f"{name} cannot build on {', '.join(bases)}, which builds on {name}.")
-    source(draft := replace(draft, builds_on=bases))
+    check(draft := replace(draft, builds_on=bases))
     return draft
+
+
+def check(definition: Defined) -> None:
+    """Refuse a definition that could not be called by its name, or would not do as it says."""
+    source(definition)
+    if (name := unicodedata.normalize("NFKC", definition.name)) != definition.name:
+        raise CtxError(f"Python spells that name in other characters. Copy this one: {name}")
+    if definition.language != "sql" and (ambiguity := formulas.ambiguity_in(definition.code)):
+        raise CtxError(ambiguity)
 
 
 def source(definition: Defined) -> str:

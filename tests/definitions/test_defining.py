@@ -62,6 +62,12 @@ def test_bad_proposals_go_back_to_the_model(api, kernel):
     assert kernel.value("senior") == "'mine'" and "no standing" in listed(kernel)
 
 
+def test_a_name_that_python_would_respell_is_refused(kernel):
+    for name, spelling in [("nº_seniors", "no_seniors"), ("se\u0301nior", "s\xe9nior")]:
+        assert spelling in kernel.run(f"%context rules define {name}(df) = age", fails=True).error
+    assert "no standing" in listed(kernel)
+
+
 def test_a_change_shows_its_effect_and_makes_what_rests_on_it_stale(api, kernel, sent):
     assert "age >= 55; 4 of 5 rows (not reviewed)" in settle(api, kernel).text
     kernel.run("%context rules define rich_senior(df) = senior and pay > 25")

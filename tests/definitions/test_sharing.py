@@ -91,6 +91,22 @@ def test_a_cell_calls_a_definition_after_a_restart_before_any_magic(api, start):
     assert "out of date" in counted.text
 
 
+@pytest.mark.parametrize("notebook", ["analysis.ipynb", "other.ipynb"])
+def test_a_function_that_needs_the_notebooks_names_survives_a_restart(api, start, notebook):
+    (kernel := start()).run(f"{LOAD}\nlimit = 60")
+    settle(api, kernel, code="def senior(df: pd.DataFrame) -> pd.Series:\n    return df.age >= 55")
+    kernel.run("%context rules define elder(df) = def elder(df, age=limit): return df.age >= age")
+    kernel.run("%context rules define both(df) = senior and elder")
+    kernel.run("%context rules share both")
+    kernel.save()
+    kernel.kill()
+    rules = listed(kernel := start(notebook))
+    assert "elder cannot be used" in rules and "both cannot be used" in rules
+    assert kernel.value("'senior' in globals()") == "True"
+    kernel.run(f"{LOAD}\nlimit = 60")
+    assert kernel.run("print(both(df).sum())").text == "2" and "cannot" not in listed(kernel)
+
+
 def test_an_effect_is_replayed_with_the_exclusions_of_its_time(api, start):
     (kernel := start()).run(LOAD)
     kernel.run("%context rules exclude real(df) = status == 'test'")

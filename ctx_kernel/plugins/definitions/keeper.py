@@ -174,13 +174,15 @@ class Keeper:
 
     def troubles(self) -> list[str]:
         """Say which definitions cannot be called, and why."""
-        found = []
+        found, usable = [], self.in_force.keys() - self.bindings.failures.keys()
         for name, each in self.in_force.items():
             if self.bindings.is_taken(name):
                 found.append(
                     f"A variable hides the definition {name}. `del {name}` brings it back."
                 )
-            elif gone := ", ".join(x for x in each.builds_on if x not in self.in_force):
+            elif failure := self.bindings.failures.get(name):
+                found.append(f"The definition {name} cannot be used. {self.session.mask(failure)}")
+            elif gone := ", ".join(x for x in each.builds_on if x not in usable):
                 found.append(f"The definition {name} cannot be used, as {gone} is not defined.")
         return found
 
