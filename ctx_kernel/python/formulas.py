@@ -10,11 +10,12 @@ from typing import cast
 from ctx_kernel.errors import CtxError
 
 _LIBRARIES = {"np": "import numpy as np", "pd": "import pandas as pd"}
+_IS_POLARS_TEST = "str(getattr(x, 'dtype', '')) == 'Boolean'"  # It cannot be compared with zero.
 # pandas takes numbers for bits after `&` and `~`, and for labels in `[]`. With these comparisons
 # any number but zero is true, a missing value is neither true nor false, and text is an error.
 _HELPERS = {
-    "_is_true": "(x > 0) | (x < 0)",
-    "_is_false": "(x >= 0) & (x <= 0)",
+    "_is_true": f"x if {_IS_POLARS_TEST} else (x > 0) | (x < 0)",
+    "_is_false": f"~x if {_IS_POLARS_TEST} else (x >= 0) & (x <= 0)",
     "_rows": "(x > 0) | (x < 0) if getattr(x, 'shape', ()) else x",
 }
 _GIVE_TRUTH = {"isna", "notna", "isnull", "notnull", "isin", "between", "duplicated"}
@@ -27,11 +28,22 @@ def is_function(code: str) -> bool:
     return bool(re.match(r"def\s", code))
 
 
+def has_annotations(code: str) -> bool:
+    nodes = ast.walk(_parsed(code, "df"))
+    return any(getattr(x, "annotation", None) or getattr(x, "returns", None) for x in nodes)
+
+
 def names_in(code: str, language: str = "python") -> set[str]:
     """Return the names that may stand for other definitions."""
     if language == "sql":
         return set(_IN_SQL.findall(code))
     return {x.id for x in ast.walk(_parsed(code, "df")) if isinstance(x, ast.Name)}
+
+
+def bare_columns(code: str, table: str, known: Collection[str]) -> set[str]:
+    """Return the names that a formula takes for columns, though they could be definitions."""
+    function = "" if is_function(code) else as_function("it", table, code, False, known)
+    return names_in(code) & columns_in(function) - set(known)
 
 
 def takes_whole(code: str, table: str) -> bool:
@@ -46,9 +58,7 @@ def ambiguity_in(code: str) -> str:
         match node:
             case ast.BoolOp(_, parts):
                 return any(map(_is_literal, parts))
-            case ast.Compare(left, _, others) if not {"True", "False"} & {
-                *map(ast.unparse, others)
-            }:
+            case ast.Compare(left, _, others) if not any(map(_is_test, others)):
                 joined = (x for x in [left, *others] if isinstance(x, ast.BoolOp))
                 return any(not any(map(_is_test, x.values)) for x in joined)
         return False
