@@ -11,7 +11,7 @@ from ctx_kernel.context.view import View
 from ctx_kernel.export.definitions import words_of
 from ctx_kernel.journal import records as r
 from ctx_kernel.journal.turns import turns_in
-from ctx_kernel.plugins.definitions import sharing
+from ctx_kernel.plugins.definitions import files, sharing
 from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.recordings.definitions import uses_in
 from ctx_kernel.recordings.recording import Recording
@@ -60,9 +60,7 @@ def definitions(
         del unseen[recording]
         given = {name: text_of(part.content) for part in view.parts() for name in part.memories}
         names = [
-            x
-            for x in sorted(given.keys() & shared.keys())
-            if not sharing.written_in(shared[x].body)
+            x for x in sorted(given.keys() & shared.keys()) if not files.written_in(shared[x].body)
         ]
         memories = [_remembered(store, shared[name], given[name], date) for name in names]
         if given.keys() & forgotten:
@@ -72,7 +70,7 @@ def definitions(
     by_key = {memory.key: memory for memory in shared.values()}
     for each in unseen.values():  # A clone has no journal, so only the dates can be compared.
         for memory in map(by_key.get, each.memories):
-            if memory and sharing.written_in(memory.body):
+            if memory and files.written_in(memory.body):
                 continue
             found = memory and _remembered(store, memory, None, each.date)
             applied.setdefault(found or _FORGOTTEN, []).append(each.id)
@@ -110,7 +108,7 @@ def _as_code(notebook: SavedNotebook, used: r.Defined, team: dict[str, r.Defined
     is_reviewed = is_shared or any(each.reviewed for each in [used, *same])
     origin = "Team definition" if is_shared else "Definition"
     code = notebook.screen.models_code(used.code)
-    text = sharing.as_markdown(replace(used, text=words_of(used, notebook), code=code))
+    text = files.as_markdown(replace(used, text=words_of(used, notebook), code=code))
     warnings = (
         ()
         if now.version == used.version

@@ -1,86 +1,69 @@
 """Keep definitions in project memory, and take in those that the team keeps there.
 
-The memory is ordinary Markdown: the user's words, a line that names the definition, and its code.
-Nothing of it runs, or counts as the user's instruction, until this user has approved that code.
+Nothing of one runs, or counts as the user's instruction, until this user has approved that code.
 """
 
-import re
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
 from ctx_kernel.context.definitions import completed, heading, meaning, source, with_bases
 from ctx_kernel.errors import CtxError
 from ctx_kernel.journal.records import Defined, Remembered
+from ctx_kernel.plugins.definitions.files import (
+    TAG,
+    Files,
+    Written,
+    as_markdown,
+    files_in,
+    written_in,
+)
 from ctx_kernel.plugins.definitions.keeper import Keeper
-from ctx_kernel.plugins.memory.store import explained, readable, store_for
+from ctx_kernel.plugins.memory.store import explained, store_for
+from ctx_kernel.python.formulas import bare_columns
 from ctx_kernel.user import User, agrees
 from memdir import Memory, MemoryDir
 from memdir.fields import clean
-from memdir.text import shorten
 
-_WRITTEN = re.compile(
-    r"^(?P<kind>Definition|Exclusion) +`(?P<name>\w+)\((?P<table>[^`\n]+)\)`[^\n]*\s+"
-    r"(?P<fence>```+) *(?P<language>python|sql) *\n(?P<code>.*?)\n *(?P=fence) *$",
-    re.MULTILINE | re.DOTALL | re.IGNORECASE,
-)
-_LONGEST_WORDS = 2000
 _UNSETTLED = "?"  # stands for the version of a definition that the team's files give in two ways
-_Files = dict[str, list[tuple[Memory, Defined]]]  # by the definition's name
-
-
-def as_markdown(definition: Defined) -> str:
-    kind = "Exclusion" if definition.excludes else "Definition"
-    title = f"{kind} `{definition.name}({definition.table})`"
-    if meaning(definition).startswith("leaves out"):
-        title += " leaves out the rows where"
-    return f"{definition.text}\n\n{title}:\n\n```{definition.language}\n{definition.code}\n```"
-
-
-def written_in(text: str) -> list[Defined]:
-    words = shorten(_WRITTEN.sub("", text).strip(), _LONGEST_WORDS)
-
-    def read(name: str, table: str, code: str, language: str, kind: str, **_: str) -> Defined:
-        found = Defined(0, 0, text=words or name, name=name, code=code.strip(), table=table)
-        found = replace(found, language=language.lower(), excludes=kind.lower() == "exclusion")
-        return replace(found, reviewed=True, shared=True)
-
-    return [read(**found.groupdict()) for found in _WRITTEN.finditer(text)]
 
 
 def versions(store: MemoryDir) -> dict[str, str]:
     """Map the name of each shared definition to its version."""
-    return {name: _version(found) for name, found in _files(store).items()}
+    return {name: _version(found) for name, found in files_in(store).items()}
 
 
 def settled(store: MemoryDir) -> dict[str, Defined]:
     """Return the shared definitions, but for those that are unsettled or damaged."""
-    files, found = _files(store), {}
+    files, found = files_in(store), {}
     for name in files:
         with suppress(CtxError):
             found[name] = _settled(name, files)
     return found
 
 
-def _settled(name: str, files: _Files) -> Defined:
+def _settled(name: str, files: Files) -> Defined:
+    if not all(written.definition.code for _, written in files[name]):
+        raise CtxError(
+            f"It cannot be read. It needs a line such as Definition `{name}(df)`, and then one "
+            "block of code that is marked python or sql."
+        )
     if _version(files[name]) == _UNSETTLED:
         raise CtxError("It is given in two ways. Keep one.")
-    theirs, others = files[name][0][1], {x: found[0][1] for x, found in files.items()}
+    theirs, columns = files[name][0][1]
+    others = {x: found[0][1].definition for x, found in files.items() if x not in columns}
     return completed(theirs, others)
 
 
-def _files(store: MemoryDir) -> _Files:
-    found = defaultdict(list)
-    for memory in (x for x in readable(store) if "```" in x.body and not x.private):
-        for text in memory.versions or [memory.body]:
-            for definition in written_in(text):
-                found[definition.name].append((memory, definition))
-    return found
-
-
-def _version(found: list[tuple[Memory, Defined]]) -> str:
-    first, *others = {definition.version for _, definition in found}
+def _version(found: list[tuple[Memory, Written]]) -> str:
+    first, *others = {written.definition.version for _, written in found}
     return _UNSETTLED if others else first
+
+
+def _columns(definition: Defined) -> set[str]:
+    is_sql = definition.language == "sql"
+    return (
+        set() if is_sql else bare_columns(definition.code, definition.table, definition.builds_on)
+    )
 
 
 class Sharing:
@@ -98,7 +81,7 @@ class Sharing:
 
     def catch_up(self) -> None:
         """Take in what is new in the team's files, as far as it is approved."""
-        keeper, files, remarks = self._keeper, _files(self._store), list[str]()
+        keeper, files, remarks = self._keeper, files_in(self._store), list[str]()
         keeper.workspace.answers.store.shared = {name: _version(x) for name, x in files.items()}
         offered: dict[str, Defined] = {}
         for name, found in files.items():
@@ -144,21 +127,22 @@ class Sharing:
     def share(self, name: str) -> str:
         """Write the definition, and those that it builds on, to project memory."""
         keeper, store, lines = self._keeper, self._store, []
-        files = _files(store)
+        files = files_in(store)
         for each in with_bases([keeper.named(name).name], keeper.in_force):
-            text = as_markdown(keeper.approved(each))
-            written = written_in(clean(text))
+            self._check_captures_nothing(each)
+            text = as_markdown(keeper.approved(each), _columns(each))
+            written = [x.definition for x in written_in(clean(text))]
             if [x.version for x in written] != [each.version]:
                 raise CtxError(f"Project memory would mask or alter the code of {each.name}.")
             known = {memory.file: memory for memory, _ in files.get(each.name, [])}
-            held = {x.name for memory in known.values() for x in written_in(memory.body)}
+            held = {x.name for memory in known.values() for x, _ in written_in(memory.body)}
             if len(known) > 1 or len(held) > 1:
                 raise CtxError(f"Edit {each.name} by hand, in {' and '.join(known)}.")
             with explained():
                 if known:
                     memory = store.update(next(iter(known)), text).memory
                 else:
-                    memory = store.add(text, name=each.name, tags=["definition"]).memory
+                    memory = store.add(text, name=each.name, tags=[TAG]).memory
             # With this record, erasing the prompt that has the words reaches the memory too.
             keeper.session.record(Remembered("wrote", memory.id, False, each.turn))
             shared = replace(each, text=written[0].text, shared=True, reviewed=True, run="")
@@ -166,6 +150,18 @@ class Sharing:
             lines.append(f"Shared {each.name} as {store.path.name}/{memory.file}.")
         self.catch_up()
         return " ".join([*lines, "Commit that for the team to have it."])
+
+    def _check_captures_nothing(self, new: Defined) -> None:
+        """A file that does not list a column would take a new definition of that name for it."""
+        if new.name in (files := files_in(self._store)) or new.language == "sql":
+            return
+        for name, theirs in settled(self._store).items():
+            (memory, written), ours = files[name][0], self._keeper.in_force.get(name, theirs)
+            if new.name in _columns(theirs) - written.columns - set(ours.builds_on):
+                raise CtxError(
+                    f"The shared {name} uses a column called {new.name}. Choose another name, or "
+                    f"first run `%context rules share {name}`, which notes that in {memory.file}."
+                )
 
     def _is_news(self, theirs: Defined, remarks: list[str]) -> bool:
         """What this notebook has changed or dropped for itself stays so."""
