@@ -120,6 +120,42 @@ def test_an_exclusion_is_missed_only_where_it_applies(api, kernel):
     assert kernel.value("'real' in globals()") == "False"
 
 
+def test_an_exclusion_counts_only_if_what_is_shown_comes_from_it(api, kernel):
+    kernel.run("df.to_csv('p.csv', index=False)\ndf[['pay']].to_csv('other.csv')")
+    kernel.run("df = pd.read_csv('p.csv')\ndef total(): return real(df).pay.sum()")
+    kernel.run("%context rules exclude real(df) = status == 'test'")
+    kernel.run("%context rules define bill(df) = real.pay.sum()")
+    load, clean = "df = pd.read_csv('p.csv')\n", "clean = real(df)\n"
+    passing_over = [
+        load + "print(df.pay.sum())",
+        load + "len(df)",
+        "print(pd.read_csv('p.csv').pay.sum())",
+        "people = pd.read_csv('p.csv')\nprint(people.pay.sum())",
+        "print(people.pay.max())",
+        clean + "print(df.pay.sum())",
+        clean + "print(len(clean))\nmean = df.pay.mean()\nprint(f'{mean}')",
+        "real(df)\nfor x in df.pay:\n    print(x)",
+    ]
+    correct = [
+        load + "print(df.shape, df.dtypes)\ndf.head()",
+        load + "print(len(df))\nprint(df.pipe(real).pay.sum())",
+        "print(pd.read_csv('other.csv').pay.sum())",
+        clean + "print(df.describe())\nprint(len(clean))",
+        clean + "print(len(clean))\nprint(len(df), (df.status == 'test').sum())",
+        clean + "print(clean.pay.sum())\nprint('before:', df.pay.sum())",
+        "print(df.loc[clean.index].pay.sum())",
+        "sums = {}\nfor x in ['pay']:\n    sums[x] = real(df)[x].sum()\nprint(len(df), sums)",
+        "def mean(x):\n    return real(x).pay.mean()\nprint(mean(df))",
+        "print(len(df), total())",
+        "print(bill(df))",
+        load + "df = real(df)\nprint(df.pay.sum())",
+        "print(df.pay.sum())",
+        "df = pd.read_csv('other.csv')\nprint(df.pay.sum())",
+    ]
+    answers = {code: compute(api, kernel, code).text for code in [*passing_over, *correct]}
+    assert [x for x in answers if "without the exclusion" in answers[x]] == passing_over
+
+
 def test_an_effect_counts_the_rows_that_stay_and_tells_of_missing_values(api, kernel):
     def rules(line, **options):
         return kernel.run(f"%context rules {line}", **options)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ctx_kernel.context.definitions import exclusions_for, source, with_bases
 from ctx_kernel.context.lineage import Node
 from ctx_kernel.journal.records import Defined
-from ctx_kernel.plugins.definitions import tools
+from ctx_kernel.plugins.definitions import bypassing, tools
 from ctx_kernel.plugins.definitions.keeper import Keeper
+from ctx_kernel.python.derivation import sources_of_files
 from ctx_kernel.python.formulas import columns_in
 from ctx_kernel.recordings.definitions import How, as_step, use_of
 from ctx_kernel.recordings.recording import Step
@@ -79,14 +81,14 @@ def _settled(keeper: Keeper, step: Step) -> Iterator[Step]:
             yield replace(step, tool=new.tool, input=new.input)
 
 
-def _reads(nodes: list[Node]) -> set[_Read]:
+def _reads(nodes: list[Node], only: str = "") -> set[_Read]:
     """Follow the runs' variables back. A variable or a column rests on what went into it."""
 
     def read(node: Node, name: str) -> tuple[Node, str, tuple[str, ...]]:
         parts = node.trace.uses_parts
         return node, name, ("", *parts[name]) if name in parts else ()
 
-    waiting = {read(node, name) for node in nodes for name in node.inputs}
+    waiting = {read(node, name) for node in nodes for name in node.inputs if only in ("", name)}
     seen = set(waiting)
     while waiting:
         reader, name, parts = waiting.pop()
@@ -112,25 +114,53 @@ def _definitions_in(keeper: Keeper, reads: set[_Read]) -> dict[str, Defined]:
 
 
 def _passes_over(keeper: Keeper, exclusion: Defined, runs: list[Node]) -> bool:
-    """Whether the runs read the exclusion's table without it."""
-    if exclusion.name in _definitions_in(keeper, reads := _reads(runs)):
-        return False
-    names, table = {name for _, name in reads}, exclusion.table
+    """Whether the runs read the exclusion's table without it, or show what went round it."""
+    reads = _reads(runs)
+    is_called, names = exclusion.name in _definitions_in(keeper, reads), {x for _, x in reads}
     if exclusion.language == "sql":
         nodes = {*runs, *(reader.inputs[name] for reader, name in reads)}
         queried = (x.name for node in nodes for x in node.trace.accesses if x.kind == "table")
-        return _unqualified(table) in map(_unqualified, [*queried, *names])
-    parts = with_bases([exclusion.name], keeper.in_force)
+        tables = map(_unqualified, [*queried, *names])
+        return not is_called and _unqualified(exclusion.table) in tables
+    table = _table_of(keeper, exclusion, names.union(*(x.trace.writes for x in runs)))
+    if not is_called and names & table.names:
+        return True
+    shown: list[bypassing.Drawn] = []
+    for node in sorted(runs, key=lambda x: x.time):
+        given = {}
+        for name in node.inputs:
+            behind = _reads([node], name)
+            if exclusion.name in _definitions_in(keeper, behind):
+                given[name] = bypassing.KEPT
+            elif any(x in table.names or table.file in _files(y.inputs[x], x) for y, x in behind):
+                given[name] = bypassing.RAW
+        run, store = keeper.session.view.runs.get(node.trace.run), keeper.session.store
+        code = store.excerpt(run.id, run.output_start).source if run and not run.erased else ""
+        shown += bypassing.shown_by(code, table, given)
+    return bypassing.is_bypassed(shown)
+
+
+def _table_of(keeper: Keeper, exclusion: Defined, variables: set[str]) -> bypassing.GuardedTable:
+    parts, name = with_bases([exclusion.name], keeper.in_force), exclusion.table
     columns = set[str]().union(*(columns_in(source(each)) for each in parts))
     # In another notebook, the table may have another name, and that name another table.
-    fitting = [x for x in {table, *names} if columns and columns <= keeper.columns_of(x)]
-    if (
-        columns
-        and table not in fitting
-        and (exclusion.shared or table not in keeper.kernel.namespace)
-    ):
-        return bool(fitting)
-    return table in names
+    fitting = {x for x in {name, *variables} if columns and columns <= keeper.columns_of(x)}
+    is_unfit = bool(columns) and name not in fitting
+    if is_unfit and (exclusion.shared or name not in keeper.kernel.namespace):
+        return bypassing.GuardedTable(exclusion.name, fitting, columns, fitting)
+    makers = keeper.workspace.answers.lineage.writers.get(name, [])
+    # Of several files, we cannot tell which has the rows and which are only joined to them.
+    files = next(filter(None, (_files(x, name) for x in makers)), set())
+    file = min(files) if len(files) == 1 else ""
+    return bypassing.GuardedTable(
+        exclusion.name, {name}, columns, set() if is_unfit else {name}, file
+    )
+
+
+def _files(maker: Node, name: str) -> set[str]:
+    """Return the files that a run read into a variable, in the form that `sources` has them."""
+    read = (Path(x.name).name for x in maker.trace.accesses if x.kind == "file" and not x.writes)
+    return sources_of_files(read).intersection((maker.trace.sources or {}).get(name, ()))
 
 
 def _unqualified(table: str) -> str:
