@@ -1,15 +1,13 @@
 """Write each definition as plain code, ahead of the first code that needs that version of it."""
 
-from contextlib import suppress
-
 from ctx_kernel.context import definitions
 from ctx_kernel.errors import CtxError
+from ctx_kernel.export.versions import HeldVersions
 from ctx_kernel.journal.records import Defined
 from ctx_kernel.notebook.cells import Cell
-from ctx_kernel.plugins.definitions import sharing
 from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.python.dataflow import flow_of
-from ctx_kernel.python.formulas import names_in
+from ctx_kernel.python.formulas import has_annotations, names_in
 from ctx_kernel.python.magics import Magic, replace_magics
 from ctx_kernel.recordings import signing
 from ctx_kernel.recordings.definitions import use_of
@@ -29,57 +27,47 @@ def words_of(definition: Defined, saved: SavedNotebook) -> str:
 class PlainDefinitions:
     def __init__(self, saved: SavedNotebook) -> None:
         self._saved, self._written = saved, dict[str, Defined]()
-        self._shared = sharing.settled(saved.memory)
+        self._versions = HeldVersions(saved)
         self._variables: set[str] = set()
 
     def of_step(self, step: Step) -> str | None:
         if not (use := use_of(step)):
             return plain.as_python(step)
+        self._versions.follow_use(use)
         return self._write([use.definition] if use.how in ("made", "used") else [])
 
     def in_code(self, code: str, cell: Cell) -> tuple[str, str]:
         """Return the definitions that the code needs, and the code with its own written out."""
 
         def replacement(magic: Magic) -> str | None:
-            match magic.name, magic.line.split(maxsplit=2):
-                case "context", [rules, verb, line] if (
-                    rules.lower() == "rules" and not magic.indent
-                ):
-                    with suppress(CtxError):  # It failed in the notebook too.
-                        if verb.lower() in ("define", "exclude") and not cell.is_private:
-                            known = self._shared | self._written
-                            draft = definitions.from_line(line, verb.lower() == "exclude", known)
-                            return self._write([definitions.completed(draft, known)])
-            return None
+            if not (made := versions.follow_magic(magic, cell)):
+                return None
+            own.add(made.name)
+            return self._write([made])
 
-        flow, before = flow_of(code), self._written.copy()
+        versions, own, before = self._versions, set[str](), self._versions.held
+        flow = flow_of(code)
         reads = flow.reads | (names_in(code, "sql") if cell.magics else set())  # as in `%%sql`
         code = replace_magics(code, replacement)
-        own = {name for name, x in self._written.items() if x is not before.get(name)}
-        known = self._shared | self._written | self._as_run(cell)
+        last = {name: x for name, x in versions.last_bound.items() if cell.has_run and not x.shared}
+        known = before | versions.held | (versions.as_run(cell) or last)
         needed = definitions.with_bases(sorted(reads - self._variables - own), known)
-        for each in (x for x in needed if x is self._shared.get(x.name)):
-            if not signing.is_approved(definitions.approvable(each), self._saved.project.root):
-                raise CtxError(
-                    f"You have not approved the code that project memory now has for {each.name}. "
-                    "Run `%context rules` in the notebook to see it."
-                )
         self._variables |= flow.binds
         return self._write(needed).strip(), code
 
-    def _as_run(self, cell: Cell) -> dict[str, Defined]:
-        """Return the versions that held when the cell last ran, if the journal is here to tell."""
-        held, found = dict[str, Defined](), dict[str, Defined]()
-        for trace in self._saved.view.traces:
-            if trace.is_definition:
-                held |= {x.name: x for x in self._saved.view.rules.bound_by(trace)}
-            elif trace.cell == cell.key:
-                found = held.copy()
-        return found
+    def _check_approved(self, definition: Defined) -> None:
+        is_the_teams = definition is self._versions.shared.get(definition.name)
+        root = self._saved.project.root
+        if is_the_teams and not signing.is_approved(definitions.approvable(definition), root):
+            raise CtxError(
+                f"You have not approved the code that project memory now has for "
+                f"{definition.name}. Run `%context rules` in the notebook to see it."
+            )
 
     def _write(self, needed: list[Defined]) -> str:
-        parts = []
+        parts, futures = [], []
         for each in needed:
+            self._check_approved(each)
             had = self._written.get(each.name)
             # A string of SQL holds a copy of those that it builds on, so it is always made anew.
             if (
@@ -91,4 +79,6 @@ class PlainDefinitions:
                     f"# {one_line(words_of(each, self._saved))}\n{definitions.source(each)}\n"
                 )
                 self._written[each.name] = each
-        return "\n\n".join(parts)
+                if each.language != "sql" and has_annotations(each.code):
+                    futures = ["from __future__ import annotations"]  # It may precede the imports.
+        return "\n\n".join([*futures, *parts])

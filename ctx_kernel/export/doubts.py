@@ -1,17 +1,25 @@
-"""What a reader must know before trusting an answer."""
+"""What a reader must know before trusting an answer or a cell's result."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 from ctx_kernel.answers.status import GONE, HISTORY, UNREPEATABLE, Comparison, Status
+from ctx_kernel.context.definitions import with_bases
+from ctx_kernel.errors import CtxError
 from ctx_kernel.export.shown import SavedAnswer, labels_of
+from ctx_kernel.export.versions import HeldVersions
 from ctx_kernel.journal.bundles import Output
+from ctx_kernel.journal.records import Defined
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.outputs.parts import Chart
 from ctx_kernel.outputs.reading import IMAGE_TYPES, WIDGET, parts_of
 from ctx_kernel.plugins.findings.saved import SavedNotebook
 from ctx_kernel.privacy.origins import guessed_runs
+from ctx_kernel.python import dataflow
+from ctx_kernel.python.formulas import names_in
 from ctx_kernel.recordings import results
-from ctx_kernel.recordings.recording import Dependency
+from ctx_kernel.recordings.definitions import uses_in
+from ctx_kernel.recordings.recording import Dependency, RecordedResult
 from ctx_kernel.session.masks import Masks
 
 OUT_OF_DATE = "This answer is out of date: a result that it rests on has changed since."
@@ -62,6 +70,44 @@ def cells_behind(notebook: SavedNotebook) -> dict[Cell, set[Cell]]:
     return behind
 
 
+def changed_definitions(notebook: SavedNotebook) -> dict[Cell, set[str]]:
+    """Name the definitions that each cell's own code used, and that have changed since it ran."""
+    versions, functions, variables = HeldVersions(notebook), dataflow.Definitions(), set[str]()
+    used: dict[Cell, list[Defined]] = {}
+    for cell in sorted((x for x in notebook.cells if x.has_run), key=lambda x: x.count):
+        for magic in cell.magics:
+            with suppress(CtxError):
+                versions.follow_magic(magic, cell)
+        uses = [x for each in notebook.recordings.get(cell, []) for x in uses_in(each)]
+        for use in uses:
+            versions.follow_use(use)
+        flow = dataflow.combined(dataflow.statements(cell.source, functions))
+        names = (flow.reads | (names_in(cell.source, "sql") if cell.magics else set())) - variables
+        variables = (variables | flow.binds) - flow.deletes  # One hides a definition of its name.
+        held, last = versions.as_run(cell), versions.last_bound
+        if not held or (names & held.keys() and held != last and _has_run_again(cell, notebook)):
+            held = last or versions.held
+        used[cell] = [*with_bases(names, held), *(x.definition for x in uses if x.how == "used")]
+    now = versions.held
+    if notebook.records:
+        now = notebook.view.rules.definitions
+        now = now | {name: x for name, x in versions.shared.items() if now.get(name, x).shared}
+    current = {(x.name, x.version) for x in now.values()}
+    return {
+        cell: {x.name for x in each if (x.name, x.version) not in current}
+        for cell, each in used.items()
+    }
+
+
+def _has_run_again(cell: Cell, notebook: SavedNotebook) -> bool:
+    """Whether the file has a later result than the journal, which hears of none until a magic."""
+    run = notebook.view.runs.get(notebook.view.latest_run.get(cell.key, ""))
+    if not (run and notebook.store):
+        return False
+    then = results.result_of(notebook.store.session, run)
+    return not any(x.exact == then.exact or x.text == then.text for x in _saved_results(cell))
+
+
 def _check(dependency: Dependency, notebook: SavedNotebook) -> Comparison | str | None:
     """Compare a recorded result with the file's. Return None if files keep no such output."""
     if dependency.is_history:
@@ -72,11 +118,14 @@ def _check(dependency: Dependency, notebook: SavedNotebook) -> Comparison | str 
     has_widget = any(WIDGET in output.get("data", {}) for output in cell.outputs)
     if has_widget or cell.calls_agent or not (cell.kind == "code" and cell.has_run):
         return None
-    # The page adds pictures of charts, so the outputs are tried as saved and as they were sent.
-    versions = cell.outputs, list(map(_as_sent, cell.outputs))
-    found = (x for outputs in versions for x in results.of_outputs(outputs, Masks().mask))
-    now = max(found, key=lambda x: (x.exact == then.exact, x.text == then.text))
+    now = max(_saved_results(cell), key=lambda x: (x.exact == then.exact, x.text == then.text))
     return Comparison(dependency.run, then, now)
+
+
+def _saved_results(cell: Cell) -> list[RecordedResult]:
+    """The page adds pictures of charts, so the outputs are tried as saved and as they were sent."""
+    forms = cell.outputs, list(map(_as_sent, cell.outputs))
+    return [x for outputs in forms for x in results.of_outputs(outputs, Masks().mask)]
 
 
 def _as_sent(output: Output) -> Output:

@@ -13,7 +13,7 @@ from ctx_kernel.answers.claims import CITATION
 from ctx_kernel.answers.rendering import for_report
 from ctx_kernel.errors import CtxError
 from ctx_kernel.export import cleaning
-from ctx_kernel.export.doubts import cells_behind, warnings_about, why_left_out
+from ctx_kernel.export.doubts import cells_behind, changed_definitions, warnings_about, why_left_out
 from ctx_kernel.export.exhibits import Exhibit, exhibits_of
 from ctx_kernel.export.shown import SavedAnswer, answers_in, labels_of
 from ctx_kernel.export.typesetting import typeset, with_formulas
@@ -28,6 +28,7 @@ from ctx_kernel.replay import plain
 
 _UNANSWERED = "This question has no recorded answer."
 _PROPOSAL = "This is only a proposal. Its code was not run."
+_REDEFINED = "This may be out of date: the definition of {} has changed since it was computed."
 
 
 @dataclass(eq=False)
@@ -38,6 +39,7 @@ class Run:
     exhibits: list[Exhibit]
     said: Markup | None = None
     number: int = 0  # its number among the sources, once an answer cites it
+    warnings: list[str] = field(default_factory=list)
     is_moved: bool = False  # its results stand under the answer just below it
 
     @property
@@ -85,7 +87,7 @@ class ReportLayout:
         self.sections: list[Narrative | Work | QuestionSection] = []
         self.left_out: dict[int, str] = {}  # what the author is told, by the cell's number
         self._notebook, self._screen, self._sources = notebook, notebook.screen, 0
-        self._behind = cells_behind(notebook)
+        self._behind, self._redefined = cells_behind(notebook), changed_definitions(notebook)
         self._runs: dict[Cell | str, Run] = {}  # by cell, or by the key of a step
         self._messages: dict[Cell, list[str]] = {}
         # An answer may cite any cell, so all are read before any is laid out.
@@ -166,7 +168,9 @@ class ReportLayout:
         if cell.calls_agent or has_commands:
             # Their text may list private memories, or the bill.
             exhibits = [x for x in exhibits if x.kind not in ("text", "widget")]
-        return Run(self._screen.text(code, "typed"), exhibits)
+        names = {x for each in {cell, *self._behind[cell]} for x in self._redefined.get(each, ())}
+        warnings = [self._screen.text(_REDEFINED.format(name)) for name in sorted(names)]
+        return Run(self._screen.text(code, "typed"), exhibits, warnings=warnings)
 
     def _steps(self, answer: SavedAnswer) -> Iterator[tuple[str, Run]]:
         screen, recording = self._screen, answer.recording
