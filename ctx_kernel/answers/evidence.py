@@ -86,6 +86,18 @@ def runs_under(session: Session, answer: str) -> list[str]:
     return list(dict.fromkeys([*cited, *used]))
 
 
+def numbers_in(answer: str) -> list[Figure]:
+    """List an answer's typed figures, and the numbers inside its sums."""
+    figures = figures_of(with_plain_citations(answer))
+    return [y for x in figures for y in (map(exactly, x.sum.operands) if x.sum else [x])]
+
+
+def shows_any(text: str, figures: list[Figure]) -> bool:
+    """Whether a text has a number that one of the figures may have been rounded from."""
+    sizes = sizes_in(text)
+    return any(count_between(sizes, x.low * x.scale, x.high * x.scale) for x in figures)
+
+
 def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[str]) -> list[str]:
     """Guess which cells or earlier `looks` an answer speaks of, if it names no run or figure."""
     view, words = session.view, set(_LONG_WORD.findall(answer.lower()))

@@ -28,7 +28,7 @@ from ctx_kernel.recordings.recording import (
 )
 from ctx_kernel.recordings.signing import signed
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay import listed, looks, steps
+from ctx_kernel.replay import listed, looks, mending, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.differences import what_moved
 from ctx_kernel.replay.refreshing import Refresh
@@ -42,6 +42,10 @@ from memdir.text import one_line, shorten
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
 _HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it from the environment."
+_NOT_MENDED = (
+    "Not refreshed, because no new step was seen to do the work of the one that failed. Refresh "
+    "again once the cause is mended, or add --fresh. This is the earlier answer, with its steps"
+)
 
 
 @dataclass(frozen=True)
@@ -89,18 +93,14 @@ class AgentCell:
 
     @contextmanager
     def keeping_earlier_answer(self) -> Iterator[None]:
-        """Show the earlier answer again if the block fails, since running the cell wiped it."""
+        """Show the earlier answer again if no new one comes, since running the cell wiped it."""
         try:
             yield
         except BaseException:
-            earlier = [x for x in self._answers.store.entries.values() if x.cell == self.key]
-            if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
-                how = "There is no new answer. This is the earlier one"
-                if earlier[-1].recording.ask != self._ask:
-                    how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
-                replayer = Replayer(self._replays, self._user, self._prompt, yes=False)
-                replayer.show_unplayed(earlier[-1], how)
+            self._show_earlier("There is no new answer. This is the earlier one")
             raise
+        if self.refresh and not self._is_shown:
+            self._show_earlier(_NOT_MENDED)
 
     @contextmanager
     def recording(self, turn: Turn, written: list[str], tasks: Subagents) -> Iterator[None]:
@@ -111,7 +111,7 @@ class AgentCell:
         try:
             yield
         finally:
-            if session.view.outcome == "answered":
+            if session.view.outcome == "answered" and not self._gave_up(turn, written):
                 children = tasks.parent.children if tasks in turn.plugins else []
                 self._record_turn(turn, written, children, self._seen(turn, before, written))
             else:
@@ -138,6 +138,22 @@ class AgentCell:
 
         self._replays.ran.add((self.key, self._ask))
         self._when_done(child, keep)
+
+    def _show_earlier(self, how: str) -> None:
+        earlier = [x for x in self._answers.store.entries.values() if x.cell == self.key]
+        if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
+            if earlier[-1].recording.ask != self._ask:
+                how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
+            replayer = Replayer(self._replays, self._user, self._prompt, yes=False)
+            replayer.show_unplayed(earlier[-1], how)
+
+    def _gave_up(self, turn: Turn, written: list[str]) -> bool:
+        if not (self.refresh and self.refresh.unmade):
+            return False
+        done = list(steps.steps_of(self._session, turn.context.tools, turn.records))
+        done += looks.steps_of(self._session, turn.records)
+        answer = steps.answer_of(turn.records)
+        return not mending.has_worked(self._session, self.refresh, done, written, answer)
 
     def _seen(self, turn: Turn, before: dict[str, str], written: list[str]) -> _Seen:
         session, workspace = self._session, self._replays.workspace

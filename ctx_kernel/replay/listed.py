@@ -7,10 +7,8 @@ show the list, so a recording holds only digests of a variable's name and of its
 import re
 
 from ctx_kernel.answers import evidence
-from ctx_kernel.answers.output_lines import count_between, sizes_in
 from ctx_kernel.digest import digest
-from ctx_kernel.figures import figures_of
-from ctx_kernel.figures.typed import Figure, exactly
+from ctx_kernel.figures.typed import Figure
 from ctx_kernel.journal.records import Ran
 from ctx_kernel.recordings.recording import AFTER, BEFORE, Dependency, RecordedResult, Recording
 from ctx_kernel.workspace.turn import Turn
@@ -26,9 +24,7 @@ def dependencies(
 ) -> list[Dependency]:
     """`before` and `after` are the variables as the turn began and as it ended."""
     findings = evidence.findings(turn.context.session, answer)
-    written = [
-        y for x in figures_of(answer) for y in (map(exactly, x.sum.operands) if x.sum else [x])
-    ]
+    written = evidence.numbers_in(answer)
     parts = (part for x in findings for part in x.operands or [x])
     shown = {x.figure.text for x in parts if x.basis in ("output", "constant")}
     has_runs = bool(shown) or any(isinstance(x, Ran) for x in turn.records)
@@ -77,8 +73,7 @@ def mismatches(recording: Recording, before: Variables, after: Variables) -> dic
 
 def _is_quoted(about: str, answer: str, figures: list[Figure]) -> bool:
     """Whether the description has one of the figures, or a string that the answer has."""
-    sizes = sizes_in(_NAME.sub("", about))
-    return any(count_between(sizes, x.low * x.scale, x.high * x.scale) for x in figures) or any(
+    return evidence.shows_any(_NAME.sub("", about), figures) or any(
         re.search(rf"(?<!\w){re.escape(text)}(?!\w)", answer, re.IGNORECASE)
         for text in _QUOTED.findall(about)
     )

@@ -1,13 +1,14 @@
 """Bring a recorded answer up to date: decide what a replay hands over to the model.
 
 A refresh is a replay and then, only if that calls for it, a turn of the model's. The new recording
-has the steps of both.
+has the steps of both. After a mend that did not work, there is no new recording.
 """
 
 from dataclasses import dataclass, replace
 
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.answers.claims import without_citations
+from ctx_kernel.plugins.definitions.keeper import Keeper
 from ctx_kernel.recordings import definitions, results
 from ctx_kernel.recordings.recording import Recording, Step
 from ctx_kernel.recordings.store import CellRecording
@@ -40,9 +41,25 @@ class Refresh:
 
     earlier: Recording
     steps: list[Step]  # with their new runs and results
+    unmade: list[Step]  # the step that failed and those after it, for which a mend must stand in
     grounds: list[str]  # the other runs that the earlier answer rested on, as they are now
     variables: dict[str, str]  # as they were before the replay
     request: TurnRequest
+
+
+def unusable_definition(keeper: Keeper, recording: Recording) -> str:
+    """Say which definition only the user can settle. Until then, no new answer would be current."""
+    shared = keeper.workspace.answers.store.shared
+    for name in _definitions_of(recording):
+        if not (now := keeper.in_force.get(name)):
+            continue
+        is_behind = now.shared and shared.get(name, now.version) != now.version
+        if is_behind or not keeper.is_approved(now):
+            return (
+                f"the definition of {name} is unsettled or waits for your approval. "
+                "See `%context rules`"
+            )
+    return ""
 
 
 def obstacle(answers: Answers, entry: CellRecording) -> str:
@@ -50,10 +67,9 @@ def obstacle(answers: Answers, entry: CellRecording) -> str:
     latest = [answers.store.latest(run).id for run in entry.runs.values()]
     if "" in entry.mismatches.values():
         return "one of its steps did not run"
-    rules = answers.session.view.rules
-    used = (
-        x.definition.name for x in definitions.uses_in(entry.recording) if x.how in ("made", "used")
-    )
+    if any(answers.store.mismatch(x.cell) == "" for x in entry.recording.grounds):
+        return "it rests on a step of another answer, which failed or did not run"
+    rules, used = answers.session.view.rules, _definitions_of(entry.recording)
     if gone := next((name for name in used if name not in rules.definitions), ""):
         return f"it uses {gone}, which has been withdrawn. Ask it anew"
     if stale := next((run for run in latest if run in answers.lineage.stale_runs), ""):
@@ -94,7 +110,11 @@ def hand_over(
         outputs=(*grounds, *made),
         takes_steps=bool(failure),
     )
-    return Refresh(recording, steps, grounds, variables, request)
+    return Refresh(recording, steps, recording.steps[reached:], grounds, variables, request)
+
+
+def _definitions_of(recording: Recording) -> list[str]:
+    return [x.definition.name for x in definitions.uses_in(recording) if x.how in ("made", "used")]
 
 
 def _as_made(session: Session, step: Step, runs: dict[str, str]) -> Step:

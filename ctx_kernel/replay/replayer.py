@@ -88,18 +88,20 @@ class Replayer:
 
     def _refreshed(self, entry: CellRecording) -> CellRecording:
         answers, before = self._answers, self._workspace.variables()
+        failure = None
         try:
             entry = self._played(entry)
-        except StepFailed as failure:
-            entry = answers.store.entries[entry.cell, entry.recording.ask]
-            self.refresh = refreshing.hand_over(answers, entry, before, failure)
-            self._user.tell("A recorded step failed on the new data, so the agent is mending it.")
+        except StepFailed as error:
+            entry, failure = answers.store.entries[entry.cell, entry.recording.ask], error
+        if not (failure or answers.status(entry).why_out_of_date):
             return entry
-        if answers.status(entry).why_out_of_date:
-            if obstacle := refreshing.obstacle(answers, entry):
-                self._user.tell(f"Not refreshed, because {obstacle}.")
-            else:
-                self.refresh = refreshing.hand_over(answers, entry, before)
+        obstacle = refreshing.unusable_definition(self._replays.defining.keeper, entry.recording)
+        if obstacle := obstacle or ("" if failure else refreshing.obstacle(answers, entry)):
+            self._user.tell(f"Not refreshed, because {obstacle}.")
+            return entry
+        self.refresh = refreshing.hand_over(answers, entry, before, failure)
+        if failure:
+            self._user.tell("A recorded step failed on the new data, so the agent is mending it.")
         return entry
 
     def _approved(self, entry: CellRecording) -> CellRecording:

@@ -9,6 +9,7 @@ from nbformat.v4 import new_code_cell
 
 from ctx_kernel import markup
 from ctx_kernel.recordings.recording import parse, recordings_in
+from tests.definitions import people
 from tests.kernels import PATIENCE, wait_until
 from tests.sidebar.page import Page
 from tests.standin import python, say
@@ -217,3 +218,71 @@ def test_a_colleague_refreshes_a_copy_once_they_have_approved_its_code(
     page.close()
     assert "3,861" in recording_of(cells["total"]).answer and len(api.requests) == 2
     assert not any(labelled(x, "out of date") + labelled(x, "warning") for x in cells.values())
+
+
+GIVING_UP = {
+    "at once": [say("The file is empty.")],
+    "after a look": [python("print(len(sales) + 41)"), say("It has only 41 bytes.")],
+    "after a failure": [python(TOTAL), say("It still fails.")],
+    "with no result": [python("total = sales.get('amounts')\nprint(total)"), say("It is empty.")],
+    "with a zero": [python("total = len(sales)\nprint(total)"), say("The file has 0 rows.")],
+}
+
+
+@pytest.mark.parametrize("how", GIVING_UP)
+def test_a_mend_that_gives_up_leaves_the_recorded_steps_for_the_next_refresh(
+    api, start, project, cli, how
+):
+    (data := project / "jan.json").write_text(JANUARY)
+    (kernel := start()).run(f"month = 'jan'\n{LOAD}")
+    api.script(python(TOTAL), say("They come to 3,537 (run-2)."))
+    before = recording_of(kernel.run("%%agent\nWhat is the total?", id="total"))
+    api.script(say("That is 3,537 (run-2)."))
+    kernel.run("%%agent\nSay it again.", id="again")
+    kernel.save()
+    kernel.kill()
+    api.requests.clear()
+
+    data.write_text("{}")
+    api.script(*GIVING_UP[how])
+    said = cli("run", "--refresh", "--yes", kernel.notebook)
+    cell = cells_of(kernel.notebook)["total"]
+    assert recording_of(cell) == before and labelled(cell, "out of date")
+    assert "cells 2, 3" in said and len(api.requests) == len(GIVING_UP[how])
+    assert ("The file is empty." in str(cell.outputs)) == (how == "at once")
+
+    data.write_text(FEBRUARY)
+    api.script(NEW_TOTAL, NEW_TOTAL)
+    cli("run", "--refresh", kernel.notebook)
+    after = recording_of(cells_of(kernel.notebook)["total"])
+    assert [x.code for x in after.steps] == [TOTAL] and "3,861" in after.answer
+    assert is_current(kernel.notebook)
+
+
+@pytest.mark.parametrize(
+    "code", ["age >= 60", "<<<<<<< HEAD\nage >= 60\n=======\nage >= 65\n>>>>>>> main"]
+)
+def test_nothing_is_paid_until_a_shared_definition_is_settled_and_approved(
+    api, start, project, cli, environment, code
+):
+    (kernel := start()).run(people.LOAD)
+    for line in ("define senior(df) = age >= 55", "share senior"):
+        kernel.run(f"%context rules {line}", id="gone")
+    del kernel.cells["gone"]
+    people.compute(api, kernel, id="count")
+    kernel.save()
+    kernel.kill()
+    api.requests.clear()
+    [file] = (project / "agent-memory").glob("senior*")
+    text = file.read_text()
+    file.write_text(text.replace("age >= 55", code))
+    environment["CTX_KERNEL_APPROVAL"] = "ask"
+    cli("run", "--refresh", kernel.notebook)
+    cell = cells_of(kernel.notebook)["count"]
+    assert api.requests == [] and labelled(cell, "out of date")
+    assert "Not refreshed, because the definition of senior" in str(cell.outputs)
+
+    file.write_text(text.replace("age >= 55", "age >= 60"))
+    api.script(say("There are 2."))
+    cli("run", "--refresh", "--yes", kernel.notebook)
+    assert len(api.requests) == 1 and is_current(kernel.notebook)
