@@ -66,11 +66,22 @@ def doctor(fetch_vocabulary: bool, live: bool) -> None:
     metavar="NAME VALUE",
     help="Set a variable below the cell tagged `parameters`, as papermill does.",
 )
-def run(notebook: Path, yes: bool, refresh: bool, parameter: list[tuple[str, str]]) -> None:
+@click.option(
+    "--raw", "-r", nargs=2, multiple=True, metavar="NAME VALUE", help="Like -p, but always as text."
+)
+def run(
+    notebook: Path,
+    yes: bool,
+    refresh: bool,
+    parameter: list[tuple[str, str]],
+    raw: list[tuple[str, str]],
+) -> None:
     """Run NOTEBOOK and save it in place. If a cell fails, the file stays as it was."""
+    from ctx_kernel.cli.parameters import value_of
     from ctx_kernel.cli.run import run_notebook
 
-    run_notebook(notebook, yes, refresh, dict(parameter))
+    values = {name: value_of(text) for name, text in parameter}
+    run_notebook(notebook, yes, refresh, values | dict(raw))
 
 
 @main.command()

@@ -83,7 +83,7 @@ class _Runner(NotebookClient):
             click.echo(f" {time.monotonic() - started:6.1f} s", err=True)
 
 
-def run_notebook(given: Path, yes: bool, refresh: bool, parameters: dict[str, str]) -> None:
+def run_notebook(given: Path, yes: bool, refresh: bool, parameters: dict[str, object]) -> None:
     """As in Jupyter, a link's code runs beside the link, and the file behind it is saved."""
     path = given.resolve()
     notebook, has_ids = read_notebook(path)

@@ -1,8 +1,8 @@
 """A cell, as one source shows it: the page, the saved file, or a request to run it."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from ctx_kernel.journal.bundles import Output
 from ctx_kernel.python.magics import COMMANDS, Magic, lines_of, magics_in
 
 PRIVATE_TAG = "ctx-private"
+# Papermill sets a run's parameters in a cell of its own, below the one that has the defaults.
+DEFAULTS_TAG, INJECTED_TAG, INJECTED_HEADING = "parameters", "injected-parameters", "# Parameters\n"
 # labextension/src/cells.ts has the same patterns.
 _GAP = r"[^\S\n]|[\u200b-\u200d\u2060\ufeff]"
 _WORDS = rf"ctx(?:[-_]kernel)?(?:{_GAP}|[-_:=.\uff1a\u2010-\u2015])*private\b"
@@ -34,7 +36,7 @@ class Cell:
     outputs: list[Output] = field(default_factory=list)
     count: int = 0  # as in `In[7]`, where the page or the file shows one
     key: str = ""  # our own id for the cell, once `Notebook` has identified it
-    inherits: bool = False  # `Notebook` has found the text of a private cell in it
+    inherits: bool = False  # `Notebook` has found a private cell's text or parameters in it
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,6 +98,17 @@ class Cell:
 def _has_no_work(lines: Iterator[str]) -> bool:
     """Comments are no work, and neither is the prompt under a misplaced `%%agent`."""
     return next((line for line in lines if line[0] != "#"), "%%agent").startswith("%%agent")
+
+
+def has_private_defaults(cells: Iterable[Cell]) -> bool:
+    return any(DEFAULTS_TAG in cell.tags and cell.is_private for cell in cells)
+
+
+def with_private_parameters(cells: list[Cell]) -> list[Cell]:
+    """Mark the values that stand in for private defaults, since papermill copies no mark."""
+    if not has_private_defaults(cells):
+        return cells
+    return [replace(x, tags=[*x.tags, PRIVATE_TAG]) if INJECTED_TAG in x.tags else x for x in cells]
 
 
 def tags_of(value: object) -> list[str]:

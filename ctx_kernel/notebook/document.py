@@ -9,7 +9,7 @@ from ctx_kernel.context.layout import Layout
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.journal.source import Source
 from ctx_kernel.notebook import hints, identity
-from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.cells import Cell, has_private_defaults
 from ctx_kernel.notebook.identity import KnownCell, SeenIn
 from ctx_kernel.notebook.private_text import Change, PrivateText
 
@@ -110,9 +110,8 @@ class Notebook:
 
     def inheriting(self) -> list[Cell]:
         """Return the cells that have no mark, and are private only for the text that they hold."""
-        private = (
-            list(x.seen.values()) for x in self._known.values() if x.is_private and x.is_present
-        )
+        known = (x for x in self._known.values() if x.is_private and x.is_present)
+        private = (list(x.seen.values()) for x in known if not x.is_injected)
         return [x[-1] for x in private if x[-1].inherits and not any(y.is_marked for y in x)]
 
     def open_sources(self, but: Iterable[str] = ()) -> list[str]:
@@ -220,12 +219,16 @@ class Notebook:
             here, latest = known.seen.get(where), _latest(known) if known.seen else None
             changes.append(Change(self._see(known, where, cell), here, latest))
         text.follow(changes, self.as_shown)
-        for known in [x for x, _ in shown] if text.lines == lines_before else self._known.values():
-            known.seen = {
-                place: x if x.inherits == text.is_in(x) else replace(x, inherits=not x.inherits)
-                for place, x in known.seen.items()
-            }
+        is_local = where == "run" and text.lines == lines_before
+        for known in [x for x, _ in shown] if is_local else self._known.values():
+            known.seen = {place: self._judged(known, x) for place, x in known.seen.items()}
         return [known.seen[where] for known, _ in shown]
+
+    def _judged(self, known: KnownCell, cell: Cell) -> Cell:
+        """Return this version of a cell, with `inherits` as it is now."""
+        versions = (x for each in self._known.values() for x in each.seen.values())
+        inherits = self._text.is_in(cell) or (known.is_injected and has_private_defaults(versions))
+        return cell if cell.inherits == inherits else replace(cell, inherits=inherits)
 
     def _see(self, known: KnownCell, where: SeenIn, cell: Cell) -> Cell:
         known.seen = {k: x for k, x in known.seen.items() if k != where}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ctx_kernel.errors import CtxError
-from ctx_kernel.notebook.cells import Cell, tags_of
+from ctx_kernel.notebook.cells import Cell, tags_of, with_private_parameters
 
 LARGEST_MB = 200
 _UNREADABLE = (OSError, ValueError, AttributeError, KeyError, TypeError)
@@ -78,7 +78,7 @@ def cells_of(notebook: Any, has_ids: bool) -> list[Cell]:
             + pictures,
         )
 
-    return list(map(cell_of, notebook["cells"]))
+    return with_private_parameters(list(map(cell_of, notebook["cells"])))
 
 
 @lru_cache(maxsize=1)

@@ -11,7 +11,7 @@ from typing import Literal
 
 from ctx_kernel.journal.cells import StoredCell
 from ctx_kernel.notebook import hints
-from ctx_kernel.notebook.cells import Cell
+from ctx_kernel.notebook.cells import INJECTED_HEADING, INJECTED_TAG, Cell
 
 SeenIn = Literal["page", "file", "run"]
 _MOST_COMPARISONS = 250_000
@@ -35,6 +35,13 @@ class KnownCell:
     @property
     def is_private(self) -> bool:
         return any(cell.is_private for cell in self.seen.values())
+
+    @property
+    def is_injected(self) -> bool:
+        """While papermill runs, its cell is in no file that we read, and comes with no tags."""
+        if self.seen.keys() == {"run"} and self.seen["run"].source.startswith(INJECTED_HEADING):
+            return True
+        return any(INJECTED_TAG in cell.tags for cell in self.seen.values())
 
     @property
     def ids(self) -> set[str]:
