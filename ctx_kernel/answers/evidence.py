@@ -98,13 +98,12 @@ def shows_any(text: str, figures: list[Figure]) -> bool:
     return any(count_between(sizes, x.low * x.scale, x.high * x.scale) for x in figures)
 
 
-def likely_sources(session: Session, answer: str, has_steps: bool, looks: set[str]) -> list[str]:
-    """Guess which cells or earlier `looks` an answer speaks of, if it names no run or figure."""
+def likely_sources(session: Session, answer: str, has_steps: bool) -> list[str]:
+    """Guess which cells an answer speaks of, if it names no run or figure."""
     view, words = session.view, set(_LONG_WORD.findall(answer.lower()))
     in_view = (run for result in view.results() if not result.cleared for run in result.runs)
     cells = (view.runs[name] for name in dict.fromkeys(in_view) if name not in view.outdated)
-    seen = (run for run in cells if run.cell or (run.id in looks and not has_steps))
-    runs = [run for run in seen if run.length > run.output_start]
+    runs = [run for run in cells if run.cell and run.length > run.output_start]
 
     def shares_a_word(run: r.Ran) -> bool:
         shown = session.store.excerpt(run.id, run.output_start).head

@@ -11,7 +11,7 @@ from ctx_kernel.session.sources import read_at
 
 # Each of these says why it is not known whether an answer holds.
 GONE = "It rests on a calculation that is no longer in the notebook."
-UNREPEATABLE = "It rests on a web page or another result that cannot be checked again."
+UNREPEATABLE = "It rests on a web page, a finding or another result that cannot be checked again."
 HISTORY = "This answer also quotes an earlier result, which is out of date."
 _NOT_REPEATED = "A step, a file or a variable that it rests on could not be checked again."
 _OTHER_ROWS = "A long table that it rests on has no fixed order, and now shows other rows."

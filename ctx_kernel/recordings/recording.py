@@ -28,6 +28,7 @@ FILE_LOOKS = ("read_file", "read_notebook", "grep", "glob")
 _LOOKS = ("inspect_variable", *FILE_LOOKS)
 # A dependency has one of these for its run if it is a line in the list of variables.
 BEFORE, AFTER = "variable before", "variable after"
+_FINDING = "finding"  # It has this if it is another notebook's answer, whose id is its source.
 _Place = tuple[str | int, ...]  # the keys that lead to a part of a recording
 
 
@@ -67,12 +68,21 @@ class Step:
 
 @dataclass(frozen=True)
 class Dependency:
-    """A run that the answer rests on, other than its own steps, or a variable's description."""
+    """A run that the answer rests on, other than its own steps, or a variable, or a finding."""
 
     run: str
     cell: str  # or the key of another recording's step; empty if nothing makes it again
     source: str  # a digest
     result: RecordedResult  # with no excerpt: the cell may be made private later
+
+    @classmethod
+    def on_finding(cls, id: str) -> "Dependency":
+        """It has no cell, so whatever cannot look the finding up says that it is not known."""
+        return cls(_FINDING, "", id, RecordedResult(id))
+
+    @property
+    def is_finding(self) -> bool:
+        return self.run == _FINDING
 
     @property
     def is_variable(self) -> bool:
@@ -104,6 +114,11 @@ class Recording:
     def made_at(self) -> int:
         """When it was recorded, in milliseconds since the epoch, or 0 if its id does not tell."""
         return int(found[1], 16) if (found := _TIMED_ID.fullmatch(self.id)) else 0
+
+    @property
+    def findings(self) -> list[str]:
+        """The ids of the other notebooks' answers that it repeats."""
+        return [each.source for each in self.grounds if each.is_finding]
 
     def is_older_than(self, other: "Recording") -> bool:
         if self.made_at and other.made_at:

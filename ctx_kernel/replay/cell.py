@@ -32,6 +32,7 @@ from ctx_kernel.replay import listed, looks, mending, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.differences import what_moved
 from ctx_kernel.replay.refreshing import Refresh
+from ctx_kernel.replay.repeating import Repeating
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.user import Display
@@ -55,6 +56,7 @@ class _Seen:
     looks: list[Step] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)  # attached cells, web pages and the like
     variables: list[Dependency] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # the ids of those that it repeats
 
 
 class AgentCell:
@@ -167,8 +169,14 @@ class AgentCell:
         variables = listed.dependencies(turn, self._id, self._prompt, answer, before, after)
         if not written:
             looks.trace(turn, listed.names(self._id, variables, before))
-        grounds = self.refresh.grounds if self.refresh else []
-        return _Seen(made, [*grounds, *looks.other_runs(turn)], variables)
+        seen = _Seen(made, looks.other_runs(turn), variables)
+        if self.refresh:
+            runs, findings = [*self.refresh.grounds, *seen.runs], self.refresh.earlier.findings
+            return replace(seen, runs=runs, findings=findings)
+        has_run = written or made or any(steps.steps_of(session, turn.context.tools, turn.records))
+        repeating = Repeating(workspace, answer, is_only_words=not has_run)
+        runs, findings = repeating.sources(self.key, self._prompt, bool(seen.runs or variables))
+        return replace(seen, runs=[*seen.runs, *runs], findings=findings)
 
     def _record_turn(
         self, turn: Turn, written: list[str], children: list[Child], seen: _Seen
@@ -222,13 +230,7 @@ class AgentCell:
         rests_on = evidence.runs_under(session, answer)
         done = looks.among(done, seen.looks, rests_on)
         own = {step.run for step in done if step.run}
-        earlier = {
-            x.runs.get(step.run, "")
-            for x in store.standing
-            for step in x.recording.steps
-            if step.only_looks and x.cell != self.key
-        }
-        rests_on = rests_on or evidence.likely_sources(session, answer, bool(own), earlier)
+        rests_on = rests_on or evidence.likely_sources(session, answer, bool(own))
         rests_on = list(dict.fromkeys([*rests_on, *seen.runs]))
         # The failed run of a cell that this turn has mended says nothing about later runs.
         view = session.view
@@ -255,7 +257,7 @@ class AgentCell:
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=with_definitions(self._replays.defining.keeper, self.key, done, current),
-            grounds=grounds + seen.variables,
+            grounds=[*grounds, *seen.variables, *map(Dependency.on_finding, seen.findings)],
             proposal=session.mask(proposal, "typed"),
         )
         memories = readable(MemoryDir(self._replays.workspace.project.memory))

@@ -127,6 +127,41 @@ def test_what_is_withdrawn_leaves_the_search_and_the_models_view(how, first, sta
     assert "99.4%" not in sent(second, ASK).text + second.run("%memory search spring").text
 
 
+def repeat(start, api, *replies):
+    api.script(*replies)
+    (second := start()).run(f"%%agent\n{ASK}", id="ask")
+    second.save()
+    return second
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [[say("No, one city had 99.4%.")], [say("No.")], [python("print('ok')"), say("No: 99.4%.")]],
+    ids=["its figure", "its conclusion", "beside a step"],
+)
+def test_an_answer_that_repeats_a_finding_follows_it(first, start, api, project, cli, replies):
+    second = repeat(start, api, *replies)
+    assert "No change seen" in cli("memory", "search", "worry")
+    (project / "q1" / "sold.json").write_text("[900, 7]")
+    for told in (cli("memory", "search", "worry"), second.run("%memory search worry").text):
+        assert "Out of date" in told and "q1/first.ipynb" in told and "sold.json" in told
+    assert "not known" in second.run(f"%%agent\n{ASK}", id="ask").text
+
+    WITHDRAWALS["its data private"](first, api)
+    assert ASK not in cli("memory", "search", "findings") + second.run("%memory search worry").text
+
+
+def test_an_answer_from_its_own_steps_does_not_follow_a_finding_in_view(first, start, api, cli):
+    repeat(start, api, python("print(sum(range(70)))"), say("Spring revenue is 2,415."))
+    WITHDRAWALS["private"](first, api)
+    assert "No change seen" in cli("memory", "search", "worry")
+
+
+def test_an_answer_with_no_source_is_not_vouched_for(start, api, cli):
+    repeat(start, api, say("No."))
+    assert "Not known" in cli("memory", "search", "worry")
+
+
 def test_a_finding_stays_data(first, start, sent, project):
     first.kill()
     shutil.rmtree(project / ".ctx")

@@ -286,3 +286,33 @@ def test_nothing_is_paid_until_a_shared_definition_is_settled_and_approved(
     api.script(say("There are 2."))
     cli("run", "--refresh", "--yes", kernel.notebook)
     assert len(api.requests) == 1 and is_current(kernel.notebook)
+
+
+SUMMARIES = {  # Each has the cells whose answers it follows.
+    "The total is healthy, and the shops are few.": {"total", "shops"},
+    "There are 22 shops (run-5). The total is healthy.": {"total", "shops"},
+    "There are 22 shops (run-5).": {"shops"},
+    "Carry on.": {"shops"},
+}
+
+
+@pytest.mark.parametrize("summary", SUMMARIES)
+def test_an_answer_with_no_steps_rests_on_those_that_it_sums_up(api, asked, summary):
+    api.script(say(summary))
+    grounds = recording_of(asked.run("%%agent\nSum up.")).grounds
+    steps = {"total": "run-3", "share": "run-4", "shops": "run-5"}
+    assert {x for x, run in steps.items() if run in [y.run for y in grounds]} == SUMMARIES[summary]
+
+
+def test_a_summary_is_rewritten_whenever_the_answers_under_it_are(api, asked, cli):
+    api.script(say("The total is low."))
+    asked.run("%%agent\nSum up.", id="summary")
+    asked.save()
+    asked.kill()
+    asked.notebook.with_name("jan.json").write_text(FEBRUARY)
+    api.script(NEW_TOTAL, NEW_SHARE, say("It is high."))
+    cli("run", "--refresh", asked.notebook)
+    assert recording_of(cells_of(asked.notebook)["summary"]).answer == "It is high."
+    assert is_current(asked.notebook)
+    asked.notebook.with_name("jan.json").write_text(JANUARY)
+    assert "cells 3, 4, 6" in cli("run", asked.notebook)

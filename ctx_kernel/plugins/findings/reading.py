@@ -31,6 +31,7 @@ _QUESTION_CHARS, _CONCLUSION_CHARS = 200, 600
 # The runs of another notebook's session would be taken for this one's.
 _CITATION = re.compile(r" ?\(run-\d+[^()]*\)|\b(?:run|turn)-\d+\b", re.ASCII)
 _NOT_RUN_HERE = "It has not run on this machine, so its data cannot be compared."
+_NO_SOURCE = "It names no result that can be checked."
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Finding:
         return f"{self.notebook or 'This notebook'}{turn}, {self.date}{sources}. {status}"
 
 
-def live(answers: Answers) -> dict[str, Callable[[], Finding]]:
+def live(answers: Answers) -> dict[str, tuple[Callable[[], Finding], CellRecording]]:
     """Map the ids of the kernel's own findings to what judges each. Its journal is never behind."""
     notebook, store, name = (
         answers.notebook,
@@ -69,7 +70,7 @@ def live(answers: Answers) -> dict[str, Callable[[], Finding]]:
 
     cells = {cell.key: cell for cell in notebook.as_shown()}
     entries = (x for x in _standing(store.standing, cells, store) if notebook.is_open(x.cell))
-    return {entry.recording.id: partial(judge, entry) for entry in entries}
+    return {entry.recording.id: (partial(judge, entry), entry) for entry in entries}
 
 
 @lru_cache(maxsize=1024)
@@ -91,6 +92,17 @@ def judged(project: Project, place: Place, id: str, shared: dict[str, str]) -> F
     if names := ", ".join(definitions.changed(entry.recording, notebook.view.rules, shared)):
         return replace(found, status="out of date", why=f"The definition of {names} has changed.")
     return found
+
+
+def following(found: Finding, sources: list[Finding]) -> Finding:
+    """A finding is no surer than those that it repeats."""
+    worst = max(
+        [found, *sources], key=lambda x: (x.status == "out of date", x.status == "not known")
+    )
+    if worst is found:
+        return found
+    why = f"It repeats a finding of {worst.notebook or 'this notebook'}. {worst.why}"
+    return replace(found, status=worst.status, why=why)
 
 
 @lru_cache(maxsize=16)
@@ -173,7 +185,11 @@ def _finding(recording: Recording, notebook: str, cell: str) -> Finding:
 def _judged(
     found: Finding, entry: CellRecording, store: RecordingStore, lineage: Lineage
 ) -> Finding:
-    status = status_of(entry, store, lineage)
+    recording = entry.recording
+    grounds = [x for x in recording.grounds if not x.is_finding]  # `following` judges the others.
+    status = status_of(
+        replace(entry, recording=replace(recording, grounds=grounds)), store, lineage
+    )
     runs = [store.latest(run).id for run in entry.runs.values()]
     reads = [x for run in runs for x in lineage.sources_of(run)]
     names = (Path(x.name).name if x.kind == "file" else x.name for x in reads)
@@ -185,6 +201,7 @@ def _judged(
     if why := status.why_out_of_date:
         return replace(found, status="out of date", why=why)
     doubts = status.doubts + [_NOT_RUN_HERE] * (not entry.turn)
+    doubts += [_NO_SOURCE] * (not (recording.steps or recording.grounds))
     if remote := ", ".join({x.name: 0 for x in reads if x.remote}):
         doubts.append(f"Changes to {remote} cannot be seen.")
     if doubts:

@@ -1,9 +1,9 @@
 """Search the findings of a project."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 
 from ctx_kernel.answers.catalog import Answers
@@ -39,7 +39,7 @@ class Findings:
             self._leads[recording.id] = Lead.of(vars(recording))
 
     def __contains__(self, id: str) -> bool:
-        return id in self._own or bool(self._place_of(id))
+        return bool(self._with_sources(id))
 
     def search(self, query: str, limit: int) -> list[Finding]:
         return list(islice(self.judged(self.ranked(query)), limit))
@@ -57,11 +57,30 @@ class Findings:
 
     def judged(self, ids: Iterable[str]) -> Iterator[Finding]:
         """Yield those that are findings. Each may open a notebook, so take only what is needed."""
-        for id in ids:
-            if id in self._own:
-                yield self._own[id]()
-            elif place := self._place_of(id):
-                yield reading.judged(self._project, place, id, self._shared)
+        for judges in filter(None, map(self._with_sources, ids)):
+            found, *sources = (judge() for judge in judges)
+            yield reading.following(found, sources)
+
+    def _with_sources(self, id: str) -> list[Callable[[], Finding]]:
+        """List what judges a finding, and then each that it repeats, however indirectly.
+
+        The list is empty if any of them is no finding, since that one may have become private.
+        """
+        ids, judges = [id], list[Callable[[], Finding]]()
+        for each in ids:  # It grows as we go.
+            if each in self._own:
+                judge, entry = self._own[each]
+            elif place := self._place_of(each):
+                judge = partial(self._judged_in, place, each)
+                entry = reading.saved(self._project, place)[each][1]
+            else:
+                return []
+            judges.append(judge)
+            ids += [x for x in entry.recording.findings if x not in ids]
+        return judges
+
+    def _judged_in(self, place: Place, id: str) -> Finding:
+        return reading.judged(self._project, place, id, self._shared)
 
     def _place_of(self, id: str) -> Place | None:
         places = sorted(self._places.get(id, []), key=lambda place: not place.sessions)
