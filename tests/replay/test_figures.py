@@ -380,7 +380,7 @@ def test_the_model_is_told_when_a_cell_under_an_answer_changes(api, kernel):
     kernel.run("print(4321)", id="load")
     kernel.run("%agent And now?")
     assert "turn-1: run-3 gave another result" in api.requests[-1].text
-    assert kernel.value(f"list({out_of_date})") == "['ask']"
+    assert kernel.value(f"list({out_of_date})") == "['ask', 'again']"  # It follows on.
 
 
 def test_an_output_of_a_file_that_has_changed_supports_nothing(api, kernel, project):
