@@ -28,10 +28,11 @@ from ctx_kernel.recordings.recording import (
 )
 from ctx_kernel.recordings.signing import signed
 from ctx_kernel.recordings.store import CellRecording
-from ctx_kernel.replay import listed, looks, steps
+from ctx_kernel.replay import listed, looks, mending, steps
 from ctx_kernel.replay.conversation import add_earlier_turns
 from ctx_kernel.replay.differences import what_moved
 from ctx_kernel.replay.refreshing import Refresh
+from ctx_kernel.replay.repeating import Repeating
 from ctx_kernel.replay.replayer import Replayer
 from ctx_kernel.replay.state import Replays
 from ctx_kernel.user import Display
@@ -42,6 +43,10 @@ from memdir.text import one_line, shorten
 Shown = tuple[markup.Bundle, dict[str, Any]]  # an answer, and the metadata for its output
 
 _HOLDS_SECRET = "Not recorded for replay: a step holds a credential. Read it from the environment."
+_NOT_MENDED = (
+    "Not refreshed, because no new step was seen to do the work of the one that failed. Refresh "
+    "again once the cause is mended, or add --fresh. This is the earlier answer, with its steps"
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class _Seen:
     looks: list[Step] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)  # attached cells, web pages and the like
     variables: list[Dependency] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # the ids of those that it repeats
 
 
 class AgentCell:
@@ -89,18 +95,14 @@ class AgentCell:
 
     @contextmanager
     def keeping_earlier_answer(self) -> Iterator[None]:
-        """Show the earlier answer again if the block fails, since running the cell wiped it."""
+        """Show the earlier answer again if no new one comes, since running the cell wiped it."""
         try:
             yield
         except BaseException:
-            earlier = [x for x in self._answers.store.entries.values() if x.cell == self.key]
-            if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
-                how = "There is no new answer. This is the earlier one"
-                if earlier[-1].recording.ask != self._ask:
-                    how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
-                replayer = Replayer(self._replays, self._user, self._prompt, yes=False)
-                replayer.show_unplayed(earlier[-1], how)
+            self._show_earlier("There is no new answer. This is the earlier one")
             raise
+        if self.refresh and not self._is_shown:
+            self._show_earlier(_NOT_MENDED)
 
     @contextmanager
     def recording(self, turn: Turn, written: list[str], tasks: Subagents) -> Iterator[None]:
@@ -111,7 +113,7 @@ class AgentCell:
         try:
             yield
         finally:
-            if session.view.outcome == "answered":
+            if session.view.outcome == "answered" and not self._gave_up(turn, written):
                 children = tasks.parent.children if tasks in turn.plugins else []
                 self._record_turn(turn, written, children, self._seen(turn, before, written))
             else:
@@ -139,6 +141,22 @@ class AgentCell:
         self._replays.ran.add((self.key, self._ask))
         self._when_done(child, keep)
 
+    def _show_earlier(self, how: str) -> None:
+        earlier = [x for x in self._answers.store.entries.values() if x.cell == self.key]
+        if earlier and earlier[-1].recording.id != self._id and earlier[-1].recording.answer:
+            if earlier[-1].recording.ask != self._ask:
+                how += f", to “{shorten(one_line(earlier[-1].recording.prompt), 80)}”"
+            replayer = Replayer(self._replays, self._user, self._prompt, yes=False)
+            replayer.show_unplayed(earlier[-1], how)
+
+    def _gave_up(self, turn: Turn, written: list[str]) -> bool:
+        if not (self.refresh and self.refresh.unmade):
+            return False
+        done = list(steps.steps_of(self._session, turn.context.tools, turn.records))
+        done += looks.steps_of(self._session, turn.records)
+        answer = steps.answer_of(turn.records)
+        return not mending.has_worked(self._session, self.refresh, done, written, answer)
+
     def _seen(self, turn: Turn, before: dict[str, str], written: list[str]) -> _Seen:
         session, workspace = self._session, self._replays.workspace
         made = list(looks.steps_of(session, turn.records))
@@ -151,8 +169,14 @@ class AgentCell:
         variables = listed.dependencies(turn, self._id, self._prompt, answer, before, after)
         if not written:
             looks.trace(turn, listed.names(self._id, variables, before))
-        grounds = self.refresh.grounds if self.refresh else []
-        return _Seen(made, [*grounds, *looks.other_runs(turn)], variables)
+        seen = _Seen(made, looks.other_runs(turn), variables)
+        if self.refresh:
+            runs, findings = [*self.refresh.grounds, *seen.runs], self.refresh.earlier.findings
+            return replace(seen, runs=runs, findings=findings)
+        has_run = written or made or any(steps.steps_of(session, turn.context.tools, turn.records))
+        repeating = Repeating(workspace, answer, is_only_words=not has_run)
+        runs, findings = repeating.sources(self.key, self._prompt, bool(seen.runs or variables))
+        return replace(seen, runs=[*seen.runs, *runs], findings=findings)
 
     def _record_turn(
         self, turn: Turn, written: list[str], children: list[Child], seen: _Seen
@@ -206,13 +230,7 @@ class AgentCell:
         rests_on = evidence.runs_under(session, answer)
         done = looks.among(done, seen.looks, rests_on)
         own = {step.run for step in done if step.run}
-        earlier = {
-            x.runs.get(step.run, "")
-            for x in store.standing
-            for step in x.recording.steps
-            if step.only_looks and x.cell != self.key
-        }
-        rests_on = rests_on or evidence.likely_sources(session, answer, bool(own), earlier)
+        rests_on = rests_on or evidence.likely_sources(session, answer, bool(own))
         rests_on = list(dict.fromkeys([*rests_on, *seen.runs]))
         # The failed run of a cell that this turn has mended says nothing about later runs.
         view = session.view
@@ -239,7 +257,7 @@ class AgentCell:
             model=session.view.profile.model,
             date=time.strftime("%Y-%m-%d"),
             steps=with_definitions(self._replays.defining.keeper, self.key, done, current),
-            grounds=grounds + seen.variables,
+            grounds=[*grounds, *seen.variables, *map(Dependency.on_finding, seen.findings)],
             proposal=session.mask(proposal, "typed"),
         )
         memories = readable(MemoryDir(self._replays.workspace.project.memory))
