@@ -88,7 +88,7 @@ def measure_real_note_taker(turns: int) -> None:
     settings = CtxKernel()
     settings.refresh()
     with closing(Connector(settings, Gate(Masks()))) as connector:
-        connection, main = connector.connect(settings.model, QuietUser(), Profile("", 0, 0))
+        connection, main = connector.connect(settings.model, QuietUser(), Profile("", 0, 0), print)
         side = connection.side_profile(main)
 
         def relay(request: Request) -> Reply:

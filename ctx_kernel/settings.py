@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode
+from traitlets import Bool, CaselessStrEnum, Dict, Float, Int, TraitError, Unicode, validate
 from traitlets.config import Config, Configurable
 
 from ctx_kernel.errors import CtxError
@@ -27,6 +27,11 @@ _PROJECT_MAY_SET: dict[str, Callable[[Any, Any], bool]] = {
     "max_agents": lambda value, default: value <= default,
     "max_cost_usd": lambda value, default: value <= default,
 }
+
+
+def model_named(name: str) -> str:
+    """Whoever writes "Local" means to keep the notebook on this machine."""
+    return LOCAL if name.strip(" '\"").lower() == LOCAL else name
 
 
 def _all_configurable(settings: type[Configurable]) -> Any:
@@ -85,6 +90,10 @@ class CtxKernel(Configurable):
         self._read_from_outside: dict[str, object] = {}
         self.times_approval_set = 0
         super().__init__(**kwargs)
+
+    @validate("model", "side_model")
+    def _as_named(self, proposal: Any) -> str:
+        return model_named(proposal["value"])
 
     def update_config(self, config: Config) -> None:
         """Count each time that `%config` sets `approval`, even to the value that it has."""

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -127,7 +128,14 @@ def sent(api):
 
 @pytest.fixture
 def stored(project):
-    """All that ctx-kernel keeps in the project, as one text."""
-    return lambda: "\n".join(
-        path.read_text(errors="replace") for path in project.glob(".ctx/**/*") if path.is_file()
-    )
+    """All that ctx-kernel keeps in the project, as one text.
+
+    Times and checksums are left out, since they may hold any short number by chance.
+    """
+
+    def stored():
+        files = filter(Path.is_file, project.glob(".ctx/**/*"))
+        text = "\n".join(path.read_text(errors="replace") for path in files)
+        return re.sub(r'"crc": \d+|\b1\d{9}(?:\.\d+|\d{9})\b', "", text)
+
+    return stored

@@ -1,6 +1,7 @@
 """The model as a driver of the workspace. It holds what lasts as long as the kernel."""
 
 from dataclasses import replace
+from functools import cache
 
 from ctx_kernel.agent.loop import Loop
 from ctx_kernel.agent.notes import NoteTaker
@@ -11,6 +12,7 @@ from ctx_kernel.journal.records import Profile
 from ctx_kernel.model.connection import Connection
 from ctx_kernel.model.connector import Connector
 from ctx_kernel.model.worker import Worker
+from ctx_kernel.settings import model_named
 from ctx_kernel.user import User
 from ctx_kernel.workspace import opening, pins
 from ctx_kernel.workspace.approval import require_consent
@@ -66,11 +68,15 @@ class Agent:
     def connect(self, user: User, request: TurnRequest) -> tuple[Connection, Profile]:
         session, settings = self.workspace.session, self.workspace.settings
         self.workspace.gate.confirm_tags(user)
-        model = request.model or settings.model
-        connection, profile = self._connector.connect(model, user, session.view.profile)
-        if settings.approval != "auto":
-            project = self.workspace.project.root
-            require_consent(project, connection.destination, user, assumed=request.yes)
+
+        @cache
+        def consent(destination: str) -> None:
+            if settings.approval != "auto":
+                require_consent(self.workspace.project.root, destination, user, assumed=request.yes)
+
+        model = model_named(request.model or settings.model)
+        connection, profile = self._connector.connect(model, user, session.view.profile, consent)
+        consent(connection.destination)
         if key := self._connector.typed_key:
             session.masks.secrets.add(key)
         return connection, profile

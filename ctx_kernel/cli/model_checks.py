@@ -38,6 +38,12 @@ class ModelChecks:
                 "with CTX_KERNEL_MODEL, or see whether it works all the same with --live."
             )
         self._found = connection, profile
+        if connection.is_unconfirmed(profile):
+            usual = " It usually ends in /v1." * (settings.provider == "openai")
+            raise Missing(
+                f"{connection.destination} lists no models, so that address may be wrong.{usual} "
+                f"See whether {profile.model} works there with --live."
+            )
         behind = "" if profile.base_model in profile.model else f" ({profile.base_model})"
         return (
             f"{profile.model}{behind} at {connection.destination}, with a window of "

@@ -150,6 +150,7 @@ class ChatReader(t.ReplyReader):
         for name in (*_THOUGHTS, *_SIGNED):
             if more := delta.get(name):
                 self._kept[name] = _extended(self._kept.get(name), more)
+        self.unspoken += str(next(filter(None, map(delta.get, _THOUGHTS)), ""))
         for fragment in delta.get("tool_calls") or []:
             self._add_call(fragment)
 
@@ -160,13 +161,17 @@ class ChatReader(t.ReplyReader):
         call = next((x for x in reversed(self._calls) if x["index"] == index), None)
         if call and call["name"] and function.get("name"):
             is_whole = call["arguments"] and t.call_of("", call["name"], call["arguments"])
-            is_another = call_id != call["id"] if call_id else is_whole
+            if call_id and call_id == call["id"]:  # Each fragment may repeat the id and the name.
+                is_another = is_whole and arguments not in ("", call["arguments"])
+            else:
+                is_another = call_id or is_whole
             call = None if is_another else call
         if not call:
             call = {"index": index, "id": "", "name": "", "arguments": "", "signed": {}}
             self._calls.append(call)
         call["id"], call["name"] = call["id"] or call_id, call["name"] or function.get("name")
         call["arguments"] = _extended(call["arguments"], arguments)
+        self.unspoken += str(arguments)
         call["signed"] |= {name: fragment[name] for name in _SIGNED if fragment.get(name)}
 
     def reply(self) -> Reply:
@@ -174,7 +179,7 @@ class ChatReader(t.ReplyReader):
         blocks = [*t.words_in(self.text), *filter(None, calls)]
         usage, signed = self.usage or Usage(), [call["signed"] for call in self._calls]
         if self._kept or any(signed):
-            thought = next((self._kept[name] for name in _THOUGHTS if name in self._kept), "")
+            thought = next((x for x in map(self._kept.get, _THOUGHTS) if isinstance(x, str)), "")
             blocks.insert(0, self._opaque(thinking=thought, message=self._kept, calls=signed))
         else:  # Thinking that is not sent back takes no room in the next request.
             usage = replace(usage, thinking_tokens=0)

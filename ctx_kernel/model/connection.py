@@ -205,6 +205,10 @@ class Connection:
         more = ", …" if len(names) > _MOST_NAMES else "."
         return f"The server lists {', '.join(names[:_MOST_NAMES])}{more}"
 
+    def is_unconfirmed(self, profile: Profile) -> bool:
+        """Whether the server has said nothing of this model or of any other."""
+        return "is_unconfirmed" in self._described.get(self._asked_as.get(profile.model, ""), {})
+
     def no_side_model(self, main: Profile) -> str:
         return (
             f"The server does not offer {self._side_model(main)}, so {main.model} also takes "
@@ -309,7 +313,8 @@ class Connection:
         prices = self.prices(model, usage.context_tokens, answered_by)
         cost = prices.cost(fresh, output, written, read, hour) if prices else None
         cost = cost and cost + usage.web_searches * catalog.WEB_SEARCH_USD
-        if usage.cost_usd is not None:
+        has_users_prices = "prices" in self._overrides(model, self._asked_as.get(model, model))
+        if usage.cost_usd is not None and not has_users_prices:
             cost = usage.cost_usd
         return Billed(sent, fresh, read, written, output, cost, hour)
 

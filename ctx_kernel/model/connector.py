@@ -1,6 +1,7 @@
 """Choose the server, ask for a key if it wants one, and keep the connection."""
 
 import os
+from collections.abc import Callable
 
 from ctx_kernel.errors import CtxError
 from ctx_kernel.importing import collector_paused
@@ -14,9 +15,16 @@ from ctx_kernel.settings import LOCAL, CtxKernel
 from ctx_kernel.user import User, agrees
 
 _CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_")  # A notebook may also set these to reach its own data.
+_OPENAI_KEYS, _ANTHROPIC_KEYS = ("sk-proj-", "sk-svcacct-"), ("sk-ant-",)  # how they begin
+Consent = Callable[[str], None]  # It raises unless the user allows requests to this destination.
 
 
 def server_for(settings: CtxKernel, key: str = "") -> ModelServer:
+    variable = f"{_prefix(settings)}API_KEY"
+    given = key or os.environ.get(variable, "").strip()
+    if not (given.isascii() and given.isprintable()):
+        cure = "Run the cell again and paste it anew." if key else f"Set {variable} anew."
+        raise CtxError(f"The API key has a curly quote or another stray character. {cure}")
     with collector_paused():  # An SDK takes seconds to import, so only the one in use is.
         if settings.provider == "openai":
             from ctx_kernel.model.openai_server import OpenAIServer
@@ -53,17 +61,19 @@ class Connector:
 
     def __init__(self, settings: CtxKernel, gate: Gate) -> None:
         self._settings, self._gate = settings, gate
-        self._hosted: tuple[object, Connection] | None = None
+        self._hosted: dict[object, Connection] = {}  # by all that was set when each was made
         self._embedded: tuple[tuple[str, int], local.LocalServer, Connection] | None = None
         self._in_use = ""  # the `served_by` of the latest connection
         self._chose_local = False
         self.typed_key = ""
 
-    def connect(self, model: str, user: User, last: Profile) -> tuple[Connection, Profile]:
+    def connect(
+        self, model: str, user: User, last: Profile, consent: Consent
+    ) -> tuple[Connection, Profile]:
         """`last` is the session's latest profile, which outlives the kernel that learned it."""
-        if model != LOCAL and (hosted := self._hosted_connection(model, user)):
+        if model != LOCAL and (hosted := self._hosted_connection(model, user, consent)):
             profile = hosted.profile(model)
-            if profile.model == last.model:
+            if profile.model == last.model and last.served_by in ("", hosted.served_by):
                 profile = hosted.recognise(profile, last.base_model)
             return self._use(hosted), profile
         embedded = self._embedded_connection(user)
@@ -89,29 +99,28 @@ class Connector:
     def _connection(self, key: str = "") -> Connection:
         return Connection(server_for(self._settings, key), self._settings, self._gate)
 
-    def _hosted_connection(self, model: str, user: User) -> Connection | None:
+    def _hosted_connection(self, model: str, user: User, consent: Consent) -> Connection | None:
         """Connect to the server. Return None if the user would rather have the embedded model."""
         settings = self._settings
         is_cloud = settings.provider in ("bedrock", "vertex")
         read = (_prefix(settings), *(_CLOUD_VARIABLES if is_cloud else ()))
         variables = {name: value for name, value in os.environ.items() if name.startswith(read)}
-        wanted = (settings.provider, settings.openai_api, variables)
-        if self._hosted and self._hosted[0] == wanted:
-            connection = self._hosted[1]
-            connection.refresh(model)
-        else:
-            connection = self._connection()
+        wanted = (settings.provider, settings.openai_api, frozenset(variables.items()))
+        connection = self._hosted.get(wanted) or self._connection()
+        if connection.server.has_credentials:  # Even to ask about a model sends the key.
+            consent(connection.destination)
+        connection.refresh(model)
         if connection.needs_key(model):
             if connection.server.has_credentials:
                 connection = self._with_another_key(connection, model, user)
             elif self._takes_openai(user):
                 settings.provider = "openai"
-                return self._hosted_connection(model, user)
-            elif key := self._first_key(user):
+                return self._hosted_connection(model, user, consent)
+            elif key := self._first_key(user, connection.destination):
                 connection = self._with_key(key, model)
             else:
                 return None
-        self._hosted = (wanted, connection)
+        self._hosted[wanted] = connection
         return connection
 
     def _takes_openai(self, user: User) -> bool:
@@ -121,14 +130,15 @@ class Connector:
             user.tell("To skip this question, set CTX_KERNEL_PROVIDER=openai.")
         return accepts
 
-    def _first_key(self, user: User) -> str:
+    def _first_key(self, user: User, destination: str) -> str:
         """Ask for a key. Return "" if the user would rather have the embedded model."""
         if self._chose_local:
             return ""
         if not user.can_answer:
             raise no_model(self._settings)
         question = (
-            "No API key is set. Paste one (it is not saved), or press Enter for a local model: "
+            f"No API key is set for {destination}. Paste one (it is not saved), or press Enter for "
+            "a local model: "
         )
         if not (key := user.ask(question, secret=True).strip()):
             self._embedded_connection(user)
@@ -145,9 +155,13 @@ class Connector:
         return self._with_key(key, model) if key else refused
 
     def _with_key(self, key: str, model: str) -> Connection:
-        if not (key.isascii() and key.isprintable()):
-            raise CtxError("That is not an API key. Run the cell again and paste it anew.")
-        connection = self._connection(key)
+        connection, is_openai = self._connection(key), self._settings.provider == "openai"
+        if key.startswith(_ANTHROPIC_KEYS if is_openai else _OPENAI_KEYS):
+            provider = "anthropic" if is_openai else "openai"
+            raise CtxError(
+                f"That key is another provider's, so it was not sent to {connection.destination}. "
+                f'Run %config CtxKernel.provider = "{provider}", and then this cell again.'
+            )
         try:
             connection.profile(model)
         except Unauthorized as refusal:

@@ -8,7 +8,8 @@ A description holds the fields of `Profile` that the server could tell, and may 
 - `tuning`: fields to add to each request;
 - `side_model`: the host's own model for side jobs;
 - `caches_unasked`, if the server needs no marks to cache a prompt;
-- `alternatives`: the models that the server lists, if the one asked for is not among them.
+- `alternatives`: the models that the server lists, if the one asked for is not among them;
+- `is_unconfirmed`, if the server lists no model at all.
 """
 
 import ipaddress
@@ -18,9 +19,11 @@ from urllib.parse import quote, urlsplit
 
 from ctx_kernel.model import catalog
 from ctx_kernel.model.failures import ModelUnavailable, Transient, Unauthorized
+from ctx_kernel.settings import CtxKernel
 
 Description = dict[str, Any]
 
+_DEFAULTS = (CtxKernel.model.default_value, CtxKernel.side_model.default_value)
 _SMALL_MODEL = 10e9  # Models with fewer parameters write code far better than they call tools.
 _OLLAMA_DEFAULT_WINDOW = 4096
 _LOAD_SECONDS = 300
@@ -64,11 +67,14 @@ def describe(model: str, url: str, fetch: Fetch) -> Description:
     if entry.get("owned_by") == "organization_owner":
         return _lm_studio(name, optional(f"/api/v0/models/{quote(name)}"))
     deployments = [] if is_listed else _entries(optional("/v1/model/info"), "data", "model_name")
+    name = name if model in _DEFAULTS else model  # A model that the user chose is not replaced.
     if name not in served:
         name = _alias_for(name, deployments)
     found = _gateway(served.get(name, {}), [x for x in deployments if x["model_name"] == name])
     if served and name not in served:
         found["alternatives"] = list(served)
+    if not (served or deployments):
+        found["is_unconfirmed"] = True
     if not catalog.claude_in(runs := found.get("base_model", name)):
         found = catalog.listing(runs, url) | found
     return found | ({"server": "listed"} if is_listed else {}) | ({"model": name} if served else {})
@@ -149,10 +155,11 @@ def _ollama(name: str, served: list[str], fetch: Fetch) -> Description:
 
 def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Description:
     windows = ("max_input_tokens", "context_length", "context_window", "max_context_length")
-    reads = (entry.get("architecture") or {}).get("input_modalities")
+    architecture = entry.get("architecture")
+    reads = architecture.get("input_modalities") if isinstance(architecture, dict) else None
     found = _without_unknowns(
-        window=next(filter(None, map(entry.get, windows)), None),
-        max_output=entry.get("max_output_tokens") or entry.get("max_completion_tokens"),
+        window=_tokens(entry, *windows),
+        max_output=_tokens(entry, "max_output_tokens", "max_completion_tokens"),
         vision="image" in reads if reads else None,
     )
     if deployments:
@@ -168,6 +175,12 @@ def _gateway(entry: dict[str, Any], deployments: list[dict[str, Any]]) -> Descri
         calls_tools=info.get("supports_function_calling"),
         prices=_litellm_prices(info),
     )
+
+
+def _tokens(entry: dict[str, Any], *names: str) -> int | None:
+    """Return the first of these counts that is given, even as text or as a float."""
+    counts = (str(entry.get(name)).removesuffix(".0") for name in names)
+    return next((int(x) for x in counts if x.isdecimal() and int(x)), None)
 
 
 def _model_behind(deployment: dict[str, Any]) -> str:

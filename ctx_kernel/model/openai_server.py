@@ -20,6 +20,7 @@ from ctx_kernel.settings import CtxKernel
 _MODEL, _SIDE_MODEL = "gpt-6.2-sol", "gpt-6-luna"  # These cost as Claude's defaults do.
 _OPENAI = re.compile(r"(.+\.)?api\.openai\.com")
 _AZURE = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
+_ENDPOINT = re.compile(r"/(chat/completions|responses)/?$")  # People paste it with the address.
 _CURES = failures.Cures(
     credentials="Check OPENAI_API_KEY and OPENAI_BASE_URL.",
     address="Check your network and OPENAI_BASE_URL.",
@@ -35,7 +36,14 @@ class OpenAIServer(hosted.HostedServer):
         key = api_key or os.environ.get("OPENAI_API_KEY", "").strip()
         url = os.environ.get("OPENAI_BASE_URL", "").strip() or "https://api.openai.com/v1"
         try:
-            self._sdk = openai.OpenAI(api_key=key or hosted.NO_KEY, base_url=url, max_retries=0)
+            # The SDK adds a path to the whole address, so a query has to be given apart.
+            base, query = url.partition("?")[0], dict(httpx2.URL(url).params)
+            self._sdk = openai.OpenAI(
+                api_key=key or hosted.NO_KEY,
+                base_url=_ENDPOINT.sub("", base),
+                default_query=query,
+                max_retries=0,
+            )
         except (openai.OpenAIError, httpx2.InvalidURL, ValueError) as error:
             raise CtxError(f"The client cannot start: {error}\n{_CURES.credentials}") from None
         host = self._sdk.base_url.host

@@ -88,6 +88,8 @@ class ResponsesReader(t.ReplyReader):
         match event.get("type", "").removeprefix("response."):
             case "output_text.delta":
                 self.text += event["delta"]
+            case kind if kind.endswith(".delta"):
+                self.unspoken += str(event.get("delta", ""))
             case "output_item.added" if event["item"]["type"] == "message" and self.text:
                 self.text += "\n\n"
             case "output_item.done":
@@ -98,7 +100,7 @@ class ResponsesReader(t.ReplyReader):
                 self._end(event)
 
     def _end(self, response: Body) -> None:
-        self._response, self.has_ended = response, True
+        self._response, self.has_ended, self.is_whole = response, True, True
         self._items = response.get("output") or self._items
         searches = sum(item["type"] == "web_search_call" for item in self._items)
         counts = response.get("usage") or {}

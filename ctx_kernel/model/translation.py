@@ -56,8 +56,10 @@ class ReplyReader(ABC):
     def __init__(self, maker: str = "") -> None:
         self._maker = maker
         self.text = self.model = ""
+        self.unspoken = ""  # its reasoning and its calls' arguments, which are paid for too
         self.usage: Usage | None = None
         self.has_ended = False
+        self.is_whole = False  # Not even the usage is still to come, so reading stops.
 
     @abstractmethod
     def add(self, event: Body) -> None: ...
@@ -88,6 +90,8 @@ def read(
                     listener.text(words)
                     if listener.has_enough(said := said + words):
                         return Reply(text_blocks(said), Stop.FINISHED)
+                if reader.is_whole:
+                    break
         if not (has_begun and reader.has_ended):
             raise failures.Transient(f"The reply from {url} was cut short.\nTry again.")
         reply = reader.reply()
@@ -95,7 +99,7 @@ def read(
         raise failures.Transient(f"The reply from {url} was garbled.") from error
     finally:
         if has_begun:  # A reply that was cut or interrupted is paid for too.
-            bill(reader.usage or _estimate(body, reader.text))
+            bill(reader.usage or _estimate(body, reader.text + reader.unspoken))
     listener.text("")
     return reply
 
@@ -125,7 +129,7 @@ def call_of(call_id: str | None, name: str | None, arguments: object) -> Block |
         return None
     if not (name and isinstance(arguments, dict | None)):
         return None
-    return {"type": "tool_use", "id": call_id or "", "name": name, "input": arguments or {}}
+    return {"type": "tool_use", "id": str(call_id or ""), "name": name, "input": arguments or {}}
 
 
 def stop_of(reported: Stop | None, blocks: list[Block], has_bad_call: bool) -> Stop:
@@ -195,7 +199,8 @@ def _events(response: httpx2.Response, reader: ReplyReader) -> Iterator[Body]:
     for event in interruptible(iter(httpx2.EventSource(response, max_event_size=None))):
         if event.data.strip() == "[DONE]":
             reader.has_ended = True
-        elif event.data.strip():
+            return
+        if event.data.strip():
             yield json.loads(event.data)
 
 

@@ -29,8 +29,11 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        self.server.fetched.append((self.path, key := self.headers.get("authorization", "")))
+        if self.server.key not in key:
+            return self._answer(401, {"error": {"message": "Wrong key."}})
         page = self.server.pages.get(self.path)
-        self._answer(200 if page else 404, page or {})
+        return self._answer(200 if page else 404, page or {})
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -63,6 +66,7 @@ class Playback(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.pages, self.heard = [], {}, []
+        self.fetched, self.key = [], ""  # A page is refused without that key.
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *_):

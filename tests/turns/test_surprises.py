@@ -341,3 +341,41 @@ def test_the_benchmark_tells_when_a_reply_differs_from_its_recording(tmp_path, c
     record = {"host": "a.example", "request": {"model": "m"}, "status": 200, "response": answer}
     (tmp_path / "chat.jsonl").write_text(json.dumps(record))
     assert traffic.main([str(tmp_path)]) == status
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ("/v1/chat/completions", "/v1/chat/completions"),
+        ("/v1?api-version=preview", "/v1/chat/completions?api-version=preview"),
+    ],
+)
+def test_an_address_as_it_is_copied_from_a_services_manual(server, given, path):
+    server.ask(server.client("chat", OPENAI_BASE_URL=server.url + given), whole(content="Hi."))
+    assert server.heard[0][0] == path
+
+
+def test_calls_and_reasoning_are_paid_for_though_no_usage_comes(server):
+    words = "word " * 1000
+    sent = {"reasoning_content": words}, fragment(json.dumps({"code": words}), "python")
+    chat(server, stream_of(*({"choices": [{"delta": x}]} for x in sent), "[DONE]"))
+    assert 1800 < server.billed[0].output_tokens < 3000
+
+
+def test_nothing_is_read_after_the_end_of_a_reply(server):
+    assert text_of(chat(server, deltas({"content": "Hi."}) + "data: {\n\n").blocks) == "Hi."
+    done = {"type": "response.completed", "response": {"status": "completed", "output": []}}
+    assert server.ask(server.client("responses"), stream_of(done, "{")).stop is Stop.FINISHED
+
+
+def test_whole_calls_that_share_an_id_are_two_calls(server):
+    sent = [fragment(x, "f", id=7) for x in ('{"a": ', "1}", "", '{"b": 2}')]
+    calls = calls_in(chat(server, deltas(*sent)).blocks)
+    assert [(x["id"], x["input"]) for x in calls] == [("7", {"a": 1}), ("7", {"b": 2})]
+
+
+@pytest.mark.parametrize("window", [32768.0, "32768"])
+def test_a_list_of_models_with_other_types(server, window):
+    entry = {"id": "some-model", "context_length": window, "architecture": "llama"}
+    server.pages = {"/v1/models": {"data": [entry]}}
+    assert repr(server.client("chat").describe("some-model")["window"]) == "32768"
