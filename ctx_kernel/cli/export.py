@@ -20,6 +20,7 @@ from ctx_kernel.export.shown import SavedAnswer, answers_in
 from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.notebook.files import cells_of, read_notebook
 from ctx_kernel.plugins.findings.saved import SavedNotebook, pieces_of
+from ctx_kernel.plugins.findings.search import opened_for_export
 from ctx_kernel.replay import plain
 
 _USES_US = re.compile(r"^\s*(?:import|from) .*\bctx_kernel\b|\bctx_kernel\.\w", re.MULTILINE)
@@ -67,7 +68,7 @@ def _numbers(chosen: str, cells: list[Any]) -> list[int]:
 
 
 def _export_code(notebook: Any, has_ids: bool, path: Path, target: Path) -> None:
-    saved = SavedNotebook(path.resolve(), cells_of(notebook, has_ids))
+    saved = opened_for_export(path.resolve(), cells_of(notebook, has_ids))
     cells: list[Any] = []
     defined = PlainDefinitions(saved)
     for number, (written, cell) in enumerate(zip(notebook.cells, saved.cells, strict=True), 1):

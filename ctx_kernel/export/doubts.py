@@ -28,6 +28,7 @@ _CLEARED = "This answer's outputs were cleared, and any warning about its figure
 _PRIVATE = {
     "data": "it rests on private data",
     "memory": "it quotes a private memory",
+    "finding": "it repeats another notebook's answer, which is private or gone. Ask it afresh",
     "code": "its code quotes a private memory. That is left out too",
 }
 

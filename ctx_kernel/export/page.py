@@ -17,7 +17,7 @@ from ctx_kernel.export import applied, doubts, exhibits
 from ctx_kernel.export.contents import Contents
 from ctx_kernel.export.sections import Narrative, QuestionSection, ReportLayout, Work, prose
 from ctx_kernel.notebook.files import cells_of
-from ctx_kernel.plugins.findings.saved import SavedNotebook
+from ctx_kernel.plugins.findings.search import opened_for_export
 
 _SUMMARY = r"summar[yi]|conclusion|findings|takeaways|tl;?dr"
 _HEADED_SUMMARY = re.compile(
@@ -31,7 +31,7 @@ class ReportPage:
     def __init__(
         self, notebook: Any, path: Path, cells: Collection[int], answers: Collection[int]
     ) -> None:
-        saved = SavedNotebook(path, cells_of(notebook, all("id" in x for x in notebook.cells)))
+        saved = opened_for_export(path, cells_of(notebook, all("id" in x for x in notebook.cells)))
         attachments = [cell.get("attachments") or {} for cell in notebook.cells]
         layout = ReportLayout(saved, attachments, cells, answers)
         self.sections, self.left_out, self._screen = layout.sections, layout.left_out, saved.screen

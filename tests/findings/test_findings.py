@@ -151,6 +151,21 @@ def test_an_answer_that_repeats_a_finding_follows_it(first, start, api, project,
     assert ASK not in cli("memory", "search", "findings") + second.run("%memory search worry").text
 
 
+@pytest.mark.parametrize("how", ["private", "its data private"])
+def test_a_report_repeats_a_finding_only_until_that_is_private(first, start, api, cli, how):
+    notebook = repeat(start, api, say("No, one city had 99.4%.")).notebook
+
+    def exported():
+        names = ("report.html", "plain.ipynb")
+        told = [cli("export", notebook, "-o", notebook.with_name(name)) for name in names]
+        return [notebook.with_name(name).read_text() for name in names], told
+
+    assert all("99.4%" in text for text in exported()[0])
+    WITHDRAWALS[how](first, api)
+    texts, told = exported()
+    assert not any("99.4%" in text for text in texts) and all("private" in x for x in told)
+
+
 def test_an_answer_from_its_own_steps_does_not_follow_a_finding_in_view(first, start, api, cli):
     repeat(start, api, python("print(sum(range(70)))"), say("Spring revenue is 2,415."))
     WITHDRAWALS["private"](first, api)

@@ -38,10 +38,14 @@ class Prompt:
 
 class SavedNotebook:
     def __init__(
-        self, path: Path, cells: list[Cell], find: Callable[..., Ancestor | None] = ancestor_of
+        self,
+        path: Path,
+        cells: list[Cell],
+        find: Callable[..., Ancestor | None] = ancestor_of,
+        is_finding: Callable[[str], bool] = lambda id: True,
     ) -> None:
-        """`find` chooses its session."""
-        self.path, self.cells = path, cells
+        """`find` chooses its session. `is_finding` says if another notebook's answer stands."""
+        self.path, self.cells, self._is_finding = path, cells, is_finding
         self.project = Project.around(path.parent)
         self.records: list[r.Record] = []  # none, if it has no session on this machine
         self.view, self.store = View(), None
@@ -126,8 +130,15 @@ class SavedNotebook:
         keys = {run.cell for run in latest if run.shows and run.cell}
         marked = set() if self.records else _marked(self.cells, "showing")
         showing = [x for x in self.cells if x.key in keys or x.fingerprint in marked]
+        recordings = {cell: list(map(self._judged, x)) for cell, x in self.recordings.items()}
         memories = self.memory.memories()
-        return Screen(self.cells, self.recordings, self.runs, self.cell_of, memories, showing)
+        return Screen(self.cells, recordings, self.runs, self.cell_of, memories, showing)
+
+    def _judged(self, recording: Recording) -> Recording:
+        """A finding that is gone may have become private, and so may an answer that repeats it."""
+        if recording.private or all(map(self._is_finding, recording.findings)):
+            return recording
+        return replace(recording, private="finding")
 
     @cached_property
     def _lineage(self) -> Lineage:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, islice
+from pathlib import Path
 
 from ctx_kernel.answers.catalog import Answers
 from ctx_kernel.journal.project import Project
+from ctx_kernel.notebook.cells import Cell
 from ctx_kernel.plugins.definitions.sharing import versions
 from ctx_kernel.plugins.findings import reading
 from ctx_kernel.plugins.findings.index import Lead, Place, leads_in, stems_of
 from ctx_kernel.plugins.findings.reading import Finding
+from ctx_kernel.plugins.findings.saved import SavedNotebook
 from memdir import MemoryDir, MemoryDirError
 from memdir.search import best_matches
 
@@ -91,3 +94,9 @@ class Findings:
         with suppress(MemoryDirError):  # Recalling memories tells the user of it.
             return versions(self._memory)
         return {}
+
+
+def opened_for_export(path: Path, cells: list[Cell]) -> SavedNotebook:
+    """The project is searched only if one of the notebook's answers repeats a finding."""
+    findings = cache(lambda: Findings(MemoryDir(Project.around(path.parent).memory)))
+    return SavedNotebook(path, cells, is_finding=lambda id: id in findings())
