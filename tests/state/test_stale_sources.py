@@ -236,12 +236,13 @@ def test_a_remote_source_is_given_with_the_time_of_its_reading(kernel, api, turn
         ("lazy = con.table('a').filter('a > 0')", "lazy = lazy.limit(9)\nprint(lazy.fetchall())"),
     ],
 )
-def test_a_write_is_followed_through_views_and_relations(quick, project, make, read):
+def test_a_write_is_followed_through_views_and_relations(kernel, api, project, make, read):
+    analyst = Analyst(kernel, api)  # Other tests leave DuckDB connections open in this process.
     (project / "view.sql").write_text("create view large as from a")
-    quick.write(open=CONNECT["duckdb"], a="con.execute('create table a as select 1 a')")
-    quick.write(make=make, read=read)
-    quick.run("add", "con.execute('insert into a values (2)')", at=3)
-    assert "read" in quick.marks
+    analyst.write(open=CONNECT["duckdb"], a="con.execute('create table a as select 1 a')")
+    analyst.write(make=make, read=read)
+    analyst.run("add", "con.execute('insert into a values (2)')", at=3)
+    assert "read" in analyst.marks
 
 
 def test_a_frame_that_is_registered_with_duckdbs_own_connection_is_followed(quick):
