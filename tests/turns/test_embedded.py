@@ -8,6 +8,7 @@ import pytest
 from ctx_kernel.context import term_reading
 from ctx_kernel.context.calling.code_blocks import CodeBlocks
 from ctx_kernel.context.items import SENT_BACK, UserMessage, text_blocks, text_of
+from ctx_kernel.context.rules import Rules
 from ctx_kernel.errors import CtxError
 from ctx_kernel.model import embedded
 from ctx_kernel.model.failures import ExtraUnsupported
@@ -54,7 +55,8 @@ def test_a_grammar_binds_the_reply(server):
     assert held.usage.cache_read_tokens > held.usage.input_tokens
 
     guessed = [UserMessage(0, 1, SENT_BACK, [])]
-    assert text_of(reply_to(grammar=CodeBlocks().grammar(guessed)).blocks).startswith("```python\n")
+    grammar = CodeBlocks().grammar(guessed, Rules(), {})
+    assert text_of(reply_to(grammar=grammar).blocks).startswith("```python\n")
     with pytest.raises(ExtraUnsupported):
         reply_to(grammar="root ::= (")
 
