@@ -27,7 +27,9 @@ _SETS_ENVIRONMENT = re.compile(
 )
 _SAYS_PASSWORD = re.compile(r"pass(?:word|wd|phrase)|pwd", re.IGNORECASE)
 _IS_PLACEHOLDER = re.compile(PLACEHOLDER)
-_CODE_OR_PATH = re.compile(r"[A-Za-z_][\w.]*[(\[].*|.*\{\w*\}.*|(?:~|\.{0,2}|[A-Za-z]:)[/\\].*")
+_CALL_OR_LOOKUP = re.compile(r"[A-Za-z_][\w.]*[(\[]")
+_TEMPLATE_FIELD = re.compile(r"\{\w*\}")
+_PATH = re.compile(r"(?:~|\.{0,2}|[A-Za-z]:)[/\\]")
 
 
 def literals_in(text: str) -> Iterator[str]:
@@ -38,14 +40,19 @@ def literals_in(text: str) -> Iterator[str]:
         # In the environment, a bare PWD is the working folder. Here it is a password.
         named.append((re.sub("(?i)^pwd", "password", found["name"]), found["value"]))
     for name, value in named:
-        is_stand_in = _IS_PLACEHOLDER.fullmatch(value) or _CODE_OR_PATH.fullmatch(value)
-        if is_secret(name, value) and not (is_stand_in or is_commonplace(name, value)):
+        is_stand_in = _IS_PLACEHOLDER.fullmatch(value) or is_commonplace(name, value)
+        if is_secret(name, value) and not is_stand_in:
             yield value
 
 
 def _looks_secret(found: re.Match[str]) -> bool:
-    value, is_in_a_dict = found["value"], found.groupdict().get("sign") == ":"
-    if not _SAYS_PASSWORD.search(found["name"]):
+    name, value, sign = found["name"], found["value"], found.groupdict().get("sign")
+    # Only a value without quotes can be code, as in `password=getpass()`.
+    if _TEMPLATE_FIELD.search(value) or (found.re is _BARE and _CALL_OR_LOOKUP.match(value)):
+        return False
+    if _PATH.match(value) and "pass" not in name.lower():
+        return False
+    if not _SAYS_PASSWORD.search(name):
         return is_random(value)
-    may_be_a_name = is_in_a_dict or "_" in value or _SAYS_PASSWORD.search(value)
+    may_be_a_name = sign == ":" or "_" in value or _SAYS_PASSWORD.search(value)
     return not (may_be_a_name and re.fullmatch(r"[^\W\d]+", value))

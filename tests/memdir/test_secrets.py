@@ -207,6 +207,12 @@ def test_a_password_that_code_spells_out(code, password):
     assert typed_secrets(code.format(password)) == [password]
 
 
+@pytest.mark.parametrize("code", ["connect(password='{}')", "os.environ['DB_PASSWORD'] = '{}'"])
+@pytest.mark.parametrize("password", ["Ab3(x9!q", "Ab3[x9!q", "/x9!qAb3"])
+def test_a_quoted_password_that_resembles_code_or_a_path(code, password):
+    assert typed_secrets(code.format(password)) == [password]
+
+
 @pytest.mark.parametrize("code", ["Client(api_key='{}')", "token = '{}'", "'/v1?apikey={}&q=1'"])
 def test_a_key_that_code_spells_out(code):
     assert typed_secrets(code.format(RANDOM)) == [RANDOM]
