@@ -87,10 +87,9 @@ class Economy:
             if not result.cleared and result.call not in kept
         ]
         fetch = after * prices.cache_read + _CALL_TOKENS * prices.output
-        outlay += _READ_AGAIN * (meter.items(view, leaving) * write + len(leaving) * fetch)
-        if meter.items(view, leaving) >= view.sizes.server_batch and _server_clears_soon(
-            view, meter
-        ):
+        leaving_tokens = meter.items(view, leaving)
+        outlay += _READ_AGAIN * (leaving_tokens * write + len(leaving) * fetch)
+        if leaving_tokens >= view.sizes.server_batch and _server_clears_soon(view, meter, before):
             # That would cache all that is left anew, so this write only takes its place.
             left = view.sizes.server_trigger - view.sizes.server_batch
             outlay -= left * (write - prices.cache_read)
@@ -119,8 +118,9 @@ class Economy:
         return renewals * read + has_lapsed * (self._write_price(life) - read)
 
 
-def _server_clears_soon(view: View, meter: Meter) -> bool:
+def _server_clears_soon(view: View, meter: Meter, size: int) -> bool:
     """Whether a turn like the last would bring on the server's first clearing."""
+    if view.server_cleared or not view.server_clears:
+        return False
     last_turn = meter.items(view, (x for x in view.items if x.turn == view.turn - 1))
-    is_near = meter.size(view) + last_turn > view.sizes.server_trigger
-    return view.server_clears and not view.server_cleared and is_near
+    return size + last_turn > view.sizes.server_trigger

@@ -56,8 +56,13 @@ class CheckedFigure:
         return not self.is_traced and self.basis not in ("constant", "condition", "year")
 
     @property
+    def parts(self) -> tuple["CheckedFigure", ...]:
+        """The numbers inside a sum, or else the figure itself."""
+        return self.operands or (self,)
+
+    @property
     def runs(self) -> list[str]:
-        return list(dict.fromkeys(x.run for x in self.operands or [self] if x.run))
+        return list(dict.fromkeys(x.run for x in self.parts if x.run))
 
 
 def findings(
@@ -67,7 +72,7 @@ def findings(
     checker = _Checker(session, answer, without)
     found = [checker.check(x) for x in figures_of(with_plain_citations(answer))]
     # A short number that one sentence gives with its label may stand in another's sum without it.
-    checker.named = {y.figure.text: y for x in found for y in x.operands or [x] if _is_named(y)}
+    checker.named = {y.figure.text: y for x in found for y in x.parts if _is_named(y)}
     found = [checker.check(x.figure) if x.operands and x.basis == "chance" else x for x in found]
     found = [
         x for x in found if checks_all or _is_named(x) or not _claims_nothing(x.figure, answer)

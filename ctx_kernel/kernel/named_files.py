@@ -114,8 +114,8 @@ def _is_a_new_pattern(path: str, known: set[str]) -> bool:
     """Whether it is a glob that matches a file, and that no hook saw in use on any folder."""
     if "*" not in path or "**" in path or path.startswith("/*"):  # Those could search a whole disk.
         return False
-    is_seen = any(x.endswith(Path(path).name) for x in known)
-    return not is_seen and any(glob.iglob(path))  # noqa: PTH207
+    pattern = Path(path).name
+    return not any(x.endswith(pattern) for x in known) and any(glob.iglob(path))  # noqa: PTH207
 
 
 def _joined(folder: str, name: str) -> str:

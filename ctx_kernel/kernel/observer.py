@@ -109,11 +109,11 @@ class Observer:
         named = self._queried.keys() & seen.before.keys()
         used = (x for x in named if x not in seen.rebound or x in flow_of(seen.source).reads)
         seen.accesses += [replace(x, at=time.time()) for name in used for x in self._queried[name]]
-        read = {replace(x, at=0): None for x in seen.accesses if x.kind == "table" and not x.writes}
         for name in seen.rebound:
             self._queried.pop(name, None)
-            if read and name in seen.after and _is_lazy(seen.after[name].cls):
-                self._queried[name] = list(read)
+            if name in seen.after and _is_lazy(seen.after[name].cls):
+                reads = (x for x in seen.accesses if x.kind == "table" and not x.writes)
+                self._queried[name] = list(dict.fromkeys(replace(x, at=0) for x in reads))
 
     def unknown(self, source: str, failed: bool) -> Observation:
         """Stand in for a run that could not be observed: it may have changed all that it names."""

@@ -12,7 +12,7 @@ from ctx_kernel.journal import versions
 from ctx_kernel.journal.accesses import Access
 from ctx_kernel.journal.source import AMENDED, AS_WRITTEN, Source
 from ctx_kernel.journal.versions import Look, Sources, is_in_a_file, is_source, label_of
-from ctx_kernel.kernel.effects.databases import duckdb_connections, views
+from ctx_kernel.kernel.effects.drivers import duckdb_connections, views
 from ctx_kernel.kernel.snapshots.kinds import is_users_module
 from ctx_kernel.python.magics import magics_in
 

@@ -199,15 +199,14 @@ class Connection:
 
     def alternatives(self, profile: Profile) -> str:
         """Name the server's models in a sentence, if this model is not among them."""
-        described = self._described.get(self._asked_as.get(profile.model, ""), {})
-        if not (names := described.get("alternatives")):
+        if not (names := self._known_of(profile).get("alternatives")):
             return ""
         more = ", …" if len(names) > _MOST_NAMES else "."
         return f"The server lists {', '.join(names[:_MOST_NAMES])}{more}"
 
     def is_unconfirmed(self, profile: Profile) -> bool:
         """Whether the server has said nothing of this model or of any other."""
-        return "is_unconfirmed" in self._described.get(self._asked_as.get(profile.model, ""), {})
+        return "is_unconfirmed" in self._known_of(profile)
 
     def no_side_model(self, main: Profile) -> str:
         return (
@@ -230,9 +229,8 @@ class Connection:
 
     def _side_model(self, main: Profile) -> str:
         wanted: str = self._settings.side_model
-        described = self._described.get(self._asked_as.get(main.model, ""), {})
         is_default = wanted == CtxKernel.side_model.default_value
-        return described.get("side_model", wanted) if is_default else wanted
+        return self._known_of(main).get("side_model", wanted) if is_default else wanted
 
     def _do_without(
         self, session: Session, body: Body, source: Source, refusal: ExtraUnsupported
@@ -257,6 +255,10 @@ class Connection:
         if model not in self._described:
             self._described[model] = self.server.describe(model)
         return self._described[model]
+
+    def _known_of(self, profile: Profile) -> dict[str, Any]:
+        """Return what the server has said of this model so far, with no new request."""
+        return self._described.get(self._asked_as.get(profile.model, ""), {})
 
     def _overrides(self, name: str, asked_as: str) -> dict[str, Any]:
         """The user may know a model by either name."""

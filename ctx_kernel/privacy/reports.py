@@ -102,7 +102,7 @@ class Screen:
         self._withhold_answers(recordings, cell_of, memories)
         self._mask_private(private, recordings)
         texts = list(texts_in([[cell.source, cell.outputs] for cell in cells]))
-        typed = (x for cell in (*cells, *runs) for x in typed_secrets(cell.source))
+        typed = (x for cell in runs for x in typed_secrets(cell.source))
         self._masks.secrets.update(typed, marked_in((mark for _, mark in marks), texts))
         # These show a credential that cannot be found: it is altered, or no kernel of ours saw it.
         self.unmaskable = {cell for cell, mark in marks if mark["altered"]}

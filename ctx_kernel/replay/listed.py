@@ -25,7 +25,7 @@ def dependencies(
     """`before` and `after` are the variables as the turn began and as it ended."""
     findings = evidence.findings(turn.context.session, answer)
     written = evidence.numbers_in(answer)
-    parts = (part for x in findings for part in x.operands or [x])
+    parts = (part for x in findings for part in x.parts)
     shown = {x.figure.text for x in parts if x.basis in ("output", "constant")}
     has_runs = bool(shown) or any(isinstance(x, Ran) for x in turn.records)
     unshown = [x for x in written if x.text not in shown]

@@ -32,7 +32,7 @@ def has_worked(
         return True
     found = evidence.findings(session, answer, checks_all=True)
     # "The file has 0 rows" is traced too.
-    return any(y.basis == "output" and y.figure.size for x in found for y in x.operands or [x])
+    return any(y.basis == "output" and y.figure.size for x in found for y in x.parts)
 
 
 def _takes_up(new: str, old: str) -> bool:

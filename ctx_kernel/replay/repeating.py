@@ -26,7 +26,7 @@ class Repeating:
         """`is_only_words` means that its turn ran no code and changed no cell."""
         self._answers, self._memory = workspace.answers, MemoryDir(workspace.project.memory)
         self._answer, self._is_only_words = answer, is_only_words
-        found = (y for x in evidence.findings(workspace.session, answer) for y in x.operands or [x])
+        found = (y for x in evidence.findings(workspace.session, answer) for y in x.parts)
         self._figures = [x.figure for x in found if x.is_marked or x.basis == "background"]
         sentences = _SENTENCE_END.split(answer) if is_only_words else []
         self._stems = stems_of("\n".join(filter(_is_untraceable, sentences)))

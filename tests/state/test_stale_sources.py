@@ -92,12 +92,17 @@ def test_a_table_made_anew_marks_what_reads_it_through_a_view_or_a_pivot(quick):
         "sum(pd.read_csv(x).a.sum() for x in glob.glob('parts/*.csv'))",
         "sum(pd.read_csv(x).a.sum() for x in Path('parts').glob('*.csv'))",
         "sum(pd.read_csv(f'parts/{x}').a.sum() for x in os.listdir('parts'))",
+        "sum(pd.read_csv(f'{d}/{x}').a.sum() for d, _, names in os.walk('parts') for x in names)",
+        "duckdb.execute('select sum(a) from read_csv(?)', ['parts/*.csv']).fetchall()[0][0]",
+        "dask.dataframe.read_csv('parts/*.csv').a.sum().compute()",
     ],
 )
 def test_a_new_file_in_a_folder_marks_what_read_the_folder(quick, project, reading):
     (project / "parts").mkdir()
     (project / "parts/1.csv").write_text("a\n1")
-    quick.write(setup="import duckdb, glob, os, pandas as pd\nfrom pathlib import Path")
+    quick.write(
+        setup="import dask.dataframe, duckdb, glob, os, pandas as pd\nfrom pathlib import Path"
+    )
     quick.write(read=f"print({reading})")
     (project / "parts/1.csv").touch()
     (project / "other.csv").write_text("a\n1")
@@ -251,20 +256,3 @@ def test_a_frame_that_is_registered_with_duckdbs_own_connection_is_followed(quic
     quick.write(total="print(duckdb.sql('select sum(a) from registered').fetchall())")
     quick.run("df", "import duckdb, pandas as pd\ndf = pd.DataFrame({'a': [2]})")
     assert "total" in quick.rerun_stale()
-
-
-@pytest.mark.parametrize(
-    "read",
-    [
-        "list(os.walk('parts'))",
-        "duckdb.execute('from read_csv(?)', ['parts/*.csv']).fetchall()",
-        "len(dask.dataframe.read_csv('parts/*.csv'))",
-    ],
-)
-def test_a_new_file_marks_the_readers_of_its_folder(quick, project, read):
-    (project / "parts").mkdir()
-    (project / "parts/1.csv").write_text("a\n1\n")
-    quick.write(imports="import dask.dataframe, duckdb, os", read=f"print({read})")
-    assert not quick.marks
-    (project / "parts/2.csv").write_text("a\n1\n")
-    assert "read" in quick.marks

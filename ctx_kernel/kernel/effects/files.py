@@ -120,7 +120,7 @@ def _matched(prefix: str, call: HookedCall) -> Iterator[Access]:
 
 
 def _listed(pattern: str, callers: set[str], call: HookedCall) -> Iterator[Access]:
-    """Any other of the packages that list a folder does so on its way to something narrower."""
+    """Only the user's code and `callers` count, since a library may want just part of the list."""
     folder = call.given(0, "path", "top") or "."
     if call.through <= callers and isinstance(folder, str | Path):
         yield from accesses(Path(folder, pattern), "read", call.through)
